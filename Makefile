@@ -1,0 +1,35 @@
+EXTENSION = adaptive_join
+MODULE_big = adaptive_join
+DATA = adaptive_join--1.0.sql
+PGFILEDESC = "adaptive_join - joins that choose their plan while they run"
+
+# Sources are found beside this file, so that "make -f" builds elsewhere.
+top := $(dir $(firstword $(MAKEFILE_LIST)))
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
+
+# "setup" creates the extension and the helpers that the other tests call.
+REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard $(top)sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+
+PG_CPPFLAGS = -I$(top)src -idirafter $(top)src/compat
+PG_CFLAGS = -ftree-vectorize -fvisibility=hidden
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+
+# The server's JIT has nothing to inline from this library.
+override with_llvm = no
+include $(PGXS)
+
+# A binary distribution may name a compiler that only its builders have, and a
+# warning that gcc 12 does not know.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+
+$(OBJS): $(wildcard $(top)src/*.h $(top)src/*/*.h) | object-folders
+
+.PHONY: object-folders
+object-folders:
+	@mkdir -p $(sort $(dir $(OBJS)))
