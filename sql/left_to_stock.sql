@@ -1,0 +1,67 @@
+LOAD 'adaptive_join';
+-- What the eddy declines even when forced.
+\pset format unaligned
+\pset tuples_only on
+CREATE SCHEMA left_to_stock;
+SET search_path = left_to_stock, public;
+
+CREATE TABLE a AS SELECT i AS id, i % 20 AS x, nullif(i % 7, 0) AS y FROM generate_series(1, 200) i;
+CREATE TABLE b AS SELECT i AS id, i % 25 AS x, nullif(i % 5, 0) AS y FROM generate_series(1, 60) i;
+CREATE TABLE c AS SELECT i AS id, i * 3 % 20 AS x, i % 4 AS y FROM generate_series(1, 20) i;
+CREATE INDEX ON a (x);
+CREATE INDEX ON b (id);
+ANALYZE a, b, c;
+
+-- The join that the cases below vary does get an eddy.
+SELECT same_as_stock('SELECT * FROM a JOIN b USING (x)');
+
+-- No inner join
+SELECT left_to_stock('SELECT * FROM a');
+SELECT left_to_stock('SELECT * FROM a LEFT JOIN b USING (x)');
+SELECT left_to_stock('SELECT * FROM a FULL JOIN b USING (x)');
+SELECT left_to_stock('SELECT * FROM b WHERE NOT EXISTS (SELECT FROM a WHERE a.x = b.x)');
+SELECT left_to_stock('SELECT * FROM c, generate_series(1, c.y)');
+
+-- Routing would change how often a volatile clause runs. The output may be volatile.
+SELECT left_to_stock('SELECT * FROM a JOIN b ON a.x = b.x AND a.id + b.id > random() - 1');
+SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE a.id > random() - 1');
+CREATE SEQUENCE calls;
+SELECT same_as_stock($$SELECT nextval('calls') > 0 FROM a JOIN b USING (x)$$);
+
+-- Row locks and writes need a row rebuilt after a concurrent update.
+SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) FOR UPDATE');
+SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) FOR SHARE OF b');
+SELECT left_to_stock('UPDATE a SET y = a.y FROM b, c WHERE a.id = b.id AND b.x = c.x RETURNING a.id');
+SELECT eddies_planned('DELETE FROM a USING b, c WHERE a.id = b.id AND b.x = c.x');
+SELECT eddies_planned('MERGE INTO a USING (b JOIN c USING (x)) ON a.id = b.id WHEN MATCHED THEN DELETE');
+
+-- That holds for one query level only.
+SELECT same_as_stock('WITH w AS MATERIALIZED (SELECT b.id FROM b JOIN c USING (x))
+    UPDATE a SET y = y WHERE id IN (TABLE w) RETURNING id');
+
+-- Anonymous records
+SELECT left_to_stock('SELECT s.r FROM (SELECT id, ROW(x, y) AS r FROM a OFFSET 0) s JOIN b USING (id)');
+
+-- A placeholder computed over several inputs
+SELECT left_to_stock('SELECT * FROM a LEFT JOIN
+    (SELECT b.id, coalesce(b.y, c.y) AS either FROM b JOIN c USING (x)) s USING (id)');
+
+-- Joins that the planner proves empty
+SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE false');
+SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE a.x = 1 AND b.x = 2');
+
+-- Partitionwise joins
+CREATE TABLE parted (id int, x int) PARTITION BY HASH (id);
+CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE parted_1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO parted SELECT id, x FROM a;
+SELECT same_as_stock('SELECT * FROM parted p JOIN parted q USING (id)');
+SET enable_partitionwise_join = on;
+SELECT left_to_stock('SELECT * FROM parted p JOIN parted q USING (id)');
+
+-- Switched off
+SET adaptive_join.enabled = off;
+SELECT rows_of('EXPLAIN SELECT * FROM a JOIN b USING (x)')::text LIKE '%Eddy%';
+
+SET client_min_messages = warning;
+DROP SCHEMA left_to_stock CASCADE;

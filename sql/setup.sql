@@ -1,0 +1,147 @@
+-- The extension, and the helpers that compare the eddy with stock PostgreSQL.
+
+-- The install script raises client_min_messages itself and gives a notice where
+-- the library is not preloaded, so let it find the setting it looks for.
+SET session_preload_libraries = adaptive_join;
+CREATE EXTENSION adaptive_join;
+RESET session_preload_libraries;
+
+-- Every query runs many times, so compiling those that look costly is slow.
+ALTER DATABASE :"DBNAME" SET jit = off;
+
+-- The settings under which every query is tried.
+CREATE VIEW trials (routing, seed, batch_size) AS VALUES
+    ('cost', 0, 1024), ('cost', 1, 7), ('lottery', 2, 1024), ('lottery', 3, 2),
+    ('static', 1, 1024), ('static', 1, 1),
+    ('random', 1, 1), ('random', 2, 2), ('random', 3, 3), ('random', 4, 16),
+    ('random', 5, 65), ('random', 6, 1024), ('random', 7, 5000);
+GRANT SELECT ON trials TO PUBLIC;
+
+-- Forces the eddy under one trial's settings until the transaction ends.
+CREATE FUNCTION begin_trial(trial trials) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('adaptive_join.enabled', 'force', true),
+            set_config('adaptive_join.routing', trial.routing, true),
+            set_config('adaptive_join.seed', trial.seed::text, true),
+            set_config('adaptive_join.batch_size', trial.batch_size::text, true);
+END $$;
+
+CREATE FUNCTION sorted(items text[]) RETURNS text[] LANGUAGE sql
+RETURN ARRAY(SELECT item FROM unnest(items) item ORDER BY item COLLATE "C");
+
+-- A statement's rows as text, in the order in which they arrive.
+CREATE FUNCTION rows_of(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    result text[] := '{}';
+    r record;
+BEGIN
+    FOR r IN EXECUTE query LOOP
+        result := array_append(result, r::text);
+    END LOOP;
+    RETURN result;
+END $$;
+
+CREATE FUNCTION stock_rows(query text) RETURNS text[] LANGUAGE sql
+SET adaptive_join.enabled = off
+RETURN sorted(rows_of(query));
+
+-- Every node of the plan that a query gets when the eddy is forced.
+CREATE FUNCTION plan_nodes(query text, run boolean) RETURNS SETOF jsonb LANGUAGE plpgsql
+SET adaptive_join.enabled = force AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE format('EXPLAIN (ANALYZE %s, FORMAT JSON) %s', run::text, query) INTO plan;
+    RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (exists (@."Node Type"))');
+END $$;
+
+CREATE FUNCTION is_eddy(node jsonb) RETURNS boolean LANGUAGE sql
+RETURN node @> '{"Custom Plan Provider": "Eddy"}';
+
+CREATE FUNCTION eddies_planned(query text) RETURNS bigint LANGUAGE sql
+RETURN (SELECT count(*) FROM plan_nodes(query, false) node WHERE is_eddy(node));
+
+CREATE FUNCTION eddies_run(query text) RETURNS bigint LANGUAGE sql
+RETURN (SELECT count(*) FROM plan_nodes(query, true) node
+        WHERE is_eddy(node) AND (node ->> 'Actual Loops')::float8 > 0);
+
+CREATE FUNCTION assert_same_rows(actual text[], expected text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF sorted(actual) IS DISTINCT FROM sorted(expected) THEN
+        RAISE 'rows differ from stock''s with routing = %, seed = %, batch_size = %',
+            current_setting('adaptive_join.routing'), current_setting('adaptive_join.seed'),
+            current_setting('adaptive_join.batch_size')
+        USING DETAIL = format('%s rows for %s; missing %s; extra %s',
+            cardinality(actual), cardinality(expected),
+            ARRAY(SELECT unnest(expected) EXCEPT ALL SELECT unnest(actual) LIMIT 3),
+            ARRAY(SELECT unnest(actual) EXCEPT ALL SELECT unnest(expected) LIMIT 3));
+    END IF;
+END $$;
+
+-- Returns the number of rows, provided that an eddy runs and every trial gives
+-- stock's rows. Stock runs "reference" instead if there is one, which a
+-- prepared statement needs because it keeps its plan. The SET clauses confine
+-- begin_trial to the call.
+CREATE FUNCTION same_as_stock(query text, reference text DEFAULT NULL) RETURNS int
+LANGUAGE plpgsql
+SET adaptive_join.enabled = force SET adaptive_join.routing = cost
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+DECLARE
+    expected text[] := stock_rows(coalesce(reference, query));
+    trial trials;
+BEGIN
+    IF eddies_run(query) = 0 THEN
+        RAISE 'no eddy ran' USING DETAIL = query;
+    END IF;
+    FOR trial IN TABLE trials LOOP
+        PERFORM begin_trial(trial);
+        PERFORM assert_same_rows(rows_of(query), expected);
+    END LOOP;
+    RETURN cardinality(expected);
+END $$;
+
+-- Returns the number of rows, provided that forcing plans no eddy and changes
+-- no row. The statement runs twice.
+CREATE FUNCTION left_to_stock(query text) RETURNS int LANGUAGE plpgsql
+SET adaptive_join.enabled = force AS $$
+DECLARE
+    expected text[] := stock_rows(query);
+BEGIN
+    IF eddies_planned(query) > 0 THEN
+        RAISE 'an eddy was planned' USING DETAIL = query;
+    END IF;
+    PERFORM assert_same_rows(rows_of(query), expected);
+    RETURN cardinality(expected);
+END $$;
+
+CREATE FUNCTION error_of(query text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM rows_of(query);
+    RETURN 'no error';
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLSTATE || ' ' || SQLERRM;
+END $$;
+
+-- Returns stock's error, provided that every trial raises the same one.
+CREATE FUNCTION fails_like_stock(query text) RETURNS text LANGUAGE plpgsql
+SET adaptive_join.enabled = off SET adaptive_join.routing = cost
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+DECLARE
+    expected text := error_of(query);
+    trial trials;
+BEGIN
+    FOR trial IN TABLE trials LOOP
+        PERFORM begin_trial(trial);
+        PERFORM assert_same_rows(ARRAY[error_of(query)], ARRAY[expected]);
+    END LOOP;
+    RETURN expected;
+END $$;
+
+-- The comparison must notice a lost duplicate, and a query without an eddy.
+\set VERBOSITY terse
+SELECT same_as_stock('SELECT 1');
+SET adaptive_join.routing = static;
+SET adaptive_join.seed = 1;
+SET adaptive_join.batch_size = 1;
+SELECT assert_same_rows('{a,b}', '{a,a,b}');
