@@ -10,7 +10,7 @@ setup
 
     -- Counts a team's doctors in an eddy. The table's statistics tell how they
     -- were reached, since each way takes its predicate locks in another place.
-    CREATE FUNCTION read(team int, condition text, OUT found bigint, OUT access text)
+    CREATE FUNCTION read(team int, condition text, OUT members bigint, OUT access text)
     LANGUAGE plpgsql AS $$
     DECLARE
         query text := format('SELECT count(*) FROM teams t JOIN doctors d ON %s WHERE t.id = %s',
@@ -25,7 +25,7 @@ setup
         END IF;
         scans := pg_stat_get_xact_numscans('doctors'::regclass);
         fetches := pg_stat_get_xact_tuples_fetched('doctors_pkey'::regclass);
-        EXECUTE query INTO found;
+        EXECUTE query INTO members;
         access := CASE
             WHEN pg_stat_get_xact_numscans('doctors'::regclass) > scans THEN 'page scan'
             WHEN pg_stat_get_xact_tuples_fetched('doctors_pkey'::regclass) > fetches THEN 'heap fetch'
