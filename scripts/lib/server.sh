@@ -1,0 +1,129 @@
+# shellcheck shell=bash
+# A throwaway server with the extension installed.  The caller sets $top to the
+# checkout and calls start_server.  Everything is written under $work, which
+# goes away, with the server, when the calling script ends:
+#
+#   source   a link to the checkout, whose own path may have spaces in it
+#   build    objects and test results
+#   stage    a private mirror of the installation, plus the extension
+#   server   the data folder, the socket and the log
+
+: "${top:?}"
+# shellcheck source=scripts/lib/packages.sh
+source "$top/scripts/lib/packages.sh"
+
+# PostgreSQL refuses to run as root.
+as_server() (
+	cd "$work" || exit
+	if ((EUID == 0)); then
+		exec setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@"
+	fi
+	exec "$@"
+)
+
+# quietly COMMAND...
+# Shows the command's output only if it fails.
+quietly() {
+	"$@" >"$work/output" 2>&1 || {
+		cat "$work/output" >&2
+		return 1
+	}
+}
+
+# PGXS infers VPATH only if PostgreSQL itself was built out of tree.
+run_make() {
+	make --no-print-directory -C "$work/build" -f "$work/source/Makefile" \
+		VPATH="$work/source" PG_CONFIG="$PG_CONFIG" "$@"
+}
+
+# A server looks for its libraries and extensions relative to its executable, so
+# a copy of that, among links to everything else, makes a private installation.
+mirror_installation() {
+	local stage=$work/stage sharedir pkglibdir folder
+
+	sharedir=$("$PG_CONFIG" --sharedir)
+	pkglibdir=$("$PG_CONFIG" --pkglibdir)
+	mkdir -p "$stage$bindir"
+	cp "$bindir/postgres" "$stage$bindir"
+	for folder in "$sharedir" "$pkglibdir"; do
+		mkdir -p "$stage$folder"
+		cp -RLsT "$folder" "$stage$folder"
+	done
+
+	# A conda build uses absolute paths instead.  They are padded so that conda
+	# can rewrite them on installation, which lets us do the same to the copy.
+	if [[ -d $bindir/../conda-meta ]]; then
+		for folder in "$sharedir" "$pkglibdir"; do
+			STAGE=$stage FOLDER=$folder perl -0777 -pi -e '
+				my $room = length $ENV{STAGE};
+				s/\0\Q$ENV{FOLDER}\E\0{$room}\0/\0$ENV{STAGE}$ENV{FOLDER}\0/g
+					or die "cannot relocate $ENV{FOLDER}\n";
+			' "$stage$bindir/postgres"
+		done
+	fi
+}
+
+build_extension() {
+	say "Building for $("$PG_CONFIG" --version)"
+	mkdir "$work/build"
+	ln -s "$top" "$work/source"
+
+	# Objects left in the checkout may have been built for another version.
+	run_make -s --always-make -j "$(nproc)" >&2
+	mirror_installation
+	run_make -s install DESTDIR="$work/stage" >&2
+}
+
+clean_up() {
+	trap '' INT TERM HUP
+	if [[ -f $work/server/data/postmaster.pid ]]; then
+		as_server "$bindir/pg_ctl" stop -s -m immediate -D "$work/server/data" || :
+	fi
+	rm -rf "$work"
+}
+
+# Leaves PATH and the PG* variables pointing at the new server.
+start_server() {
+	local name mask
+
+	need gcc:build-essential make:make
+	need_postgres
+	bindir=$("$PG_CONFIG" --bindir)
+
+	# Inherited settings could send a client to some other server.
+	for name in "${!PG@}"; do
+		[[ $name == PG_* ]] || unset "$name"
+	done
+
+	work=$(mktemp -d -t adaptive_join.XXXXXX)
+	trap clean_up EXIT
+	trap 'exit 130' INT
+
+	# The server may run as another user, who must be able to read the stage.
+	mask=$(umask)
+	umask 022
+	chmod 755 "$work"
+	as_server test -x "$bindir/postgres" -a -x "$work" ||
+		die "the server runs as \"nobody\", who must be able to read $bindir and $work"
+	build_extension
+	umask "$mask"
+
+	# Only the folder's mode protects the socket: connections are trusted.
+	mkdir -m 700 "$work/server"
+	((EUID != 0)) || chown nobody "$work/server"
+	export PATH=$bindir:$PATH
+	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+
+	say "Starting a throwaway server"
+	quietly as_server initdb -D "$work/server/data" --username="$PGUSER" \
+		--auth=trust --encoding=UTF8 --no-locale --no-sync
+	cat >>"$work/server/data/postgresql.conf" <<-EOF
+		listen_addresses = ''
+		unix_socket_directories = '$PGHOST'
+		port = $PGPORT
+		fsync = off
+	EOF
+	quietly as_server pg_ctl start -D "$work/server/data" \
+		-p "$work/stage$bindir/postgres" -l "$work/server/log" ||
+		die "the server did not start: $(cat "$work/server/log")"
+}
