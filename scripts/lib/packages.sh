@@ -53,7 +53,7 @@ has_server() {
 
 # debian_major [APT_OPTION...]
 debian_major() {
-	apt-cache "$@" depends postgresql | grep -oPm1 'Depends: postgresql-\K\d+'
+	apt-cache "$@" depends postgresql | grep -oP 'Depends: postgresql-\K\d+'
 }
 
 # install_postgres [MAJOR]
