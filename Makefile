@@ -5,6 +5,7 @@ PGFILEDESC = "adaptive_join - joins that choose their plan while they run"
 
 # Sources are found beside this file, so that "make -f" builds elsewhere.
 top := $(dir $(firstword $(MAKEFILE_LIST)))
+VPATH = $(top)
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
 
 # "setup" creates the extension and the helpers that the other tests call.

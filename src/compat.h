@@ -1,0 +1,96 @@
+/*-------------------------------------------------------------------------
+ *
+ * compat.h
+ *	  Every difference between PostgreSQL 15, 16, 17 and 18.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_COMPAT_H
+#define AJ_COMPAT_H
+
+#include "access/genam.h"
+#include "commands/explain.h"
+#include "optimizer/pathnode.h"
+#include "portability/instr_time.h"
+#include "utils/pg_locale.h"
+
+#if PG_VERSION_NUM < 150000
+#error "adaptive_join needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+/* 15 leaves the entry points' visibility to the compiler's default. */
+#if PG_VERSION_NUM < 160000
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+#endif
+
+static inline int64
+aj_nanoseconds(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+#if PG_VERSION_NUM >= 160000
+	return INSTR_TIME_GET_NANOSEC(now);
+#else
+	return (int64) now.tv_sec * 1000000000 + now.tv_nsec;
+#endif
+}
+
+static inline bool
+aj_collation_is_c(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+	return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+	return lc_collate_is_c(collation);
+#endif
+}
+
+static inline IndexScanDesc
+aj_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int nkeys)
+{
+#if PG_VERSION_NUM >= 180000
+	return index_beginscan(heap, index, snapshot, NULL, nkeys, 0);
+#else
+	return index_beginscan(heap, index, snapshot, nkeys, 0);
+#endif
+}
+
+/* The clauses that an inner join of two rels applies; their join must exist. */
+static inline List *
+aj_inner_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner)
+{
+	SpecialJoinInfo *sjinfo = makeNode(SpecialJoinInfo);
+	List *clauses = NIL;
+
+	sjinfo->jointype = JOIN_INNER;
+	sjinfo->min_lefthand = sjinfo->syn_lefthand = outer->relids;
+	sjinfo->min_righthand = sjinfo->syn_righthand = inner->relids;
+#if PG_VERSION_NUM >= 160000
+	build_join_rel(root, join->relids, outer, inner, sjinfo, NIL, &clauses);
+#else
+	build_join_rel(root, join->relids, outer, inner, sjinfo, &clauses);
+#endif
+	return clauses;
+}
+
+/* Makes a path count as using as many disabled plan types as another. */
+static inline void
+aj_copy_disabled_nodes(Path *to, const Path *from)
+{
+#if PG_VERSION_NUM >= 180000
+	to->disabled_nodes = from->disabled_nodes;
+#endif
+}
+
+#endif

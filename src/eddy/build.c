@@ -1,0 +1,99 @@
+/*-------------------------------------------------------------------------
+ *
+ * build.c
+ *	  Move an input's scan on, to drive with its rows or to store them.
+ *
+ * An input has one cursor for both.  A SteM is built a slice at a time, so the
+ * eddy can change its mind in between without losing anything.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/eddy.h"
+
+/* A child may be slow, so its slices start this small and double. */
+#define AJ_FIRST_SLICE_ROWS 16
+
+/* Reads the next rows into the batch, and leaves those that pass the filters. */
+void
+aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted, bool to_store)
+{
+	AjInputModel *model = input->model;
+	AjScan *scan = input->scan;
+	double started = aj_eddy_now(eddy);
+	double pages = scan->pages_read;
+	double cost;
+	int read;
+
+	if (input->scan_sieve == NULL)
+		input->scan_sieve = aj_sieve_for_input(eddy, input, input->child == NULL);
+	aj_scan_read(scan, batch, wanted);
+	read = batch->size;
+	pages = scan->pages_read - pages;
+	aj_eddy_lap(eddy, input->child ? read * AJ_COST_CHILD_ROW : pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
+	aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
+	cost = aj_eddy_now(eddy) - started;
+
+	/* The first read is mostly start-up, which says nothing about the rest. */
+	if (model->read > 0)
+	{
+		model->scan.in += input->child ? read : pages;
+		model->scan.cost += cost;
+	}
+	model->exhausted = scan->exhausted;
+	model->pages = scan->pages;
+	model->pages_read = scan->pages_read;
+	model->read += read;
+	model->kept += batch->size;
+	input->counts.scanned += read;
+	input->counts.kept += batch->size;
+}
+
+/* Offers a complete SteM's keys as filters, and ends the join if it is empty. */
+void
+aj_input_publish(AjEddy *eddy, AjInput *input)
+{
+	if (input->next_row == input->stem->store.nrows)
+		eddy->phase = AJ_PHASE_DONE;
+
+	aj_set_foreach(key, input->plan->keys)
+	{
+		int rival = eddy->filter_sources[key];
+
+		/* One that has passed the rival's filter is at least as strict. */
+		if (rival == AJ_NONE || aj_set_has(input->shaped_by, rival) || input->stem->store.nrows < eddy->inputs[rival].stem->store.nrows)
+			eddy->filter_sources[key] = input->number;
+	}
+}
+
+/* Moves the rows that were last read from the batch to the SteM. */
+void
+aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	aj_stem_add(input->stem, batch, eddy->positions);
+	input->scan->methods->release(input->scan);
+	input->model->stored += batch->size;
+	input->counts.stored += batch->size;
+	aj_budget_measure(&eddy->budget);
+	aj_eddy_lap(eddy, batch->size * (AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->plan->width));
+	if (input->scan->exhausted)
+	{
+		aj_input_publish(eddy, input);
+		aj_review_soon(&eddy->policy);
+	}
+}
+
+/* Builds one slice of the SteM.  The scan must not be exhausted. */
+void
+aj_input_build(AjEddy *eddy, AjInput *input)
+{
+	double started = aj_eddy_now(eddy);
+	int wanted = eddy->batch_size;
+
+	if (input->child)
+		wanted = (int) Min(wanted, AJ_FIRST_SLICE_ROWS + input->model->read);
+	aj_input_read(eddy, input, &eddy->reading, wanted, true);
+	aj_input_store(eddy, input, &eddy->reading);
+	eddy->drive.preparation += aj_eddy_now(eddy) - started;
+}

@@ -1,0 +1,173 @@
+/*-------------------------------------------------------------------------
+ *
+ * driver.c
+ *	  Begin, retire and drop driving batches, and change the driver.
+ *
+ * The driver's rows come first from its SteM, if any were stored before it
+ * drove, and then straight from its scan.  Both are in the scan's order.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/eddy.h"
+
+/*
+ * A batch should take about this long, in nanoseconds.  Once it has output the
+ * eddy is committed to it, so a longer one would delay a change of driver.
+ */
+#define AJ_BATCH_TIME 2000000.0
+
+/* A driver whose batches are quick at this size is no longer on trial. */
+#define AJ_PROVEN_BATCH_SIZE 256
+
+static void
+read_from_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	AjStem *stem = input->stem;
+	int n = (int) Min(stem->store.nrows - input->next_row, (uint32) eddy->drive.size);
+	int nalive = 0;
+
+	aj_batch_load(batch, input->number, &stem->store.rows, input->next_row, n);
+	eddy->drive.end_row = input->next_row + n;
+	eddy->drive.rows = n;
+	if (stem->ndead > 0)
+	{
+		for (int i = 0; i < n; i++)
+		{
+			eddy->positions[nalive] = i;
+			nalive += !stem->dead[input->next_row + i];
+		}
+		aj_batch_keep(batch, eddy->positions, nalive);
+	}
+	aj_eddy_lap(eddy, n * AJ_COST_MATCH);
+}
+
+/* Loads the next driving batch, which may be empty; false if none is left. */
+bool
+aj_drive_begin(AjEddy *eddy, AjBatch *batch)
+{
+	AjInput *input = aj_eddy_driver(eddy);
+	AjDrive *drive = &eddy->drive;
+
+	eddy->policy.batch_started = aj_eddy_now(eddy);
+	drive->from_store = input->next_row < input->stem->store.nrows;
+	if (drive->from_store)
+		read_from_store(eddy, input, batch);
+	else if (input->scan->exhausted)
+		return false;
+	else
+	{
+		aj_set_add(&eddy->consumed, input->number);
+		aj_input_read(eddy, input, batch, drive->size, false);
+		drive->rows = batch->size;
+		input->model->unstored = batch->size;
+	}
+	drive->active = true;
+	drive->released = false;
+	drive->preparation = 0;
+	eddy->policy.model.driven += drive->rows;
+	return true;
+}
+
+static void
+resize_batches(AjEddy *eddy)
+{
+	AjDrive *drive = &eddy->drive;
+	double cost = aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation;
+
+	if (cost < AJ_BATCH_TIME)
+		drive->size = Min(2 * drive->size, eddy->batch_size);
+	else if (cost > 4 * AJ_BATCH_TIME)
+		drive->size = Max(drive->size / 2, 1);
+}
+
+/*
+ * aj_drive_finish
+ *		Retire the batch's rows.
+ *
+ * Those that it lost on the way are in no result, so lookups may return them.
+ */
+void
+aj_drive_finish(AjEddy *eddy, AjBatch *batch)
+{
+	AjInput *input = aj_eddy_driver(eddy);
+	AjDrive *drive = &eddy->drive;
+	int tid_column = input->plan->tid_column;
+
+	if (drive->from_store)
+	{
+		input->next_row = drive->end_row;
+		input->model->stored -= drive->rows;
+	}
+	if (batch->size > 0 && input->plan->nlookups > 0)
+	{
+		if (input->schema->layout.stored[tid_column])
+			aj_retired_add(&input->retired, batch->rows[input->number]->columns[tid_column].values, batch->ids[input->number], batch->size);
+		else
+			input->model->can_look_up = false;
+	}
+	input->has_retired = true;
+	input->model->unstored = 0;
+	input->model->retired += drive->rows;
+	input->counts.driven += drive->rows;
+
+	drive->active = false;
+	drive->least_age /= 2;
+	resize_batches(eddy);
+}
+
+/* Is the batch's output to be held back, so that the batch can still be dropped? */
+bool
+aj_drive_holds_output(const AjEddy *eddy)
+{
+	return eddy->policy.methods->review != NULL && !eddy->plan->first_rows && !eddy->drive.released && eddy->drive.size < AJ_PROVEN_BATCH_SIZE;
+}
+
+/*
+ * Each dropped batch must have run twice as long as the one before, so the work
+ * lost is at most a small multiple of that of the batch that finally ends.
+ */
+bool
+aj_drive_can_drop(const AjEddy *eddy)
+{
+	return !eddy->drive.released && aj_eddy_now(eddy) - eddy->policy.batch_started >= eddy->drive.least_age;
+}
+
+/* Puts the batch's rows back among those to be joined, and forgets its output. */
+void
+aj_drive_drop(AjEddy *eddy, AjBatch *batch)
+{
+	AjInput *input = aj_eddy_driver(eddy);
+	AjDrive *drive = &eddy->drive;
+
+	drive->active = false;
+	drive->size = 1;
+	drive->least_age = 2 * (aj_eddy_now(eddy) - eddy->policy.batch_started);
+	eddy->depth = 0;
+	eddy->history.dropped_batches++;
+	aj_store_clear(&eddy->output);
+	input->model->unstored = 0;
+	if (!drive->from_store)
+		aj_input_store(eddy, input, batch);
+}
+
+/* No batch may be active. */
+void
+aj_drive_switch(AjEddy *eddy, int driver)
+{
+	AjInput *old = aj_eddy_driver(eddy);
+
+	aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_DRIVER, old->number, driver, eddy->policy.model.driven});
+
+	/* From now on the old driver is probed, which must not find retired rows. */
+	while (old->marked_rows < old->next_row)
+		aj_stem_kill(old->stem, old->marked_rows++);
+	if (old->has_retired)
+		aj_lookup_forget(old);
+	old->scan->methods->release(old->scan);
+
+	aj_model_set_driver(&eddy->policy.model, driver);
+	aj_model_refresh_input(&eddy->policy.model, old->number);
+	eddy->drive.size = 1;
+}

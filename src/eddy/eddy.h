@@ -1,0 +1,225 @@
+/*-------------------------------------------------------------------------
+ *
+ * eddy.h
+ *	  An eddy: the state of one running join.
+ *
+ * One input drives.  Its rows pass its filters and then, a batch at a time and
+ * depth first, probe complete views of the other inputs: a finished SteM, or
+ * B-tree lookups with a SteM as their cache.
+ *
+ * A driving row is retired when its batch ends, and no probe returns a retired
+ * row.  What is left to do is therefore always the join of the rows that are
+ * not retired, and any input can take over as the driver between two batches.
+ * A batch can also be dropped, for as long as none of its output has left.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_EDDY_EDDY_H
+#define AJ_EDDY_EDDY_H
+
+#include "eddy/history.h"
+#include "operator/probe.h"
+#include "operator/selection.h"
+#include "operator/stem.h"
+#include "policy/policy.h"
+#include "source/retired.h"
+#include "source/scan.h"
+
+typedef struct AjSieve AjSieve;
+
+typedef struct AjInput
+{
+	int number;
+	const AjPlanInput *plan;
+	AjSchema *schema;
+	AjInputModel *model;
+	PlanState *child;
+	AjScan *scan;
+	AjSelection **filters;
+	AjSieve *scan_sieve;
+
+	/* The scan's rows, apart from those that drove straight from it. */
+	AjStem *stem;
+	uint32 next_row; /* to drive; all before it are retired */
+	uint32 marked_rows; /* how many of those are marked dead */
+
+	/* Lookups. */
+	AjExpr ***lookup_values; /* by lookup and qual */
+	AjSieve *lookup_sieve;
+	List *caches;
+	AjRetired retired;
+	double keys_fetched; /* since the SteM was last cleared */
+
+	/* What the tuples in flight refer to. */
+	AjStem *probed;
+	AjHashIndex *index;
+
+	/* What a rescan needs to know. */
+	bool has_retired;
+	AjSet shaped_by; /* itself, and the inputs whose key filters it has passed */
+	Bitmapset *params;
+	bool has_subplans;
+
+	AjInputCounts counts;
+	AjTrail *filter_orders;
+} AjInput;
+
+/* What follows from one choice at a stop; filled in when it is first taken. */
+typedef struct AjStep
+{
+	struct AjStop *next;
+	AjProbe *probe; /* for a lookup */
+	struct AjCache *cache;
+	AjSet carried; /* for an expansion: the inputs still of use */
+	AjSieve *conditions; /* that become ready */
+} AjStep;
+
+/* A done set, with its ready set and the routes that lead on from it. */
+typedef struct AjStop
+{
+	AjFork fork;
+	AjStep *steps; /* one for each choice */
+
+	/* Among joins only. */
+	AjSet pending; /* inputs that are looked up but not expanded */
+} AjStop;
+
+/* A batch in flight.  For a pending input, its ids are groups and not rows. */
+typedef struct AjFrame
+{
+	AjBatch batch;
+	AjStop *stop;
+	int choice; /* under way, or AJ_NONE */
+	AjExpansion expansion;
+
+	AjTrail *trail;
+	double weight; /* driving rows that the batch still stands for */
+} AjFrame;
+
+/* The driving batch. */
+typedef struct AjDrive
+{
+	bool active;
+	bool from_store;
+	uint32 end_row; /* of the SteM's rows in it */
+	int rows;
+	bool released; /* some of its output has left */
+	double preparation; /* of its time, what went to builds and reviews */
+
+	int size; /* of the next one */
+	double least_age; /* at which one may be dropped */
+} AjDrive;
+
+typedef enum AjPhase
+{
+	AJ_PHASE_START,
+	AJ_PHASE_RUN,
+	AJ_PHASE_DONE
+} AjPhase;
+
+typedef struct AjEddy
+{
+	const AjPlan *plan;
+	EState *estate;
+	AjBudget budget;
+	AjPolicy policy;
+	AjEvaluator *evaluator;
+	AjProber prober;
+	int batch_size;
+
+	AjInput *inputs;
+	AjSelection **conditions;
+	List *gates;
+	int *filter_sources; /* by key: the input whose SteM filters it, or AJ_NONE */
+
+	MemoryContext routes; /* holds the stops */
+	struct aj_stops_hash *stops;
+
+	AjPhase phase;
+	AjDrive drive;
+	AjFrame **frames;
+	int depth; /* frames in use */
+	int expansion_size;
+	AjRows **rows; /* by input, for all frames */
+
+	/* Results.  Column i is for place output_places[i] in the scan list. */
+	AjStore output;
+	AjLayout output_layout;
+	int *output_places;
+	AjSet output_inputs;
+
+	/* For rescans: whose parameters changed at the last one, and who drove. */
+	bool rescanned;
+	AjSet changed;
+	AjSet consumed; /* inputs with rows that never reached their SteM */
+
+	/* Work space. */
+	AjBatch reading; /* rows on their way into a SteM */
+	uint32 *positions;
+	uint32 *missing;
+
+	AjHistory history;
+} AjEddy;
+
+/* setup.c */
+extern AjEddy *aj_eddy_create(CustomScanState *node, int eflags);
+extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
+extern void aj_eddy_end(AjEddy *eddy);
+
+/* eddy.c */
+extern bool aj_eddy_run(AjEddy *eddy);
+
+/* driver.c */
+extern bool aj_drive_begin(AjEddy *eddy, AjBatch *batch);
+extern void aj_drive_finish(AjEddy *eddy, AjBatch *batch);
+extern bool aj_drive_holds_output(const AjEddy *eddy);
+extern bool aj_drive_can_drop(const AjEddy *eddy);
+extern void aj_drive_drop(AjEddy *eddy, AjBatch *batch);
+extern void aj_drive_switch(AjEddy *eddy, int driver);
+
+/* build.c */
+extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted, bool to_store);
+extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);
+extern void aj_input_build(AjEddy *eddy, AjInput *input);
+extern void aj_input_publish(AjEddy *eddy, AjInput *input);
+
+/* lookup.c */
+extern AjStem *aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model, const AjKeys *keys);
+extern void aj_lookup_forget(AjInput *input);
+extern void aj_lookup_revive(AjInput *input);
+extern void aj_lookup_close(AjInput *input);
+
+/* sieve.c */
+extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters);
+extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
+extern void aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch, bool to_store);
+
+/* stops.c */
+extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending, bool *is_new);
+extern void aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices);
+extern void aj_stops_trim(AjEddy *eddy);
+
+/* routes.c */
+extern AjStop *aj_route_start(AjEddy *eddy);
+extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int choice);
+extern int aj_route_expansion_of(const AjStop *stop, int input);
+
+static inline double
+aj_eddy_lap(AjEddy *eddy, double nominal)
+{
+	return aj_clock_lap(&eddy->policy.model.clock, nominal);
+}
+
+static inline double
+aj_eddy_now(const AjEddy *eddy)
+{
+	return eddy->policy.model.clock.total;
+}
+
+static inline AjInput *
+aj_eddy_driver(const AjEddy *eddy)
+{
+	return &eddy->inputs[eddy->policy.model.driver];
+}
+
+#endif

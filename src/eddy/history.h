@@ -1,0 +1,99 @@
+/*-------------------------------------------------------------------------
+ *
+ * history.h
+ *	  What an eddy did, kept for EXPLAIN ANALYZE.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_EDDY_HISTORY_H
+#define AJ_EDDY_HISTORY_H
+
+#include "nodes/pg_list.h"
+
+/* Beyond these, routes are counted as others and switches only counted. */
+#define AJ_MAX_TRAIL_NODES 4096
+#define AJ_MAX_SWITCHES 20
+
+/* A tree of the orders in which tuples met operators.  NULL records nothing. */
+typedef struct AjTrail
+{
+	struct AjTrail *root;
+	struct AjTrail *first_child;
+	struct AjTrail *next_sibling;
+	int step;
+	double ended; /* tuples that got no further */
+
+	/* In the root only. */
+	int nnodes;
+	struct AjTrail *others;
+} AjTrail;
+
+/* One order, and the tuples that took it for as long as they lasted. */
+typedef struct AjTrailRoute
+{
+	List *steps; /* NIL for those that the tree had no room for */
+	double tuples;
+} AjTrailRoute;
+
+typedef enum AjSwitchKind
+{
+	AJ_SWITCH_DRIVER,
+	AJ_SWITCH_TO_HASH
+} AjSwitchKind;
+
+typedef struct AjSwitch
+{
+	AjSwitchKind kind;
+	int from; /* inputs */
+	int to;
+	double after; /* rows driven, or keys looked up */
+} AjSwitch;
+
+typedef struct AjInputCounts
+{
+	double scanned;
+	double fetched; /* through lookups */
+	double lookups;
+	double removed; /* by filters */
+	double unmatched; /* removed by key filters */
+	double kept;
+	double driven;
+	double stored;
+	double dead;
+	double cache_drops;
+} AjInputCounts;
+
+typedef struct AjHistory
+{
+	AjTrail *routes;
+	int64 nswitches;
+	AjSwitch switches[AJ_MAX_SWITCHES];
+	double dropped_batches;
+} AjHistory;
+
+extern AjTrail *aj_trail_create(void);
+extern AjTrail *aj_trail_extend(AjTrail *trail, int step);
+extern List *aj_trail_routes(const AjTrail *root);
+
+static inline AjTrail *
+aj_trail_step(AjTrail *trail, int step)
+{
+	return trail ? aj_trail_extend(trail, step) : NULL;
+}
+
+static inline void
+aj_trail_end(AjTrail *trail, double tuples)
+{
+	if (trail)
+		trail->ended += tuples;
+}
+
+static inline void
+aj_history_switch(AjHistory *history, AjSwitch event)
+{
+	if (history->nswitches < AJ_MAX_SWITCHES)
+		history->switches[history->nswitches] = event;
+	history->nswitches++;
+}
+
+#endif

@@ -1,0 +1,256 @@
+/*-------------------------------------------------------------------------
+ *
+ * setup.c
+ *	  Create, rescan and end an eddy.
+ *
+ * Creating one compiles its expressions, which checks the user's rights, but
+ * evaluates nothing.  Scans, indexes, sieves and routes are made on first use.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/bufmgr.h"
+
+#include "eddy/eddy.h"
+
+/* The places in the scan list that the output and the conditions read. */
+static Bitmapset *
+init_output(AjEddy *eddy, CustomScanState *node)
+{
+	TupleDesc desc = node->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	Bitmapset *places = aj_expr_places((Node *) node->ss.ps.plan->targetlist);
+	AjLayout *layout = &eddy->output_layout;
+	int n = bms_num_members(places);
+
+	eddy->output_places = palloc(sizeof(int) * n);
+	layout->types = palloc(sizeof(AjColumnType) * n);
+	layout->stored = memset(palloc(n), true, n);
+	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+	{
+		eddy->output_places[layout->ncolumns] = place;
+		layout->types[layout->ncolumns++] = (AjColumnType){TupleDescAttr(desc, place)->attlen, TupleDescAttr(desc, place)->attbyval};
+		aj_set_add(&eddy->output_inputs, eddy->evaluator->refs[place].input);
+	}
+	aj_store_init(&eddy->output, layout, CurrentMemoryContext);
+
+	for (int c = 0; c < eddy->plan->nconditions; c++)
+		places = bms_add_members(places, aj_expr_places((Node *) eddy->plan->conditions[c].expr));
+	return places;
+}
+
+static bool
+find_params(Node *node, AjInput *input)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
+		input->params = bms_add_member(input->params, ((Param *) node)->paramid);
+	input->has_subplans |= IsA(node, SubPlan);
+	return expression_tree_walker(node, find_params, input);
+}
+
+static void
+compile_input(AjEddy *eddy, AjInput *input)
+{
+	const AjPlanInput *plan = input->plan;
+
+	input->filters = palloc(sizeof(AjSelection *) * list_length(plan->filters));
+	for (int i = 0; i < list_length(plan->filters); i++)
+		input->filters[i] = aj_selection_create(eddy->evaluator, list_nth(plan->filters, i));
+
+	/* A lookup's fixed values are parts of the filters, so they add no parameters. */
+	input->lookup_values = palloc(sizeof(AjExpr **) * plan->nlookups);
+	for (int i = 0; i < plan->nlookups; i++)
+	{
+		const AjPlanLookup *lookup = &plan->lookups[i];
+
+		input->lookup_values[i] = palloc(sizeof(AjExpr *) * lookup->nquals);
+		for (int q = 0; q < lookup->nquals; q++)
+			input->lookup_values[i][q] = lookup->quals[q].value ? aj_expr_compile(eddy->evaluator, lookup->quals[q].value) : NULL;
+	}
+
+	find_params((Node *) plan->filters, input);
+	aj_set_foreach(key, plan->keys)
+		find_params((Node *) aj_plan_member(eddy->plan, key, input->number)->expr, input);
+}
+
+static void
+init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
+{
+	input->number = schema->input;
+	input->plan = schema->plan;
+	input->schema = schema;
+	input->model = &eddy->policy.model.inputs[input->number];
+	input->stem = aj_stem_create(schema);
+	input->shaped_by = aj_set_of(input->number);
+	if (input->plan->child == AJ_NONE)
+	{
+		input->scan = aj_heap_scan_create(schema, eddy->estate->es_snapshot);
+		input->retired.in_order = true;
+
+		/* A cached plan may be much older than the table's present size. */
+		input->model->pages = RelationGetNumberOfBlocks(schema->table);
+	}
+	else
+	{
+		input->child = list_nth(children, input->plan->child);
+		input->scan = aj_child_scan_create(schema, input->child);
+		input->model->startup_cost = input->child->plan->startup_cost * AJ_COST_PLANNER_UNIT;
+	}
+	if (eddy->history.routes && list_length(input->plan->filters) > 1)
+		input->filter_orders = aj_trail_create();
+	compile_input(eddy, input);
+}
+
+static void
+init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed, int eflags)
+{
+	const AjPlan *plan = eddy->plan;
+	AjSchema **schemas = palloc(sizeof(AjSchema *) * plan->ninputs);
+
+	eddy->inputs = palloc0(sizeof(AjInput) * plan->ninputs);
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		schemas[i] = aj_schema_create(plan, i, eddy->evaluator, needed, eddy->batch_size, eflags);
+		init_input(eddy, &eddy->inputs[i], schemas[i], node->custom_ps);
+	}
+	aj_prober_init(&eddy->prober, plan, schemas, eddy->evaluator);
+}
+
+static void
+compile_clauses(AjEddy *eddy)
+{
+	const AjPlan *plan = eddy->plan;
+	ListCell *cell;
+
+	eddy->conditions = palloc(sizeof(AjSelection *) * plan->nconditions);
+	for (int c = 0; c < plan->nconditions; c++)
+		eddy->conditions[c] = aj_selection_create(eddy->evaluator, plan->conditions[c].expr);
+	foreach(cell, plan->gates)
+		eddy->gates = lappend(eddy->gates, aj_expr_compile(eddy->evaluator, lfirst(cell)));
+
+	/* These are never run, but the user must be allowed to run them. */
+	(void) ExecInitExprList(plan->equalities, &eddy->evaluator->node->ps);
+}
+
+/* The node's children must be initialised. */
+AjEddy *
+aj_eddy_create(CustomScanState *node, int eflags)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "eddy", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	AjEddy *eddy = palloc0(sizeof(AjEddy));
+	const AjPlan *plan = aj_plan_decode((CustomScan *) node->ss.ps.plan);
+
+	eddy->plan = plan;
+	eddy->estate = node->ss.ps.state;
+	eddy->budget = (AjBudget){.context = context, .limit = aj_budget_limit(plan->ninputs)};
+	eddy->batch_size = Min(aj_batch_size, AJ_MAX_BATCH_SIZE);
+	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
+	aj_policy_init(&eddy->policy, plan, &eddy->budget, aj_routing, aj_seed);
+	if (eddy->estate->es_instrument)
+		eddy->history.routes = aj_trail_create();
+
+	init_inputs(eddy, node, init_output(eddy, node), eflags);
+	compile_clauses(eddy);
+
+	eddy->routes = AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
+	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
+	eddy->frames = palloc0(sizeof(AjFrame *) * plan->ninputs);
+	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
+	eddy->positions = palloc(sizeof(uint32) * eddy->batch_size);
+	eddy->missing = palloc(sizeof(uint32) * eddy->batch_size);
+	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
+	eddy->drive.size = eddy->expansion_size = 1;
+
+	MemoryContextSwitchTo(caller);
+	return eddy;
+}
+
+static bool
+has_changed(const AjInput *input, Bitmapset *changed_params)
+{
+	if (input->child && input->child->chgParam != NULL)
+		return true;
+	return input->has_subplans ? changed_params != NULL : bms_overlap(input->params, changed_params);
+}
+
+/* "stale" has the inputs whose rows would now be different, or more. */
+static void
+rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
+{
+	AjInputModel *model = input->model;
+
+	if (aj_set_overlap(input->shaped_by, stale))
+	{
+		aj_scan_restart(input->scan);
+		aj_stem_clear(input->stem);
+		aj_lookup_forget(input);
+		aj_model_forget_scan(&eddy->policy.model, input->number);
+		input->shaped_by = aj_set_of(input->number);
+		input->keys_fetched = 0;
+	}
+	else
+	{
+		aj_stem_revive(input->stem);
+		if (input->has_retired)
+			aj_lookup_forget(input);
+		aj_lookup_revive(input);
+	}
+	aj_retired_clear(&input->retired);
+	input->has_retired = false;
+	input->next_row = input->marked_rows = 0;
+
+	model->stored = input->stem->store.nrows;
+	model->unstored = model->retired = 0;
+	model->can_look_up = input->plan->nlookups > 0;
+	model->reuses = aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
+}
+
+/*
+ * aj_eddy_rescan
+ *		Start again, keeping each SteM and cache that is still whole and right.
+ *
+ * The children must have been told of the changed parameters.  Routes and
+ * statistics are kept too.
+ */
+void
+aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
+{
+	AjSet stale;
+
+	aj_budget_measure(&eddy->budget);
+	eddy->changed = AJ_EMPTY_SET;
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (has_changed(&eddy->inputs[i], changed_params))
+			aj_set_add(&eddy->changed, i);
+	}
+	stale = aj_set_union(eddy->changed, eddy->consumed);
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+		rescan_input(eddy, &eddy->inputs[i], stale);
+
+	aj_evaluator_rescan(eddy->evaluator);
+	aj_model_set_driver(&eddy->policy.model, eddy->policy.model.driver);
+	eddy->rescanned |= eddy->phase != AJ_PHASE_START;
+	eddy->consumed = AJ_EMPTY_SET;
+	eddy->phase = AJ_PHASE_START;
+	eddy->depth = 0;
+	eddy->drive.active = false;
+	if (eddy->plan->first_rows)
+		eddy->drive.size = eddy->expansion_size = 1;
+}
+
+/* The eddy's memory goes with the query's, since the node's subplans are in it. */
+void
+aj_eddy_end(AjEddy *eddy)
+{
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		aj_lookup_close(&eddy->inputs[i]);
+		eddy->inputs[i].scan->methods->end(eddy->inputs[i].scan);
+	}
+}

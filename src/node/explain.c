@@ -1,0 +1,286 @@
+/*-------------------------------------------------------------------------
+ *
+ * explain.c
+ *	  What EXPLAIN shows of an eddy.
+ *
+ * Counts of rows are averages over the node's loops, as elsewhere in a plan.
+ * Text leaves out counts of zero; other formats always have the same keys.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "eddy/eddy.h"
+#include "node/node.h"
+
+/* Further routes are summed up in one line. */
+#define AJ_MAX_SHOWN_ROUTES 8
+
+typedef struct AjExplain
+{
+	ExplainState *es;
+	AjEddy *eddy;
+	List *deparse_context;
+	List *names; /* of the inputs */
+	bool analyzed;
+	double loops;
+} AjExplain;
+
+static bool
+is_text(const AjExplain *explain)
+{
+	return explain->es->format == EXPLAIN_FORMAT_TEXT;
+}
+
+static char *
+deparse(const AjExplain *explain, Expr *expr)
+{
+	return deparse_expression((Node *) expr, explain->deparse_context, true, false);
+}
+
+static void
+show_clauses(const AjExplain *explain, const char *label, List *clauses)
+{
+	if (clauses != NIL)
+		ExplainPropertyText(label, deparse(explain, make_ands_explicit(clauses)), explain->es);
+}
+
+static void
+show_count(const AjExplain *explain, const char *label, double count)
+{
+	if (count > 0 || !is_text(explain))
+		ExplainPropertyFloat(label, NULL, count / explain->loops, count < explain->loops && count > 0 ? 2 : 0, explain->es);
+}
+
+/* In text, each string gets a line of its own. */
+static void
+show_lines(const AjExplain *explain, const char *label, List *lines)
+{
+	ExplainState *es = explain->es;
+	ListCell *cell;
+
+	if (!is_text(explain) || list_length(lines) == 1)
+	{
+		ExplainPropertyList(label, lines, es);
+		return;
+	}
+	if (lines == NIL)
+		return;
+	appendStringInfo(es->str, "%*s%s:\n", es->indent * 2, "", label);
+	foreach(cell, lines)
+		appendStringInfo(es->str, "%*s%s\n", es->indent * 2 + 2, "", (char *) lfirst(cell));
+}
+
+static char *
+join_steps(List *steps, List *labels)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach(cell, steps)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? " -> " : "", (char *) list_nth(labels, lfirst_int(cell)));
+	return text.data;
+}
+
+/* A line for each of the busiest routes; "labels" names the steps. */
+static List *
+describe_routes(const AjTrail *trail, List *labels)
+{
+	List *routes = aj_trail_routes(trail);
+	List *lines = NIL;
+	double total = 0;
+	double others = 0;
+	ListCell *cell;
+
+	foreach(cell, routes)
+		total += ((AjTrailRoute *) lfirst(cell))->tuples;
+	foreach(cell, routes)
+	{
+		const AjTrailRoute *route = lfirst(cell);
+
+		if (route->steps == NIL || list_length(lines) == AJ_MAX_SHOWN_ROUTES)
+			others += route->tuples;
+		else if (route->tuples > 0)
+			lines = lappend(lines, psprintf("%s (%.1f%% of rows)", join_steps(route->steps, labels), 100 * route->tuples / total));
+	}
+	if (others > 0)
+		lines = lappend(lines, psprintf("other orders (%.1f%% of rows)", 100 * others / total));
+	return lines;
+}
+
+static char *
+input_name(const AjExplain *explain, const AjInput *input)
+{
+	Index range_index = input->schema->range_index;
+	char *name = range_index != 0 ? list_nth(explain->es->rtable_names, (int) range_index - 1) : NULL;
+
+	return name ? pstrdup(quote_identifier(name)) : input->plan->name;
+}
+
+static List *
+describe_access(const AjInput *input)
+{
+	const AjPlanInput *plan = input->plan;
+	List *methods = list_make1(input->child ? psprintf("child plan %d", plan->child + 1) : pstrdup("table scan"));
+
+	for (int i = 0; i < plan->nlookups; i++)
+		methods = lappend(methods, psprintf("%s lookup using %s", plan->lookups[i].index_only ? "index-only" : "index", quote_identifier(get_rel_name(plan->lookups[i].index))));
+	return methods;
+}
+
+static void
+show_input_counts(const AjExplain *explain, const AjInput *input)
+{
+	const AjInputCounts *counts = &input->counts;
+
+	if (input->filter_orders)
+	{
+		List *labels = NIL;
+		ListCell *cell;
+
+		foreach(cell, input->plan->filters)
+			labels = lappend(labels, deparse(explain, lfirst(cell)));
+		show_lines(explain, "Filter Orders", describe_routes(input->filter_orders, labels));
+	}
+	show_count(explain, "Rows Scanned", counts->scanned);
+	show_count(explain, "Index Lookups", counts->lookups);
+	show_count(explain, "Rows Fetched by Lookups", counts->fetched);
+	show_count(explain, "Rows Removed by Filter", counts->removed);
+	show_count(explain, "Rows Removed by Key Filter", counts->unmatched);
+	show_count(explain, "Rows Driven", counts->driven);
+	show_count(explain, "Rows Hashed", counts->stored);
+	show_count(explain, "Dead Ends", counts->dead);
+	show_count(explain, "Lookup Cache Drops", counts->cache_drops);
+}
+
+/* One line in text, with the rows after the name as on a plan node's line. */
+static void
+show_input_heading(const AjExplain *explain, const AjInput *input)
+{
+	ExplainState *es = explain->es;
+	const char *name = list_nth(explain->names, input->number);
+	const char *table = input->schema->table ? RelationGetRelationName(input->schema->table) : NULL;
+	double actual = input->counts.kept / explain->loops;
+	bool whole = input->scan->exhausted;
+
+	if (!is_text(explain))
+	{
+		ExplainPropertyText("Name", name, es);
+		if (table)
+			ExplainPropertyText("Table", table, es);
+		ExplainPropertyFloat("Estimated Rows", NULL, input->plan->rows, 0, es);
+		if (explain->analyzed)
+		{
+			ExplainPropertyFloat("Actual Rows", NULL, actual, 0, es);
+			ExplainPropertyBool("Read to End", whole, es);
+		}
+		return;
+	}
+	appendStringInfo(es->str, "%*sInput %s", es->indent * 2, "", name);
+	if (table && strcmp(quote_identifier(table), name) != 0)
+		appendStringInfo(es->str, " on %s", quote_identifier(table));
+	if (explain->analyzed)
+		appendStringInfo(es->str, ": estimated rows=%.0f, actual rows=%.0f%s", input->plan->rows, actual, whole ? "" : " (read in part)");
+	else if (es->costs)
+		appendStringInfo(es->str, ": estimated rows=%.0f", input->plan->rows);
+	appendStringInfoChar(es->str, '\n');
+}
+
+static void
+show_input(const AjExplain *explain, const AjInput *input)
+{
+	ExplainState *es = explain->es;
+
+	ExplainOpenGroup("Input", NULL, true, es);
+	show_input_heading(explain, input);
+	es->indent += is_text(explain);
+	ExplainPropertyList("Access Methods", describe_access(input), es);
+	show_clauses(explain, "Filter", input->plan->filters);
+	if (explain->analyzed)
+		show_input_counts(explain, input);
+	es->indent -= is_text(explain);
+	ExplainCloseGroup("Input", NULL, true, es);
+}
+
+static List *
+describe_switches(const AjExplain *explain)
+{
+	const AjHistory *history = &explain->eddy->history;
+	List *lines = NIL;
+
+	for (int i = 0; i < Min(history->nswitches, AJ_MAX_SWITCHES); i++)
+	{
+		const AjSwitch *event = &history->switches[i];
+		const char *from = list_nth(explain->names, event->from);
+		const char *plural = event->after == 1 ? "" : "s";
+
+		if (event->kind == AJ_SWITCH_DRIVER)
+			lines = lappend(lines, psprintf("driving input changed from %s to %s after %.0f row%s", from, (char *) list_nth(explain->names, event->to), event->after, plural));
+		else
+			lines = lappend(lines, psprintf("access to %s changed from index lookups to a hash table after %.0f lookup%s", from, event->after, plural));
+	}
+	if (history->nswitches > AJ_MAX_SWITCHES)
+		lines = lappend(lines, psprintf("and %lld more", (long long) (history->nswitches - AJ_MAX_SWITCHES)));
+	return lines;
+}
+
+static void
+show_run(const AjExplain *explain)
+{
+	AjEddy *eddy = explain->eddy;
+	ExplainState *es = explain->es;
+	List *routes = describe_routes(eddy->history.routes, explain->names);
+
+	aj_budget_measure(&eddy->budget);
+	show_lines(explain, "Routes", routes == NIL && is_text(explain) ? list_make1("none") : routes);
+	show_lines(explain, "Switches", describe_switches(explain));
+	show_count(explain, "Abandoned Batches", eddy->history.dropped_batches);
+
+	/* The driven way stores no intermediate result, and writes no file. */
+	ExplainPropertyInteger("Promotions", NULL, 0, es);
+	ExplainPropertyInteger("Demotions", NULL, 0, es);
+	ExplainPropertyInteger("Peak Memory Usage", "kB", (int64) ceil(eddy->budget.peak / 1024), es);
+	ExplainPropertyInteger("Memory Budget", "kB", (int64) (eddy->budget.limit / 1024), es);
+	ExplainPropertyInteger("Disk Usage", "kB", 0, es);
+}
+
+void
+aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
+{
+	AjEddy *eddy = ((AjNode *) scan)->eddy;
+	const AjPlan *plan = eddy->plan;
+	Instrumentation *instrument = scan->ss.ps.instrument;
+	List *conditions = NIL;
+	AjExplain explain = {
+		.es = es,
+		.eddy = eddy,
+		.deparse_context = set_deparse_context_plan(es->deparse_cxt, scan->ss.ps.plan, ancestors),
+		.analyzed = es->analyze && eddy->history.routes != NULL,
+		.loops = instrument ? Max(instrument->nloops, 1) : 1,
+	};
+
+	for (int c = 0; c < plan->nconditions; c++)
+		conditions = lappend(conditions, plan->conditions[c].expr);
+	show_clauses(&explain, "One-Time Filter", plan->gates);
+	show_clauses(&explain, "Join Keys", plan->equalities);
+	show_clauses(&explain, "Join Filter", conditions);
+
+	for (int i = 0; i < plan->ninputs; i++)
+		explain.names = lappend(explain.names, input_name(&explain, &eddy->inputs[i]));
+	ExplainOpenGroup("Inputs", "Inputs", false, es);
+	for (int i = 0; i < plan->ninputs; i++)
+		show_input(&explain, &eddy->inputs[i]);
+	ExplainCloseGroup("Inputs", "Inputs", false, es);
+
+	if (explain.analyzed)
+		show_run(&explain);
+}

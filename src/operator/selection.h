@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ *
+ * selection.h
+ *	  A filter on one input, or a condition on several.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_OPERATOR_SELECTION_H
+#define AJ_OPERATOR_SELECTION_H
+
+#include "source/expr.h"
+
+typedef struct AjSelection AjSelection;
+
+extern AjSelection *aj_selection_create(AjEvaluator *evaluator, Expr *clause);
+extern bool aj_selection_has_kernel(const AjSelection *selection);
+extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch, uint32 *kept);
+extern int aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n, bool null, uint32 *kept);
+extern bool aj_clause_can_fail(Expr *clause);
+
+#endif

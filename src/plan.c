@@ -1,0 +1,228 @@
+/*-------------------------------------------------------------------------
+ *
+ * plan.c
+ *	  Store a plan in a CustomScan, and answer questions about its graph.
+ *
+ * One description of the plan's fields serves both directions.  Expressions
+ * go to custom_exprs, where the planner fixes their references and sees their
+ * parameters; everything else goes to custom_private as plain nodes.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/value.h"
+
+#include "plan.h"
+
+/* The elements of custom_private. */
+typedef enum AjPrivateItem
+{
+	AJ_PRIVATE_MARK, /* Citus reads this one, and must find a plain node */
+	AJ_PRIVATE_NUMBERS,
+	AJ_PRIVATE_NAMES
+} AjPrivateItem;
+
+typedef struct AjStream
+{
+	List *items;
+	int position;
+} AjStream;
+
+typedef struct AjCodec
+{
+	bool reading;
+	AjStream numbers;
+	AjStream names;
+	AjStream exprs;
+} AjCodec;
+
+/* Codes any field that is made of plain bytes. */
+static void
+code_bytes(AjCodec *codec, void *field, Size size)
+{
+	for (Size done = 0; done < size; done += sizeof(int))
+	{
+		Size length = Min(sizeof(int), size - done);
+		int word = 0;
+
+		if (codec->reading)
+		{
+			word = list_nth_int(codec->numbers.items, codec->numbers.position++);
+			memcpy((char *) field + done, &word, length);
+		}
+		else
+		{
+			memcpy(&word, (char *) field + done, length);
+			codec->numbers.items = lappend_int(codec->numbers.items, word);
+		}
+	}
+}
+
+static void *
+code_node(AjCodec *codec, AjStream *stream, void *node)
+{
+	if (codec->reading)
+		return list_nth(stream->items, stream->position++);
+	stream->items = lappend(stream->items, node);
+	return node;
+}
+
+#define CODE(field) code_bytes(codec, &(field), sizeof(field))
+#define CODE_EXPR(field) ((field) = code_node(codec, &codec->exprs, field))
+#define CODE_ARRAY(array, length, code_element) \
+	do \
+	{ \
+		CODE(length); \
+		if (codec->reading) \
+			(array) = palloc0(sizeof(*(array)) * (length)); \
+		for (int i = 0; i < (length); i++) \
+			code_element(codec, &(array)[i]); \
+	} while (0)
+
+static void
+code_member(AjCodec *codec, AjPlanMember *member)
+{
+	CODE_EXPR(member->expr);
+	CODE(member->type);
+	CODE(member->inputs);
+	CODE(member->input);
+	CODE(member->distinct);
+	CODE(member->null_fraction);
+}
+
+static void
+code_key(AjCodec *codec, AjPlanKey *key)
+{
+	CODE(key->kind);
+	CODE(key->family);
+	CODE(key->collation);
+	CODE_ARRAY(key->members, key->nmembers, code_member);
+}
+
+static void
+code_index_qual(AjCodec *codec, AjPlanIndexQual *qual)
+{
+	CODE(qual->column);
+	CODE(qual->key);
+	CODE_EXPR(qual->value);
+	CODE(qual->op);
+	CODE(qual->bounds);
+}
+
+static void
+code_lookup(AjCodec *codec, AjPlanLookup *lookup)
+{
+	CODE(lookup->index);
+	CODE(lookup->first_key);
+	CODE(lookup->keys);
+	CODE(lookup->unique);
+	CODE(lookup->index_only);
+	CODE(lookup->rows);
+	CODE_ARRAY(lookup->quals, lookup->nquals, code_index_qual);
+}
+
+static void
+code_input(AjCodec *codec, AjPlanInput *input)
+{
+	String *name = codec->reading ? NULL : makeString(input->name);
+
+	name = code_node(codec, &codec->names, name);
+	input->name = strVal(name);
+	CODE(input->child);
+	CODE(input->first_column);
+	CODE(input->ncolumns);
+	CODE(input->child_columns);
+	CODE(input->tid_column);
+	CODE_EXPR(input->filters);
+	CODE(input->keys);
+	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
+	CODE(input->rows);
+	CODE(input->tuples);
+	CODE(input->pages);
+	CODE(input->scan_cost);
+	CODE(input->width);
+}
+
+static void
+code_condition(AjCodec *codec, AjPlanCondition *condition)
+{
+	CODE_EXPR(condition->expr);
+	CODE(condition->inputs);
+	CODE(condition->selectivity);
+}
+
+static void
+code_plan(AjCodec *codec, AjPlan *plan)
+{
+	CODE_ARRAY(plan->inputs, plan->ninputs, code_input);
+	CODE_ARRAY(plan->keys, plan->nkeys, code_key);
+	CODE(plan->spanning_keys);
+	CODE_ARRAY(plan->conditions, plan->nconditions, code_condition);
+	CODE_EXPR(plan->equalities);
+	CODE_EXPR(plan->gates);
+	CODE(plan->first_rows);
+}
+
+void
+aj_plan_encode(AjPlan *plan, CustomScan *scan)
+{
+	AjCodec codec = {.reading = false};
+
+	code_plan(&codec, plan);
+	scan->custom_private = list_make3(makeInteger(0), codec.numbers.items, codec.names.items);
+	scan->custom_exprs = codec.exprs.items;
+}
+
+/* The result points into the scan's expressions, which are read-only. */
+AjPlan *
+aj_plan_decode(const CustomScan *scan)
+{
+	AjPlan *plan = palloc0(sizeof(AjPlan));
+	AjCodec codec = {
+		.reading = true,
+		.numbers.items = list_nth(scan->custom_private, AJ_PRIVATE_NUMBERS),
+		.names.items = list_nth(scan->custom_private, AJ_PRIVATE_NAMES),
+		.exprs.items = scan->custom_exprs,
+	};
+
+	code_plan(&codec, plan);
+	return plan;
+}
+
+/* The key's member on that input (AJ_NONE: over several); it must have one. */
+const AjPlanMember *
+aj_plan_member(const AjPlan *plan, int key, int input)
+{
+	for (int i = 0; i < plan->keys[key].nmembers; i++)
+	{
+		if (plan->keys[key].members[i].input == input)
+			return &plan->keys[key].members[i];
+	}
+	elog(ERROR, "key %d has no member on input %d", key, input);
+}
+
+/* The keys with a member over several of these inputs. */
+AjSet
+aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
+{
+	AjSet keys = AJ_EMPTY_SET;
+
+	aj_set_foreach(key, plan->spanning_keys)
+	{
+		if (aj_set_within(aj_plan_member(plan, key, AJ_NONE)->inputs, inputs))
+			aj_set_add(&keys, key);
+	}
+	return keys;
+}
+
+/* The keys whose values a tuple over these inputs knows. */
+AjSet
+aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
+{
+	AjSet keys = aj_plan_spanned_keys(plan, inputs);
+
+	aj_set_foreach(input, inputs)
+		keys = aj_set_union(keys, plan->inputs[input].keys);
+	return keys;
+}

@@ -1,0 +1,258 @@
+/*-------------------------------------------------------------------------
+ *
+ * keys.c
+ *	  Gather an island's hashable equalities into keys.
+ *
+ * Clauses from one equivalence class that share an expression become one key,
+ * so that any two of its inputs can be joined directly.  That adds only
+ * equalities which the clauses imply.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/hash.h"
+#include "access/htup_details.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_statistic.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "utils/catcache.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
+
+#include "planner/planner.h"
+#include "store/value.h"
+
+typedef struct AjKeyDraft
+{
+	EquivalenceClass *origin; /* NULL if it may not be merged */
+	Oid family;
+	Oid collation;
+	List *members;
+} AjKeyDraft;
+
+static Oid
+hash_family_of(Oid op)
+{
+	CatCList *entries = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(op));
+	Oid family = InvalidOid;
+
+	for (int i = 0; i < entries->n_members && !OidIsValid(family); i++)
+	{
+		Form_pg_amop entry = (Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
+
+		if (entry->amopmethod == HASH_AM_OID)
+			family = entry->amopfamily;
+	}
+	ReleaseSysCacheList(entries);
+	return family;
+}
+
+static Oid
+equality_of(Oid family, const AjPlanMember *left, const AjPlanMember *right)
+{
+	return get_opfamily_member(family, left->type, right->type, HTEqualStrategyNumber);
+}
+
+/* Can every member be hashed, and compared with itself and with every other? */
+static bool
+family_covers(Oid family, List *members)
+{
+	List *types = NIL;
+	ListCell *left;
+	ListCell *right;
+
+	foreach(left, members)
+		types = list_append_unique_oid(types, ((AjPlanMember *) lfirst(left))->type);
+	foreach(left, types)
+	{
+		if (!OidIsValid(get_opfamily_proc(family, lfirst_oid(left), lfirst_oid(left), HASHSTANDARD_PROC)))
+			return false;
+		foreach(right, types)
+		{
+			Oid op = get_opfamily_member(family, lfirst_oid(left), lfirst_oid(right), HTEqualStrategyNumber);
+
+			if (!OidIsValid(op) || !op_strict(op))
+				return false;
+		}
+	}
+	return true;
+}
+
+static AjPlanMember *
+make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type)
+{
+	AjPlanMember *member = palloc0(sizeof(AjPlanMember));
+
+	member->expr = expr;
+	member->type = type;
+	member->inputs = aj_island_inputs_of(island, relids);
+	member->input = aj_set_count(member->inputs) == 1 ? aj_set_next(&member->inputs, -1) : AJ_NONE;
+	return member;
+}
+
+/* The key that a clause would make by itself, or NULL. */
+static AjKeyDraft *
+draft_key(const AjIsland *island, RestrictInfo *rinfo)
+{
+	OpExpr *op = (OpExpr *) rinfo->clause;
+	AjKeyDraft *key;
+	AjPlanMember *left;
+	AjPlanMember *right;
+	Oid left_type;
+	Oid right_type;
+
+	if (!OidIsValid(rinfo->hashjoinoperator) || bms_is_empty(rinfo->left_relids) || bms_is_empty(rinfo->right_relids))
+		return NULL;
+	op_input_types(op->opno, &left_type, &right_type);
+	left = make_member(island, linitial(op->args), rinfo->left_relids, left_type);
+	right = make_member(island, lsecond(op->args), rinfo->right_relids, right_type);
+	if (aj_set_overlap(left->inputs, right->inputs) || (left->input == AJ_NONE && right->input == AJ_NONE))
+		return NULL;
+
+	key = palloc(sizeof(AjKeyDraft));
+	*key = (AjKeyDraft){rinfo->parent_ec, hash_family_of(op->opno), op->inputcollid, list_make2(left, right)};
+	if (left->input == AJ_NONE || right->input == AJ_NONE)
+	{
+		/* It is a condition as well, and a subplan must not be run from two places. */
+		if (contain_subplans((Node *) op))
+			return NULL;
+		key->origin = NULL;
+	}
+	return OidIsValid(key->family) && family_covers(key->family, key->members) ? key : NULL;
+}
+
+/* Adds the members of one key to another, if the two are the same key. */
+static bool
+merge_key(AjKeyDraft *into, const AjKeyDraft *from)
+{
+	List *members;
+	bool shares = false;
+	ListCell *cell;
+
+	if (into->origin == NULL || into->origin != from->origin || into->family != from->family || into->collation != from->collation)
+		return false;
+	members = list_copy(into->members);
+	foreach(cell, from->members)
+	{
+		AjPlanMember *member = lfirst(cell);
+		const AjPlanMember *rival = NULL;
+		ListCell *other;
+
+		foreach(other, into->members)
+		{
+			if (((AjPlanMember *) lfirst(other))->input == member->input)
+				rival = lfirst(other);
+		}
+		if (rival == NULL)
+			members = lappend(members, member);
+		else if (rival->type == member->type && equal(rival->expr, member->expr))
+			shares = true;
+		else
+			return false;
+	}
+	if (!shares || !family_covers(into->family, members))
+		return false;
+	into->members = members;
+	return true;
+}
+
+static List *
+add_key(List *keys, AjKeyDraft *key)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		if (merge_key(key, lfirst(cell)))
+			keys = foreach_delete_current(keys, cell);
+	}
+	return lappend(keys, key);
+}
+
+static void
+estimate_member(PlannerInfo *root, AjPlanMember *member)
+{
+	VariableStatData stats;
+	bool is_default;
+
+	examine_variable(root, (Node *) member->expr, 0, &stats);
+	member->distinct = Max(get_variable_numdistinct(&stats, &is_default), 1);
+	if (HeapTupleIsValid(stats.statsTuple))
+		member->null_fraction = ((Form_pg_statistic) GETSTRUCT(stats.statsTuple))->stanullfrac;
+	ReleaseVariableStats(stats);
+}
+
+/* Kernels stand in for a key's functions only if they can for all its members. */
+static AjValueKind
+key_kind(const AjKeyDraft *draft)
+{
+	const AjPlanMember *first = linitial(draft->members);
+	AjValueKind kind = AJ_VALUE_OTHER;
+	ListCell *cell;
+
+	foreach(cell, draft->members)
+	{
+		int outcomes;
+
+		/* Floats are equal where their bits are not. */
+		kind = aj_operator_kind(equality_of(draft->family, first, lfirst(cell)), draft->collation, &outcomes);
+		if (kind == AJ_VALUE_OTHER || kind == AJ_VALUE_FLOAT || outcomes != AJ_EQUAL)
+			return AJ_VALUE_OTHER;
+	}
+	return kind;
+}
+
+static void
+finish_key(AjIsland *island, const AjKeyDraft *draft)
+{
+	AjPlan *plan = island->plan;
+	int number = plan->nkeys++;
+	AjPlanKey *key = &plan->keys[number];
+	ListCell *cell;
+
+	*key = (AjPlanKey){key_kind(draft), draft->family, draft->collation, 0, palloc(sizeof(AjPlanMember) * list_length(draft->members))};
+	foreach(cell, draft->members)
+	{
+		AjPlanMember *member = lfirst(cell);
+
+		estimate_member(island->root, member);
+		key->members[key->nmembers++] = *member;
+		aj_set_add(member->input == AJ_NONE ? &plan->spanning_keys : &plan->inputs[member->input].keys, number);
+	}
+}
+
+static bool
+spans_inputs(const AjKeyDraft *key)
+{
+	return ((AjPlanMember *) linitial(key->members))->input == AJ_NONE || ((AjPlanMember *) lsecond(key->members))->input == AJ_NONE;
+}
+
+/* Makes the plan's keys, and returns the clauses that they do not enforce. */
+List *
+aj_plan_keys(AjIsland *island, List *clauses)
+{
+	AjPlan *plan = island->plan;
+	List *keys = NIL;
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		AjKeyDraft *key = list_length(keys) < AJ_SET_SIZE ? draft_key(island, rinfo) : NULL;
+
+		if (key == NULL || spans_inputs(key))
+			conditions = lappend(conditions, rinfo);
+		else
+			plan->equalities = lappend(plan->equalities, rinfo->clause);
+		if (key != NULL)
+			keys = add_key(keys, key);
+	}
+	plan->keys = palloc(sizeof(AjPlanKey) * list_length(keys));
+	foreach(cell, keys)
+		finish_key(island, lfirst(cell));
+	return conditions;
+}

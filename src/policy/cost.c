@@ -1,0 +1,181 @@
+/*-------------------------------------------------------------------------
+ *
+ * cost.c
+ *	  Routing by least expected work.
+ *
+ * Tests are ranked at each fork.  Joins follow the route of the last review.
+ * A small share of the time goes to other choices, drawn by lottery, so that
+ * their statistics stay fresh.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/policy.h"
+
+/* Of a fork's time for tests, and of the eddy's for joins. */
+#define AJ_EXPLORING_SHARE 0.03
+
+/* A probe's statistics are old once the clock has run on by this factor. */
+#define AJ_STALE_AFTER 1.25
+
+/*
+ * Lookups get this share of the cost of hashing before their future is judged.
+ * The driver may end at once, and the cache has to warm.
+ */
+#define AJ_TRIAL_SHARE 0.03
+
+/* Cost for each tuple dropped, give or take one. */
+static double
+test_rank(const AjRate *rate)
+{
+	return rate->cost / (rate->in - rate->out + 1);
+}
+
+int
+aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	const AjRate *rate;
+	int best = 0;
+
+	for (int i = 1; i < fork->nchoices; i++)
+	{
+		if (test_rank(&fork->choices[i].rate) < test_rank(&fork->choices[best].rate))
+			best = i;
+	}
+	rate = &fork->choices[best].rate;
+	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
+
+	if (fork->challenger == AJ_NONE || fork->challenger == best)
+		fork->challenger = aj_lottery_draw(policy, fork, aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)));
+
+	/* At worst the challenger drops nothing, and all of its cost is lost. */
+	rate = &fork->choices[fork->challenger].rate;
+	if (fork->credit >= tuples * rate->cost / rate->in)
+	{
+		fork->credit = 0;
+		best = fork->challenger;
+		fork->challenger = AJ_NONE;
+	}
+	return best;
+}
+
+/* A fork has a choice for each input that is not expanded, in their order. */
+static int
+choice_for(const AjFork *fork, int input)
+{
+	return aj_set_count(aj_set_minus(aj_set_first(input), fork->done));
+}
+
+/*
+ * The route's next input.  Before its lists are expanded, later lookups are
+ * brought forward if they have all their keys and would not get fewer tuples
+ * by waiting.
+ */
+static int
+follow_route(const AjPolicy *policy, const AjFork *fork)
+{
+	const AjRoute *route = &policy->route;
+	int next = AJ_NONE;
+
+	for (int i = 0; i < policy->model.plan->ninputs; i++)
+	{
+		int input = route->order[i];
+		const AjChoice *choice;
+
+		if (aj_set_has(fork->done, input))
+			continue;
+		choice = &fork->choices[choice_for(fork, input)];
+		if (next == AJ_NONE)
+			next = input;
+		if (choice->kind != AJ_CHOICE_LOOKUP)
+			continue;
+		if (input == next)
+			break;
+		if (choice->probe == route->probes[input] && !choice->needless && route->tuples[input] * 2 >= route->tuples[next])
+			return choice_for(fork, input);
+	}
+	return choice_for(fork, next);
+}
+
+static double
+cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
+{
+	double access = aj_model_hashing_cost(model, probe);
+
+	if (aj_model_can_look_up(model, probe))
+		access = Min(access, aj_model_lookup_cost(probe, tuples));
+	return access + tuples * aj_probe_row_cost(probe);
+}
+
+/* A lookup reveals its fan-out without enumerating it, so trying one is safe. */
+static int
+draw_challenger(AjPolicy *policy, const AjFork *fork)
+{
+	AjSet entrants = AJ_EMPTY_SET;
+
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		const AjChoice *choice = &fork->choices[i];
+
+		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP && !aj_set_is_empty(choice->probe->keys) && choice->probe->observed_at * AJ_STALE_AFTER < policy->model.clock.total)
+			aj_set_add(&entrants, i);
+	}
+	return aj_lottery_draw(policy, fork, entrants);
+}
+
+int
+aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	const AjModel *model = &policy->model;
+
+	if (policy->version == 0)
+		aj_review_evaluate_route(policy);
+	if (fork->version != policy->version)
+	{
+		fork->version = policy->version;
+		fork->planned = follow_route(policy, fork);
+		fork->challenger = draw_challenger(policy, fork);
+	}
+	if (fork->challenger != AJ_NONE)
+	{
+		int challenger = fork->challenger;
+		double cost = cost_to_try(model, fork->choices[challenger].probe, tuples);
+
+		if (policy->explored + cost <= AJ_EXPLORING_SHARE * model->clock.total)
+		{
+			policy->explored += cost;
+			fork->challenger = AJ_NONE;
+			return challenger;
+		}
+	}
+	return fork->planned;
+}
+
+/*
+ * aj_cost_prefers_hash
+ *		Give lookups up once they cost as much as scanning and hashing, counting
+ *		those done and those that the driver's remaining rows will bring.
+ */
+bool
+aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
+{
+	AjModel *model = &policy->model;
+	const AjInputModel *input = &model->inputs[probe->input];
+	double spent = input->lookup_cost;
+	double hashing;
+	double foreseen;
+
+	aj_model_refresh_input(model, probe->input);
+	if (input->build_bytes > aj_budget_left(model->budget))
+		return false;
+	hashing = aj_model_hashing_cost(model, probe);
+	if (spent + aj_model_lookup_cost(probe, tuples) >= hashing)
+		return true;
+	if (spent < AJ_TRIAL_SHARE * hashing || model->plan->first_rows)
+		return false;
+
+	aj_model_refresh_input(model, model->driver);
+	foreseen = input->arrivals * model->inputs[model->driver].rows / Max(model->driven, 1);
+	return spent + aj_model_lookup_cost(probe, foreseen) >= hashing;
+}

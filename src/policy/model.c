@@ -1,0 +1,372 @@
+/*-------------------------------------------------------------------------
+ *
+ * model.c
+ *	  What an eddy has learnt about its inputs and joins.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "policy/model.h"
+
+/*
+ * The planner's selectivity weighs as much as this share of a table's rows, or
+ * as this many.  A scan's first rows are no random sample.
+ */
+#define AJ_PRIOR_SHARE 0.02
+#define AJ_PRIOR_ROWS 256.0
+
+/* Its cost of a scan weighs as much as this many pages, or a child's rows. */
+#define AJ_PRIOR_PAGES 8.0
+#define AJ_PRIOR_CHILD_ROWS 64.0
+
+/* Its fan-out, and its cost of a lookup, weigh as much as this many tuples. */
+#define AJ_PRIOR_TUPLES 4.0
+
+/* Bytes that a stored row takes beyond its values: codes, slots and lists. */
+#define AJ_ROW_OVERHEAD 40.0
+
+static bool
+reads_pages(const AjInputModel *input)
+{
+	return input->plan->child == AJ_NONE;
+}
+
+static void
+init_input(AjInputModel *input, const AjPlanInput *plan)
+{
+	input->plan = plan;
+	input->pages = plan->pages;
+	input->expected = plan->rows;
+	input->can_look_up = plan->nlookups > 0;
+	if (reads_pages(input))
+	{
+		double row_cost = AJ_COST_HEAP_ROW + AJ_COST_KERNEL * list_length(plan->filters);
+
+		input->scan.in = AJ_PRIOR_PAGES;
+		input->scan.cost = AJ_PRIOR_PAGES * (AJ_COST_PAGE + row_cost * plan->tuples / Max(plan->pages, 1));
+	}
+}
+
+void
+aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget)
+{
+	model->plan = plan;
+	model->budget = budget;
+	model->inputs = palloc0(sizeof(AjInputModel) * plan->ninputs);
+	for (int i = 0; i < plan->ninputs; i++)
+		init_input(&model->inputs[i], &plan->inputs[i]);
+	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		model->conditions[c] = aj_rate_guess(plan->conditions[c].selectivity, AJ_COST_EXPR);
+		aj_set_foreach(i, plan->conditions[c].inputs)
+			model->inputs[i].conditions = lappend_int(model->inputs[i].conditions, c);
+	}
+}
+
+void
+aj_model_set_driver(AjModel *model, int driver)
+{
+	model->driver = driver;
+	model->driven = 0;
+	for (int i = 0; i < model->plan->ninputs; i++)
+		model->inputs[i].arrivals = 0;
+}
+
+/* The input's scan starts again, and its SteM is empty. */
+void
+aj_model_forget_scan(AjModel *model, int number)
+{
+	AjInputModel *input = &model->inputs[number];
+	ListCell *cell;
+
+	if (input->exhausted)
+		input->expected = Max(input->read, 1);
+	input->exhausted = false;
+	input->pages_read = input->read = input->kept = 0;
+	input->lookup_cost = 0;
+	foreach(cell, input->probes)
+		((AjProbeModel *) lfirst(cell))->hashed = false;
+}
+
+static bool
+is_unique_on(const AjPlanInput *input, AjSet keys)
+{
+	for (int i = 0; i < input->nlookups; i++)
+	{
+		if (input->lookups[i].unique && aj_set_within(input->lookups[i].keys, keys))
+			return true;
+	}
+	return false;
+}
+
+/* The planner's view of how many values the keys take, here or in a partner. */
+static double
+distinct_keys(const AjPlan *plan, int input, AjSet keys)
+{
+	double product = 1;
+	double most_rows = 1;
+	double unique_rows = 0;
+
+	aj_set_foreach(key, keys)
+	{
+		double fewest = INFINITY;
+
+		for (int i = 0; i < plan->keys[key].nmembers; i++)
+		{
+			if (plan->keys[key].members[i].input != input)
+				fewest = Min(fewest, plan->keys[key].members[i].distinct);
+		}
+		product *= Max(fewest, aj_plan_member(plan, key, input)->distinct);
+	}
+	if (aj_set_count(keys) < 2)
+		return product;
+
+	/* The parts of a composite key are seldom independent. */
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		if (!aj_set_within(keys, plan->inputs[i].keys))
+			continue;
+		most_rows = Max(most_rows, plan->inputs[i].tuples);
+		if (is_unique_on(&plan->inputs[i], keys))
+			unique_rows = Max(unique_rows, plan->inputs[i].tuples);
+	}
+	return unique_rows >= 1 ? unique_rows : Min(product, most_rows);
+}
+
+/* Those of the keys that narrow the range of the index that is read. */
+static AjSet
+bounding_keys(const AjPlanLookup *lookup, AjSet keys)
+{
+	AjSet bounding = AJ_EMPTY_SET;
+
+	for (int i = 0; i < lookup->nquals && lookup->quals[i].bounds; i++)
+	{
+		if (lookup->quals[i].key == AJ_NONE)
+			continue;
+		if (!aj_set_has(keys, lookup->quals[i].key))
+			break;
+		aj_set_add(&bounding, lookup->quals[i].key);
+	}
+	return bounding;
+}
+
+static void
+choose_lookup(const AjPlan *plan, AjProbeModel *probe)
+{
+	const AjPlanInput *input = &plan->inputs[probe->input];
+
+	probe->lookup = AJ_NONE;
+	for (int i = 0; i < input->nlookups; i++)
+	{
+		const AjPlanLookup *lookup = &input->lookups[i];
+		double distinct;
+		double entries = 1;
+		double rows = 1;
+		double cost;
+
+		if (!aj_set_has(probe->keys, lookup->first_key))
+			continue;
+		distinct = distinct_keys(plan, probe->input, aj_set_intersect(probe->keys, lookup->keys));
+
+		/* An estimate of no rows must not beat a guarantee of one. */
+		if (!lookup->unique || !aj_set_within(lookup->keys, probe->keys))
+		{
+			entries += lookup->rows / distinct_keys(plan, probe->input, bounding_keys(lookup, probe->keys));
+			rows += lookup->rows / distinct;
+		}
+		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY + rows * (lookup->index_only ? AJ_COST_INDEX_ENTRY : AJ_COST_HEAP_FETCH);
+		if (probe->lookup == AJ_NONE || cost < probe->key_cost)
+		{
+			probe->lookup = i;
+			probe->lookup_keys = distinct;
+			probe->key_cost = cost;
+		}
+	}
+}
+
+AjProbeModel *
+aj_model_probe(AjModel *model, int input, AjSet keys)
+{
+	const AjPlan *plan = model->plan;
+	AjProbeModel *probe;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, model->inputs[input].probes)
+	{
+		probe = lfirst(cell);
+		if (aj_set_equal(probe->keys, keys))
+			return probe;
+	}
+
+	caller = MemoryContextSwitchTo(model->budget->context);
+	probe = palloc0(sizeof(AjProbeModel));
+	probe->input = input;
+	probe->keys = keys;
+	probe->unique = is_unique_on(&plan->inputs[input], keys);
+	probe->selectivity = 1 / distinct_keys(plan, input, keys);
+	aj_set_foreach(key, keys)
+	{
+		for (int i = 0; i < plan->keys[key].nmembers; i++)
+			probe->selectivity *= 1 - plan->keys[key].members[i].null_fraction;
+	}
+	choose_lookup(plan, probe);
+	model->inputs[input].probes = lappend(model->inputs[input].probes, probe);
+	MemoryContextSwitchTo(caller);
+	return probe;
+}
+
+/* Matches are recorded as if no row of the input had been retired. */
+void
+aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples, double matches)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	if (input->retired > 0)
+		matches *= (input->rows + input->retired) / Max(input->rows, 1);
+	aj_rate_add(&probe->matches, tuples, matches, 0, AJ_JOIN_MEMORY);
+	probe->observed_at = model->clock.total;
+}
+
+/* The rows that a scan of heap pages has yet to keep, and its cost. */
+static double
+estimate_pages(AjInputModel *input)
+{
+	const AjPlanInput *plan = input->plan;
+	double tuples = Max(plan->tuples, 1);
+	double pages = Max(input->pages - input->pages_read, 0);
+	double density = (input->read + tuples / Max(plan->pages, 1)) / (input->pages_read + 1);
+	double weight = Max(AJ_PRIOR_ROWS, AJ_PRIOR_SHARE * tuples);
+
+	input->scan_cost = pages * input->scan.cost / input->scan.in;
+	return pages * density * (input->kept + weight * Min(plan->rows / tuples, 1)) / (input->read + weight);
+}
+
+/* The same for a child.  One that has overrun its estimate is half way. */
+static double
+estimate_child(AjInputModel *input)
+{
+	const AjPlanInput *plan = input->plan;
+	double unread = input->read >= input->expected ? input->read : Max(input->expected - input->read, input->read / 4);
+	double planned = Max(plan->scan_cost * AJ_COST_PLANNER_UNIT - input->startup_cost, 0) / plan->rows;
+
+	/* The planner's cost is a poor guide to rows that it did not expect. */
+	double weight = Min(plan->rows, AJ_PRIOR_CHILD_ROWS);
+
+	input->scan_cost = unread * (input->scan.cost + weight * planned) / (input->scan.in + weight);
+	if (input->read == 0)
+		input->scan_cost += input->startup_cost;
+	return unread * (input->kept + AJ_PRIOR_ROWS) / (input->read + AJ_PRIOR_ROWS);
+}
+
+void
+aj_model_refresh_input(AjModel *model, int number)
+{
+	AjInputModel *input = &model->inputs[number];
+	double unstored = input->unstored;
+
+	if (input->exhausted)
+		input->scan_cost = 0;
+	else
+		unstored += Max(reads_pages(input) ? estimate_pages(input) : estimate_child(input), 1);
+	input->rows = input->stored + unstored;
+	input->build_cost = input->scan_cost + unstored * (AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->plan->width);
+	input->build_bytes = unstored * (input->plan->width + AJ_ROW_OVERHEAD);
+}
+
+void
+aj_model_refresh(AjModel *model)
+{
+	for (int i = 0; i < model->plan->ninputs; i++)
+		aj_model_refresh_input(model, i);
+	model->refreshes++;
+}
+
+/*
+ * The share of an input's rows that match a tuple.  It is the same in both
+ * directions of a join, so a probe that has not run yet learns from the best
+ * observed one with the same keys.
+ */
+static double
+prior_selectivity(const AjModel *model, const AjProbeModel *probe)
+{
+	double selectivity = probe->selectivity;
+	double evidence = 0;
+
+	for (int i = 0; i < model->plan->ninputs; i++)
+	{
+		const AjInputModel *input = &model->inputs[i];
+		ListCell *cell;
+
+		if (i == probe->input || !aj_set_within(probe->keys, input->plan->keys))
+			continue;
+		foreach(cell, input->probes)
+		{
+			const AjProbeModel *other = lfirst(cell);
+			double rows = Max(input->rows + input->retired, 1);
+
+			if (other->matches.in <= evidence || !aj_set_equal(other->keys, probe->keys))
+				continue;
+
+			/* It takes one match, or the lack of an expected one, to be evidence. */
+			evidence = other->matches.in;
+			selectivity = (other->matches.out + 1) / (evidence * rows + 1 / Max(probe->selectivity, 1e-15));
+		}
+	}
+	return Min(selectivity, 1);
+}
+
+/* Matches for each tuple, as of the last refresh. */
+double
+aj_model_fanout(AjModel *model, AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+	double all_rows = input->rows + input->retired;
+	double prior;
+
+	if (aj_set_is_empty(probe->keys))
+		return input->rows;
+	if (probe->refreshed == model->refreshes)
+		return probe->fanout;
+
+	prior = prior_selectivity(model, probe) * all_rows;
+	if (probe->unique)
+		prior = Min(prior, 1);
+	probe->fanout = (probe->matches.out + AJ_PRIOR_TUPLES * prior) / (probe->matches.in + AJ_PRIOR_TUPLES);
+	if (input->retired > 0)
+		probe->fanout *= input->rows / all_rows;
+	probe->refreshed = model->refreshes;
+	return probe->fanout;
+}
+
+/* What remains to be done before the probe can use a complete SteM. */
+double
+aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return probe->hashed ? 0 : input->build_cost + input->rows * aj_probe_row_cost(probe);
+}
+
+bool
+aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return probe->lookup != AJ_NONE && input->can_look_up && !input->exhausted;
+}
+
+/* The cost of serving that many more tuples from the B-tree and its cache. */
+double
+aj_model_lookup_cost(const AjProbeModel *probe, double tuples)
+{
+	const AjRate *seen = &probe->fetches;
+	double misses = tuples * (seen->out + 1) / (seen->in + 1);
+	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) / (seen->out + AJ_PRIOR_TUPLES);
+
+	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) + Min(misses, probe->lookup_keys) * key_cost;
+}

@@ -1,0 +1,138 @@
+/*-------------------------------------------------------------------------
+ *
+ * model.h
+ *	  What an eddy has learnt about its inputs and joins.
+ *
+ * The eddy writes down what it observes; the estimates here blend that with the
+ * planner's figures, which count for less and less.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_POLICY_MODEL_H
+#define AJ_POLICY_MODEL_H
+
+#include "plan.h"
+#include "policy/clock.h"
+#include "store/budget.h"
+
+/* Tuples into and out of an operator, and their cost; older ones count less. */
+typedef struct AjRate
+{
+	double in;
+	double out;
+	double cost;
+} AjRate;
+
+/*
+ * About how many tuples a rate remembers.  A filter is cheap to misjudge and
+ * should follow drift; joins meet longer runs of similar keys.
+ */
+#define AJ_FILTER_MEMORY 2048.0
+#define AJ_JOIN_MEMORY 32768.0
+
+/* Probing one input by one set of keys. */
+typedef struct AjProbeModel
+{
+	int input;
+	AjSet keys;
+	double selectivity; /* the planner's: the share of the rows that match */
+	bool unique;
+	AjRate matches; /* tuples in, matches out */
+	double observed_at; /* on the clock */
+	bool hashed; /* the input's complete SteM has this index */
+
+	/* The best B-tree for these keys, if any. */
+	int lookup;
+	double lookup_keys; /* how many different ones there may be */
+	double key_cost;
+	AjRate fetches; /* tuples in, keys fetched out */
+	bool opened;
+
+	/* Estimates as of the last aj_model_refresh(). */
+	uint64 refreshed;
+	double fanout;
+} AjProbeModel;
+
+typedef struct AjInputModel
+{
+	const AjPlanInput *plan;
+	List *probes;
+	List *conditions; /* numbers of those that read this input */
+
+	/* The scan.  Rows are "read" before the eddy's filters, "kept" after. */
+	bool exhausted;
+	double pages; /* for heap pages only */
+	double pages_read;
+	double expected; /* for a child only: the rows that it will return */
+	double startup_cost; /* for a child only */
+	double read;
+	double kept;
+	AjRate scan; /* pages or a child's rows in, and cost */
+
+	double unstored; /* kept rows that are in the driving batch alone */
+	double stored; /* not retired */
+	double retired;
+
+	bool can_look_up;
+	double lookup_cost; /* since the SteM was last cleared */
+	double arrivals; /* for lookups, under this driver */
+
+	double reuses; /* rescans in a row that did not change its parameters */
+
+	/* Estimates as of the last aj_model_refresh(). */
+	double rows; /* not retired */
+	double scan_cost;
+	double build_cost;
+	double build_bytes;
+} AjInputModel;
+
+typedef struct AjModel
+{
+	const AjPlan *plan;
+	const AjBudget *budget;
+	AjClock clock;
+	AjInputModel *inputs;
+	AjRate *conditions;
+	uint64 refreshes;
+
+	int driver;
+	double driven; /* rows, since it became the driver or the scan began */
+} AjModel;
+
+extern void aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget);
+extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
+extern void aj_model_set_driver(AjModel *model, int driver);
+extern void aj_model_forget_scan(AjModel *model, int input);
+extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples, double matches);
+
+extern void aj_model_refresh_input(AjModel *model, int input);
+extern void aj_model_refresh(AjModel *model);
+extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
+extern double aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe);
+extern double aj_model_lookup_cost(const AjProbeModel *probe, double tuples);
+extern bool aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe);
+
+static inline void
+aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)
+{
+	double keep = memory / (memory + in);
+
+	rate->in = rate->in * keep + in;
+	rate->out = rate->out * keep + out;
+	rate->cost = rate->cost * keep + cost;
+}
+
+/* A guess, as if from a single tuple. */
+static inline AjRate
+aj_rate_guess(double out, double cost)
+{
+	return (AjRate){1, out, cost};
+}
+
+static inline double
+aj_probe_row_cost(const AjProbeModel *probe)
+{
+	return AJ_COST_HASH_ROW + AJ_COST_HASH_PART * aj_set_count(probe->keys);
+}
+
+#endif

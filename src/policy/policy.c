@@ -1,0 +1,94 @@
+/*-------------------------------------------------------------------------
+ *
+ * policy.c
+ *	  The table of routing policies, and what they all keep track of.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "policy/policy.h"
+
+/* Batches in a lottery's window: enough that a close rival is likely drawn. */
+#define AJ_WINDOW_BATCHES 8
+
+/* The least tickets of a choice, for each tuple of the window. */
+#define AJ_TICKET_FLOOR 0.01
+
+/* Choices stand in the planner's order, and each input is expanded in turn. */
+static int
+choose_first(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	return 0;
+}
+
+static const AjPolicyMethods cost_policy = {
+	.choose_test = aj_cost_choose_test,
+	.choose_join = aj_cost_choose_join,
+	.prefers_hash = aj_cost_prefers_hash,
+	.review = aj_review,
+	.choose_scout = aj_review_choose_scout,
+};
+
+static const AjPolicyMethods lottery_policy = {
+	.choose_test = aj_lottery_choose,
+	.choose_join = aj_lottery_choose,
+	.prefers_hash = aj_cost_prefers_hash,
+	.review = aj_review,
+	.choose_scout = aj_review_choose_scout,
+};
+
+static const AjPolicyMethods static_policy = {
+	.choose_test = choose_first,
+	.choose_join = choose_first,
+	.prefers_hash = aj_cost_prefers_hash,
+};
+
+static const AjPolicyMethods *const policies[] = {
+	[AJ_ROUTING_COST] = &cost_policy,
+	[AJ_ROUTING_LOTTERY] = &lottery_policy,
+	[AJ_ROUTING_STATIC] = &static_policy,
+	[AJ_ROUTING_RANDOM] = &aj_random_policy,
+};
+
+/* The policy must be zeroed. */
+void
+aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget, AjRouting routing, int seed)
+{
+	policy->methods = policies[routing];
+	aj_model_init(&policy->model, plan, budget);
+	policy->model.clock.timed = seed == 0;
+	pg_prng_seed(&policy->random, seed != 0 ? (uint64) seed : pg_prng_uint64(&pg_global_prng_state));
+	aj_route_init(&policy->route, plan->ninputs);
+	aj_route_init(&policy->best, plan->ninputs);
+	aj_route_init(&policy->trial, plan->ninputs);
+
+	if (policy->methods->review == NULL)
+		policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = INFINITY;
+	else if (policy->methods->review == aj_review)
+		aj_review_schedule_first(policy);
+}
+
+/* Records what a choice did with one batch. */
+void
+aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
+{
+	AjChoice *choice = &fork->choices[number];
+
+	aj_rate_add(&choice->rate, in, out, cost, choice->kind == AJ_CHOICE_TEST ? AJ_FILTER_MEMORY : AJ_JOIN_MEMORY);
+	choice->earned += in - out;
+	fork->window_tuples += in;
+	if (++fork->window_batches < AJ_WINDOW_BATCHES)
+		return;
+
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		fork->choices[i].tickets = fork->choices[i].earned;
+		fork->choices[i].earned = 0;
+	}
+	fork->least_tickets = fork->window_tuples * AJ_TICKET_FLOOR;
+	fork->window_batches = 0;
+	fork->window_tuples = 0;
+}

@@ -1,0 +1,140 @@
+/*-------------------------------------------------------------------------
+ *
+ * policy.h
+ *	  The decisions that an eddy leaves to its routing policy.
+ *
+ * A policy sees statistics, never rows, and chooses only among steps that are
+ * all correct.  So no policy can change a result.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_POLICY_POLICY_H
+#define AJ_POLICY_POLICY_H
+
+#include "common/pg_prng.h"
+
+#include "policy/search.h"
+#include "settings.h"
+
+typedef enum AjChoiceKind
+{
+	AJ_CHOICE_TEST, /* apply a filter or condition */
+	AJ_CHOICE_LOOKUP, /* find the match lists in an input */
+	AJ_CHOICE_EXPAND /* enumerate lists found earlier */
+} AjChoiceKind;
+
+typedef struct AjChoice
+{
+	AjChoiceKind kind;
+	int target; /* the test or the input */
+	AjProbeModel *probe; /* unless a test */
+	bool needless; /* a cross product, where a join by key is ready */
+
+	/* What it did with tuples that had this fork's done set. */
+	AjRate rate;
+	double tickets; /* from the last window */
+	double earned; /* in this one */
+} AjChoice;
+
+/* The ready set of one done set, in the planner's order. */
+typedef struct AjFork
+{
+	AjSet done; /* tests applied, or inputs expanded */
+	int nchoices;
+	AjChoice *choices;
+
+	int window_batches;
+	double window_tuples;
+	double least_tickets;
+
+	int planned; /* the choice that follows the route of this version */
+	uint64 version;
+	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
+	double credit; /* for trying tests */
+} AjFork;
+
+/* The outcome of a review. */
+typedef struct AjVerdict
+{
+	int driver;
+	bool restart; /* the driving batch is better begun again */
+} AjVerdict;
+
+typedef struct AjPolicy AjPolicy;
+
+typedef struct AjPolicyMethods
+{
+	/* Both are asked only where there are several choices. */
+	int (*choose_test)(AjPolicy *policy, AjFork *fork, int tuples);
+	int (*choose_join)(AjPolicy *policy, AjFork *fork, int tuples);
+
+	/* Asked only where a B-tree could serve these tuples instead. */
+	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
+
+	/* Both are NULL if the planner's driver is to stay. */
+	AjVerdict (*review)(AjPolicy *policy, bool may_switch);
+	int (*choose_scout)(AjPolicy *policy);
+} AjPolicyMethods;
+
+struct AjPolicy
+{
+	const AjPolicyMethods *methods;
+	AjModel model;
+	pg_prng_state random;
+
+	AjRoute route; /* the plan that is being followed */
+	uint64 version; /* of the route's estimates; 0 before the first */
+	AjRoute best; /* work space for reviews */
+	AjRoute trial;
+
+	/* All on the model's clock. */
+	double next_review; /* of the route alone */
+	double next_full_review; /* of the driver too */
+	double earliest_review;
+	double next_scout;
+	double batch_started;
+	double explored; /* spent on trying other joins */
+};
+
+/* policy.c */
+extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget, AjRouting routing, int seed);
+extern void aj_fork_observe(AjFork *fork, int choice, double in, double out, double cost);
+
+/* cost.c */
+extern int aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples);
+extern int aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples);
+extern bool aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples);
+
+/* lottery.c */
+extern int aj_lottery_draw(AjPolicy *policy, const AjFork *fork, AjSet entrants);
+extern int aj_lottery_choose(AjPolicy *policy, AjFork *fork, int tuples);
+extern bool aj_lottery_takes_lead(AjPolicy *policy, double weight, double *total);
+
+/* review.c */
+extern void aj_review_schedule_first(AjPolicy *policy);
+extern void aj_review_evaluate_route(AjPolicy *policy);
+extern AjVerdict aj_review(AjPolicy *policy, bool may_switch);
+extern void aj_review_soon(AjPolicy *policy);
+extern int aj_review_choose_scout(AjPolicy *policy);
+extern void aj_review_scouted(AjPolicy *policy, double cost);
+
+/* random.c */
+extern const AjPolicyMethods aj_random_policy;
+
+static inline int
+aj_policy_choose(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	if (fork->nchoices == 1)
+		return 0;
+	if (fork->choices[0].kind == AJ_CHOICE_TEST)
+		return policy->methods->choose_test(policy, fork, tuples);
+	return policy->methods->choose_join(policy, fork, tuples);
+}
+
+static inline bool
+aj_policy_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
+{
+	return !aj_model_can_look_up(&policy->model, probe) || policy->methods->prefers_hash(policy, probe, tuples);
+}
+
+#endif

@@ -1,0 +1,77 @@
+/*-------------------------------------------------------------------------
+ *
+ * random.c
+ *	  Every decision at random, for tests.
+ *
+ * Reviews and scouting thin out as the clock runs, so that a long join ends.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/policy.h"
+
+static int
+below(AjPolicy *policy, int limit)
+{
+	return (int) pg_prng_uint64_range(&policy->random, 0, limit - 1);
+}
+
+static int
+choose(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	for (;;)
+	{
+		int choice = below(policy, fork->nchoices);
+
+		if (!fork->choices[choice].needless)
+			return choice;
+	}
+}
+
+/* Builds come in slices, so this mixes lookups with SteMs that are part built. */
+static bool
+prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
+{
+	return below(policy, tuples > 0 ? 3 : 16) == 0;
+}
+
+static double
+some_time_later(AjPolicy *policy)
+{
+	double now = policy->model.clock.total;
+
+	return now + pg_prng_double(&policy->random) * (now / 2 + 4 * AJ_COST_STEP);
+}
+
+static AjVerdict
+review(AjPolicy *policy, bool may_switch)
+{
+	AjVerdict verdict = {policy->model.driver, false};
+
+	policy->next_review = some_time_later(policy);
+	if (may_switch)
+	{
+		policy->next_full_review = policy->earliest_review = policy->next_review;
+		verdict.driver = below(policy, policy->model.plan->ninputs);
+		verdict.restart = below(policy, 2) == 0;
+	}
+	return verdict;
+}
+
+static int
+choose_scout(AjPolicy *policy)
+{
+	int input = below(policy, policy->model.plan->ninputs);
+
+	policy->next_scout = some_time_later(policy);
+	return input == policy->model.driver || policy->model.inputs[input].exhausted ? AJ_NONE : input;
+}
+
+const AjPolicyMethods aj_random_policy = {
+	.choose_test = choose,
+	.choose_join = choose,
+	.prefers_hash = prefers_hash,
+	.review = review,
+	.choose_scout = choose_scout,
+};

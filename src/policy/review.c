@@ -1,0 +1,193 @@
+/*-------------------------------------------------------------------------
+ *
+ * review.c
+ *	  Reconsider the route and the driver from time to time.
+ *
+ * A review compares the work that each driver's best route has left.  Between
+ * reviews a share of the time goes to scouting: reading ahead in an input whose
+ * size is in doubt.  The rows go to its SteM, where they are of use whether it
+ * comes to drive or to be hashed.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "policy/policy.h"
+
+/*
+ * The time between reviews is this share of the time so far, but within these
+ * multiples of a review's own cost.
+ */
+#define AJ_REVIEW_INTERVAL 0.125
+#define AJ_LEAST_INTERVAL 12.0
+#define AJ_MOST_INTERVAL 200.0
+
+/* The same multiple before the first review, and for one brought on by news. */
+#define AJ_URGENT_INTERVAL 3.0
+
+/* No change could repay a review, or a switch, in less time than this. */
+#define AJ_LEAST_GAIN 50000.0
+
+/* What a rival may cost, of the incumbent's, to replace it. */
+#define AJ_ROUTE_MARGIN 0.9
+#define AJ_DRIVER_MARGIN 0.75
+
+#define AJ_SCOUTING_SHARE 0.1
+
+void
+aj_review_schedule_first(AjPolicy *policy)
+{
+	int ninputs = policy->model.plan->ninputs;
+	double first = AJ_LEAST_GAIN + AJ_URGENT_INTERVAL * ninputs * aj_route_search_cost(ninputs);
+
+	policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = first;
+}
+
+/* An input's size has become known. */
+void
+aj_review_soon(AjPolicy *policy)
+{
+	policy->next_review = Min(policy->next_review, policy->earliest_review);
+	policy->next_full_review = Min(policy->next_full_review, policy->earliest_review);
+}
+
+/* Brings the model and the current route's estimates up to date. */
+static AjSearch
+begin_search(AjPolicy *policy)
+{
+	AjModel *model = &policy->model;
+	AjSearch search = {.model = model, .share = 1};
+
+	aj_model_refresh(model);
+	aj_route_evaluate(&search, &policy->route);
+
+	/* A parent that may stop early is taken to have had half of its rows. */
+	if (model->plan->first_rows && policy->route.cost > model->clock.total)
+	{
+		search.share = Max(model->clock.total, AJ_LEAST_GAIN) / (policy->route.cost + AJ_LEAST_GAIN);
+		aj_route_evaluate(&search, &policy->route);
+	}
+	policy->version++;
+	return search;
+}
+
+void
+aj_review_evaluate_route(AjPolicy *policy)
+{
+	(void) begin_search(policy);
+}
+
+static void
+swap_routes(AjRoute *a, AjRoute *b)
+{
+	AjRoute held = *a;
+
+	*a = *b;
+	*b = held;
+}
+
+static bool
+improve_route(AjPolicy *policy, AjSearch *search)
+{
+	aj_route_search(search, policy->model.driver, &policy->trial);
+	if (policy->trial.cost >= AJ_ROUTE_MARGIN * policy->route.cost)
+		return false;
+	swap_routes(&policy->route, &policy->trial);
+	return true;
+}
+
+static void
+improve_driver(AjPolicy *policy, AjSearch *search)
+{
+	const AjModel *model = &policy->model;
+	double to_beat = Min(AJ_DRIVER_MARGIN * policy->route.cost, policy->route.cost - AJ_LEAST_GAIN);
+
+	policy->best.cost = to_beat;
+	for (int input = 0; input < model->plan->ninputs; input++)
+	{
+		if (input == model->driver || model->inputs[input].scan_cost * search->share >= policy->best.cost)
+			continue;
+		aj_route_search(search, input, &policy->trial);
+		if (policy->trial.cost < policy->best.cost)
+			swap_routes(&policy->best, &policy->trial);
+	}
+	if (policy->best.cost < to_beat)
+		swap_routes(&policy->route, &policy->best);
+}
+
+static void
+schedule_next(AjPolicy *policy, double cost, bool full)
+{
+	double now = policy->model.clock.total;
+	double interval = Max(Min(AJ_REVIEW_INTERVAL * now, AJ_MOST_INTERVAL * cost), AJ_LEAST_INTERVAL * cost);
+
+	policy->next_review = now + Max(interval, AJ_LEAST_GAIN);
+	if (full)
+	{
+		policy->next_full_review = policy->next_review;
+		policy->earliest_review = now + AJ_URGENT_INTERVAL * cost;
+	}
+}
+
+/* "may_switch" says that the eddy is free to drop its batch and change driver. */
+AjVerdict
+aj_review(AjPolicy *policy, bool may_switch)
+{
+	AjSearch search = begin_search(policy);
+	double old_cost = policy->route.cost;
+	double batch_age = policy->model.clock.total - policy->batch_started;
+	bool rerouted = improve_route(policy, &search);
+	AjVerdict verdict;
+
+	if (may_switch)
+		improve_driver(policy, &search);
+	verdict.driver = policy->route.order[0];
+
+	/* What a batch has expanded stays, so one long stuck on a bad route is lost. */
+	verdict.restart = may_switch && rerouted && policy->route.cost < old_cost / 2 && batch_age > policy->model.clock.total / 2;
+	schedule_next(policy, aj_clock_lap(&policy->model.clock, search.work), may_switch);
+	return verdict;
+}
+
+static bool
+worth_scouting(const AjPolicy *policy, const AjInputModel *input)
+{
+	const AjModel *model = &policy->model;
+
+	if (input->exhausted || (input->plan->child == AJ_NONE && input->plan->filters == NIL))
+		return false;
+	if (input->read == 0 && input->startup_cost > AJ_SCOUTING_SHARE * model->clock.total)
+		return false;
+
+	/* It could not drive if reading it took longer than finishing. */
+	return input->scan_cost < policy->route.cost;
+}
+
+/* Draws an input to read ahead in, the cheaper the likelier, or AJ_NONE. */
+int
+aj_review_choose_scout(AjPolicy *policy)
+{
+	AjModel *model = &policy->model;
+	int winner = AJ_NONE;
+	double total = 0;
+
+	policy->next_scout = Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
+	if (policy->version == 0 || aj_budget_left(model->budget) < model->budget->limit / 2)
+		return AJ_NONE;
+	for (int i = 0; i < model->plan->ninputs; i++)
+	{
+		const AjInputModel *input = &model->inputs[i];
+
+		if (i != model->driver && worth_scouting(policy, input) && aj_lottery_takes_lead(policy, 1 / (input->scan_cost + AJ_COST_STEP), &total))
+			winner = i;
+	}
+	return winner;
+}
+
+void
+aj_review_scouted(AjPolicy *policy, double cost)
+{
+	policy->next_scout = policy->model.clock.total + cost * (1 / AJ_SCOUTING_SHARE - 1);
+}

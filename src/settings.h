@@ -1,0 +1,50 @@
+/*-------------------------------------------------------------------------
+ *
+ * settings.h
+ *	  The extension's settings.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_SETTINGS_H
+#define AJ_SETTINGS_H
+
+typedef enum AjEnabled
+{
+	AJ_ENABLED_OFF,
+	AJ_ENABLED_ON,
+	AJ_ENABLED_FORCE
+} AjEnabled;
+
+typedef enum AjState
+{
+	AJ_STATE_AUTO,
+	AJ_STATE_STEM,
+	AJ_STATE_STAIR,
+	AJ_STATE_SHJ
+} AjState;
+
+typedef enum AjRouting
+{
+	AJ_ROUTING_COST,
+	AJ_ROUTING_LOTTERY,
+	AJ_ROUTING_STATIC,
+	AJ_ROUTING_RANDOM
+} AjRouting;
+
+typedef enum AjMigration
+{
+	AJ_MIGRATION_COST,
+	AJ_MIGRATION_FOLLOW,
+	AJ_MIGRATION_OFF,
+	AJ_MIGRATION_RANDOM
+} AjMigration;
+
+extern int aj_enabled;
+extern int aj_state;
+extern int aj_routing;
+extern int aj_migration;
+extern bool aj_aggregate_pushdown;
+extern int aj_batch_size;
+extern int aj_seed;
+
+#endif

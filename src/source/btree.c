@@ -1,0 +1,324 @@
+/*-------------------------------------------------------------------------
+ *
+ * btree.c
+ *	  Fetch the rows that a B-tree has for given keys.
+ *
+ * Rows come from the index alone if it has every column and no row has been
+ * retired.  Retirement goes by the TID of the visible version, which only the
+ * heap knows: the index may point at an older one.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/nbtree.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "storage/predicate.h"
+#include "utils/lsyscache.h"
+#include "utils/sortsupport.h"
+
+#include "source/btree.h"
+
+/* Fewer keys than this hardly ever share an index page. */
+#define AJ_MIN_SORTED_KEYS 8
+
+/* Where a scan key gets its argument. */
+typedef struct AjArgument
+{
+	AjExpr *value;
+	int part; /* of the probing keys, if there is no value */
+	Oid type;
+	SortSupportData order; /* prepared by the first sort */
+} AjArgument;
+
+struct AjBtree
+{
+	const AjSchema *schema;
+	const AjPlanLookup *lookup;
+	Snapshot snapshot;
+	Relation index;
+	IndexScanDesc desc;
+	TupleTableSlot *slot;
+	Buffer visibility_map;
+
+	int nkeys;
+	ScanKey keys;
+	AjArgument *arguments;
+	int *index_columns; /* for each of the input's scan columns */
+
+	AjWindow *tuples;
+	AjWindow *values;
+	AjWindow *window; /* whichever of them is being filled */
+	const AjRetired *retired;
+	const AjKeys *sorting;
+};
+
+static void
+add_scan_key(AjBtree *btree, int column, Oid op, AjArgument argument)
+{
+	Oid family = btree->index->rd_opfamily[column];
+	int strategy;
+	Oid left;
+	Oid right;
+
+	get_op_opfamily_properties(op, family, false, &strategy, &left, &right);
+	ScanKeyEntryInitialize(&btree->keys[btree->nkeys], 0, (AttrNumber) (column + 1), strategy, right, btree->index->rd_indcollation[column], get_opcode(op), (Datum) 0);
+	btree->arguments[btree->nkeys++] = argument;
+}
+
+static void
+make_scan_keys(AjBtree *btree, AjExpr **values, AjSet keys, const Oid *key_types)
+{
+	const AjPlanLookup *lookup = btree->lookup;
+
+	btree->keys = palloc(sizeof(ScanKeyData) * lookup->nquals);
+	btree->arguments = palloc(sizeof(AjArgument) * lookup->nquals);
+	for (int i = 0; i < lookup->nquals; i++)
+	{
+		const AjPlanIndexQual *qual = &lookup->quals[i];
+
+		if (qual->key == AJ_NONE)
+			add_scan_key(btree, qual->column, qual->op, (AjArgument){.value = values[i]});
+		else if (aj_set_has(keys, qual->key))
+		{
+			int part = aj_set_count(aj_set_intersect(keys, aj_set_first(qual->key)));
+			Oid op = get_opfamily_member(btree->index->rd_opfamily[qual->column], btree->index->rd_opcintype[qual->column], key_types[part], BTEqualStrategyNumber);
+
+			add_scan_key(btree, qual->column, op, (AjArgument){.part = part, .type = key_types[part]});
+		}
+	}
+}
+
+static void
+find_index_columns(AjBtree *btree)
+{
+	Form_pg_index form = btree->index->rd_index;
+	int ncolumns = btree->schema->plan->ncolumns;
+
+	btree->index_columns = palloc(sizeof(int) * ncolumns);
+	for (int column = 0; column < ncolumns; column++)
+	{
+		const AjColumnDef *def = &btree->schema->columns[column];
+
+		btree->index_columns[column] = AJ_NONE;
+		for (int i = 0; i < form->indnatts && def->origin == AJ_FROM_SOURCE; i++)
+		{
+			if (form->indkey.values[i] == def->attribute)
+				btree->index_columns[column] = i;
+		}
+	}
+}
+
+/*
+ * aj_btree_open
+ *		Prepare to probe an index by some of the keys that it supports.
+ *
+ * "values" has an expression for each of the lookup's quals that has a value.
+ * The probing keys will have a part for each of "keys", of the given types.
+ */
+AjBtree *
+aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup, AjExpr **values, AjSet keys, const Oid *key_types, EState *estate)
+{
+	AjBtree *btree = palloc0(sizeof(AjBtree));
+
+	btree->schema = schema;
+	btree->lookup = lookup;
+	btree->snapshot = estate->es_snapshot;
+	btree->index = index_open(lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
+	btree->slot = table_slot_create(schema->table, NULL);
+	make_scan_keys(btree, values, keys, key_types);
+	if (lookup->index_only)
+		find_index_columns(btree);
+	return btree;
+}
+
+static void
+end_scan(AjBtree *btree)
+{
+	if (btree->desc)
+		index_endscan(btree->desc);
+	btree->desc = NULL;
+}
+
+void
+aj_btree_close(AjBtree *btree)
+{
+	end_scan(btree);
+	if (BufferIsValid(btree->visibility_map))
+		ReleaseBuffer(btree->visibility_map);
+	ExecDropSingleTupleTableSlot(btree->slot);
+	index_close(btree->index, NoLock);
+}
+
+/* Starts on a batch of keys, and returns the empty window for their rows. */
+AjWindow *
+aj_btree_begin(AjBtree *btree, const AjRetired *retired)
+{
+	bool index_only = btree->lookup->index_only && !aj_retired_any(retired);
+	AjWindow **window = index_only ? &btree->values : &btree->tuples;
+
+	if (btree->desc && btree->desc->xs_want_itup != index_only)
+		end_scan(btree);
+	if (btree->desc == NULL)
+	{
+		btree->desc = aj_index_beginscan(btree->schema->table, btree->index, btree->snapshot, btree->nkeys);
+		btree->desc->xs_want_itup = index_only;
+	}
+	for (int i = 0; i < btree->nkeys; i++)
+	{
+		if (btree->arguments[i].value)
+		{
+			NullableDatum value = aj_expr_constant(btree->arguments[i].value);
+
+			btree->keys[i].sk_argument = value.value;
+			btree->keys[i].sk_flags = value.isnull ? SK_ISNULL : 0;
+		}
+	}
+	if (*window == NULL)
+		*window = aj_window_create(btree->schema, !index_only);
+	btree->window = *window;
+	btree->retired = retired;
+	aj_window_reset(btree->window);
+	return btree->window;
+}
+
+static inline Datum
+key_value(const AjKeys *keys, int part, uint32 position)
+{
+	return keys->parts[part].column->values[keys->parts[part].ids[position]];
+}
+
+static inline int
+compare_keys(const uint32 *a, const uint32 *b, AjBtree *btree)
+{
+	for (int i = 0; i < btree->nkeys; i++)
+	{
+		AjArgument *argument = &btree->arguments[i];
+		int order;
+
+		if (argument->order.comparator == NULL)
+			continue;
+		order = ApplySortComparator(key_value(btree->sorting, argument->part, *a), false, key_value(btree->sorting, argument->part, *b), false, &argument->order);
+		if (order != 0)
+			return order;
+	}
+	return 0;
+}
+
+#define ST_SORT sort_positions
+#define ST_ELEMENT_TYPE uint32
+#define ST_COMPARE(a, b, btree) compare_keys(a, b, btree)
+#define ST_COMPARE_ARG_TYPE AjBtree
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* Puts the positions of keys in an order in which neighbours share pages. */
+void
+aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n)
+{
+	if (n < AJ_MIN_SORTED_KEYS)
+		return;
+	for (int i = 0; i < btree->nkeys; i++)
+	{
+		AjArgument *argument = &btree->arguments[i];
+		Oid less;
+
+		if (argument->value || argument->order.ssup_cxt)
+			continue;
+		argument->order.ssup_cxt = CurrentMemoryContext;
+		argument->order.ssup_collation = btree->keys[i].sk_collation;
+		less = get_opfamily_member(btree->index->rd_opfamily[btree->keys[i].sk_attno - 1], argument->type, argument->type, BTLessStrategyNumber);
+		if (OidIsValid(less))
+			PrepareSortSupportFromOrderingOp(less, &argument->order);
+	}
+	btree->sorting = keys;
+	sort_positions(positions, n, btree);
+}
+
+/* Goes to the rows of one key, which has no null part. */
+void
+aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position)
+{
+	for (int i = 0; i < btree->nkeys; i++)
+	{
+		if (btree->arguments[i].value == NULL)
+			btree->keys[i].sk_argument = key_value(keys, btree->arguments[i].part, position);
+	}
+	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
+}
+
+static void
+take_index_tuple(AjBtree *btree, ItemPointer tid)
+{
+	const AjSchema *schema = btree->schema;
+	BlockNumber block = ItemPointerGetBlockNumber(tid);
+
+	if (VM_ALL_VISIBLE(schema->table, block, &btree->visibility_map))
+		PredicateLockPage(schema->table, block, btree->snapshot);
+	else if (!index_fetch_heap(btree->desc, btree->slot))
+		return;
+
+	for (int column = 0; column < schema->plan->ncolumns; column++)
+	{
+		Datum value = (Datum) 0;
+		bool isnull = false;
+
+		if (btree->index_columns[column] != AJ_NONE)
+			value = index_getattr(btree->desc->xs_itup, btree->index_columns[column] + 1, btree->desc->xs_itupdesc, &isnull);
+		aj_window_put(btree->window, column, value, isnull);
+	}
+	btree->window->nrows++;
+}
+
+static void
+take_heap_tuple(AjBtree *btree)
+{
+	AjWindow *window = btree->window;
+	HeapTuple tuple;
+	uint64 tid;
+
+	if (!index_fetch_heap(btree->desc, btree->slot))
+		return;
+	tid = aj_tid_number_of(&btree->slot->tts_tid);
+	if (aj_retired_has(btree->retired, tid))
+		return;
+
+	/* A copy costs less than keeping a pin for each row. */
+	tuple = ExecFetchSlotHeapTuple(btree->slot, false, NULL);
+	window->tuples[window->nrows] = memcpy(MemoryContextAlloc(window->values, tuple->t_len), tuple->t_data, tuple->t_len);
+	window->value_bytes += tuple->t_len;
+	aj_window_put(window, btree->schema->plan->tid_column, tid, false);
+	window->nrows++;
+}
+
+/* Adds the key's rows to the window; false if that fills before they end. */
+bool
+aj_btree_fetch(AjBtree *btree)
+{
+	while (!aj_window_is_full(btree->window, btree->schema->batch_size))
+	{
+		ItemPointer tid = index_getnext_tid(btree->desc, ForwardScanDirection);
+
+		CHECK_FOR_INTERRUPTS();
+		if (tid == NULL)
+			return true;
+		if (btree->desc->xs_want_itup)
+			take_index_tuple(btree, tid);
+		else
+			take_heap_tuple(btree);
+	}
+	return false;
+}
+
+/* Ends a batch of keys, which may stop in the middle of one. */
+void
+aj_btree_finish(AjBtree *btree)
+{
+	ExecClearTuple(btree->slot);
+}

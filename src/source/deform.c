@@ -1,0 +1,361 @@
+/*-------------------------------------------------------------------------
+ *
+ * deform.c
+ *	  Decode a window's heap tuples one column at a time.
+ *
+ * Up to the first attribute that has a variable length, or is null in some row
+ * of this window, offsets are the same in every row, and a column is read
+ * directly.  Beyond it each row has a cursor.  All cursors move together, an
+ * attribute at a time and never backwards, so any column that the input uses
+ * is decoded as they pass it.  A run of fixed-width attributes without nulls
+ * moves them all equally, and so only adds to one shared offset.
+ *
+ * Each call may be for fewer rows than the one before, but never for others.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/rel.h"
+
+#include "source/deform.h"
+
+typedef struct AjAttribute
+{
+	int16 length;
+	bool by_value;
+	uint8 alignment; /* in bytes */
+	int column; /* of the input, or AJ_NONE */
+} AjAttribute;
+
+struct AjDeformer
+{
+	AjWindow *window;
+	int nattributes; /* up to the last one that the input uses */
+	AjAttribute *attributes;
+	bits8 *no_nulls; /* stands in for the bitmap of a tuple without one */
+
+	/* The rest describes the current window. */
+	bool started;
+	bool has_short_tuples; /* older than one of the attributes */
+	bool has_nulls;
+	const char **data; /* for each row */
+	const bits8 **bitmaps;
+	bits8 *never_null; /* all bitmaps combined */
+	int never_null_bytes; /* how much of that is known */
+
+	/* Attribute "next" starts at cursors[row] + offset, before alignment. */
+	int next;
+	const char **cursors; /* "data" or "moved" */
+	const char **moved;
+	Size offset;
+	int alignment; /* that all cursors are known to have */
+};
+
+static uint8
+alignment_bytes(char alignment)
+{
+	return att_align_nominal(1, alignment);
+}
+
+AjDeformer *
+aj_deformer_create(AjWindow *window)
+{
+	AjDeformer *deformer = palloc0(sizeof(AjDeformer));
+	const AjSchema *schema = window->schema;
+	TupleDesc desc = RelationGetDescr(schema->table);
+	int n = 0;
+
+	for (int column = 0; column < schema->layout.ncolumns; column++)
+		n = Max(n, schema->columns[column].attribute);
+	deformer->window = window;
+	deformer->nattributes = n;
+	deformer->attributes = palloc(sizeof(AjAttribute) * n);
+	for (int i = 0; i < n; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		deformer->attributes[i] = (AjAttribute){attribute->attlen, attribute->attbyval, alignment_bytes(attribute->attalign), AJ_NONE};
+	}
+	for (int column = 0; column < schema->layout.ncolumns; column++)
+	{
+		if (schema->columns[column].attribute > 0)
+			deformer->attributes[schema->columns[column].attribute - 1].column = column;
+	}
+	deformer->no_nulls = memset(palloc(BITMAPLEN(n)), 0xFF, BITMAPLEN(n));
+	deformer->never_null = palloc(BITMAPLEN(n));
+	deformer->data = palloc(sizeof(char *) * schema->batch_size);
+	deformer->bitmaps = palloc(sizeof(bits8 *) * schema->batch_size);
+	deformer->moved = palloc(sizeof(char *) * schema->batch_size);
+	return deformer;
+}
+
+void
+aj_deformer_reset(AjDeformer *deformer)
+{
+	deformer->started = false;
+}
+
+static void
+read_headers(AjDeformer *deformer, const uint32 *ids, int n)
+{
+	HeapTupleHeader *tuples = deformer->window->tuples;
+	const char **data = deformer->data;
+	const bits8 **bitmaps = deformer->bitmaps;
+	const bits8 *no_nulls = deformer->no_nulls;
+	int fewest = MaxHeapAttributeNumber;
+	uint16 flags = 0;
+
+	for (int i = 0; i < n; i++)
+	{
+		uint32 row = ids[i];
+		HeapTupleHeader tuple = tuples[row];
+		int nattributes = HeapTupleHeaderGetNatts(tuple);
+		uint16 infomask = tuple->t_infomask;
+
+		data[row] = (const char *) tuple + tuple->t_hoff;
+		bitmaps[row] = (infomask & HEAP_HASNULL) ? tuple->t_bits : no_nulls;
+		flags |= infomask;
+		fewest = Min(fewest, nattributes);
+	}
+	deformer->started = true;
+	deformer->has_short_tuples = fewest < deformer->nattributes;
+	deformer->has_nulls = (flags & HEAP_HASNULL) != 0;
+	deformer->never_null_bytes = 0;
+	deformer->next = 0;
+	deformer->cursors = data;
+	deformer->offset = 0;
+	deformer->alignment = MAXIMUM_ALIGNOF;
+}
+
+static bool
+may_be_null(AjDeformer *deformer, int attribute, const uint32 *ids, int n)
+{
+	if (!deformer->has_nulls)
+		return false;
+	while (deformer->never_null_bytes <= attribute / 8)
+	{
+		int byte = deformer->never_null_bytes++;
+		bits8 combined = 0xFF;
+
+		for (int i = 0; i < n; i++)
+			combined &= deformer->bitmaps[ids[i]][byte];
+		deformer->never_null[byte] = combined;
+	}
+	return att_isnull(attribute, deformer->never_null);
+}
+
+/* Marks a column as decoded, and returns the arrays to decode it to. */
+static AjColumn
+claim_column(AjDeformer *deformer, int column, bool nullable)
+{
+	AjColumn *result = &deformer->window->rows.columns[column];
+
+	*result = *aj_window_buffer(deformer->window, column);
+	if (!nullable)
+		result->nulls = NULL;
+	return *result;
+}
+
+/* "width" is that of a value passed by value, and 0 for one by reference. */
+static pg_attribute_always_inline Datum
+load_value(const char *at, const int width)
+{
+	switch (width)
+	{
+		case 1:
+			return (Datum) * (const int8 *) at;
+		case 2:
+			return (Datum) * (const int16 *) at;
+		case 4:
+			return (Datum) * (const int32 *) at;
+		case 8:
+			return *(const Datum *) at;
+		default:
+			return PointerGetDatum(at);
+	}
+}
+
+/* Calls an always-inline function with the attribute's width as a literal. */
+#define WITH_WIDTH(attribute, function, ...) \
+	do \
+	{ \
+		if (!(attribute)->by_value) \
+			function(__VA_ARGS__, 0); \
+		else if ((attribute)->length == 4) \
+			function(__VA_ARGS__, 4); \
+		else if ((attribute)->length == 8) \
+			function(__VA_ARGS__, 8); \
+		else if ((attribute)->length == 2) \
+			function(__VA_ARGS__, 2); \
+		else \
+			function(__VA_ARGS__, 1); \
+	} while (0)
+
+static pg_attribute_always_inline void
+load_values(Datum *values, const char **bases, Size offset, const uint32 *ids, int n, const int width)
+{
+	for (int i = 0; i < n; i++)
+		values[ids[i]] = load_value(bases[ids[i]] + offset, width);
+}
+
+/* Decodes an attribute that is at the same offset from each row's base. */
+static void
+load_column(AjDeformer *deformer, const AjAttribute *attribute, const char **bases, Size offset, const uint32 *ids, int n)
+{
+	Datum *values = claim_column(deformer, attribute->column, false).values;
+
+	WITH_WIDTH(attribute, load_values, values, bases, offset, ids, n);
+}
+
+/* Steps over a fixed-width attribute, branching neither on nulls nor on padding. */
+static pg_attribute_always_inline void
+step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const int width)
+{
+	static const Datum absent = 0;
+	const int number = deformer->next;
+	const AjAttribute attribute = deformer->attributes[number];
+	const char **cursors = deformer->cursors;
+	const char **moved = deformer->moved;
+	const bits8 **bitmaps = deformer->bitmaps;
+	const Size offset = deformer->offset;
+
+	for (int i = 0; i < n; i++)
+	{
+		uint32 row = ids[i];
+		uintptr_t present = -(uintptr_t) ((bitmaps[row][number / 8] >> (number % 8)) & 1);
+		uintptr_t start = (uintptr_t) cursors[row] + offset;
+		uintptr_t at = TYPEALIGN(attribute.alignment, start);
+
+		moved[row] = (const char *) (start + ((at + attribute.length - start) & present));
+		if (to.values)
+			to.values[row] = load_value((const char *) ((at & present) | ((uintptr_t) &absent & ~present)), width);
+		if (to.nulls)
+			to.nulls[row] = !present;
+	}
+}
+
+/* Steps over a varlena; a table holds no other kind of variable length. */
+static pg_attribute_always_inline void
+step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const bool nullable)
+{
+	const int number = deformer->next;
+	const uint8 alignment = deformer->attributes[number].alignment;
+	const char **cursors = deformer->cursors;
+	const char **moved = deformer->moved;
+	const Size offset = deformer->offset;
+
+	for (int i = 0; i < n; i++)
+	{
+		uint32 row = ids[i];
+		const char *at = cursors[row] + offset;
+		bool isnull = nullable && att_isnull(number, deformer->bitmaps[row]);
+		Size size = 0;
+
+		if (!isnull)
+		{
+			/* Only a value with a long header is aligned, by zero bytes. */
+			if (unlikely(!VARATT_NOT_PAD_BYTE(at)))
+				at = (const char *) TYPEALIGN(alignment, at);
+			size = likely(VARATT_IS_1B(at) && !VARATT_IS_1B_E(at)) ? VARSIZE_1B(at) : VARSIZE_ANY(at);
+		}
+		moved[row] = at + size;
+		if (to.values)
+			to.values[row] = PointerGetDatum(at);
+		if (nullable && to.nulls)
+			to.nulls[row] = isnull;
+	}
+}
+
+/* Moves each row's cursor by itself over the next attribute. */
+static void
+step_cursors(AjDeformer *deformer, bool nullable, const uint32 *ids, int n)
+{
+	const AjAttribute *attribute = &deformer->attributes[deformer->next];
+	AjColumn to = {NULL, NULL};
+
+	if (attribute->column != AJ_NONE)
+		to = claim_column(deformer, attribute->column, nullable);
+	if (attribute->length > 0)
+		WITH_WIDTH(attribute, step_fixed, deformer, to, ids, n);
+	else if (nullable)
+		step_varlena(deformer, to, ids, n, true);
+	else
+		step_varlena(deformer, to, ids, n, false);
+
+	deformer->cursors = deformer->moved;
+	deformer->offset = 0;
+	deformer->alignment = 1;
+	if (attribute->length > 0 && !nullable && attribute->length % attribute->alignment == 0)
+		deformer->alignment = attribute->alignment;
+}
+
+static void
+advance(AjDeformer *deformer, int target, const uint32 *ids, int n)
+{
+	const AjAttribute *attribute = &deformer->attributes[deformer->next];
+	bool nullable = may_be_null(deformer, deformer->next, ids, n);
+
+	if (attribute->length > 0 && !nullable && attribute->alignment <= deformer->alignment)
+	{
+		/* While no cursor has moved, a column can be come back to. */
+		bool now_or_never = deformer->cursors != deformer->data && attribute->column != AJ_NONE;
+
+		deformer->offset = TYPEALIGN(attribute->alignment, deformer->offset);
+		if (now_or_never || deformer->next == target)
+			load_column(deformer, attribute, deformer->cursors, deformer->offset, ids, n);
+		deformer->offset += attribute->length;
+	}
+	else
+		step_cursors(deformer, nullable, ids, n);
+	deformer->next++;
+}
+
+/* The offset of an attribute that no null or variable length precedes. */
+static Size
+fixed_offset(const AjDeformer *deformer, int target)
+{
+	Size offset = 0;
+
+	for (int i = 0; i < target; i++)
+		offset = TYPEALIGN(deformer->attributes[i].alignment, offset) + deformer->attributes[i].length;
+	return TYPEALIGN(deformer->attributes[target].alignment, offset);
+}
+
+/* The server's way, which knows the values of attributes added later. */
+static void
+load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
+{
+	const AjAttribute *attribute = &deformer->attributes[target];
+	TupleDesc desc = RelationGetDescr(deformer->window->schema->table);
+	AjColumn to = claim_column(deformer, attribute->column, true);
+
+	for (int i = 0; i < n; i++)
+	{
+		HeapTupleData tuple = {.t_data = deformer->window->tuples[ids[i]]};
+		Datum value = heap_getattr(&tuple, target + 1, desc, &to.nulls[ids[i]]);
+
+		to.values[ids[i]] = attribute->by_value ? aj_sign_extend(value, attribute->length) : value;
+	}
+}
+
+/* Decodes one column of the window, and perhaps others, for the given rows. */
+void
+aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
+{
+	int target = deformer->window->schema->columns[column].attribute - 1;
+
+	if (!deformer->started)
+		read_headers(deformer, ids, n);
+
+	if (deformer->has_short_tuples)
+		load_column_by_tuple(deformer, target, ids, n);
+	else if (target < deformer->next)
+		load_column(deformer, &deformer->attributes[target], deformer->data, fixed_offset(deformer, target), ids, n);
+	else
+	{
+		while (deformer->next <= target)
+			advance(deformer, target, ids, n);
+	}
+}

@@ -1,0 +1,19 @@
+/*-------------------------------------------------------------------------
+ *
+ * deform.h
+ *	  Decode a window's heap tuples one column at a time.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_SOURCE_DEFORM_H
+#define AJ_SOURCE_DEFORM_H
+
+#include "source/window.h"
+
+typedef struct AjDeformer AjDeformer;
+
+extern AjDeformer *aj_deformer_create(AjWindow *window);
+extern void aj_deformer_reset(AjDeformer *deformer);
+extern void aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n);
+
+#endif

@@ -1,0 +1,200 @@
+/*-------------------------------------------------------------------------
+ *
+ * expr.c
+ *	  Evaluate any SQL expression on the tuples of a batch.
+ *
+ * The plan's expressions refer to the node's scan slot.  The columns that one
+ * of them reads are put there, a tuple at a time, for the server's evaluator.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "source/expr.h"
+#include "store/value.h"
+
+AjEvaluator *
+aj_evaluator_create(ScanState *node, const AjPlan *plan)
+{
+	AjEvaluator *evaluator = palloc(sizeof(AjEvaluator));
+	TupleTableSlot *slot = node->ss_ScanTupleSlot;
+
+	evaluator->node = node;
+	evaluator->constants = AllocSetContextCreate(CurrentMemoryContext, "eddy constants", ALLOCSET_SMALL_SIZES);
+	evaluator->generation = 1;
+	evaluator->refs = palloc(sizeof(AjColumnRef) * slot->tts_tupleDescriptor->natts);
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		for (int column = 0; column < plan->inputs[i].ncolumns; column++)
+			evaluator->refs[plan->inputs[i].first_column + column] = (AjColumnRef){i, column};
+	}
+
+	/* The slot stays filled, and its users overwrite the columns they need. */
+	ExecStoreAllNullTuple(slot);
+	node->ps.ps_ExprContext->ecxt_scantuple = slot;
+	return evaluator;
+}
+
+void
+aj_evaluator_rescan(AjEvaluator *evaluator)
+{
+	MemoryContextReset(evaluator->constants);
+	evaluator->generation++;
+}
+
+/* Is the expression simply one of the scan list's columns? */
+bool
+aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr, AjColumnRef *ref)
+{
+	while (IsA(expr, RelabelType))
+		expr = ((RelabelType *) expr)->arg;
+	if (!IsA(expr, Var))
+		return false;
+	*ref = evaluator->refs[((Var *) expr)->varattno - 1];
+	return true;
+}
+
+/* The places in the scan list that an expression, or a list of them, reads. */
+Bitmapset *
+aj_expr_places(Node *expr)
+{
+	Bitmapset *attributes = NULL;
+	Bitmapset *places = NULL;
+
+	pull_varattnos(expr, INDEX_VAR, &attributes);
+	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
+		places = bms_add_member(places, i + FirstLowInvalidHeapAttributeNumber - 1);
+	return places;
+}
+
+AjColumnType
+aj_expr_type(Expr *expr)
+{
+	AjColumnType type;
+
+	get_typlenbyval(exprType((Node *) expr), &type.length, &type.by_value);
+	return type;
+}
+
+/* Also checks the user's right to call the expression's functions. */
+AjExpr *
+aj_expr_compile(AjEvaluator *evaluator, Expr *source)
+{
+	AjExpr *expr = palloc0(sizeof(AjExpr));
+	Bitmapset *places = aj_expr_places((Node *) source);
+
+	expr->evaluator = evaluator;
+	expr->state = ExecInitExpr(source, &evaluator->node->ps);
+	expr->type = aj_expr_type(source);
+	expr->args = palloc(sizeof(int) * bms_num_members(places));
+	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+		expr->args[expr->nargs++] = place;
+	expr->arg_columns = palloc(sizeof(AjColumn) * expr->nargs);
+	return expr;
+}
+
+/* Puts a value that some other code made into the form that columns hold. */
+Datum
+aj_keep_value(Datum value, AjColumnType type, MemoryContext context)
+{
+	MemoryContext caller;
+
+	if (type.by_value)
+		return aj_sign_extend(value, type.length);
+	caller = MemoryContextSwitchTo(context);
+	value = datumCopy(value, false, type.length);
+	MemoryContextSwitchTo(caller);
+	return value;
+}
+
+/* Decoding may evaluate other expressions, so it precedes any use of the slot. */
+static void
+decode_args(AjExpr *expr, const AjBatch *batch)
+{
+	for (int a = 0; a < expr->nargs; a++)
+		expr->arg_columns[a] = *aj_batch_column(batch, expr->evaluator->refs[expr->args[a]]);
+}
+
+/* The result lasts until the next evaluation of any expression. */
+static inline Datum
+evaluate(AjExpr *expr, const AjBatch *batch, int tuple, bool *isnull)
+{
+	ExprContext *econtext = expr->evaluator->node->ps.ps_ExprContext;
+	TupleTableSlot *slot = econtext->ecxt_scantuple;
+
+	CHECK_FOR_INTERRUPTS();
+	ResetExprContext(econtext);
+	for (int a = 0; a < expr->nargs; a++)
+	{
+		int place = expr->args[a];
+		uint32 row = batch->ids[expr->evaluator->refs[place].input][tuple];
+
+		slot->tts_values[place] = expr->arg_columns[a].values[row];
+		slot->tts_isnull[place] = aj_column_is_null(&expr->arg_columns[a], row);
+	}
+	return ExecEvalExprSwitchContext(expr->state, econtext, isnull);
+}
+
+/* The value of an expression without columns, detoasted, computed once a scan. */
+NullableDatum
+aj_expr_constant(AjExpr *expr)
+{
+	AjEvaluator *evaluator = expr->evaluator;
+
+	if (expr->generation != evaluator->generation)
+	{
+		ExprContext *econtext = evaluator->node->ps.ps_ExprContext;
+		MemoryContext caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+		Datum value = ExecEvalExpr(expr->state, econtext, &expr->constant.isnull);
+
+		if (!expr->constant.isnull)
+		{
+			if (expr->type.length == -1)
+				value = PointerGetDatum(PG_DETOAST_DATUM(value));
+			expr->constant.value = aj_keep_value(value, expr->type, evaluator->constants);
+		}
+		expr->generation = evaluator->generation;
+		MemoryContextSwitchTo(caller);
+	}
+	return expr->constant;
+}
+
+/* Lists the positions of the tuples for which the expression is true. */
+int
+aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
+{
+	int nkept = 0;
+
+	decode_args(expr, batch);
+	for (int i = 0; i < batch->size; i++)
+	{
+		bool isnull;
+		Datum value = evaluate(expr, batch, i, &isnull);
+
+		kept[nkept] = i;
+		nkept += !isnull && DatumGetBool(value);
+	}
+	return nkept;
+}
+
+/* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
+void
+aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows, AjColumn *result, MemoryContext context)
+{
+	decode_args(expr, batch);
+	for (int i = 0; i < batch->size; i++)
+	{
+		bool isnull;
+		Datum value = evaluate(expr, batch, i, &isnull);
+
+		result->values[rows[i]] = isnull ? (Datum) 0 : aj_keep_value(value, expr->type, context);
+		result->nulls[rows[i]] = isnull;
+	}
+}

@@ -1,0 +1,62 @@
+/*-------------------------------------------------------------------------
+ *
+ * scan.h
+ *	  Read an input once through, a window at a time.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_SOURCE_SCAN_H
+#define AJ_SOURCE_SCAN_H
+
+#include "source/window.h"
+
+typedef struct AjScan AjScan;
+
+typedef struct AjScanMethods
+{
+	/* Adds up to "wanted" rows to the empty window; may set "exhausted". */
+	void (*read)(AjScan *scan, int wanted);
+
+	/* Lets go of whatever the window's rows point into. */
+	void (*release)(AjScan *scan);
+	void (*restart)(AjScan *scan);
+	void (*end)(AjScan *scan);
+} AjScanMethods;
+
+struct AjScan
+{
+	const AjScanMethods *methods;
+	const AjSchema *schema;
+	AjWindow *window; /* made by the first read */
+	bool exhausted;
+
+	/* Known for heap pages only. */
+	double pages;
+	double pages_read;
+};
+
+extern AjScan *aj_heap_scan_create(const AjSchema *schema, Snapshot snapshot);
+extern AjScan *aj_child_scan_create(const AjSchema *schema, PlanState *child);
+
+/* Makes the next rows the contents of a batch. */
+static inline void
+aj_scan_read(AjScan *scan, AjBatch *batch, int wanted)
+{
+	if (scan->window == NULL)
+		scan->window = aj_window_create(scan->schema, scan->schema->plan->child == AJ_NONE);
+	scan->methods->release(scan);
+	aj_window_reset(scan->window);
+	scan->methods->read(scan, wanted);
+	aj_window_publish(scan->window, batch);
+}
+
+static inline void
+aj_scan_restart(AjScan *scan)
+{
+	scan->methods->release(scan);
+	scan->methods->restart(scan);
+	scan->exhausted = false;
+	scan->pages_read = 0;
+}
+
+#endif

@@ -1,0 +1,63 @@
+/*-------------------------------------------------------------------------
+ *
+ * schema.h
+ *	  The columns of one input, and where each comes from.
+ *
+ * First come the input's entries in the scan list, then the columns that the
+ * eddy computes for its keys.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_SOURCE_SCHEMA_H
+#define AJ_SOURCE_SCHEMA_H
+
+#include "source/expr.h"
+#include "store/hashindex.h"
+
+typedef enum AjOrigin
+{
+	AJ_FROM_SOURCE, /* a table's attribute or a child plan's output */
+	AJ_FROM_TID, /* the row's place in its table, as an integer */
+	AJ_FROM_EXPR,
+	AJ_FROM_KEY /* the codes of an earlier column */
+} AjOrigin;
+
+typedef struct AjColumnDef
+{
+	AjOrigin origin;
+	AttrNumber attribute; /* if the eddy opens the table */
+	Expr *source;
+	AjExpr *expr;
+	AjKeyColumn *key;
+} AjColumnDef;
+
+typedef struct AjSchema
+{
+	int input;
+	const AjPlanInput *plan;
+	Index range_index; /* 0 unless the eddy opens the table */
+	Relation table;
+	int batch_size;
+	AjLayout layout;
+	AjColumnDef *columns;
+	AjKeyColumn **keys; /* for each of the plan's keys; NULL if not on this input */
+} AjSchema;
+
+extern AjSchema *aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator, const Bitmapset *needed, int batch_size, int eflags);
+extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key, const AjPlanMember *member);
+extern void aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key, Oid left, Oid right);
+
+/* Orders rows as a scan of the table meets them. */
+static inline uint64
+aj_tid_number(BlockNumber block, OffsetNumber offset)
+{
+	return (uint64) block << 16 | offset;
+}
+
+static inline uint64
+aj_tid_number_of(ItemPointer tid)
+{
+	return aj_tid_number(ItemPointerGetBlockNumber(tid), ItemPointerGetOffsetNumber(tid));
+}
+
+#endif

@@ -1,0 +1,129 @@
+/*-------------------------------------------------------------------------
+ *
+ * window.c
+ *	  The rows that were last read from a source.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "source/deform.h"
+#include "source/window.h"
+
+/* Wide rows end a window early, since it must copy them. */
+#define AJ_MAX_WINDOW_BYTES ((Size) 256 * 1024)
+
+/* The arrays, of batch_size elements, that a column is decoded to. */
+AjColumn *
+aj_window_buffer(AjWindow *window, int column)
+{
+	AjColumn *buffer = &window->buffers[column];
+
+	if (buffer->values == NULL)
+	{
+		MemoryContext context = GetMemoryChunkContext(window);
+
+		buffer->values = MemoryContextAlloc(context, sizeof(Datum) * window->schema->batch_size);
+		buffer->nulls = MemoryContextAlloc(context, window->schema->batch_size);
+	}
+	return buffer;
+}
+
+static void
+decode_column(AjRows *rows, int column)
+{
+	AjWindow *window = (AjWindow *) rows;
+	const AjColumnDef *def = &window->schema->columns[column];
+	const uint32 *ids = window->batch->ids[window->schema->input];
+	AjColumn *buffer = aj_window_buffer(window, column);
+
+	if (def->origin == AJ_FROM_EXPR)
+	{
+		aj_expr_compute(def->expr, window->batch, ids, buffer, window->values);
+		rows->columns[column] = *buffer;
+	}
+	else if (def->origin == AJ_FROM_KEY)
+	{
+		AjColumn *values = aj_rows_column(rows, def->key->values);
+		MemoryContext caller = MemoryContextSwitchTo(window->values);
+
+		aj_key_encode(&def->key->type, values, ids, window->batch->size, buffer->values);
+		MemoryContextSwitchTo(caller);
+		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
+	}
+	else if (def->origin == AJ_FROM_SOURCE && window->deformer)
+		aj_deform_column(window->deformer, column, ids, window->batch->size);
+	else
+		elog(ERROR, "the source of input %d did not supply column %d", window->schema->input, column);
+}
+
+AjWindow *
+aj_window_create(const AjSchema *schema, bool holds_tuples)
+{
+	AjWindow *window = palloc0(sizeof(AjWindow));
+
+	window->schema = schema;
+	window->rows.columns = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
+	window->rows.decode = decode_column;
+	window->buffers = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
+	window->values = AllocSetContextCreate(CurrentMemoryContext, "eddy window", ALLOCSET_DEFAULT_SIZES);
+	if (holds_tuples)
+	{
+		window->tuples = palloc(sizeof(HeapTupleHeader) * schema->batch_size);
+		window->deformer = aj_deformer_create(window);
+	}
+	return window;
+}
+
+void
+aj_window_reset(AjWindow *window)
+{
+	memset(window->rows.columns, 0, sizeof(AjColumn) * window->schema->layout.ncolumns);
+	MemoryContextReset(window->values);
+	window->value_bytes = 0;
+	window->nrows = 0;
+	if (window->deformer)
+		aj_deformer_reset(window->deformer);
+}
+
+/* Copies in one value of the next row; the caller then counts that row. */
+void
+aj_window_put(AjWindow *window, int column, Datum value, bool isnull)
+{
+	AjColumn *to = &window->rows.columns[column];
+	AjColumnType type = window->schema->layout.types[column];
+
+	if (window->nrows == 0)
+		to->values = aj_window_buffer(window, column)->values;
+	window->buffers[column].nulls[window->nrows] = isnull;
+	if (isnull)
+	{
+		to->nulls = window->buffers[column].nulls;
+		value = (Datum) 0;
+	}
+	else if (type.by_value)
+		value = aj_sign_extend(value, type.length);
+	else
+	{
+		value = aj_keep_value(value, type, window->values);
+		window->value_bytes += datumGetSize(value, false, type.length);
+	}
+	to->values[window->nrows] = value;
+}
+
+bool
+aj_window_is_full(const AjWindow *window, int wanted)
+{
+	return window->nrows >= wanted || window->value_bytes >= AJ_MAX_WINDOW_BYTES;
+}
+
+/* Makes the window's rows the contents of a batch. */
+void
+aj_window_publish(AjWindow *window, AjBatch *batch)
+{
+	window->batch = batch;
+	aj_batch_load(batch, window->schema->input, &window->rows, 0, window->nrows);
+}

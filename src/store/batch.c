@@ -1,0 +1,54 @@
+/*-------------------------------------------------------------------------
+ *
+ * batch.c
+ *	  Batches of tuples.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "store/batch.h"
+
+/* Batches that are in flight together share "rows"; NULL makes a new array. */
+void
+aj_batch_init(AjBatch *batch, int ninputs, int capacity, AjRows **rows)
+{
+	batch->size = 0;
+	batch->capacity = capacity;
+	batch->live = AJ_EMPTY_SET;
+	batch->ids = palloc0(sizeof(uint32 *) * ninputs);
+	batch->rows = rows ? rows : palloc0(sizeof(AjRows *) * ninputs);
+}
+
+/* Makes an input live, and returns its row numbers for the caller to fill. */
+uint32 *
+aj_batch_add_input(AjBatch *batch, int input)
+{
+	if (batch->ids[input] == NULL)
+		batch->ids[input] = MemoryContextAlloc(GetMemoryChunkContext(batch->ids), sizeof(uint32) * batch->capacity);
+	aj_set_add(&batch->live, input);
+	return batch->ids[input];
+}
+
+/* Makes the batch a run of one input's rows. */
+void
+aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first, int n)
+{
+	batch->live = AJ_EMPTY_SET;
+	batch->rows[input] = rows;
+	batch->size = n;
+	aj_fill_sequence(aj_batch_add_input(batch, input), first, n);
+}
+
+/* Drops all tuples but those at the given ascending positions. */
+void
+aj_batch_keep(AjBatch *batch, const uint32 *positions, int n)
+{
+	if (n == batch->size)
+		return;
+	aj_set_foreach(input, batch->live)
+		aj_gather_ids(batch->ids[input], batch->ids[input], positions, n);
+	batch->size = n;
+}

@@ -1,0 +1,93 @@
+/*-------------------------------------------------------------------------
+ *
+ * batch.h
+ *	  Columns, and batches of tuples that refer to them by row number.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_STORE_BATCH_H
+#define AJ_STORE_BATCH_H
+
+#include "set.h"
+
+/* Bounds the buffers that a large adaptive_join.batch_size would ask for. */
+#define AJ_MAX_BATCH_SIZE 16384
+
+#define aj_prefetch(address) __builtin_prefetch(address)
+
+typedef struct AjColumnType
+{
+	int16 length;
+	bool by_value;
+} AjColumnType;
+
+/* Both arrays are indexed by row number. */
+typedef struct AjColumn
+{
+	Datum *values; /* NULL until decoded */
+	bool *nulls; /* may be NULL if no value is null */
+} AjColumn;
+
+/* Rows of one input, whether stored or still on their pages. */
+typedef struct AjRows
+{
+	AjColumn *columns;
+	void (*decode)(struct AjRows *rows, int column);
+} AjRows;
+
+typedef struct AjColumnRef
+{
+	int input;
+	int column;
+} AjColumnRef;
+
+/* Tuple i consists of row ids[input][i] of rows[input], for each live input. */
+typedef struct AjBatch
+{
+	int size;
+	int capacity;
+	AjSet live;
+	uint32 **ids;
+	AjRows **rows;
+} AjBatch;
+
+extern void aj_batch_init(AjBatch *batch, int ninputs, int capacity, AjRows **rows);
+extern uint32 *aj_batch_add_input(AjBatch *batch, int input);
+extern void aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first, int n);
+extern void aj_batch_keep(AjBatch *batch, const uint32 *positions, int n);
+
+static inline AjColumn *
+aj_rows_column(AjRows *rows, int column)
+{
+	if (rows->columns[column].values == NULL)
+		rows->decode(rows, column);
+	return &rows->columns[column];
+}
+
+static inline AjColumn *
+aj_batch_column(const AjBatch *batch, AjColumnRef ref)
+{
+	return aj_rows_column(batch->rows[ref.input], ref.column);
+}
+
+static inline bool
+aj_column_is_null(const AjColumn *column, uint32 row)
+{
+	return column->nulls != NULL && column->nulls[row];
+}
+
+static inline void
+aj_fill_sequence(uint32 *ids, uint32 first, int n)
+{
+	for (int i = 0; i < n; i++)
+		ids[i] = first + i;
+}
+
+static inline void
+aj_gather_ids(uint32 *to, const uint32 *from, const uint32 *positions, int n)
+{
+	for (int i = 0; i < n; i++)
+		to[i] = from[positions[i]];
+}
+
+#endif

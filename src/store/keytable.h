@@ -1,0 +1,59 @@
+/*-------------------------------------------------------------------------
+ *
+ * keytable.h
+ *	  A hash table that numbers distinct keys.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_STORE_KEYTABLE_H
+#define AJ_STORE_KEYTABLE_H
+
+#include "store/value.h"
+
+#define AJ_NO_GROUP PG_UINT32_MAX
+
+/* One column of the keys of a batch: key i is in row ids[i]. */
+typedef struct AjKeyPart
+{
+	const AjKeyType *type;
+	const Datum *codes;
+	const AjColumn *column;
+	const uint32 *ids;
+	FmgrInfo *equal; /* for AJ_VALUE_OTHER: these values with the table's */
+} AjKeyPart;
+
+typedef struct AjKeys
+{
+	int size;
+	int nparts;
+	AjKeyPart *parts;
+	MemoryContext scratch; /* for what the equality functions allocate */
+} AjKeys;
+
+/* Groups are numbered from 0, in the order in which their keys first came. */
+typedef struct AjKeyTable
+{
+	MemoryContext context;
+	bool copies_values; /* otherwise they must outlive the table */
+	uint32 ngroups;
+
+	/* Open addressing.  A slot is 32 bits of hash, then a group plus one. */
+	uint64 *slots;
+	int slot_bits;
+
+	/* For each group, its codes and then the values that confirm them. */
+	Datum *entries;
+	uint32 entry_capacity;
+
+	/* Instead of both, for integers in a narrow range: the group of each. */
+	uint32 *dense;
+	uint64 dense_min;
+	uint64 dense_size;
+} AjKeyTable;
+
+extern void aj_key_table_init(AjKeyTable *table, MemoryContext context, bool copies_values);
+extern void aj_key_table_set_range(AjKeyTable *table, int64 min, uint64 size);
+extern void aj_key_table_insert(AjKeyTable *table, const AjKeys *keys, uint32 *groups);
+extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys, uint32 *groups);
+
+#endif

@@ -1,0 +1,182 @@
+/*-------------------------------------------------------------------------
+ *
+ * store.c
+ *	  A growing table of rows, held by column.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "store/store.h"
+
+#define AJ_MIN_CAPACITY 16
+
+/* Blocks double between these sizes, so that little of the last one is idle. */
+#define AJ_MIN_BLOCK_BYTES ((Size) 512)
+#define AJ_MAX_BLOCK_BYTES ((Size) 256 * 1024)
+
+/* Resizes an array that may not exist yet, and may exceed 1 GB. */
+void *
+aj_resize(MemoryContext context, void *array, Size bytes)
+{
+	return array ? repalloc_huge(array, bytes) : MemoryContextAllocHuge(context, bytes);
+}
+
+static uint32
+capacity_for(uint64 needed)
+{
+	if (needed > AJ_MAX_ROWS)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("an eddy cannot hold more than %u rows of one input", AJ_MAX_ROWS),
+				 errhint("Set \"adaptive_join.enabled\" to off for this query.")));
+	return pg_nextpower2_32(Max(needed, AJ_MIN_CAPACITY));
+}
+
+/* Returns the array with room for "needed" elements. */
+void *
+aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed, Size element_size)
+{
+	if (array != NULL && needed <= *capacity)
+		return array;
+	*capacity = capacity_for(needed);
+	return aj_resize(context, array, *capacity * element_size);
+}
+
+void
+aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context)
+{
+	memset(store, 0, sizeof(AjStore));
+	store->layout = layout;
+	store->context = context;
+	store->rows.columns = MemoryContextAllocZero(context, sizeof(AjColumn) * layout->ncolumns);
+}
+
+/* Forgets the rows, but keeps the columns' arrays. */
+void
+aj_store_clear(AjStore *store)
+{
+	list_free_deep(store->blocks);
+	store->blocks = NIL;
+	store->free_bytes = 0;
+	store->block_bytes = 0;
+	store->nrows = 0;
+}
+
+/* Adds n rows for the caller to fill, and returns the number of the first. */
+uint32
+aj_store_grow(AjStore *store, int n)
+{
+	uint32 first = store->nrows;
+
+	if ((uint64) first + n > store->capacity)
+	{
+		store->capacity = capacity_for((uint64) first + n);
+		for (int i = 0; i < store->layout->ncolumns; i++)
+		{
+			AjColumn *column = &store->rows.columns[i];
+
+			if (!store->layout->stored[i])
+				continue;
+			column->values = aj_resize(store->context, column->values, sizeof(Datum) * store->capacity);
+			if (column->nulls)
+				column->nulls = repalloc_huge(column->nulls, store->capacity);
+		}
+	}
+	store->nrows += n;
+	return first;
+}
+
+static pg_noinline void
+add_block(AjStore *store, Size needed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	Size size = Max(Min(store->block_bytes, AJ_MAX_BLOCK_BYTES), AJ_MIN_BLOCK_BYTES);
+
+	store->free_bytes = MAXALIGN(Max(size, needed));
+	store->free_start = MemoryContextAllocHuge(store->context, store->free_bytes);
+	store->blocks = lappend(store->blocks, store->free_start);
+	store->block_bytes += store->free_bytes;
+	MemoryContextSwitchTo(caller);
+}
+
+/* No value here is expanded: windows flatten those as they take them in. */
+static inline Datum
+copy_value(AjStore *store, Datum value, int16 length)
+{
+	const char *from = DatumGetPointer(value);
+	bool unaligned = length == -1 && VARATT_IS_1B(from);
+	Size size = length == -1 ? VARSIZE_ANY(from) : datumGetSize(value, false, length);
+
+	/* A block ends on an aligned address. */
+	Size padding = unaligned ? 0 : store->free_bytes % MAXIMUM_ALIGNOF;
+	char *to;
+
+	if (unlikely(size + padding > store->free_bytes))
+	{
+		add_block(store, size);
+		padding = 0;
+	}
+	to = store->free_start + padding;
+	memcpy(to, from, size);
+	store->free_start = to + size;
+	store->free_bytes -= size + padding;
+	return PointerGetDatum(to);
+}
+
+/*
+ * aj_store_fill
+ *		Set one column of n rows from the given rows of another.
+ *
+ * Without "copy", values passed by reference stay where they are, and the
+ * caller must not use them for longer than their owner keeps them.
+ */
+void
+aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from, const uint32 *ids, int n, bool copy)
+{
+	AjColumn *to = &store->rows.columns[column];
+	AjColumnType type = store->layout->types[column];
+	Datum *values = to->values + first;
+
+	for (int i = 0; i < n; i++)
+		values[i] = from->values[ids[i]];
+
+	if (from->nulls)
+	{
+		if (to->nulls == NULL)
+		{
+			to->nulls = MemoryContextAllocHuge(store->context, store->capacity);
+			memset(to->nulls, 0, first);
+		}
+		for (int i = 0; i < n; i++)
+			to->nulls[first + i] = from->nulls[ids[i]];
+	}
+	else if (to->nulls)
+		memset(to->nulls + first, 0, n);
+
+	if (!copy || type.by_value)
+		return;
+	for (int i = 0; i < n; i++)
+	{
+		if (!aj_column_is_null(to, first + i))
+			values[i] = copy_value(store, values[i], type.length);
+	}
+}
+
+/* Copies in the stored columns of some rows of the same layout. */
+void
+aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n)
+{
+	uint32 first = aj_store_grow(store, n);
+
+	/* Backwards: decoding a key's codes detoasts the earlier column of values. */
+	for (int i = store->layout->ncolumns - 1; i >= 0; i--)
+	{
+		if (store->layout->stored[i])
+			aj_store_fill(store, i, first, aj_rows_column(from, i), ids, n, true);
+	}
+}

@@ -1,0 +1,47 @@
+/*-------------------------------------------------------------------------
+ *
+ * store.h
+ *	  A growing table of rows, held by column.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_STORE_STORE_H
+#define AJ_STORE_STORE_H
+
+#include "store/batch.h"
+
+/* Row numbers are 32 bits wide, and a hash table needs two slots for each. */
+#define AJ_MAX_ROWS ((uint32) PG_INT32_MAX)
+
+typedef struct AjLayout
+{
+	int ncolumns;
+	AjColumnType *types;
+	bool *stored; /* the others are needed only while rows are read */
+} AjLayout;
+
+typedef struct AjStore
+{
+	AjRows rows;
+	uint32 nrows;
+	uint32 capacity;
+	const AjLayout *layout;
+	MemoryContext context;
+
+	/* Values passed by reference are packed into blocks. */
+	List *blocks;
+	char *free_start;
+	Size free_bytes;
+	Size block_bytes; /* of all blocks together */
+} AjStore;
+
+extern void aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context);
+extern void aj_store_clear(AjStore *store);
+extern uint32 aj_store_grow(AjStore *store, int n);
+extern void aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from, const uint32 *ids, int n, bool copy);
+extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n);
+
+extern void *aj_resize(MemoryContext context, void *array, Size bytes);
+extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed, Size element_size);
+
+#endif

@@ -1,0 +1,178 @@
+/*-------------------------------------------------------------------------
+ *
+ * value.c
+ *	  Recognise built-in comparisons, and compute the codes of key values.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "store/value.h"
+
+static const struct
+{
+	const char *name;
+	int outcomes;
+} comparisons[] = {
+	{"=", AJ_EQUAL},
+	{"<>", AJ_LESS | AJ_GREATER},
+	{"<", AJ_LESS},
+	{"<=", AJ_LESS | AJ_EQUAL},
+	{">", AJ_GREATER},
+	{">=", AJ_GREATER | AJ_EQUAL},
+};
+
+/* Types of one group share a scale, whatever their widths. */
+static const struct
+{
+	Oid type;
+	Oid group;
+	AjValueKind kind;
+	bool collatable;
+} known_types[] = {
+	{INT4OID, INT8OID, AJ_VALUE_INT, false},
+	{INT8OID, INT8OID, AJ_VALUE_INT, false},
+	{INT2OID, INT8OID, AJ_VALUE_INT, false},
+	{BOOLOID, BOOLOID, AJ_VALUE_INT, false},
+	{DATEOID, DATEOID, AJ_VALUE_INT, false},
+	{TIMEOID, TIMEOID, AJ_VALUE_INT, false},
+	{TIMESTAMPOID, TIMESTAMPOID, AJ_VALUE_INT, false},
+	{TIMESTAMPTZOID, TIMESTAMPTZOID, AJ_VALUE_INT, false},
+	{FLOAT4OID, FLOAT8OID, AJ_VALUE_FLOAT, false},
+	{FLOAT8OID, FLOAT8OID, AJ_VALUE_FLOAT, false},
+	{TEXTOID, TEXTOID, AJ_VALUE_BYTES, true},
+	{BPCHAROID, BPCHAROID, AJ_VALUE_PADDED, true},
+	{BYTEAOID, BYTEAOID, AJ_VALUE_BYTES, false},
+	{UUIDOID, UUIDOID, AJ_VALUE_UUID, false},
+};
+
+static int
+find_known_type(Oid type)
+{
+	for (int i = 0; i < lengthof(known_types); i++)
+	{
+		if (known_types[i].type == type)
+			return i;
+	}
+	return -1;
+}
+
+static int
+comparison_outcomes(Oid op)
+{
+	const char *name = get_opname(op);
+
+	for (int i = 0; i < lengthof(comparisons); i++)
+	{
+		if (strcmp(name, comparisons[i].name) == 0)
+			return comparisons[i].outcomes;
+	}
+	return 0;
+}
+
+static bool
+compares_bytewise(Oid collation, int outcomes)
+{
+	if (!OidIsValid(collation))
+		return false;
+	if (outcomes == AJ_EQUAL || outcomes == (AJ_LESS | AJ_GREATER))
+		return get_collation_isdeterministic(collation);
+	return aj_collation_is_c(collation);
+}
+
+/*
+ * aj_operator_kind
+ *		Say how a kernel can stand in for an operator, and for which outcomes
+ *		of the comparison the operator is true.
+ *
+ * A name is trusted only on an operator that is built into the server.
+ */
+AjValueKind
+aj_operator_kind(Oid op, Oid collation, int *outcomes)
+{
+	Oid left_type;
+	Oid right_type;
+	int left;
+	int right;
+
+	if (op >= FirstGenbkiObjectId)
+		return AJ_VALUE_OTHER;
+	op_input_types(op, &left_type, &right_type);
+	left = find_known_type(left_type);
+	right = find_known_type(right_type);
+	if (left < 0 || right < 0 || known_types[left].group != known_types[right].group)
+		return AJ_VALUE_OTHER;
+	*outcomes = comparison_outcomes(op);
+	if (*outcomes == 0 || (known_types[left].collatable && !compares_bytewise(collation, *outcomes)))
+		return AJ_VALUE_OTHER;
+	return known_types[left].kind;
+}
+
+/* Up to seven bytes and their count fit in a word; longer strings are hashed. */
+static inline uint64
+encode_bytes(AjBytes bytes)
+{
+	uint64 code = bytes.length;
+
+	if (bytes.length < 8)
+	{
+		for (uint32 i = 0; i < bytes.length; i++)
+			code = code << 8 | (uint8) bytes.data[i];
+		return code;
+	}
+	for (uint32 i = 0; i + 8 < bytes.length; i += 8)
+		code = aj_hash_word(code, aj_load_word(bytes.data + i));
+	return aj_hash_word(code, aj_load_word(bytes.data + bytes.length - 8)) | AJ_CODE_IS_HASH;
+}
+
+static pg_attribute_always_inline void
+encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum *codes, const AjValueKind kind)
+{
+	const bool varlena = type->column.length == -1;
+
+	for (int i = 0; i < n; i++)
+	{
+		uint32 row = ids[i];
+		Datum value = column->values[row];
+
+		if (column->nulls && column->nulls[row])
+		{
+			codes[row] = 0;
+			continue;
+		}
+		if (varlena && unlikely(aj_is_toasted(value)))
+		{
+			CHECK_FOR_INTERRUPTS();
+			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+			column->values[row] = value;
+		}
+		if (kind == AJ_VALUE_OTHER)
+		{
+			CHECK_FOR_INTERRUPTS();
+			codes[row] = DatumGetUInt32(FunctionCall1Coll(&type->hash, type->collation, value)) | AJ_CODE_IS_HASH;
+		}
+		else
+			codes[row] = encode_bytes(aj_value_bytes(value, kind));
+	}
+}
+
+/*
+ * aj_key_encode
+ *		Compute codes[row] for the given rows of a column that is not an integer.
+ *
+ * Toasted values are replaced in the column by plain ones, which are allocated
+ * in the current memory context.
+ */
+void
+aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum *codes)
+{
+	if (type->kind == AJ_VALUE_BYTES)
+		encode_column(type, column, ids, n, codes, AJ_VALUE_BYTES);
+	else
+		encode_column(type, column, ids, n, codes, type->kind);
+}
