@@ -31,6 +31,7 @@ next_frame(AjEddy *eddy)
 		aj_batch_init(&(*frame)->batch, eddy->plan->ninputs, eddy->batch_size, eddy->rows);
 	}
 	(*frame)->choice = AJ_NONE;
+	(*frame)->outdated = AJ_EMPTY_SET;
 	return *frame;
 }
 
@@ -94,6 +95,10 @@ prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *ste
 	AjInput *input = &eddy->inputs[choice->target];
 	bool hashed = aj_policy_prefers_hash(&eddy->policy, choice->probe, frame->batch.size);
 	const AjKeys *keys = NULL;
+
+	/* An input has one set of match lists in use at a time. */
+	for (int depth = 0; depth < eddy->depth - 1; depth++)
+		aj_set_add(&eddy->frames[depth]->outdated, input->number);
 
 	if (!hashed)
 		keys = aj_probe_keys(step->probe, &frame->batch);
@@ -187,6 +192,8 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 	frame->weight -= child->weight;
 	eddy->depth++;
 	arrive(eddy, child, step, input);
+	if (aj_set_overlap(frame->outdated, child->stop->pending))
+		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
 }
 
 /* Takes, or goes on with, the next step of a batch that has inputs to join. */

@@ -91,6 +91,7 @@ typedef struct AjFrame
 	AjStop *stop;
 	int choice; /* under way, or AJ_NONE */
 	AjExpansion expansion;
+	AjSet outdated; /* pending inputs that a later frame has looked up again */
 
 	AjTrail *trail;
 	double weight; /* driving rows that the batch still stands for */
@@ -201,6 +202,7 @@ extern void aj_stops_trim(AjEddy *eddy);
 
 /* routes.c */
 extern AjStop *aj_route_start(AjEddy *eddy);
+extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
 extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int choice);
 extern int aj_route_expansion_of(const AjStop *stop, int input);
 

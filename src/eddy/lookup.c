@@ -7,7 +7,7 @@
  * The B-tree may know only some of a probe's keys; the SteM's own hash index
  * applies them all.
  *
- * No tuple in flight refers to an input that is being looked up, so at that
+ * Looking an input up outdates whatever tuples in flight knew of it, so at that
  * moment its caches can be dropped.
  *
  *-------------------------------------------------------------------------

@@ -72,6 +72,13 @@ aj_route_start(AjEddy *eddy)
 	return find_stop(eddy, aj_set_of(aj_eddy_driver(eddy)->number), AJ_EMPTY_SET);
 }
 
+/* The stop that differs in that these inputs are not pending. */
+AjStop *
+aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
+{
+	return find_stop(eddy, stop->fork.done, aj_set_minus(stop->pending, inputs));
+}
+
 /* The choice that expands a pending input. */
 int
 aj_route_expansion_of(const AjStop *stop, int input)
