@@ -31,16 +31,11 @@ int aj_batch_size = AJ_DEFAULT_BATCH_SIZE;
 int aj_seed = 0;
 
 static const struct config_enum_entry enabled_values[] = {
-	{"on", AJ_ENABLED_ON, false},
-	{"off", AJ_ENABLED_OFF, false},
-	{"force", AJ_ENABLED_FORCE, false},
-	{"true", AJ_ENABLED_ON, true},
-	{"false", AJ_ENABLED_OFF, true},
-	{"yes", AJ_ENABLED_ON, true},
-	{"no", AJ_ENABLED_OFF, true},
-	{"1", AJ_ENABLED_ON, true},
-	{"0", AJ_ENABLED_OFF, true},
-	{NULL, 0, false},
+	{"on", AJ_ENABLED_ON, false},		{"off", AJ_ENABLED_OFF, false},
+	{"force", AJ_ENABLED_FORCE, false}, {"true", AJ_ENABLED_ON, true},
+	{"false", AJ_ENABLED_OFF, true},	{"yes", AJ_ENABLED_ON, true},
+	{"no", AJ_ENABLED_OFF, true},		{"1", AJ_ENABLED_ON, true},
+	{"0", AJ_ENABLED_OFF, true},		{NULL, 0, false},
 };
 
 static const struct config_enum_entry state_values[] = {
@@ -71,33 +66,52 @@ PGDLLEXPORT void _PG_init(void);
 
 /* In all three, the variable's initial value is the setting's default. */
 static void
-define_enum(const char *name, const char *description, int *variable, const struct config_enum_entry *values)
+define_enum(const char *name, const char *description, int *variable,
+			const struct config_enum_entry *values)
 {
-	DefineCustomEnumVariable(name, description, NULL, variable, *variable, values, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable(name, description, NULL, variable, *variable,
+							 values, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
+							 NULL);
 }
 
 static void
 define_int(const char *name, const char *description, int *variable, int min)
 {
-	DefineCustomIntVariable(name, description, NULL, variable, *variable, min, INT_MAX, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable(name, description, NULL, variable, *variable, min,
+							INT_MAX, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
+							NULL);
 }
 
 static void
 define_bool(const char *name, const char *description, bool *variable)
 {
-	DefineCustomBoolVariable(name, description, NULL, variable, *variable, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(name, description, NULL, variable, *variable,
+							 PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
 void
 _PG_init(void)
 {
-	define_enum("adaptive_join.enabled", "Sets which joins run in an eddy.", &aj_enabled, enabled_values);
-	define_enum("adaptive_join.state", "Sets how an eddy stores the rows that it joins.", &aj_state, state_values);
-	define_enum("adaptive_join.routing", "Sets how an eddy orders its filters and joins.", &aj_routing, routing_values);
-	define_enum("adaptive_join.migration", "Sets when an eddy moves stored intermediate results.", &aj_migration, migration_values);
-	define_bool("adaptive_join.aggregate_pushdown", "Lets an eddy compute the aggregate above it.", &aj_aggregate_pushdown);
-	define_int("adaptive_join.batch_size", "Sets the most rows that an eddy routes together.", &aj_batch_size, 1);
-	define_int("adaptive_join.seed", "Makes an eddy's decisions repeatable, unless zero.", &aj_seed, INT_MIN);
+	define_enum("adaptive_join.enabled", "Sets which joins run in an eddy.",
+				&aj_enabled, enabled_values);
+	define_enum("adaptive_join.state",
+				"Sets how an eddy stores the rows that it joins.", &aj_state,
+				state_values);
+	define_enum("adaptive_join.routing",
+				"Sets how an eddy orders its filters and joins.", &aj_routing,
+				routing_values);
+	define_enum("adaptive_join.migration",
+				"Sets when an eddy moves stored intermediate results.",
+				&aj_migration, migration_values);
+	define_bool("adaptive_join.aggregate_pushdown",
+				"Lets an eddy compute the aggregate above it.",
+				&aj_aggregate_pushdown);
+	define_int("adaptive_join.batch_size",
+			   "Sets the most rows that an eddy routes together.",
+			   &aj_batch_size, 1);
+	define_int("adaptive_join.seed",
+			   "Makes an eddy's decisions repeatable, unless zero.", &aj_seed,
+			   INT_MIN);
 	MarkGUCPrefixReserved("adaptive_join");
 
 	RegisterCustomScanMethods(&aj_scan_methods);

@@ -68,7 +68,8 @@ aj_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int nkeys)
 
 /* The clauses that an inner join of two rels applies; their join must exist. */
 static inline List *
-aj_inner_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner)
+aj_inner_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
+					  RelOptInfo *inner)
 {
 	SpecialJoinInfo *sjinfo = makeNode(SpecialJoinInfo);
 	List *clauses = NIL;

@@ -48,7 +48,8 @@ code_bytes(AjCodec *codec, void *field, Size size)
 
 		if (codec->reading)
 		{
-			word = list_nth_int(codec->numbers.items, codec->numbers.position++);
+			word =
+				list_nth_int(codec->numbers.items, codec->numbers.position++);
 			memcpy((char *) field + done, &word, length);
 		}
 		else
@@ -170,7 +171,8 @@ aj_plan_encode(AjPlan *plan, CustomScan *scan)
 	AjCodec codec = {.reading = false};
 
 	code_plan(&codec, plan);
-	scan->custom_private = list_make3(makeInteger(0), codec.numbers.items, codec.names.items);
+	scan->custom_private =
+		list_make3(makeInteger(0), codec.numbers.items, codec.names.items);
 	scan->custom_exprs = codec.exprs.items;
 }
 
@@ -222,7 +224,7 @@ aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
 {
 	AjSet keys = aj_plan_spanned_keys(plan, inputs);
 
-	aj_set_foreach(input, inputs)
-		keys = aj_set_union(keys, plan->inputs[input].keys);
+	aj_set_foreach(input, inputs) keys =
+		aj_set_union(keys, plan->inputs[input].keys);
 	return keys;
 }

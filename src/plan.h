@@ -51,9 +51,9 @@ typedef struct AjPlanKey
 typedef struct AjPlanIndexQual
 {
 	int column; /* counted from 0 */
-	int key; /* AJ_NONE if there is a value instead */
+	int key;	/* AJ_NONE if there is a value instead */
 	Expr *value;
-	Oid op; /* for the value */
+	Oid op;		 /* for the value */
 	bool bounds; /* every earlier column has an equality */
 } AjPlanIndexQual;
 
@@ -93,7 +93,7 @@ typedef struct AjPlanInput
 	int nlookups;
 	AjPlanLookup *lookups;
 
-	double rows; /* after the filters */
+	double rows;   /* after the filters */
 	double tuples; /* before them */
 	double pages;
 	double scan_cost;
@@ -119,14 +119,15 @@ typedef struct AjPlan
 	AjPlanCondition *conditions; /* in stock's order */
 
 	List *equalities; /* the clauses that the keys were made from */
-	List *gates; /* clauses that are true for all rows or for none */
-	bool first_rows; /* the parent may well stop early */
+	List *gates;	  /* clauses that are true for all rows or for none */
+	bool first_rows;  /* the parent may well stop early */
 } AjPlan;
 
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
 extern AjPlan *aj_plan_decode(const CustomScan *scan);
 
-extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key, int input);
+extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
+										  int input);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
 

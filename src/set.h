@@ -26,7 +26,8 @@ typedef struct AjSet
 
 /* Declares "member" and visits the members in ascending order. */
 #define aj_set_foreach(member, set) \
-	for (int member = aj_set_next(&(set), -1); (member) >= 0; (member) = aj_set_next(&(set), member))
+	for (int member = aj_set_next(&(set), -1); (member) >= 0; \
+		 (member) = aj_set_next(&(set), member))
 
 static inline bool
 aj_set_has(AjSet set, int member)
@@ -143,8 +144,7 @@ aj_set_count(AjSet set)
 {
 	int count = 0;
 
-	aj_set_foreach(member, set)
-		count++;
+	aj_set_foreach(member, set) count++;
 	return count;
 }
 

@@ -209,7 +209,10 @@ def _create_indexes(rng, table):
             if column.family.expressions and rng.random() < 0.15:
                 key = f"({column.family.expressions[0].format(key)})"
             keys.append(key + rng.choice(("", "", "", " DESC", " NULLS FIRST")))
-        include = f" INCLUDE ({spare.name})" if rng.random() < 0.3 else ""
+        # On unevenly padded keys, CREATE INDEX trips an assertion in the server itself unless
+        # the index has an INCLUDE column.
+        padded = any(column.type == "bpchar" for column in columns)
+        include = f" INCLUDE ({spare.name})" if rng.random() < 0.3 or padded else ""
         predicate = rng.choice((None, None, None, None, "{}id % 3 <> 1", "{}id > 4"))
         where = f" WHERE {predicate.format('')}" if predicate else ""
         table.indexes.append((columns, predicate))

@@ -17,29 +17,35 @@
 
 /* Reads the next rows into the batch, and leaves those that pass the filters. */
 void
-aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted, bool to_store)
+aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
+			  bool to_store)
 {
 	AjInputModel *model = input->model;
 	AjScan *scan = input->scan;
-	double started = aj_eddy_now(eddy);
+	AjModel *whole = &eddy->policy.model;
+	AjClock started = whole->clock;
 	double pages = scan->pages_read;
-	double cost;
 	int read;
 
 	if (input->scan_sieve == NULL)
-		input->scan_sieve = aj_sieve_for_input(eddy, input, input->child == NULL);
+		input->scan_sieve =
+			aj_sieve_for_input(eddy, input, input->child == NULL);
 	aj_scan_read(scan, batch, wanted);
 	read = batch->size;
 	pages = scan->pages_read - pages;
-	aj_eddy_lap(eddy, input->child ? read * AJ_COST_CHILD_ROW : pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
-	aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
-	cost = aj_eddy_now(eddy) - started;
+	aj_eddy_lap(eddy, input->child ?
+						  read * AJ_COST_CHILD_ROW :
+						  pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
+	input->counts.scan_passed +=
+		aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
 
 	/* The first read is mostly start-up, which says nothing about the rest. */
 	if (model->read > 0)
 	{
 		model->scan.in += input->child ? read : pages;
-		model->scan.cost += cost;
+		model->scan.cost += input->child ? whole->clock.total - started.total :
+										   aj_pace_add(&whole->scanning,
+													   &whole->clock, started);
 	}
 	model->exhausted = scan->exhausted;
 	model->pages = scan->pages;
@@ -47,7 +53,6 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted, bool to_
 	model->read += read;
 	model->kept += batch->size;
 	input->counts.scanned += read;
-	input->counts.kept += batch->size;
 }
 
 /* Offers a complete SteM's keys as filters, and ends the join if it is empty. */
@@ -62,7 +67,8 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 		int rival = eddy->filter_sources[key];
 
 		/* One that has passed the rival's filter is at least as strict. */
-		if (rival == AJ_NONE || aj_set_has(input->shaped_by, rival) || input->stem->store.nrows < eddy->inputs[rival].stem->store.nrows)
+		if (rival == AJ_NONE || aj_set_has(input->shaped_by, rival) ||
+			input->stem->store.nrows < eddy->inputs[rival].stem->store.nrows)
 			eddy->filter_sources[key] = input->number;
 	}
 }
@@ -71,12 +77,16 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 void
 aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
+	AjModel *model = &eddy->policy.model;
+	AjClock started = model->clock;
+
 	aj_stem_add(input->stem, batch, eddy->positions);
 	input->scan->methods->release(input->scan);
 	input->model->stored += batch->size;
 	input->counts.stored += batch->size;
 	aj_budget_measure(&eddy->budget);
-	aj_eddy_lap(eddy, batch->size * (AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->plan->width));
+	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
+	aj_pace_add(&model->storing, &model->clock, started);
 	if (input->scan->exhausted)
 	{
 		aj_input_publish(eddy, input);

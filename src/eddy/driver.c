@@ -25,7 +25,8 @@ static void
 read_from_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
 	AjStem *stem = input->stem;
-	int n = (int) Min(stem->store.nrows - input->next_row, (uint32) eddy->drive.size);
+	int n = (int) Min(stem->store.nrows - input->next_row,
+					  (uint32) eddy->drive.size);
 	int nalive = 0;
 
 	aj_batch_load(batch, input->number, &stem->store.rows, input->next_row, n);
@@ -74,7 +75,8 @@ static void
 resize_batches(AjEddy *eddy)
 {
 	AjDrive *drive = &eddy->drive;
-	double cost = aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation;
+	double cost =
+		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation;
 
 	if (cost < AJ_BATCH_TIME)
 		drive->size = Min(2 * drive->size, eddy->batch_size);
@@ -103,7 +105,10 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 	if (batch->size > 0 && input->plan->nlookups > 0)
 	{
 		if (input->schema->layout.stored[tid_column])
-			aj_retired_add(&input->retired, batch->rows[input->number]->columns[tid_column].values, batch->ids[input->number], batch->size);
+			aj_retired_add(
+				&input->retired,
+				batch->rows[input->number]->columns[tid_column].values,
+				batch->ids[input->number], batch->size);
 		else
 			input->model->can_look_up = false;
 	}
@@ -121,7 +126,8 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 bool
 aj_drive_holds_output(const AjEddy *eddy)
 {
-	return eddy->policy.methods->review != NULL && !eddy->plan->first_rows && !eddy->drive.released && eddy->drive.size < AJ_PROVEN_BATCH_SIZE;
+	return eddy->policy.methods->review != NULL && !eddy->plan->first_rows &&
+		   !eddy->drive.released && eddy->drive.size < AJ_PROVEN_BATCH_SIZE;
 }
 
 /*
@@ -131,7 +137,9 @@ aj_drive_holds_output(const AjEddy *eddy)
 bool
 aj_drive_can_drop(const AjEddy *eddy)
 {
-	return !eddy->drive.released && aj_eddy_now(eddy) - eddy->policy.batch_started >= eddy->drive.least_age;
+	return !eddy->drive.released &&
+		   aj_eddy_now(eddy) - eddy->policy.batch_started >=
+			   eddy->drive.least_age;
 }
 
 /* Puts the batch's rows back among those to be joined, and forgets its output. */
@@ -158,7 +166,9 @@ aj_drive_switch(AjEddy *eddy, int driver)
 {
 	AjInput *old = aj_eddy_driver(eddy);
 
-	aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_DRIVER, old->number, driver, eddy->policy.model.driven});
+	aj_history_switch(&eddy->history,
+					  (AjSwitch){AJ_SWITCH_DRIVER, old->number, driver,
+								 eddy->policy.model.driven});
 
 	/* From now on the old driver is probed, which must not find retired rows. */
 	while (old->marked_rows < old->next_row)

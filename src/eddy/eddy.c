@@ -28,7 +28,8 @@ next_frame(AjEddy *eddy)
 	if (*frame == NULL)
 	{
 		*frame = palloc(sizeof(AjFrame));
-		aj_batch_init(&(*frame)->batch, eddy->plan->ninputs, eddy->batch_size, eddy->rows);
+		aj_batch_init(&(*frame)->batch, eddy->plan->ninputs, eddy->batch_size,
+					  eddy->rows);
 	}
 	(*frame)->choice = AJ_NONE;
 	(*frame)->outdated = AJ_EMPTY_SET;
@@ -54,7 +55,8 @@ begin_batch(AjEddy *eddy)
 	else if (frame->batch.size > 0)
 	{
 		frame->stop = aj_route_start(eddy);
-		frame->trail = aj_trail_step(eddy->history.routes, aj_eddy_driver(eddy)->number);
+		frame->trail =
+			aj_trail_step(eddy->history.routes, aj_eddy_driver(eddy)->number);
 		frame->weight = frame->batch.size;
 		eddy->depth++;
 	}
@@ -65,7 +67,10 @@ static void
 arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 {
 	/* The first frame keeps the driver, to decode its rows and to retire them. */
-	frame->batch.live = frame == eddy->frames[0] ? aj_set_with(step->carried, aj_eddy_driver(eddy)->number) : step->carried;
+	frame->batch.live =
+		frame == eddy->frames[0] ?
+			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
+			step->carried;
 	frame->stop = step->next;
 	frame->trail = aj_trail_step(frame->trail, input);
 	if (step->conditions)
@@ -78,7 +83,9 @@ hash_input(AjEddy *eddy, AjInput *input)
 {
 	if (input->keys_fetched > 0)
 	{
-		aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_TO_HASH, input->number, input->number, input->keys_fetched});
+		aj_history_switch(&eddy->history,
+						  (AjSwitch){AJ_SWITCH_TO_HASH, input->number,
+									 input->number, input->keys_fetched});
 		input->keys_fetched = 0;
 		aj_lookup_forget(input);
 	}
@@ -90,10 +97,12 @@ hash_input(AjEddy *eddy, AjInput *input)
 
 /* Makes the input ready for this batch's keys, which it returns; or NULL if not yet. */
 static const AjKeys *
-prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
+prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
+			   AjStep *step)
 {
 	AjInput *input = &eddy->inputs[choice->target];
-	bool hashed = aj_policy_prefers_hash(&eddy->policy, choice->probe, frame->batch.size);
+	bool hashed =
+		aj_policy_prefers_hash(&eddy->policy, choice->probe, frame->batch.size);
 	const AjKeys *keys = NULL;
 
 	/* An input has one set of match lists in use at a time. */
@@ -102,17 +111,21 @@ prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *ste
 
 	if (!hashed)
 		keys = aj_probe_keys(step->probe, &frame->batch);
-	input->probed = hashed ? hash_input(eddy, input) : aj_lookup_fetch(eddy, input, step, choice->probe, keys);
+	input->probed = hashed ?
+						hash_input(eddy, input) :
+						aj_lookup_fetch(eddy, input, step, choice->probe, keys);
 	if (input->probed == NULL)
 		return NULL;
 
 	eddy->rows[input->number] = &input->probed->store.rows;
-	input->index = aj_stem_index(input->probed, choice->probe->keys, hashed, eddy->prober.scratch);
+	input->index = aj_stem_index(input->probed, choice->probe->keys, hashed,
+								 eddy->prober.scratch);
 	if (hashed && !choice->probe->hashed)
 	{
 		choice->probe->hashed = true;
 		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation += aj_eddy_lap(eddy, input->index->nrows * aj_probe_row_cost(choice->probe));
+		eddy->drive.preparation += aj_eddy_lap(
+			eddy, input->index->nrows * aj_probe_row_cost(choice->probe));
 	}
 	return keys ? keys : aj_probe_keys(step->probe, &frame->batch);
 }
@@ -147,19 +160,26 @@ look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
 	if (keys == NULL)
 		return;
 	groups = aj_batch_add_input(batch, input->number);
-	nkept = aj_stem_lookup(input->probed, input->index, keys, groups, eddy->positions, &matches);
-	if (nkept < given && owner != AJ_NONE && owner != aj_eddy_driver(eddy)->number)
+	nkept = aj_stem_lookup(input->probed, input->index, keys, groups,
+						   eddy->positions, &matches);
+	if (nkept < given && owner != AJ_NONE &&
+		owner != aj_eddy_driver(eddy)->number)
 		kill_unmatched(&eddy->inputs[owner], batch, groups);
 	aj_batch_keep(batch, eddy->positions, nkept);
 
-	aj_fork_observe(&frame->stop->fork, frame->choice, given, matches, aj_eddy_lap(eddy, given * aj_probe_row_cost(choice->probe)));
+	aj_fork_observe(
+		&frame->stop->fork, frame->choice, given, matches,
+		aj_eddy_lap(eddy, given * aj_probe_row_cost(choice->probe)));
 	aj_model_observe_probe(&eddy->policy.model, choice->probe, given, matches);
 	frame->stop = step->next;
 	frame->choice = AJ_NONE;
 
 	/* Where no two rows share a key, the groups are the rows already. */
 	if (input->index->lists == NULL)
-		arrive(eddy, frame, aj_route_step(eddy, frame->stop, aj_route_expansion_of(frame->stop, input->number)), input->number);
+		arrive(eddy, frame,
+			   aj_route_step(eddy, frame->stop,
+							 aj_route_expansion_of(frame->stop, input->number)),
+			   input->number);
 }
 
 static void
@@ -179,14 +199,18 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 		return;
 	}
 	child = next_frame(eddy);
-	n = aj_stem_expand(&frame->expansion, from->ids[input], from->size, eddy->expansion_size, eddy->positions, aj_batch_add_input(&child->batch, input));
+	n = aj_stem_expand(&frame->expansion, from->ids[input], from->size,
+					   eddy->expansion_size, eddy->positions,
+					   aj_batch_add_input(&child->batch, input));
 	aj_set_foreach(other, others)
-		aj_gather_ids(aj_batch_add_input(&child->batch, other), from->ids[other], eddy->positions, n);
+		aj_gather_ids(aj_batch_add_input(&child->batch, other),
+					  from->ids[other], eddy->positions, n);
 	child->batch.size = n;
 	eddy->expansion_size = Min(2 * eddy->expansion_size, eddy->batch_size);
 
 	finished = frame->expansion.tuple - started;
-	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n, aj_eddy_lap(eddy, n * AJ_COST_MATCH));
+	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n,
+					aj_eddy_lap(eddy, n * AJ_COST_MATCH));
 	child->trail = frame->trail;
 	child->weight = frame->weight * finished / (from->size - started);
 	frame->weight -= child->weight;
@@ -205,7 +229,8 @@ route(AjEddy *eddy, AjFrame *frame)
 	AjStep *step;
 
 	if (fresh)
-		frame->choice = aj_policy_choose(&eddy->policy, &frame->stop->fork, frame->batch.size);
+		frame->choice = aj_policy_choose(&eddy->policy, &frame->stop->fork,
+										 frame->batch.size);
 	choice = &frame->stop->fork.choices[frame->choice];
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 
@@ -216,7 +241,8 @@ route(AjEddy *eddy, AjFrame *frame)
 		const AjInput *input = &eddy->inputs[choice->target];
 
 		if (fresh)
-			frame->expansion = (AjExpansion){.stem = input->probed, .index = input->index};
+			frame->expansion =
+				(AjExpansion){.stem = input->probed, .index = input->index};
 		expand(eddy, frame, choice, step);
 	}
 }
@@ -234,11 +260,13 @@ emit(AjEddy *eddy, AjFrame *frame)
 	{
 		AjColumnRef ref = eddy->evaluator->refs[eddy->output_places[i]];
 
-		aj_store_fill(output, i, first, aj_batch_column(batch, ref), batch->ids[ref.input], batch->size, hold);
+		aj_store_fill(output, i, first, aj_batch_column(batch, ref),
+					  batch->ids[ref.input], batch->size, hold);
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
 	pop_frame(eddy);
-	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS || output->block_bytes >= AJ_MAX_HELD_BYTES;
+	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS ||
+						   output->block_bytes >= AJ_MAX_HELD_BYTES;
 	return eddy->drive.released;
 }
 
@@ -253,7 +281,8 @@ review(AjEddy *eddy, bool may_switch)
 	eddy->drive.preparation += aj_eddy_now(eddy) - started;
 	if (top && (switches || verdict.restart))
 		aj_drive_drop(eddy, &eddy->frames[0]->batch);
-	else if (top && top->choice != AJ_NONE && top->stop->fork.choices[top->choice].kind == AJ_CHOICE_LOOKUP)
+	else if (top && top->choice != AJ_NONE &&
+			 top->stop->fork.choices[top->choice].kind == AJ_CHOICE_LOOKUP)
 		top->choice = AJ_NONE; /* it was waiting for a build */
 	if (switches)
 		aj_drive_switch(eddy, verdict.driver);
@@ -266,7 +295,8 @@ adapt(AjEddy *eddy)
 	AjPolicy *policy = &eddy->policy;
 	double now = aj_eddy_now(eddy);
 
-	if (now >= policy->next_full_review && (!eddy->drive.active || aj_drive_can_drop(eddy)))
+	if (now >= policy->next_full_review &&
+		(!eddy->drive.active || aj_drive_can_drop(eddy)))
 		review(eddy, true);
 	else if (now >= policy->next_review)
 		review(eddy, false);

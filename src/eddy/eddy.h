@@ -40,7 +40,7 @@ typedef struct AjInput
 
 	/* The scan's rows, apart from those that drove straight from it. */
 	AjStem *stem;
-	uint32 next_row; /* to drive; all before it are retired */
+	uint32 next_row;	/* to drive; all before it are retired */
 	uint32 marked_rows; /* how many of those are marked dead */
 
 	/* Lookups. */
@@ -56,7 +56,8 @@ typedef struct AjInput
 
 	/* What a rescan needs to know. */
 	bool has_retired;
-	AjSet shaped_by; /* itself, and the inputs whose key filters it has passed */
+	AjSet
+		shaped_by; /* itself, and the inputs whose key filters it has passed */
 	Bitmapset *params;
 	bool has_subplans;
 
@@ -70,7 +71,7 @@ typedef struct AjStep
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
 	struct AjCache *cache;
-	AjSet carried; /* for an expansion: the inputs still of use */
+	AjSet carried;		 /* for an expansion: the inputs still of use */
 	AjSieve *conditions; /* that become ready */
 } AjStep;
 
@@ -104,10 +105,10 @@ typedef struct AjDrive
 	bool from_store;
 	uint32 end_row; /* of the SteM's rows in it */
 	int rows;
-	bool released; /* some of its output has left */
+	bool released;		/* some of its output has left */
 	double preparation; /* of its time, what went to builds and reviews */
 
-	int size; /* of the next one */
+	int size;		  /* of the next one */
 	double least_age; /* at which one may be dropped */
 } AjDrive;
 
@@ -131,7 +132,8 @@ typedef struct AjEddy
 	AjInput *inputs;
 	AjSelection **conditions;
 	List *gates;
-	int *filter_sources; /* by key: the input whose SteM filters it, or AJ_NONE */
+	int *
+		filter_sources; /* by key: the input whose SteM filters it, or AJ_NONE */
 
 	MemoryContext routes; /* holds the stops */
 	struct aj_stops_hash *stops;
@@ -179,24 +181,29 @@ extern void aj_drive_drop(AjEddy *eddy, AjBatch *batch);
 extern void aj_drive_switch(AjEddy *eddy, int driver);
 
 /* build.c */
-extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted, bool to_store);
+extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
+						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);
 extern void aj_input_build(AjEddy *eddy, AjInput *input);
 extern void aj_input_publish(AjEddy *eddy, AjInput *input);
 
 /* lookup.c */
-extern AjStem *aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model, const AjKeys *keys);
+extern AjStem *aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step,
+							   AjProbeModel *model, const AjKeys *keys);
 extern void aj_lookup_forget(AjInput *input);
 extern void aj_lookup_revive(AjInput *input);
 extern void aj_lookup_close(AjInput *input);
 
 /* sieve.c */
-extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters);
+extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input,
+								   bool with_filters);
 extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
-extern void aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch, bool to_store);
+extern int aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch,
+						bool to_store);
 
 /* stops.c */
-extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending, bool *is_new);
+extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done,
+							AjSet pending, bool *is_new);
 extern void aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices);
 extern void aj_stops_trim(AjEddy *eddy);
 

@@ -35,7 +35,8 @@ aj_trail_extend(AjTrail *trail, int step)
 		if (root->nnodes == AJ_MAX_TRAIL_NODES)
 			return root->others;
 		root->nnodes++;
-		*link = MemoryContextAllocZero(GetMemoryChunkContext(root), sizeof(AjTrail));
+		*link = MemoryContextAllocZero(GetMemoryChunkContext(root),
+									   sizeof(AjTrail));
 		(*link)->root = root;
 		(*link)->step = step;
 	}
@@ -66,8 +67,11 @@ routes_through(const AjTrail *trail, List *steps)
 {
 	List *routes = NIL;
 
-	for (const AjTrail *child = trail->first_child; child; child = child->next_sibling)
-		routes = list_concat(routes, routes_through(child, lappend_int(list_copy(steps), child->step)));
+	for (const AjTrail *child = trail->first_child; child;
+		 child = child->next_sibling)
+		routes = list_concat(
+			routes,
+			routes_through(child, lappend_int(list_copy(steps), child->step)));
 	if (routes == NIL)
 		return steps ? add_route(NIL, steps, trail->ended) : NIL;
 	list_sort(routes, compare_routes);
@@ -81,5 +85,7 @@ aj_trail_routes(const AjTrail *root)
 {
 	List *routes = routes_through(root, NIL);
 
-	return root->others->ended > 0 ? add_route(routes, NIL, root->others->ended) : routes;
+	return root->others->ended > 0 ?
+			   add_route(routes, NIL, root->others->ended) :
+			   routes;
 }

@@ -54,9 +54,12 @@ typedef struct AjInputCounts
 	double scanned;
 	double fetched; /* through lookups */
 	double lookups;
-	double removed; /* by filters */
-	double unmatched; /* removed by key filters */
-	double kept;
+	double removed;		/* by filters */
+	double unmatched;	/* removed by key filters */
+	double unfiltered;	/* those of them that had not passed all filters */
+	double scan_passed; /* through all filters */
+	double lookup_passed;
+	double restarts; /* of the scan */
 	double driven;
 	double stored;
 	double dead;

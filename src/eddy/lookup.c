@@ -96,7 +96,8 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 	foreach(cell, input->caches)
 	{
 		cache = lfirst(cell);
-		if (cache->lookup == number && aj_set_equal(cache->keys, keys) && memcmp(cache->types, types, sizeof(Oid) * nparts) == 0)
+		if (cache->lookup == number && aj_set_equal(cache->keys, keys) &&
+			memcmp(cache->types, types, sizeof(Oid) * nparts) == 0)
 		{
 			pfree(types);
 			return cache;
@@ -108,20 +109,27 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 		.lookup = number,
 		.keys = keys,
 		.types = types,
-		.btree = aj_btree_open(input->schema, lookup, input->lookup_values[number], keys, types, eddy->estate),
+		.btree =
+			aj_btree_open(input->schema, lookup, input->lookup_values[number],
+						  keys, types, eddy->estate),
 		.stem = aj_stem_create(input->schema),
-		.probing = {.nparts = nparts, .parts = palloc(sizeof(AjKeyPart) * nparts), .scratch = eddy->prober.scratch},
+		.probing = {.nparts = nparts,
+					.parts = palloc(sizeof(AjKeyPart) * nparts),
+					.scratch = eddy->prober.scratch},
 	};
 	clear_cache(cache);
 	input->caches = lappend(input->caches, cache);
 	if (input->lookup_sieve == NULL)
 		input->lookup_sieve = aj_sieve_for_input(eddy, input, true);
+	/* Opening the index says nothing about the pace of lookups. */
+	input->model->lookup_cost += aj_eddy_lap(eddy, AJ_COST_INDEX_OPEN);
 	return cache;
 }
 
 /* Lists one position for each key that is not in the cache, and notes it there. */
 static int
-find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys, uint32 *missing)
+find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
+				  uint32 *missing)
 {
 	uint32 next_group = cache->fetched.ngroups;
 	int nmissing = 0;
@@ -133,7 +141,8 @@ find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys, uint
 		if (aj_set_has(cache->keys, key))
 		{
 			cache->probing.parts[nparts] = keys->parts[part];
-			cache->probing.parts[nparts++].equal = &probe->parts[part].column->equal;
+			cache->probing.parts[nparts++].equal =
+				&probe->parts[part].column->equal;
 		}
 		part++;
 	}
@@ -157,20 +166,24 @@ flush(AjFetch *fetch)
 	AjEddy *eddy = fetch->eddy;
 	AjInput *input = fetch->input;
 	AjBatch *batch = &eddy->reading;
-	double started = aj_eddy_now(eddy);
-	double row_cost = AJ_COST_INDEX_ENTRY + (fetch->window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
+	AjModel *model = &eddy->policy.model;
+	AjClock started = model->clock;
+	double row_cost =
+		AJ_COST_INDEX_ENTRY +
+		(fetch->window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
 	double cost;
 
 	aj_window_publish(fetch->window, batch);
 	input->counts.fetched += batch->size;
 	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT + batch->size * row_cost);
-	aj_sieve_run(eddy, input->lookup_sieve, batch, true);
-	input->counts.kept += batch->size;
+	input->counts.lookup_passed +=
+		aj_sieve_run(eddy, input->lookup_sieve, batch, true);
+
 	aj_stem_add(fetch->cache->stem, batch, eddy->positions);
 	aj_window_reset(fetch->window);
-	aj_eddy_lap(eddy, batch->size * AJ_COST_STORE_ROW);
+	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 
-	cost = aj_eddy_now(eddy) - started;
+	cost = aj_pace_add(&model->fetching, &model->clock, started);
 	aj_rate_add(&fetch->model->fetches, 0, fetch->keys, cost, AJ_FILTER_MEMORY);
 	input->model->lookup_cost += cost;
 	input->counts.lookups += fetch->keys;
@@ -211,7 +224,9 @@ fetch_keys(AjFetch *fetch, const uint32 *positions, int n)
 static void
 trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 {
-	if (aj_budget_left(&eddy->budget) < 0 && (double) MemoryContextMemAllocated(cache->stem->context, false) > eddy->budget.limit / (2 * eddy->plan->ninputs))
+	if (aj_budget_left(&eddy->budget) < 0 &&
+		(double) MemoryContextMemAllocated(cache->stem->context, false) >
+			eddy->budget.limit / (2 * eddy->plan->ninputs))
 	{
 		clear_cache(cache);
 		aj_budget_measure(&eddy->budget);
@@ -226,7 +241,8 @@ trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
  * Returns NULL if, part of the way, the policy would rather hash the input.
  */
 AjStem *
-aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model, const AjKeys *keys)
+aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
+				const AjKeys *keys)
 {
 	AjFetch fetch = {.eddy = eddy, .input = input, .model = model};
 	int nmissing;
@@ -245,7 +261,8 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 		return fetch.cache->stem;
 
 	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
-	aj_btree_sort(fetch.cache->btree, &fetch.cache->probing, eddy->missing, nmissing);
+	aj_btree_sort(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
+				  nmissing);
 	finished = fetch_keys(&fetch, eddy->missing, nmissing);
 	aj_btree_finish(fetch.cache->btree);
 	aj_budget_measure(&eddy->budget);

@@ -36,12 +36,13 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
 	aj_stop_allocate(eddy, stop, aj_set_count(remaining));
-	aj_set_foreach(input, remaining)
-		any_keyed |= aj_set_overlap(known, plan->inputs[input].keys);
+	aj_set_foreach(input, remaining) any_keyed |=
+		aj_set_overlap(known, plan->inputs[input].keys);
 
 	aj_set_foreach(input, remaining)
 	{
-		AjProbeModel *probe = aj_model_probe(model, input, aj_set_intersect(known, plan->inputs[input].keys));
+		AjProbeModel *probe = aj_model_probe(
+			model, input, aj_set_intersect(known, plan->inputs[input].keys));
 		bool pending = aj_set_has(stop->pending, input);
 
 		fork->choices[fork->nchoices++] = (AjChoice){
@@ -49,7 +50,9 @@ add_choices(AjEddy *eddy, AjStop *stop)
 			.target = input,
 			.probe = probe,
 			.needless = any_keyed && aj_set_is_empty(probe->keys),
-			.rate = aj_rate_guess(aj_model_fanout(model, probe), pending ? AJ_COST_MATCH : aj_probe_row_cost(probe)),
+			.rate = aj_rate_guess(aj_model_fanout(model, probe),
+								  pending ? AJ_COST_MATCH :
+											aj_probe_row_cost(probe)),
 		};
 	}
 }
@@ -58,7 +61,8 @@ static AjStop *
 find_stop(AjEddy *eddy, AjSet expanded, AjSet pending)
 {
 	bool is_new;
-	AjStop *stop = aj_stop_find(eddy, aj_eddy_driver(eddy), expanded, pending, &is_new);
+	AjStop *stop =
+		aj_stop_find(eddy, aj_eddy_driver(eddy), expanded, pending, &is_new);
 
 	if (is_new)
 		add_choices(eddy, stop);
@@ -69,14 +73,16 @@ find_stop(AjEddy *eddy, AjSet expanded, AjSet pending)
 AjStop *
 aj_route_start(AjEddy *eddy)
 {
-	return find_stop(eddy, aj_set_of(aj_eddy_driver(eddy)->number), AJ_EMPTY_SET);
+	return find_stop(eddy, aj_set_of(aj_eddy_driver(eddy)->number),
+					 AJ_EMPTY_SET);
 }
 
 /* The stop that differs in that these inputs are not pending. */
 AjStop *
 aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
 {
-	return find_stop(eddy, stop->fork.done, aj_set_minus(stop->pending, inputs));
+	return find_stop(eddy, stop->fork.done,
+					 aj_set_minus(stop->pending, inputs));
 }
 
 /* The choice that expands a pending input. */
@@ -91,11 +97,15 @@ aj_route_expansion_of(const AjStop *stop, int input)
 }
 
 static void
-plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice, AjStep *step)
+plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
+			AjStep *step)
 {
 	/* A driving row comes only once, so its being dead would be no news. */
-	step->probe = aj_probe_create(&eddy->prober, stop->fork.done, aj_eddy_driver(eddy)->number, choice->target, choice->probe->keys);
-	step->next = find_stop(eddy, stop->fork.done, aj_set_with(stop->pending, choice->target));
+	step->probe = aj_probe_create(&eddy->prober, stop->fork.done,
+								  aj_eddy_driver(eddy)->number, choice->target,
+								  choice->probe->keys);
+	step->next = find_stop(eddy, stop->fork.done,
+						   aj_set_with(stop->pending, choice->target));
 }
 
 static void
@@ -104,7 +114,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 	const AjPlan *plan = eddy->plan;
 	AjSet expanded = aj_set_with(stop->fork.done, input);
 	AjSet remaining = remaining_inputs(plan, expanded);
-	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded), aj_plan_known_keys(plan, stop->fork.done));
+	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
+								  aj_plan_known_keys(plan, stop->fork.done));
 	AjSet open_keys = AJ_EMPTY_SET;
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
@@ -113,7 +124,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 	aj_set_foreach(other, remaining)
 	{
 		open_keys = aj_set_union(open_keys, plan->inputs[other].keys);
-		if (aj_set_has(stop->pending, other) && !aj_set_overlap(new_keys, plan->inputs[other].keys))
+		if (aj_set_has(stop->pending, other) &&
+			!aj_set_overlap(new_keys, plan->inputs[other].keys))
 			aj_set_add(&pending, other);
 	}
 	aj_set_foreach(other, expanded)
@@ -131,7 +143,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 	}
 
 	step->carried = aj_set_union(aj_set_intersect(needed, expanded), pending);
-	step->conditions = aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
+	step->conditions =
+		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
 	step->next = find_stop(eddy, expanded, pending);
 }
 

@@ -31,13 +31,16 @@ init_output(AjEddy *eddy, CustomScanState *node)
 	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
 	{
 		eddy->output_places[layout->ncolumns] = place;
-		layout->types[layout->ncolumns++] = (AjColumnType){TupleDescAttr(desc, place)->attlen, TupleDescAttr(desc, place)->attbyval};
+		layout->types[layout->ncolumns++] =
+			(AjColumnType){TupleDescAttr(desc, place)->attlen,
+						   TupleDescAttr(desc, place)->attbyval};
 		aj_set_add(&eddy->output_inputs, eddy->evaluator->refs[place].input);
 	}
 	aj_store_init(&eddy->output, layout, CurrentMemoryContext);
 
 	for (int c = 0; c < eddy->plan->nconditions; c++)
-		places = bms_add_members(places, aj_expr_places((Node *) eddy->plan->conditions[c].expr));
+		places = bms_add_members(
+			places, aj_expr_places((Node *) eddy->plan->conditions[c].expr));
 	return places;
 }
 
@@ -47,7 +50,8 @@ find_params(Node *node, AjInput *input)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
-		input->params = bms_add_member(input->params, ((Param *) node)->paramid);
+		input->params =
+			bms_add_member(input->params, ((Param *) node)->paramid);
 	input->has_subplans |= IsA(node, SubPlan);
 	return expression_tree_walker(node, find_params, input);
 }
@@ -59,7 +63,8 @@ compile_input(AjEddy *eddy, AjInput *input)
 
 	input->filters = palloc(sizeof(AjSelection *) * list_length(plan->filters));
 	for (int i = 0; i < list_length(plan->filters); i++)
-		input->filters[i] = aj_selection_create(eddy->evaluator, list_nth(plan->filters, i));
+		input->filters[i] =
+			aj_selection_create(eddy->evaluator, list_nth(plan->filters, i));
 
 	/* A lookup's fixed values are parts of the filters, so they add no parameters. */
 	input->lookup_values = palloc(sizeof(AjExpr **) * plan->nlookups);
@@ -69,12 +74,15 @@ compile_input(AjEddy *eddy, AjInput *input)
 
 		input->lookup_values[i] = palloc(sizeof(AjExpr *) * lookup->nquals);
 		for (int q = 0; q < lookup->nquals; q++)
-			input->lookup_values[i][q] = lookup->quals[q].value ? aj_expr_compile(eddy->evaluator, lookup->quals[q].value) : NULL;
+			input->lookup_values[i][q] =
+				lookup->quals[q].value ?
+					aj_expr_compile(eddy->evaluator, lookup->quals[q].value) :
+					NULL;
 	}
 
 	find_params((Node *) plan->filters, input);
-	aj_set_foreach(key, plan->keys)
-		find_params((Node *) aj_plan_member(eddy->plan, key, input->number)->expr, input);
+	aj_set_foreach(key, plan->keys) find_params(
+		(Node *) aj_plan_member(eddy->plan, key, input->number)->expr, input);
 }
 
 static void
@@ -98,7 +106,8 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
 	{
 		input->child = list_nth(children, input->plan->child);
 		input->scan = aj_child_scan_create(schema, input->child);
-		input->model->startup_cost = input->child->plan->startup_cost * AJ_COST_PLANNER_UNIT;
+		input->model->startup_cost =
+			input->child->plan->startup_cost * AJ_COST_PLANNER_UNIT;
 	}
 	if (eddy->history.routes && list_length(input->plan->filters) > 1)
 		input->filter_orders = aj_trail_create();
@@ -106,7 +115,8 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
 }
 
 static void
-init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed, int eflags)
+init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed,
+			int eflags)
 {
 	const AjPlan *plan = eddy->plan;
 	AjSchema **schemas = palloc(sizeof(AjSchema *) * plan->ninputs);
@@ -114,7 +124,8 @@ init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed, int ef
 	eddy->inputs = palloc0(sizeof(AjInput) * plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
-		schemas[i] = aj_schema_create(plan, i, eddy->evaluator, needed, eddy->batch_size, eflags);
+		schemas[i] = aj_schema_create(plan, i, eddy->evaluator, needed,
+									  eddy->batch_size, eflags);
 		init_input(eddy, &eddy->inputs[i], schemas[i], node->custom_ps);
 	}
 	aj_prober_init(&eddy->prober, plan, schemas, eddy->evaluator);
@@ -128,9 +139,11 @@ compile_clauses(AjEddy *eddy)
 
 	eddy->conditions = palloc(sizeof(AjSelection *) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
-		eddy->conditions[c] = aj_selection_create(eddy->evaluator, plan->conditions[c].expr);
+		eddy->conditions[c] =
+			aj_selection_create(eddy->evaluator, plan->conditions[c].expr);
 	foreach(cell, plan->gates)
-		eddy->gates = lappend(eddy->gates, aj_expr_compile(eddy->evaluator, lfirst(cell)));
+		eddy->gates = lappend(eddy->gates,
+							  aj_expr_compile(eddy->evaluator, lfirst(cell)));
 
 	/* These are never run, but the user must be allowed to run them. */
 	(void) ExecInitExprList(plan->equalities, &eddy->evaluator->node->ps);
@@ -140,14 +153,16 @@ compile_clauses(AjEddy *eddy)
 AjEddy *
 aj_eddy_create(CustomScanState *node, int eflags)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "eddy", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "eddy",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	AjEddy *eddy = palloc0(sizeof(AjEddy));
 	const AjPlan *plan = aj_plan_decode((CustomScan *) node->ss.ps.plan);
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
-	eddy->budget = (AjBudget){.context = context, .limit = aj_budget_limit(plan->ninputs)};
+	eddy->budget =
+		(AjBudget){.context = context, .limit = aj_budget_limit(plan->ninputs)};
 	eddy->batch_size = Min(aj_batch_size, AJ_MAX_BATCH_SIZE);
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
 	aj_policy_init(&eddy->policy, plan, &eddy->budget, aj_routing, aj_seed);
@@ -157,7 +172,8 @@ aj_eddy_create(CustomScanState *node, int eflags)
 	init_inputs(eddy, node, init_output(eddy, node), eflags);
 	compile_clauses(eddy);
 
-	eddy->routes = AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
+	eddy->routes =
+		AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
 	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
 	eddy->frames = palloc0(sizeof(AjFrame *) * plan->ninputs);
 	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
@@ -175,7 +191,8 @@ has_changed(const AjInput *input, Bitmapset *changed_params)
 {
 	if (input->child && input->child->chgParam != NULL)
 		return true;
-	return input->has_subplans ? changed_params != NULL : bms_overlap(input->params, changed_params);
+	return input->has_subplans ? changed_params != NULL :
+								 bms_overlap(input->params, changed_params);
 }
 
 /* "stale" has the inputs whose rows would now be different, or more. */
@@ -186,6 +203,7 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 
 	if (aj_set_overlap(input->shaped_by, stale))
 	{
+		input->counts.restarts += eddy->phase != AJ_PHASE_START;
 		aj_scan_restart(input->scan);
 		aj_stem_clear(input->stem);
 		aj_lookup_forget(input);
@@ -207,7 +225,8 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 	model->stored = input->stem->store.nrows;
 	model->unstored = model->retired = 0;
 	model->can_look_up = input->plan->nlookups > 0;
-	model->reuses = aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
+	model->reuses =
+		aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
 }
 
 /*

@@ -28,7 +28,7 @@ typedef struct AjTest
 	double row_cost;
 
 	AjSelection *selection; /* NULL for a key filter */
-	AjRate *rate; /* the model's, for a join condition */
+	AjRate *rate;			/* the model's, for a join condition */
 
 	int key;
 	double trial_rows;
@@ -39,7 +39,7 @@ typedef struct AjTest
 
 struct AjSieve
 {
-	AjInput *input; /* NULL for join conditions */
+	AjInput *input;	 /* NULL for join conditions */
 	int nselections; /* they come first, in stock's order */
 	int ntests;
 	AjTest tests[FLEXIBLE_ARRAY_MEMBER];
@@ -48,20 +48,23 @@ struct AjSieve
 static AjSieve *
 create_sieve(AjInput *input, int most_tests)
 {
-	AjSieve *sieve = palloc0(offsetof(AjSieve, tests) + sizeof(AjTest) * most_tests);
+	AjSieve *sieve =
+		palloc0(offsetof(AjSieve, tests) + sizeof(AjTest) * most_tests);
 
 	sieve->input = input;
 	return sieve;
 }
 
 static void
-add_selection(AjSieve *sieve, AjSelection *selection, Expr *clause, AjRate *rate)
+add_selection(AjSieve *sieve, AjSelection *selection, Expr *clause,
+			  AjRate *rate)
 {
 	AjTest *test = &sieve->tests[sieve->ntests];
 
 	test->selection = selection;
 	test->rate = rate;
-	test->row_cost = aj_selection_has_kernel(selection) ? AJ_COST_KERNEL : AJ_COST_EXPR;
+	test->row_cost =
+		aj_selection_has_kernel(selection) ? AJ_COST_KERNEL : AJ_COST_EXPR;
 	if (sieve->ntests > 0 && aj_clause_can_fail(clause))
 		test->after = aj_set_first(sieve->ntests);
 	sieve->nselections = ++sieve->ntests;
@@ -76,8 +79,10 @@ add_key_filter(AjSieve *sieve, int key)
 
 	test->key = key;
 	test->rest = AJ_FILTER_REST_ROWS;
-	test->row_cost = column->type.kind == AJ_VALUE_INT ? AJ_COST_KERNEL : AJ_COST_HASH_ROW;
-	if (column->type.kind == AJ_VALUE_OTHER || schema->columns[column->values].origin == AJ_FROM_EXPR)
+	test->row_cost =
+		column->type.kind == AJ_VALUE_INT ? AJ_COST_KERNEL : AJ_COST_HASH_ROW;
+	if (column->type.kind == AJ_VALUE_OTHER ||
+		schema->columns[column->values].origin == AJ_FROM_EXPR)
 	{
 		test->row_cost = AJ_COST_EXPR;
 		test->after = aj_set_first(sieve->nselections);
@@ -90,12 +95,12 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 {
 	List *filters = with_filters ? input->plan->filters : NIL;
 	AjSet keys = aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
-	AjSieve *sieve = create_sieve(input, list_length(filters) + aj_set_count(keys));
+	AjSieve *sieve =
+		create_sieve(input, list_length(filters) + aj_set_count(keys));
 
 	for (int i = 0; i < list_length(filters); i++)
 		add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
-	aj_set_foreach(key, keys)
-		add_key_filter(sieve, key);
+	aj_set_foreach(key, keys) add_key_filter(sieve, key);
 	return sieve;
 }
 
@@ -104,13 +109,15 @@ aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions)
 {
 	AjSieve *sieve = create_sieve(NULL, aj_set_count(conditions));
 
-	aj_set_foreach(c, conditions)
-		add_selection(sieve, eddy->conditions[c], eddy->plan->conditions[c].expr, &eddy->policy.model.conditions[c]);
+	aj_set_foreach(c, conditions) add_selection(
+		sieve, eddy->conditions[c], eddy->plan->conditions[c].expr,
+		&eddy->policy.model.conditions[c]);
 	return sieve;
 }
 
 static bool
-key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows, bool to_store)
+key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
+					 bool to_store)
 {
 	int number = eddy->filter_sources[test->key];
 	const AjInput *source;
@@ -125,20 +132,28 @@ key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows, bool 
 	source = &eddy->inputs[number];
 
 	/* Stored rows that could outlast a rescan must not depend on any that will not. */
-	if (to_store && eddy->rescanned && !aj_set_has(eddy->changed, input->number) && aj_set_overlap(source->shaped_by, aj_set_union(eddy->changed, eddy->consumed)))
+	if (to_store && eddy->rescanned &&
+		!aj_set_has(eddy->changed, input->number) &&
+		aj_set_overlap(source->shaped_by,
+					   aj_set_union(eddy->changed, eddy->consumed)))
 		return false;
 
 	/* Making the filter takes a pass over its source; spend no more than was read. */
-	return source->stem->store.nrows <= AJ_FILTER_REST_ROWS + 16 * (input->counts.scanned + input->counts.fetched);
+	return source->stem->store.nrows <=
+		   AJ_FILTER_REST_ROWS +
+			   16 * (input->counts.scanned + input->counts.fetched);
 }
 
 static int
 apply_key_filter(AjEddy *eddy, AjInput *input, AjTest *test, AjBatch *batch)
 {
 	AjInput *source = &eddy->inputs[eddy->filter_sources[test->key]];
-	AjKeyFilter *filter = aj_stem_key_filter(source->stem, test->key, eddy->plan->nkeys);
-	AjColumn *codes = aj_rows_column(batch->rows[input->number], input->schema->keys[test->key]->codes);
-	int nkept = aj_key_filter_select(filter, codes, batch->ids[input->number], batch->size, eddy->positions);
+	AjKeyFilter *filter =
+		aj_stem_key_filter(source->stem, test->key, eddy->plan->nkeys);
+	AjColumn *codes = aj_rows_column(batch->rows[input->number],
+									 input->schema->keys[test->key]->codes);
+	int nkept = aj_key_filter_select(filter, codes, batch->ids[input->number],
+									 batch->size, eddy->positions);
 
 	input->shaped_by = aj_set_union(input->shaped_by, source->shaped_by);
 	input->counts.unmatched += batch->size - nkept;
@@ -147,7 +162,8 @@ apply_key_filter(AjEddy *eddy, AjInput *input, AjTest *test, AjBatch *batch)
 	test->trial_passed += nkept;
 	if (test->trial_rows >= AJ_FILTER_TRIAL_ROWS)
 	{
-		bool pays = test->trial_passed <= AJ_FILTER_MAX_PASSED * test->trial_rows;
+		bool pays =
+			test->trial_passed <= AJ_FILTER_MAX_PASSED * test->trial_rows;
 
 		test->resting = pays ? 0 : test->rest;
 		test->rest = pays ? AJ_FILTER_REST_ROWS : 2 * test->rest;
@@ -169,7 +185,10 @@ find_stop(AjEddy *eddy, AjSieve *sieve, AjSet done)
 	{
 		/* The guess is hopeful enough for each test to get a turn if others do badly. */
 		if (!aj_set_has(done, i) && aj_set_within(sieve->tests[i].after, done))
-			stop->fork.choices[stop->fork.nchoices++] = (AjChoice){.kind = AJ_CHOICE_TEST, .target = i, .rate = aj_rate_guess(0.5, sieve->tests[i].row_cost)};
+			stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
+				.kind = AJ_CHOICE_TEST,
+				.target = i,
+				.rate = aj_rate_guess(0.5, sieve->tests[i].row_cost)};
 	}
 	return stop;
 }
@@ -198,26 +217,34 @@ run_test(AjEddy *eddy, AjSieve *sieve, AjFork *fork, int choice, AjBatch *batch)
 		aj_rate_add(test->rate, given, nkept, cost, AJ_JOIN_MEMORY);
 }
 
-/* Drops the tuples that fail a test.  "to_store": the rest go into a SteM. */
-void
+/*
+ * aj_sieve_run
+ *		Drop the tuples that fail a test.  "to_store": the rest go into a SteM.
+ *
+ * Returns how many passed all selections, whatever key filters did afterwards.
+ */
+int
 aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch, bool to_store)
 {
 	AjTrail *trail = sieve->input ? sieve->input->filter_orders : NULL;
 	const int given = batch->size;
 	AjSet skipped = AJ_EMPTY_SET;
 	int nskipped = 0;
+	int selections_left = sieve->nselections;
+	int passed = given;
 	AjStop *stop;
 
 	for (int i = sieve->nselections; i < sieve->ntests; i++)
 	{
-		if (!key_filter_is_useful(eddy, sieve->input, &sieve->tests[i], given, to_store))
+		if (!key_filter_is_useful(eddy, sieve->input, &sieve->tests[i], given,
+								  to_store))
 		{
 			aj_set_add(&skipped, i);
 			nskipped++;
 		}
 	}
 	if (given == 0 || nskipped == sieve->ntests)
-		return;
+		return given;
 
 	stop = find_stop(eddy, sieve, skipped);
 	while (batch->size > 0 && stop->fork.nchoices > 0)
@@ -227,12 +254,23 @@ aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch, bool to_store)
 
 		CHECK_FOR_INTERRUPTS();
 		run_test(eddy, sieve, &stop->fork, choice, batch);
-		if (test < sieve->nselections)
-			trail = aj_trail_step(trail, test);
+		if (selections_left > 0)
+		{
+			if (test < sieve->nselections)
+			{
+				trail = aj_trail_step(trail, test);
+				selections_left--;
+			}
+			else
+				sieve->input->counts.unfiltered += passed - batch->size;
+			passed = batch->size;
+		}
 		if (stop->steps[choice].next == NULL)
-			stop->steps[choice].next = find_stop(eddy, sieve, aj_set_with(stop->fork.done, test));
+			stop->steps[choice].next =
+				find_stop(eddy, sieve, aj_set_with(stop->fork.done, test));
 		stop = stop->steps[choice].next;
 	}
 	if (sieve->nselections > 0)
 		aj_trail_end(trail, given);
+	return passed;
 }

@@ -32,7 +32,8 @@ typedef struct AjStopEntry
 #define SH_ELEMENT_TYPE AjStopEntry
 #define SH_KEY_TYPE AjStopKey
 #define SH_KEY key
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) &(key), sizeof(AjStopKey))
+#define SH_HASH_KEY(table, key) \
+	hash_bytes((const unsigned char *) &(key), sizeof(AjStopKey))
 #define SH_EQUAL(table, a, b) (memcmp(&(a), &(b), sizeof(AjStopKey)) == 0)
 #define SH_SCOPE static inline
 #define SH_DECLARE
@@ -46,19 +47,24 @@ typedef struct AjStopEntry
  * The caller gives a new one its choices.
  */
 AjStop *
-aj_stop_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending, bool *is_new)
+aj_stop_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending,
+			 bool *is_new)
 {
 	AjStopEntry *entry;
 	bool found;
 
 	if (eddy->stops == NULL)
-		eddy->stops = aj_stops_create(eddy->routes, 2 * eddy->plan->ninputs, NULL);
-	entry = aj_stops_insert(eddy->stops, (AjStopKey){owner, done, pending}, &found);
+		eddy->stops =
+			aj_stops_create(eddy->routes, 2 * eddy->plan->ninputs, NULL);
+	entry =
+		aj_stops_insert(eddy->stops, (AjStopKey){owner, done, pending}, &found);
 	*is_new = !found;
 	if (!found)
 	{
 		entry->stop = MemoryContextAlloc(eddy->routes, sizeof(AjStop));
-		*entry->stop = (AjStop){.fork = {.done = done, .least_tickets = 1, .challenger = AJ_NONE}, .pending = pending};
+		*entry->stop = (AjStop){
+			.fork = {.done = done, .least_tickets = 1, .challenger = AJ_NONE},
+			.pending = pending};
 	}
 	return entry->stop;
 }
@@ -66,8 +72,10 @@ aj_stop_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending, bool *i
 void
 aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices)
 {
-	stop->fork.choices = MemoryContextAlloc(eddy->routes, sizeof(AjChoice) * nchoices);
-	stop->steps = MemoryContextAllocZero(eddy->routes, sizeof(AjStep) * nchoices);
+	stop->fork.choices =
+		MemoryContextAlloc(eddy->routes, sizeof(AjChoice) * nchoices);
+	stop->steps =
+		MemoryContextAllocZero(eddy->routes, sizeof(AjStep) * nchoices);
 }
 
 /* Forgets all stops if there are too many.  No batch may be in flight. */

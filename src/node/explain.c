@@ -43,21 +43,25 @@ is_text(const AjExplain *explain)
 static char *
 deparse(const AjExplain *explain, Expr *expr)
 {
-	return deparse_expression((Node *) expr, explain->deparse_context, true, false);
+	return deparse_expression((Node *) expr, explain->deparse_context, true,
+							  false);
 }
 
 static void
 show_clauses(const AjExplain *explain, const char *label, List *clauses)
 {
 	if (clauses != NIL)
-		ExplainPropertyText(label, deparse(explain, make_ands_explicit(clauses)), explain->es);
+		ExplainPropertyText(
+			label, deparse(explain, make_ands_explicit(clauses)), explain->es);
 }
 
 static void
 show_count(const AjExplain *explain, const char *label, double count)
 {
 	if (count > 0 || !is_text(explain))
-		ExplainPropertyFloat(label, NULL, count / explain->loops, count < explain->loops && count > 0 ? 2 : 0, explain->es);
+		ExplainPropertyFloat(label, NULL, count / explain->loops,
+							 count < explain->loops && count > 0 ? 2 : 0,
+							 explain->es);
 }
 
 /* In text, each string gets a line of its own. */
@@ -76,7 +80,8 @@ show_lines(const AjExplain *explain, const char *label, List *lines)
 		return;
 	appendStringInfo(es->str, "%*s%s:\n", es->indent * 2, "", label);
 	foreach(cell, lines)
-		appendStringInfo(es->str, "%*s%s\n", es->indent * 2 + 2, "", (char *) lfirst(cell));
+		appendStringInfo(es->str, "%*s%s\n", es->indent * 2 + 2, "",
+						 (char *) lfirst(cell));
 }
 
 static char *
@@ -87,7 +92,8 @@ join_steps(List *steps, List *labels)
 
 	initStringInfo(&text);
 	foreach(cell, steps)
-		appendStringInfo(&text, "%s%s", text.len > 0 ? " -> " : "", (char *) list_nth(labels, lfirst_int(cell)));
+		appendStringInfo(&text, "%s%s", text.len > 0 ? " -> " : "",
+						 (char *) list_nth(labels, lfirst_int(cell)));
 	return text.data;
 }
 
@@ -110,10 +116,13 @@ describe_routes(const AjTrail *trail, List *labels)
 		if (route->steps == NIL || list_length(lines) == AJ_MAX_SHOWN_ROUTES)
 			others += route->tuples;
 		else if (route->tuples > 0)
-			lines = lappend(lines, psprintf("%s (%.1f%% of rows)", join_steps(route->steps, labels), 100 * route->tuples / total));
+			lines = lappend(lines, psprintf("%s (%.1f%% of rows)",
+											join_steps(route->steps, labels),
+											100 * route->tuples / total));
 	}
 	if (others > 0)
-		lines = lappend(lines, psprintf("other orders (%.1f%% of rows)", 100 * others / total));
+		lines = lappend(lines, psprintf("other orders (%.1f%% of rows)",
+										100 * others / total));
 	return lines;
 }
 
@@ -121,7 +130,9 @@ static char *
 input_name(const AjExplain *explain, const AjInput *input)
 {
 	Index range_index = input->schema->range_index;
-	char *name = range_index != 0 ? list_nth(explain->es->rtable_names, (int) range_index - 1) : NULL;
+	char *name = range_index != 0 ? list_nth(explain->es->rtable_names,
+											 (int) range_index - 1) :
+									NULL;
 
 	return name ? pstrdup(quote_identifier(name)) : input->plan->name;
 }
@@ -130,10 +141,16 @@ static List *
 describe_access(const AjInput *input)
 {
 	const AjPlanInput *plan = input->plan;
-	List *methods = list_make1(input->child ? psprintf("child plan %d", plan->child + 1) : pstrdup("table scan"));
+	List *methods =
+		list_make1(input->child ? psprintf("child plan %d", plan->child + 1) :
+								  pstrdup("table scan"));
 
 	for (int i = 0; i < plan->nlookups; i++)
-		methods = lappend(methods, psprintf("%s lookup using %s", plan->lookups[i].index_only ? "index-only" : "index", quote_identifier(get_rel_name(plan->lookups[i].index))));
+		methods = lappend(
+			methods,
+			psprintf("%s lookup using %s",
+					 plan->lookups[i].index_only ? "index-only" : "index",
+					 quote_identifier(get_rel_name(plan->lookups[i].index))));
 	return methods;
 }
 
@@ -149,7 +166,8 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 
 		foreach(cell, input->plan->filters)
 			labels = lappend(labels, deparse(explain, lfirst(cell)));
-		show_lines(explain, "Filter Orders", describe_routes(input->filter_orders, labels));
+		show_lines(explain, "Filter Orders",
+				   describe_routes(input->filter_orders, labels));
 	}
 	show_count(explain, "Rows Scanned", counts->scanned);
 	show_count(explain, "Index Lookups", counts->lookups);
@@ -168,9 +186,15 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 {
 	ExplainState *es = explain->es;
 	const char *name = list_nth(explain->names, input->number);
-	const char *table = input->schema->table ? RelationGetRelationName(input->schema->table) : NULL;
-	double actual = input->counts.kept / explain->loops;
-	bool whole = input->scan->exhausted;
+	const char *table = input->schema->table ?
+							RelationGetRelationName(input->schema->table) :
+							NULL;
+	const AjInputCounts *counts = &input->counts;
+	double passed = input->scan->exhausted ?
+						counts->scan_passed :
+						Max(counts->scan_passed, counts->lookup_passed);
+	double actual = passed / (counts->restarts + 1);
+	bool whole = input->scan->exhausted && counts->unfiltered == 0;
 
 	if (!is_text(explain))
 	{
@@ -181,7 +205,7 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 		if (explain->analyzed)
 		{
 			ExplainPropertyFloat("Actual Rows", NULL, actual, 0, es);
-			ExplainPropertyBool("Read to End", whole, es);
+			ExplainPropertyBool("All Rows Examined", whole, es);
 		}
 		return;
 	}
@@ -189,7 +213,9 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 	if (table && strcmp(quote_identifier(table), name) != 0)
 		appendStringInfo(es->str, " on %s", quote_identifier(table));
 	if (explain->analyzed)
-		appendStringInfo(es->str, ": estimated rows=%.0f, actual rows=%.0f%s", input->plan->rows, actual, whole ? "" : " (read in part)");
+		appendStringInfo(es->str, ": estimated rows=%.0f, actual rows=%.0f%s",
+						 input->plan->rows, actual,
+						 whole ? "" : " (of those examined)");
 	else if (es->costs)
 		appendStringInfo(es->str, ": estimated rows=%.0f", input->plan->rows);
 	appendStringInfoChar(es->str, '\n');
@@ -224,12 +250,22 @@ describe_switches(const AjExplain *explain)
 		const char *plural = event->after == 1 ? "" : "s";
 
 		if (event->kind == AJ_SWITCH_DRIVER)
-			lines = lappend(lines, psprintf("driving input changed from %s to %s after %.0f row%s", from, (char *) list_nth(explain->names, event->to), event->after, plural));
+			lines = lappend(
+				lines,
+				psprintf("driving input changed from %s to %s after %.0f row%s",
+						 from, (char *) list_nth(explain->names, event->to),
+						 event->after, plural));
 		else
-			lines = lappend(lines, psprintf("access to %s changed from index lookups to a hash table after %.0f lookup%s", from, event->after, plural));
+			lines = lappend(
+				lines,
+				psprintf(
+					"access to %s changed from index lookups to a hash table after %.0f lookup%s",
+					from, event->after, plural));
 	}
 	if (history->nswitches > AJ_MAX_SWITCHES)
-		lines = lappend(lines, psprintf("and %lld more", (long long) (history->nswitches - AJ_MAX_SWITCHES)));
+		lines = lappend(
+			lines, psprintf("and %lld more", (long long) (history->nswitches -
+														  AJ_MAX_SWITCHES)));
 	return lines;
 }
 
@@ -241,15 +277,18 @@ show_run(const AjExplain *explain)
 	List *routes = describe_routes(eddy->history.routes, explain->names);
 
 	aj_budget_measure(&eddy->budget);
-	show_lines(explain, "Routes", routes == NIL && is_text(explain) ? list_make1("none") : routes);
+	show_lines(explain, "Routes",
+			   routes == NIL && is_text(explain) ? list_make1("none") : routes);
 	show_lines(explain, "Switches", describe_switches(explain));
 	show_count(explain, "Abandoned Batches", eddy->history.dropped_batches);
 
 	/* The driven way stores no intermediate result, and writes no file. */
 	ExplainPropertyInteger("Promotions", NULL, 0, es);
 	ExplainPropertyInteger("Demotions", NULL, 0, es);
-	ExplainPropertyInteger("Peak Memory Usage", "kB", (int64) ceil(eddy->budget.peak / 1024), es);
-	ExplainPropertyInteger("Memory Budget", "kB", (int64) (eddy->budget.limit / 1024), es);
+	ExplainPropertyInteger("Peak Memory Usage", "kB",
+						   (int64) ceil(eddy->budget.peak / 1024), es);
+	ExplainPropertyInteger("Memory Budget", "kB",
+						   (int64) (eddy->budget.limit / 1024), es);
 	ExplainPropertyInteger("Disk Usage", "kB", 0, es);
 }
 
@@ -263,7 +302,8 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	AjExplain explain = {
 		.es = es,
 		.eddy = eddy,
-		.deparse_context = set_deparse_context_plan(es->deparse_cxt, scan->ss.ps.plan, ancestors),
+		.deparse_context = set_deparse_context_plan(
+			es->deparse_cxt, scan->ss.ps.plan, ancestors),
 		.analyzed = es->analyze && eddy->history.routes != NULL,
 		.loops = instrument ? Max(instrument->nloops, 1) : 1,
 	};
@@ -275,7 +315,8 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	show_clauses(&explain, "Join Filter", conditions);
 
 	for (int i = 0; i < plan->ninputs; i++)
-		explain.names = lappend(explain.names, input_name(&explain, &eddy->inputs[i]));
+		explain.names =
+			lappend(explain.names, input_name(&explain, &eddy->inputs[i]));
 	ExplainOpenGroup("Inputs", "Inputs", false, es);
 	for (int i = 0; i < plan->ninputs; i++)
 		show_input(&explain, &eddy->inputs[i]);

@@ -32,14 +32,22 @@ map_output(AjNode *node)
 
 	foreach(cell, targets)
 		node->projects |= !IsA(lfirst_node(TargetEntry, cell)->expr, Var);
-	node->slot = node->projects ? node->scan.ss.ss_ScanTupleSlot : node->scan.ss.ps.ps_ResultTupleSlot;
-	node->nattributes = node->projects ? eddy->output_layout.ncolumns : list_length(targets);
+	node->slot = node->projects ? node->scan.ss.ss_ScanTupleSlot :
+								  node->scan.ss.ps.ps_ResultTupleSlot;
+	node->nattributes =
+		node->projects ? eddy->output_layout.ncolumns : list_length(targets);
 	node->attributes = palloc(sizeof(int) * node->nattributes);
 	node->columns = palloc(sizeof(int) * node->nattributes);
 	for (int i = 0; i < node->nattributes; i++)
 	{
 		node->attributes[i] = node->projects ? eddy->output_places[i] : i;
-		node->columns[i] = node->projects ? i : output_column(eddy, ((Var *) list_nth_node(TargetEntry, targets, i)->expr)->varattno - 1);
+		node->columns[i] =
+			node->projects ?
+				i :
+				output_column(
+					eddy, ((Var *) list_nth_node(TargetEntry, targets, i)->expr)
+								  ->varattno -
+							  1);
 	}
 }
 
@@ -54,7 +62,8 @@ return_row(AjNode *node)
 		ExecClearTuple(slot);
 	for (int i = 0; i < node->nattributes; i++)
 	{
-		const AjColumn *column = &node->eddy->output.rows.columns[node->columns[i]];
+		const AjColumn *column =
+			&node->eddy->output.rows.columns[node->columns[i]];
 
 		slot->tts_values[node->attributes[i]] = column->values[row];
 		slot->tts_isnull[node->attributes[i]] = aj_column_is_null(column, row);
@@ -76,7 +85,8 @@ run_eddy(AjNode *node)
 
 	node->next_row = 0;
 	node->nrows = found ? node->eddy->output.nrows : 0;
-	return found ? return_row(node) : ExecClearTuple(node->scan.ss.ps.ps_ResultTupleSlot);
+	return found ? return_row(node) :
+				   ExecClearTuple(node->scan.ss.ps.ps_ResultTupleSlot);
 }
 
 static TupleTableSlot *
@@ -85,7 +95,8 @@ exec_node(PlanState *state)
 	AjNode *node = (AjNode *) state;
 
 	CHECK_FOR_INTERRUPTS();
-	return likely(node->next_row < node->nrows) ? return_row(node) : run_eddy(node);
+	return likely(node->next_row < node->nrows) ? return_row(node) :
+												  run_eddy(node);
 }
 
 static TupleTableSlot *
@@ -102,7 +113,10 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 
 	/* A child is seldom read twice, since the eddy keeps what it can. */
 	foreach(cell, ((CustomScan *) scan->ss.ps.plan)->custom_plans)
-		scan->custom_ps = lappend(scan->custom_ps, ExecInitNode(lfirst(cell), estate, eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
+		scan->custom_ps = lappend(
+			scan->custom_ps,
+			ExecInitNode(lfirst(cell), estate,
+						 eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
 	node->eddy = aj_eddy_create(scan, eflags);
 	map_output(node);
 

@@ -30,6 +30,7 @@ typedef struct AjNode
 
 extern const CustomScanMethods aj_scan_methods;
 
-extern void aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es);
+extern void aj_explain(CustomScanState *scan, List *ancestors,
+					   ExplainState *es);
 
 #endif

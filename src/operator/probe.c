@@ -23,14 +23,16 @@ typedef struct AjSpanningKey
 } AjSpanningKey;
 
 static AjSpanningKey *
-create_spanning_key(const AjPlan *plan, int key, AjEvaluator *evaluator, int batch_size)
+create_spanning_key(const AjPlan *plan, int key, AjEvaluator *evaluator,
+					int batch_size)
 {
 	const AjPlanMember *member = aj_plan_member(plan, key, AJ_NONE);
 	AjSpanningKey *spanning = palloc0(sizeof(AjSpanningKey));
 
 	spanning->expr = aj_expr_compile(evaluator, member->expr);
 	aj_key_type_init(&spanning->key.type, &plan->keys[key], member);
-	aj_key_equality_init(&spanning->key.equal, &plan->keys[key], member->type, member->type);
+	aj_key_equality_init(&spanning->key.equal, &plan->keys[key], member->type,
+						 member->type);
 	spanning->key.codes = spanning->key.type.kind == AJ_VALUE_INT ? 0 : 1;
 	spanning->columns[0].values = palloc(sizeof(Datum) * batch_size);
 	spanning->columns[0].nulls = palloc(batch_size);
@@ -38,19 +40,22 @@ create_spanning_key(const AjPlan *plan, int key, AjEvaluator *evaluator, int bat
 	spanning->rows.columns = spanning->columns;
 	spanning->ids = palloc(sizeof(uint32) * batch_size);
 	aj_fill_sequence(spanning->ids, 0, batch_size);
-	spanning->values = AllocSetContextCreate(CurrentMemoryContext, "eddy keys", ALLOCSET_DEFAULT_SIZES);
+	spanning->values = AllocSetContextCreate(CurrentMemoryContext, "eddy keys",
+											 ALLOCSET_DEFAULT_SIZES);
 	return spanning;
 }
 
 void
-aj_prober_init(AjProber *prober, const AjPlan *plan, AjSchema **schemas, AjEvaluator *evaluator)
+aj_prober_init(AjProber *prober, const AjPlan *plan, AjSchema **schemas,
+			   AjEvaluator *evaluator)
 {
 	prober->plan = plan;
 	prober->schemas = schemas;
-	prober->scratch = AllocSetContextCreate(CurrentMemoryContext, "eddy comparisons", ALLOCSET_SMALL_SIZES);
+	prober->scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "eddy comparisons", ALLOCSET_SMALL_SIZES);
 	prober->spanning = palloc0(sizeof(AjSpanningKey *) * plan->nkeys);
-	aj_set_foreach(key, plan->spanning_keys)
-		prober->spanning[key] = create_spanning_key(plan, key, evaluator, schemas[0]->batch_size);
+	aj_set_foreach(key, plan->spanning_keys) prober->spanning[key] =
+		create_spanning_key(plan, key, evaluator, schemas[0]->batch_size);
 }
 
 /* One of the inputs that has all of these keys; "last" only if no other does. */
@@ -61,7 +66,8 @@ input_with_keys(const AjPlan *plan, AjSet inputs, int last, AjSet keys)
 
 	aj_set_foreach(input, inputs)
 	{
-		if (aj_set_within(keys, plan->inputs[input].keys) && (found == AJ_NONE || found == last))
+		if (aj_set_within(keys, plan->inputs[input].keys) &&
+			(found == AJ_NONE || found == last))
 			found = input;
 	}
 	return found;
@@ -74,7 +80,8 @@ input_with_keys(const AjPlan *plan, AjSet inputs, int last, AjSet keys)
  * The owner is "preferred_not" only if no other input qualifies.
  */
 AjProbe *
-aj_probe_create(const AjProber *prober, AjSet from, int preferred_not, int input, AjSet keys)
+aj_probe_create(const AjProber *prober, AjSet from, int preferred_not,
+				int input, AjSet keys)
 {
 	const AjPlan *plan = prober->plan;
 	AjProbe *probe = palloc0(sizeof(AjProbe));
@@ -85,18 +92,24 @@ aj_probe_create(const AjProber *prober, AjSet from, int preferred_not, int input
 	probe->types = palloc(sizeof(Oid) * nparts);
 	probe->keys.parts = palloc(sizeof(AjKeyPart) * nparts);
 	probe->keys.scratch = prober->scratch;
-	probe->owner = nparts > 0 ? input_with_keys(plan, from, preferred_not, keys) : AJ_NONE;
+	probe->owner =
+		nparts > 0 ? input_with_keys(plan, from, preferred_not, keys) : AJ_NONE;
 
 	aj_set_foreach(key, keys)
 	{
 		int p = probe->keys.nparts++;
 		AjProbePart *part = &probe->parts[p];
 
-		part->input = probe->owner != AJ_NONE ? probe->owner : input_with_keys(plan, from, preferred_not, aj_set_of(key));
+		part->input =
+			probe->owner != AJ_NONE ?
+				probe->owner :
+				input_with_keys(plan, from, preferred_not, aj_set_of(key));
 		part->spanning = prober->spanning[key];
-		part->column = part->spanning ? &part->spanning->key : prober->schemas[part->input]->keys[key];
+		part->column = part->spanning ? &part->spanning->key :
+										prober->schemas[part->input]->keys[key];
 		probe->types[p] = aj_plan_member(plan, key, part->input)->type;
-		aj_key_equality_init(&part->equal, &plan->keys[key], probe->types[p], aj_plan_member(plan, key, input)->type);
+		aj_key_equality_init(&part->equal, &plan->keys[key], probe->types[p],
+							 aj_plan_member(plan, key, input)->type);
 	}
 	return probe;
 }
@@ -105,12 +118,14 @@ static void
 compute_spanning_key(AjSpanningKey *spanning, const AjBatch *batch)
 {
 	MemoryContextReset(spanning->values);
-	aj_expr_compute(spanning->expr, batch, spanning->ids, &spanning->columns[0], spanning->values);
+	aj_expr_compute(spanning->expr, batch, spanning->ids, &spanning->columns[0],
+					spanning->values);
 	if (spanning->key.type.kind != AJ_VALUE_INT)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(spanning->values);
 
-		aj_key_encode(&spanning->key.type, &spanning->columns[0], spanning->ids, batch->size, spanning->columns[1].values);
+		aj_key_encode(&spanning->key.type, &spanning->columns[0], spanning->ids,
+					  batch->size, spanning->columns[1].values);
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -128,10 +143,12 @@ aj_probe_keys(AjProbe *probe, const AjBatch *batch)
 		if (part->spanning)
 		{
 			compute_spanning_key(part->spanning, batch);
-			aj_key_part_init(result, part->column, &part->spanning->rows, part->spanning->ids);
+			aj_key_part_init(result, part->column, &part->spanning->rows,
+							 part->spanning->ids);
 		}
 		else
-			aj_key_part_init(result, part->column, batch->rows[part->input], batch->ids[part->input]);
+			aj_key_part_init(result, part->column, batch->rows[part->input],
+							 batch->ids[part->input]);
 		result->equal = &part->equal;
 	}
 	return &probe->keys;

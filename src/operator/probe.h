@@ -23,7 +23,7 @@ typedef struct AjProbe
 {
 	AjSet key_set;
 	AjProbePart *parts;
-	Oid *types; /* of each part */
+	Oid *types;	 /* of each part */
 	AjKeys keys; /* those of the last batch */
 
 	/* An input whose row alone determines the keys, or AJ_NONE. */
@@ -39,8 +39,10 @@ typedef struct AjProber
 	MemoryContext scratch;
 } AjProber;
 
-extern void aj_prober_init(AjProber *prober, const AjPlan *plan, AjSchema **schemas, AjEvaluator *evaluator);
-extern AjProbe *aj_probe_create(const AjProber *prober, AjSet from, int preferred_not, int input, AjSet keys);
+extern void aj_prober_init(AjProber *prober, const AjPlan *plan,
+						   AjSchema **schemas, AjEvaluator *evaluator);
+extern AjProbe *aj_probe_create(const AjProber *prober, AjSet from,
+								int preferred_not, int input, AjSet keys);
 extern const AjKeys *aj_probe_keys(AjProbe *probe, const AjBatch *batch);
 
 #endif

@@ -53,8 +53,10 @@ typedef struct AjOperand
 static void
 match_null_test(AjSelection *selection, AjEvaluator *evaluator, NullTest *test)
 {
-	if (!test->argisrow && aj_evaluator_find_column(evaluator, test->arg, &selection->left))
-		selection->kind = test->nulltesttype == IS_NULL ? AJ_SELECT_NULL : AJ_SELECT_NOT_NULL;
+	if (!test->argisrow &&
+		aj_evaluator_find_column(evaluator, test->arg, &selection->left))
+		selection->kind =
+			test->nulltesttype == IS_NULL ? AJ_SELECT_NULL : AJ_SELECT_NOT_NULL;
 }
 
 static bool
@@ -70,20 +72,24 @@ match_comparison(AjSelection *selection, AjEvaluator *evaluator, OpExpr *op)
 	Expr *right = lsecond(op->args);
 	int outcomes;
 
-	selection->value_kind = aj_operator_kind(op->opno, op->inputcollid, &outcomes);
+	selection->value_kind =
+		aj_operator_kind(op->opno, op->inputcollid, &outcomes);
 	if (selection->value_kind == AJ_VALUE_OTHER)
 		return;
 	if (!aj_evaluator_find_column(evaluator, left, &selection->left))
 	{
 		left = lsecond(op->args);
 		right = linitial(op->args);
-		outcomes = (outcomes & AJ_EQUAL) | (outcomes & AJ_LESS ? AJ_GREATER : 0) | (outcomes & AJ_GREATER ? AJ_LESS : 0);
+		outcomes = (outcomes & AJ_EQUAL) |
+				   (outcomes & AJ_LESS ? AJ_GREATER : 0) |
+				   (outcomes & AJ_GREATER ? AJ_LESS : 0);
 		if (!aj_evaluator_find_column(evaluator, left, &selection->left))
 			return;
 	}
 	if (!aj_evaluator_find_column(evaluator, right, &selection->right))
 	{
-		if (contain_var_clause((Node *) right) || contain_subplans((Node *) right))
+		if (contain_var_clause((Node *) right) ||
+			contain_subplans((Node *) right))
 			return;
 		selection->constant = aj_expr_compile(evaluator, right);
 	}
@@ -144,7 +150,8 @@ node_can_fail(Node *node, void *context)
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_ScalarArrayOpExpr:
-			return check_functions_in_node(node, function_can_fail, NULL) || expression_tree_walker(node, node_can_fail, NULL);
+			return check_functions_in_node(node, function_can_fail, NULL) ||
+				   expression_tree_walker(node, node_can_fail, NULL);
 		default:
 			return true;
 	}
@@ -159,7 +166,8 @@ aj_clause_can_fail(Expr *clause)
 
 /* Lists the positions in "ids" of the rows that are null, or that are not. */
 int
-aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n, bool null, uint32 *kept)
+aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n,
+					  bool null, uint32 *kept)
 {
 	const bool *nulls = column->nulls;
 	int nkept = 0;
@@ -208,7 +216,9 @@ compare_bytes(AjBytes a, AjBytes b, int outcomes)
  * away.  Returns -1 on meeting a toasted value.
  */
 static pg_attribute_always_inline int
-compare_rows(const AjSelection *selection, AjOperand left, AjOperand right, int n, uint32 *kept, const AjValueKind kind, const bool constant, const bool nullable)
+compare_rows(const AjSelection *selection, AjOperand left, AjOperand right,
+			 int n, uint32 *kept, const AjValueKind kind, const bool constant,
+			 const bool nullable)
 {
 	const int outcomes = selection->outcomes;
 	const Datum fixed = constant ? right.column.values[0] : (Datum) 0;
@@ -222,7 +232,9 @@ compare_rows(const AjSelection *selection, AjOperand left, AjOperand right, int 
 		int outcome;
 
 		if (nullable)
-			isnull = aj_column_is_null(&left.column, left.ids[i]) | (!constant && aj_column_is_null(&right.column, right.ids[i]));
+			isnull =
+				aj_column_is_null(&left.column, left.ids[i]) |
+				(!constant && aj_column_is_null(&right.column, right.ids[i]));
 
 		if (kind == AJ_VALUE_INT)
 			outcome = outcome_of((int64) a < (int64) b, (int64) b < (int64) a);
@@ -232,14 +244,17 @@ compare_rows(const AjSelection *selection, AjOperand left, AjOperand right, int 
 			float8 y = float_value(b, selection->right_is_float4);
 
 			/* NaN equals itself, and exceeds every number. */
-			outcome = outcome_of((x < y) | (!isnan(x) & !!isnan(y)), (y < x) | (!!isnan(x) & !isnan(y)));
+			outcome = outcome_of((x < y) | (!isnan(x) & !!isnan(y)),
+								 (y < x) | (!!isnan(x) & !isnan(y)));
 		}
 		else if (isnull)
 			continue;
-		else if (kind != AJ_VALUE_UUID && unlikely(aj_is_toasted(a) || aj_is_toasted(b)))
+		else if (kind != AJ_VALUE_UUID &&
+				 unlikely(aj_is_toasted(a) || aj_is_toasted(b)))
 			return -1;
 		else
-			outcome = compare_bytes(aj_value_bytes(a, kind), aj_value_bytes(b, kind), outcomes);
+			outcome = compare_bytes(aj_value_bytes(a, kind),
+									aj_value_bytes(b, kind), outcomes);
 
 		/* Store always: a branch here would predict badly. */
 		kept[nkept] = i;
@@ -249,7 +264,8 @@ compare_rows(const AjSelection *selection, AjOperand left, AjOperand right, int 
 }
 
 static pg_attribute_always_inline int
-compare_kind(const AjSelection *selection, AjOperand left, AjOperand right, int n, uint32 *kept, const AjValueKind kind)
+compare_kind(const AjSelection *selection, AjOperand left, AjOperand right,
+			 int n, uint32 *kept, const AjValueKind kind)
 {
 	if (!selection->constant)
 		return compare_rows(selection, left, right, n, kept, kind, false, true);
@@ -283,13 +299,17 @@ apply_comparison(AjSelection *selection, const AjBatch *batch, uint32 *kept)
 	switch (selection->value_kind)
 	{
 		case AJ_VALUE_INT:
-			return compare_kind(selection, left, right, batch->size, kept, AJ_VALUE_INT);
+			return compare_kind(selection, left, right, batch->size, kept,
+								AJ_VALUE_INT);
 		case AJ_VALUE_FLOAT:
-			return compare_kind(selection, left, right, batch->size, kept, AJ_VALUE_FLOAT);
+			return compare_kind(selection, left, right, batch->size, kept,
+								AJ_VALUE_FLOAT);
 		case AJ_VALUE_BYTES:
-			return compare_kind(selection, left, right, batch->size, kept, AJ_VALUE_BYTES);
+			return compare_kind(selection, left, right, batch->size, kept,
+								AJ_VALUE_BYTES);
 		default:
-			return compare_kind(selection, left, right, batch->size, kept, selection->value_kind);
+			return compare_kind(selection, left, right, batch->size, kept,
+								selection->value_kind);
 	}
 }
 
@@ -306,6 +326,9 @@ aj_selection_apply(AjSelection *selection, const AjBatch *batch, uint32 *kept)
 			return nkept;
 	}
 	else if (selection->kind != AJ_SELECT_BY_EXPR)
-		return aj_select_by_nullness(aj_batch_column(batch, selection->left), batch->ids[selection->left.input], batch->size, selection->kind == AJ_SELECT_NULL, kept);
+		return aj_select_by_nullness(aj_batch_column(batch, selection->left),
+									 batch->ids[selection->left.input],
+									 batch->size,
+									 selection->kind == AJ_SELECT_NULL, kept);
 	return aj_expr_select(selection->expr, batch, kept);
 }

@@ -33,7 +33,8 @@ aj_stem_create(const AjSchema *schema)
 	AjStem *stem = palloc0(sizeof(AjStem));
 
 	stem->schema = schema;
-	stem->context = AllocSetContextCreate(CurrentMemoryContext, "eddy SteM", ALLOCSET_SMALL_SIZES);
+	stem->context = AllocSetContextCreate(CurrentMemoryContext, "eddy SteM",
+										  ALLOCSET_SMALL_SIZES);
 	aj_stem_clear(stem);
 	return stem;
 }
@@ -77,7 +78,9 @@ aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 			break;
 		column = aj_rows_column(rows, schema->keys[key]->values);
 		if (column->nulls)
-			aj_batch_keep(batch, positions, aj_select_by_nullness(column, ids, batch->size, false, positions));
+			aj_batch_keep(batch, positions,
+						  aj_select_by_nullness(column, ids, batch->size, false,
+												positions));
 		column->nulls = NULL;
 	}
 	if (batch->size == 0)
@@ -116,8 +119,7 @@ add_index(AjStem *stem, AjSet keys, bool complete)
 	AjKeyColumn **parts = palloc(sizeof(AjKeyColumn *) * aj_set_count(keys));
 	int nparts = 0;
 
-	aj_set_foreach(key, keys)
-		parts[nparts++] = stem->schema->keys[key];
+	aj_set_foreach(key, keys) parts[nparts++] = stem->schema->keys[key];
 	entry->keys = keys;
 	entry->index = aj_hash_index_create(&stem->store, parts, nparts, complete);
 	stem->indexes = lappend(stem->indexes, entry);
@@ -144,9 +146,12 @@ aj_stem_key_filter(AjStem *stem, int key, int nkeys)
 	const AjKeyColumn *column = stem->schema->keys[key];
 
 	if (stem->filters == NULL)
-		stem->filters = MemoryContextAllocZero(stem->context, sizeof(AjKeyFilter *) * nkeys);
+		stem->filters = MemoryContextAllocZero(stem->context,
+											   sizeof(AjKeyFilter *) * nkeys);
 	if (stem->filters[key] == NULL)
-		stem->filters[key] = aj_key_filter_create(stem->store.rows.columns[column->codes].values, stem->store.nrows, column->type.kind, stem->context);
+		stem->filters[key] = aj_key_filter_create(
+			stem->store.rows.columns[column->codes].values, stem->store.nrows,
+			column->type.kind, stem->context);
 	return stem->filters[key];
 }
 
@@ -158,7 +163,9 @@ aj_stem_kill(AjStem *stem, uint32 row)
 	if (stem->dead[row])
 		return;
 	if (stem->ndead == stem->dead_capacity)
-		stem->dead_rows = aj_reserve(stem->context, stem->dead_rows, &stem->dead_capacity, stem->ndead + 1, sizeof(uint32));
+		stem->dead_rows =
+			aj_reserve(stem->context, stem->dead_rows, &stem->dead_capacity,
+					   stem->ndead + 1, sizeof(uint32));
 	stem->dead[row] = true;
 	stem->dead_rows[stem->ndead++] = row;
 }
@@ -182,7 +189,8 @@ aj_stem_revive(AjStem *stem)
  * Keys without are left with AJ_NO_GROUP.  "matches" is the lists' total length.
  */
 int
-aj_stem_lookup(AjStem *stem, AjHashIndex *index, const AjKeys *keys, uint32 *groups, uint32 *kept, double *matches)
+aj_stem_lookup(AjStem *stem, AjHashIndex *index, const AjKeys *keys,
+			   uint32 *groups, uint32 *kept, double *matches)
 {
 	const AjMatchList *lists = index->lists;
 	const int n = keys->size;
@@ -224,10 +232,12 @@ aj_stem_lookup(AjStem *stem, AjHashIndex *index, const AjKeys *keys, uint32 *gro
  * Each match is a position in "groups" and a row.  The index must have lists.
  */
 int
-aj_stem_expand(AjExpansion *expansion, const uint32 *groups, int ntuples, int limit, uint32 *tuples, uint32 *rows)
+aj_stem_expand(AjExpansion *expansion, const uint32 *groups, int ntuples,
+			   int limit, uint32 *tuples, uint32 *rows)
 {
 	AjHashIndex *index = expansion->index;
-	const bool *dead = expansion->stem->ndead > 0 ? expansion->stem->dead : NULL;
+	const bool *dead =
+		expansion->stem->ndead > 0 ? expansion->stem->dead : NULL;
 	int tuple = expansion->tuple;
 	uint32 match = expansion->match;
 	int n = 0;

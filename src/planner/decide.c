@@ -25,7 +25,9 @@ aj_parent_may_stop_early(const PlannerInfo *root)
 {
 	const Query *query = root->parse;
 
-	return root->tuple_fraction > 0 && !query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL && root->query_pathkeys == NIL;
+	return root->tuple_fraction > 0 && !query->hasAggs &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   root->query_pathkeys == NIL;
 }
 
 static bool
@@ -33,7 +35,8 @@ has_one_match(const AjPlanInput *input, AjSet known_keys)
 {
 	for (int i = 0; i < input->nlookups; i++)
 	{
-		if (input->lookups[i].unique && aj_set_within(input->lookups[i].keys, known_keys))
+		if (input->lookups[i].unique &&
+			aj_set_within(input->lookups[i].keys, known_keys))
 			return true;
 	}
 	return false;
@@ -51,7 +54,8 @@ is_tiny(const AjIsland *island)
 	{
 		RelOptInfo *rel = aj_island_leaf(island, i)->rel;
 
-		if (rel->baserestrictinfo != NIL && relation_has_unique_index_for(island->root, rel, NIL, NIL, NIL))
+		if (rel->baserestrictinfo != NIL &&
+			relation_has_unique_index_for(island->root, rel, NIL, NIL, NIL))
 			aj_set_add(&single, i);
 	}
 	do
@@ -94,7 +98,8 @@ has_stock_probes(const AjIsland *island)
 	{
 		const Path *stock = aj_island_leaf(island, i)->stock;
 
-		if (stock->param_info != NULL && !can_replace_probe(&island->plan->inputs[i], stock))
+		if (stock->param_info != NULL &&
+			!can_replace_probe(&island->plan->inputs[i], stock))
 			return false;
 	}
 	return true;
@@ -133,5 +138,6 @@ only_probes(const AjIsland *island)
 bool
 aj_island_can_gain(const AjIsland *island)
 {
-	return !is_tiny(island) && has_stock_probes(island) && (only_probes(island) || fits_in_memory(island->plan));
+	return !is_tiny(island) && has_stock_probes(island) &&
+		   (only_probes(island) || fits_in_memory(island->plan));
 }

@@ -65,8 +65,11 @@ in_stock_order(PlannerInfo *root, List *rinfos)
 		bool harmless;
 
 		cost_qual_eval_node(&cost, (Node *) rinfo, root);
-		harmless = rinfo->leakproof && cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost;
-		*item = (AjRankedClause){rinfo, harmless ? 0 : rinfo->security_level, cost.per_tuple, list_length(ranked)};
+		harmless =
+			rinfo->leakproof &&
+			cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost;
+		*item = (AjRankedClause){rinfo, harmless ? 0 : rinfo->security_level,
+								 cost.per_tuple, list_length(ranked)};
 		ranked = lappend(ranked, item);
 	}
 	list_sort(ranked, compare_clauses);
@@ -102,12 +105,16 @@ can_open(PlannerInfo *root, const AjLeaf *leaf)
 	bool is_heap;
 	ListCell *cell;
 
-	if (rel->reloptkind != RELOPT_BASEREL || rel->rtekind != RTE_RELATION || IsA(leaf->path, UniquePath))
+	if (rel->reloptkind != RELOPT_BASEREL || rel->rtekind != RTE_RELATION ||
+		IsA(leaf->path, UniquePath))
 		return false;
 	rte = planner_rt_fetch(rel->relid, root);
-	if (rte->inh || rte->tablesample || (rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
+	if (rte->inh || rte->tablesample ||
+		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
 		return false;
-	foreach(cell, list_concat_copy(rel->reltarget->exprs, columns_of(bare_clauses(rel->baserestrictinfo))))
+	foreach(cell,
+			list_concat_copy(rel->reltarget->exprs,
+							 columns_of(bare_clauses(rel->baserestrictinfo))))
 	{
 		const Var *var = lfirst(cell);
 
@@ -115,7 +122,6 @@ can_open(PlannerInfo *root, const AjLeaf *leaf)
 			return false;
 	}
 
-	/* WHERE CURRENT OF, the one clause that only its own scan can run, needs an UPDATE. */
 	table = table_open(rte->relid, NoLock);
 	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
 	table_close(table, NoLock);
@@ -134,7 +140,8 @@ prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
 	if (!enable_seqscan)
 		return false;
 	scan_cost = create_seqscan_path(root, leaf->rel, NULL, 0)->total_cost;
-	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) < leaf->path->total_cost;
+	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
+		   leaf->path->total_cost;
 }
 
 /* An index-only scan has no TIDs, and a one-time filter above a scan hides them. */
@@ -148,7 +155,8 @@ can_supply_tids(const AjLeaf *leaf)
 		if (((RestrictInfo *) lfirst(cell))->pseudoconstant)
 			return false;
 	}
-	return leaf->path->pathtype == T_IndexScan || leaf->path->pathtype == T_BitmapHeapScan;
+	return leaf->path->pathtype == T_IndexScan ||
+		   leaf->path->pathtype == T_BitmapHeapScan;
 }
 
 static void
@@ -161,11 +169,14 @@ add_child(AjIsland *island, AjPlanInput *input, Path *path)
 
 /* For a table that the eddy opens, to scan it or to look rows up; returns its columns. */
 static List *
-describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool reads_pages)
+describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
+			   bool reads_pages)
 {
 	PlannerInfo *root = island->root;
-	Var *tid = makeVar((int) leaf->rel->relid, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0);
-	List *columns = list_copy((reads_pages ? leaf->rel->reltarget : leaf->path->pathtarget)->exprs);
+	Var *tid = makeVar((int) leaf->rel->relid, SelfItemPointerAttributeNumber,
+					   TIDOID, -1, InvalidOid, 0);
+	List *columns = list_copy(
+		(reads_pages ? leaf->rel->reltarget : leaf->path->pathtarget)->exprs);
 	ListCell *cell;
 
 	input->tid_column = list_length(columns);
@@ -175,7 +186,9 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool re
 		PathTarget *target = copy_pathtarget(leaf->path->pathtarget);
 
 		add_column_to_pathtarget(target, (Expr *) tid, 0);
-		add_child(island, input, (Path *) create_projection_path(root, leaf->rel, leaf->path, target));
+		add_child(island, input,
+				  (Path *) create_projection_path(root, leaf->rel, leaf->path,
+												  target));
 	}
 	else if (!reads_pages)
 		add_child(island, input, leaf->path);
@@ -199,12 +212,14 @@ leaf_name(PlannerInfo *root, const AjLeaf *leaf)
 	int count = 0;
 
 	initStringInfo(&name);
-	for (int relid = -1; (relid = bms_next_member(leaf->rel->relids, relid)) >= 0;)
+	for (int relid = -1;
+		 (relid = bms_next_member(leaf->rel->relids, relid)) >= 0;)
 	{
 		const RangeTblEntry *rte = planner_rt_fetch(relid, root);
 
 		if (rte->rtekind != RTE_JOIN)
-			appendStringInfo(&name, "%s%s", count++ > 0 ? ", " : "", quote_identifier(rte->eref->aliasname));
+			appendStringInfo(&name, "%s%s", count++ > 0 ? ", " : "",
+							 quote_identifier(rte->eref->aliasname));
 	}
 	return count > 1 ? psprintf("(%s)", name.data) : name.data;
 }
@@ -220,7 +235,8 @@ describe_input(AjIsland *island, int number)
 	bool reads_pages;
 	List *columns;
 
-	if (leaf->path == NULL || leaf->path->param_info != NULL || contain_volatile_functions((Node *) filters))
+	if (leaf->path == NULL || leaf->path->param_info != NULL ||
+		contain_volatile_functions((Node *) filters))
 		return false;
 	opens = can_open(root, leaf);
 	reads_pages = opens && prefers_pages(root, leaf);
@@ -248,7 +264,8 @@ describe_input(AjIsland *island, int number)
 	input->first_column = list_length(island->columns);
 	input->ncolumns = list_length(columns);
 	island->columns = list_concat(island->columns, columns);
-	return list_length(input->filters) + aj_set_count(input->keys) <= AJ_SET_SIZE;
+	return list_length(input->filters) + aj_set_count(input->keys) <=
+		   AJ_SET_SIZE;
 }
 
 static bool
@@ -261,11 +278,15 @@ describe_conditions(AjIsland *island, List *rinfos)
 	foreach(cell, rinfos)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		AjSet inputs = aj_island_inputs_of(island, bms_union(rinfo->required_relids, rinfo->clause_relids));
+		AjSet inputs = aj_island_inputs_of(
+			island, bms_union(rinfo->required_relids, rinfo->clause_relids));
 
 		if (aj_set_count(inputs) < 2)
 			return false;
-		plan->conditions[plan->nconditions++] = (AjPlanCondition){rinfo->clause, inputs, clause_selectivity(island->root, (Node *) rinfo, 0, JOIN_INNER, NULL)};
+		plan->conditions[plan->nconditions++] =
+			(AjPlanCondition){rinfo->clause, inputs,
+							  clause_selectivity(island->root, (Node *) rinfo,
+												 0, JOIN_INNER, NULL)};
 	}
 	return plan->nconditions <= AJ_SET_SIZE;
 }
@@ -277,7 +298,8 @@ describe_conditions(AjIsland *island, List *rinfos)
 static bool
 has_all_columns(const AjIsland *island)
 {
-	List *used = list_concat_copy(island->stock->pathtarget->exprs, bare_clauses(island->clauses));
+	List *used = list_concat_copy(island->stock->pathtarget->exprs,
+								  bare_clauses(island->clauses));
 	ListCell *cell;
 
 	foreach(cell, columns_of(used))
@@ -305,7 +327,8 @@ aj_island_describe(AjIsland *island)
 
 	island->plan = plan;
 	plan->ninputs = list_length(island->leaves);
-	if (plan->ninputs > AJ_SET_SIZE || contain_volatile_functions((Node *) bare_clauses(island->clauses)))
+	if (plan->ninputs > AJ_SET_SIZE ||
+		contain_volatile_functions((Node *) bare_clauses(island->clauses)))
 		return false;
 	plan->inputs = palloc0(sizeof(AjPlanInput) * plan->ninputs);
 	plan->first_rows = aj_parent_may_stop_early(island->root);

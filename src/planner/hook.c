@@ -31,7 +31,8 @@ static join_search_hook_type previous_join_search;
 static Path *rewrite(PlannerInfo *root, Path *path);
 
 static Plan *
-create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses, List *children)
+create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
+				 List *targets, List *clauses, List *children)
 {
 	AjIsland *island = linitial(path->custom_private);
 	CustomScan *scan = makeNode(CustomScan);
@@ -42,7 +43,11 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tar
 	scan->scan.plan.targetlist = targets;
 	scan->custom_plans = children;
 	foreach(cell, island->columns)
-		scan->custom_scan_tlist = lappend(scan->custom_scan_tlist, makeTargetEntry(copyObject(lfirst(cell)), (AttrNumber) (foreach_current_index(cell) + 1), NULL, false));
+		scan->custom_scan_tlist = lappend(
+			scan->custom_scan_tlist,
+			makeTargetEntry(copyObject(lfirst(cell)),
+							(AttrNumber) (foreach_current_index(cell) + 1),
+							NULL, false));
 	aj_plan_encode(island->plan, scan);
 	return &scan->scan.plan;
 }
@@ -97,7 +102,8 @@ replace_child(Path *parent, Path **child, Path *replacement)
 {
 	Cost saving = (*child)->total_cost - replacement->total_cost;
 
-	parent->total_cost = Max(parent->total_cost - saving, AJ_COST_SHARE * parent->total_cost);
+	parent->total_cost =
+		Max(parent->total_cost - saving, AJ_COST_SHARE * parent->total_cost);
 	parent->startup_cost = Min(parent->startup_cost, parent->total_cost);
 	parent->parallel_safe &= replacement->parallel_safe;
 	*child = replacement;
@@ -110,7 +116,9 @@ can_sort(PlannerInfo *root, const Path *path)
 
 	foreach(cell, path->pathkeys)
 	{
-		if (!find_computable_ec_member(root, ((PathKey *) lfirst(cell))->pk_eclass, path->pathtarget->exprs, path->parent->relids, false))
+		if (!find_computable_ec_member(
+				root, ((PathKey *) lfirst(cell))->pk_eclass,
+				path->pathtarget->exprs, path->parent->relids, false))
 			return false;
 	}
 	return true;
@@ -127,7 +135,10 @@ rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child))
 		return child;
 	replacement = rewrite(root, child);
-	return replacement == child ? child : (Path *) create_sort_path(root, child->parent, replacement, child->pathkeys, -1);
+	return replacement == child ?
+			   child :
+			   (Path *) create_sort_path(root, child->parent, replacement,
+										 child->pathkeys, -1);
 }
 
 static Path *
@@ -138,7 +149,9 @@ rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
 	{
-		join = copy_path(&join->path, IsA(join, NestPath) ? sizeof(NestPath) : IsA(join, MergePath) ? sizeof(MergePath) : sizeof(HashPath));
+		join = copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
+									  IsA(join, MergePath) ? sizeof(MergePath) :
+															 sizeof(HashPath));
 		replace_child(&join->path, &join->outerjoinpath, outer);
 		replace_child(&join->path, &join->innerjoinpath, inner);
 	}
@@ -170,14 +183,19 @@ rewrite(PlannerInfo *root, Path *path)
 	if (path->param_info != NULL)
 		return path;
 	if (IsA(path, MaterialPath))
-		return rewrite_beneath(root, path, sizeof(MaterialPath), offsetof(MaterialPath, subpath));
+		return rewrite_beneath(root, path, sizeof(MaterialPath),
+							   offsetof(MaterialPath, subpath));
 	if (IsA(path, UniquePath))
-		return rewrite_beneath(root, path, sizeof(UniquePath), offsetof(UniquePath, subpath));
+		return rewrite_beneath(root, path, sizeof(UniquePath),
+							   offsetof(UniquePath, subpath));
 
 	island = aj_island_find(root, path);
-	if (island && aj_island_describe(island) && (aj_enabled == AJ_ENABLED_FORCE || aj_island_can_gain(island)))
+	if (island && aj_island_describe(island) &&
+		(aj_enabled == AJ_ENABLED_FORCE || aj_island_can_gain(island)))
 		return create_eddy_path(island);
-	return aj_is_join_path(path) ? rewrite_beneath_join(root, (JoinPath *) path) : path;
+	return aj_is_join_path(path) ?
+			   rewrite_beneath_join(root, (JoinPath *) path) :
+			   path;
 }
 
 /*
@@ -189,13 +207,18 @@ may_rewrite(PlannerInfo *root, RelOptInfo *rel)
 {
 	CmdType command = root->parse->commandType;
 
-	return aj_enabled != AJ_ENABLED_OFF && bms_is_subset(root->all_baserels, rel->relids) && (command == CMD_SELECT || command == CMD_INSERT) && root->rowMarks == NIL && !IS_PARTITIONED_REL(rel);
+	return aj_enabled != AJ_ENABLED_OFF &&
+		   bms_is_subset(root->all_baserels, rel->relids) &&
+		   (command == CMD_SELECT || command == CMD_INSERT) &&
+		   root->rowMarks == NIL && !IS_PARTITIONED_REL(rel);
 }
 
 static void
 add_eddies(PlannerInfo *root, RelOptInfo *rel)
 {
-	Path *stock = aj_parent_may_stop_early(root) ? get_cheapest_fractional_path(rel, root->tuple_fraction) : rel->cheapest_total_path;
+	Path *stock = aj_parent_may_stop_early(root) ?
+					  get_cheapest_fractional_path(rel, root->tuple_fraction) :
+					  rel->cheapest_total_path;
 	Path *path = rewrite(root, stock);
 
 	if (path == stock)

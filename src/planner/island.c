@@ -58,7 +58,10 @@ is_free_inner_join(const Path *path)
 		return false;
 	outer = join->outerjoinpath->parent;
 	inner = join->innerjoinpath->parent;
-	return bms_is_empty(outer->lateral_relids) && bms_is_empty(inner->lateral_relids) && bms_equal(path->parent->relids, bms_union(outer->relids, inner->relids));
+	return bms_is_empty(outer->lateral_relids) &&
+		   bms_is_empty(inner->lateral_relids) &&
+		   bms_equal(path->parent->relids,
+					 bms_union(outer->relids, inner->relids));
 }
 
 static AjLeaf *
@@ -70,7 +73,8 @@ make_leaf(Path *stock)
 	leaf->stock = stock;
 
 	/* Where stock has turned a semi-join into an inner one, the leaf must be unique. */
-	leaf->path = IsA(stock, UniquePath) ? leaf->rel->cheapest_unique_path : leaf->rel->cheapest_total_path;
+	leaf->path = IsA(stock, UniquePath) ? leaf->rel->cheapest_unique_path :
+										  leaf->rel->cheapest_total_path;
 	return leaf;
 }
 
@@ -86,7 +90,8 @@ connection(const AjIsland *island, Relids joined, const AjLeaf *leaf)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 
-		if (bms_overlap(rinfo->clause_relids, leaf->rel->relids) && bms_is_subset(rinfo->clause_relids, together))
+		if (bms_overlap(rinfo->clause_relids, leaf->rel->relids) &&
+			bms_is_subset(rinfo->clause_relids, together))
 			best = Max(best, OidIsValid(rinfo->hashjoinoperator) ? 2 : 1);
 	}
 	return best;
@@ -136,7 +141,10 @@ collect_leaves(AjIsland *island, Path *path)
 	outer = join->outerjoinpath->parent;
 	outer_leaves = collect_leaves(island, join->outerjoinpath);
 	inner_leaves = collect_leaves(island, join->innerjoinpath);
-	island->clauses = list_concat(island->clauses, aj_inner_join_clauses(island->root, path->parent, outer, join->innerjoinpath->parent));
+	island->clauses =
+		list_concat(island->clauses,
+					aj_inner_join_clauses(island->root, path->parent, outer,
+										  join->innerjoinpath->parent));
 	return append_leaves(island, outer_leaves, outer->relids, inner_leaves);
 }
 

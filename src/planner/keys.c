@@ -41,7 +41,8 @@ hash_family_of(Oid op)
 
 	for (int i = 0; i < entries->n_members && !OidIsValid(family); i++)
 	{
-		Form_pg_amop entry = (Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
+		Form_pg_amop entry =
+			(Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
 
 		if (entry->amopmethod == HASH_AM_OID)
 			family = entry->amopfamily;
@@ -53,7 +54,8 @@ hash_family_of(Oid op)
 static Oid
 equality_of(Oid family, const AjPlanMember *left, const AjPlanMember *right)
 {
-	return get_opfamily_member(family, left->type, right->type, HTEqualStrategyNumber);
+	return get_opfamily_member(family, left->type, right->type,
+							   HTEqualStrategyNumber);
 }
 
 /* Can every member be hashed, and compared with itself and with every other? */
@@ -65,14 +67,18 @@ family_covers(Oid family, List *members)
 	ListCell *right;
 
 	foreach(left, members)
-		types = list_append_unique_oid(types, ((AjPlanMember *) lfirst(left))->type);
+		types = list_append_unique_oid(types,
+									   ((AjPlanMember *) lfirst(left))->type);
 	foreach(left, types)
 	{
-		if (!OidIsValid(get_opfamily_proc(family, lfirst_oid(left), lfirst_oid(left), HASHSTANDARD_PROC)))
+		if (!OidIsValid(get_opfamily_proc(family, lfirst_oid(left),
+										  lfirst_oid(left), HASHSTANDARD_PROC)))
 			return false;
 		foreach(right, types)
 		{
-			Oid op = get_opfamily_member(family, lfirst_oid(left), lfirst_oid(right), HTEqualStrategyNumber);
+			Oid op =
+				get_opfamily_member(family, lfirst_oid(left), lfirst_oid(right),
+									HTEqualStrategyNumber);
 
 			if (!OidIsValid(op) || !op_strict(op))
 				return false;
@@ -89,7 +95,9 @@ make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type)
 	member->expr = expr;
 	member->type = type;
 	member->inputs = aj_island_inputs_of(island, relids);
-	member->input = aj_set_count(member->inputs) == 1 ? aj_set_next(&member->inputs, -1) : AJ_NONE;
+	member->input = aj_set_count(member->inputs) == 1 ?
+						aj_set_next(&member->inputs, -1) :
+						AJ_NONE;
 	return member;
 }
 
@@ -104,16 +112,21 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 	Oid left_type;
 	Oid right_type;
 
-	if (!OidIsValid(rinfo->hashjoinoperator) || bms_is_empty(rinfo->left_relids) || bms_is_empty(rinfo->right_relids))
+	if (!OidIsValid(rinfo->hashjoinoperator) ||
+		bms_is_empty(rinfo->left_relids) || bms_is_empty(rinfo->right_relids))
 		return NULL;
 	op_input_types(op->opno, &left_type, &right_type);
-	left = make_member(island, linitial(op->args), rinfo->left_relids, left_type);
-	right = make_member(island, lsecond(op->args), rinfo->right_relids, right_type);
-	if (aj_set_overlap(left->inputs, right->inputs) || (left->input == AJ_NONE && right->input == AJ_NONE))
+	left =
+		make_member(island, linitial(op->args), rinfo->left_relids, left_type);
+	right =
+		make_member(island, lsecond(op->args), rinfo->right_relids, right_type);
+	if (aj_set_overlap(left->inputs, right->inputs) ||
+		(left->input == AJ_NONE && right->input == AJ_NONE))
 		return NULL;
 
 	key = palloc(sizeof(AjKeyDraft));
-	*key = (AjKeyDraft){rinfo->parent_ec, hash_family_of(op->opno), op->inputcollid, list_make2(left, right)};
+	*key = (AjKeyDraft){rinfo->parent_ec, hash_family_of(op->opno),
+						op->inputcollid, list_make2(left, right)};
 	if (left->input == AJ_NONE || right->input == AJ_NONE)
 	{
 		/* It is a condition as well, and a subplan must not be run from two places. */
@@ -121,7 +134,9 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 			return NULL;
 		key->origin = NULL;
 	}
-	return OidIsValid(key->family) && family_covers(key->family, key->members) ? key : NULL;
+	return OidIsValid(key->family) && family_covers(key->family, key->members) ?
+			   key :
+			   NULL;
 }
 
 /* Adds the members of one key to another, if the two are the same key. */
@@ -132,7 +147,8 @@ merge_key(AjKeyDraft *into, const AjKeyDraft *from)
 	bool shares = false;
 	ListCell *cell;
 
-	if (into->origin == NULL || into->origin != from->origin || into->family != from->family || into->collation != from->collation)
+	if (into->origin == NULL || into->origin != from->origin ||
+		into->family != from->family || into->collation != from->collation)
 		return false;
 	members = list_copy(into->members);
 	foreach(cell, from->members)
@@ -148,7 +164,8 @@ merge_key(AjKeyDraft *into, const AjKeyDraft *from)
 		}
 		if (rival == NULL)
 			members = lappend(members, member);
-		else if (rival->type == member->type && equal(rival->expr, member->expr))
+		else if (rival->type == member->type &&
+				 equal(rival->expr, member->expr))
 			shares = true;
 		else
 			return false;
@@ -181,7 +198,8 @@ estimate_member(PlannerInfo *root, AjPlanMember *member)
 	examine_variable(root, (Node *) member->expr, 0, &stats);
 	member->distinct = Max(get_variable_numdistinct(&stats, &is_default), 1);
 	if (HeapTupleIsValid(stats.statsTuple))
-		member->null_fraction = ((Form_pg_statistic) GETSTRUCT(stats.statsTuple))->stanullfrac;
+		member->null_fraction =
+			((Form_pg_statistic) GETSTRUCT(stats.statsTuple))->stanullfrac;
 	ReleaseVariableStats(stats);
 }
 
@@ -198,8 +216,10 @@ key_kind(const AjKeyDraft *draft)
 		int outcomes;
 
 		/* Floats are equal where their bits are not. */
-		kind = aj_operator_kind(equality_of(draft->family, first, lfirst(cell)), draft->collation, &outcomes);
-		if (kind == AJ_VALUE_OTHER || kind == AJ_VALUE_FLOAT || outcomes != AJ_EQUAL)
+		kind = aj_operator_kind(equality_of(draft->family, first, lfirst(cell)),
+								draft->collation, &outcomes);
+		if (kind == AJ_VALUE_OTHER || kind == AJ_VALUE_FLOAT ||
+			outcomes != AJ_EQUAL)
 			return AJ_VALUE_OTHER;
 	}
 	return kind;
@@ -213,21 +233,26 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 	AjPlanKey *key = &plan->keys[number];
 	ListCell *cell;
 
-	*key = (AjPlanKey){key_kind(draft), draft->family, draft->collation, 0, palloc(sizeof(AjPlanMember) * list_length(draft->members))};
+	*key =
+		(AjPlanKey){key_kind(draft), draft->family, draft->collation, 0,
+					palloc(sizeof(AjPlanMember) * list_length(draft->members))};
 	foreach(cell, draft->members)
 	{
 		AjPlanMember *member = lfirst(cell);
 
 		estimate_member(island->root, member);
 		key->members[key->nmembers++] = *member;
-		aj_set_add(member->input == AJ_NONE ? &plan->spanning_keys : &plan->inputs[member->input].keys, number);
+		aj_set_add(member->input == AJ_NONE ? &plan->spanning_keys :
+											  &plan->inputs[member->input].keys,
+				   number);
 	}
 }
 
 static bool
 spans_inputs(const AjKeyDraft *key)
 {
-	return ((AjPlanMember *) linitial(key->members))->input == AJ_NONE || ((AjPlanMember *) lsecond(key->members))->input == AJ_NONE;
+	return ((AjPlanMember *) linitial(key->members))->input == AJ_NONE ||
+		   ((AjPlanMember *) lsecond(key->members))->input == AJ_NONE;
 }
 
 /* Makes the plan's keys, and returns the clauses that they do not enforce. */
@@ -242,7 +267,8 @@ aj_plan_keys(AjIsland *island, List *clauses)
 	foreach(cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		AjKeyDraft *key = list_length(keys) < AJ_SET_SIZE ? draft_key(island, rinfo) : NULL;
+		AjKeyDraft *key =
+			list_length(keys) < AJ_SET_SIZE ? draft_key(island, rinfo) : NULL;
 
 		if (key == NULL || spans_inputs(key))
 			conditions = lappend(conditions, rinfo);

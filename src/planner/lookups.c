@@ -31,19 +31,21 @@ typedef struct AjIndexMatch
 	IndexOptInfo *index;
 	AjPlanLookup lookup;
 	List *filters; /* those that became quals */
-	bool bounds; /* every column so far has an equality */
+	bool bounds;   /* every column so far has an equality */
 } AjIndexMatch;
 
 static bool
 collation_fits(const IndexOptInfo *index, int column, Oid collation)
 {
-	return !OidIsValid(index->indexcollations[column]) || index->indexcollations[column] == collation;
+	return !OidIsValid(index->indexcollations[column]) ||
+		   index->indexcollations[column] == collation;
 }
 
 static void
 add_qual(AjIndexMatch *match, int column, int key, Expr *value, Oid op)
 {
-	match->lookup.quals[match->lookup.nquals++] = (AjPlanIndexQual){column, key, value, op, match->bounds};
+	match->lookup.quals[match->lookup.nquals++] =
+		(AjPlanIndexQual){column, key, value, op, match->bounds};
 }
 
 /* Does the index's equality mean the same as the key's, for every prober? */
@@ -54,18 +56,23 @@ key_fits(const AjIndexMatch *match, int column, int number)
 	const AjPlanKey *key = &plan->keys[number];
 	const AjPlanMember *own = aj_plan_member(plan, number, match->input);
 	IndexOptInfo *index = match->index;
-	bool hides_rows = planner_rt_fetch(index->rel->relid, match->island->root)->securityQuals != NIL;
+	bool hides_rows = planner_rt_fetch(index->rel->relid, match->island->root)
+						  ->securityQuals != NIL;
 
-	if (!match_index_to_operand((Node *) own->expr, column, index) || !collation_fits(index, column, key->collation))
+	if (!match_index_to_operand((Node *) own->expr, column, index) ||
+		!collation_fits(index, column, key->collation))
 		return false;
 	for (int i = 0; i < key->nmembers; i++)
 	{
 		Oid type = key->members[i].type;
-		Oid op = get_opfamily_member(index->opfamily[column], index->opcintype[column], type, BTEqualStrategyNumber);
+		Oid op = get_opfamily_member(index->opfamily[column],
+									 index->opcintype[column], type,
+									 BTEqualStrategyNumber);
 
 		if (&key->members[i] == own)
 			continue;
-		if (op != get_opfamily_member(key->family, own->type, type, HTEqualStrategyNumber))
+		if (op != get_opfamily_member(key->family, own->type, type,
+									  HTEqualStrategyNumber))
 			return false;
 		if (hides_rows && !get_func_leakproof(get_opcode(op)))
 			return false;
@@ -76,7 +83,8 @@ key_fits(const AjIndexMatch *match, int column, int number)
 static bool
 match_key(AjIndexMatch *match, int column)
 {
-	AjSet keys = aj_set_minus(match->island->plan->inputs[match->input].keys, match->lookup.keys);
+	AjSet keys = aj_set_minus(match->island->plan->inputs[match->input].keys,
+							  match->lookup.keys);
 
 	aj_set_foreach(key, keys)
 	{
@@ -102,15 +110,20 @@ match_filter(AjIndexMatch *match, int column, RestrictInfo *rinfo)
 	Oid op;
 	int strategy;
 
-	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 || rinfo->pseudoconstant || list_member_ptr(match->filters, rinfo))
+	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 ||
+		rinfo->pseudoconstant || list_member_ptr(match->filters, rinfo))
 		return false;
 	commuted = !match_index_to_operand(linitial(clause->args), column, index);
-	if (commuted && !match_index_to_operand(lsecond(clause->args), column, index))
+	if (commuted &&
+		!match_index_to_operand(lsecond(clause->args), column, index))
 		return false;
 	value = list_nth(clause->args, commuted ? 0 : 1);
 	op = commuted ? get_commutator(clause->opno) : clause->opno;
 	strategy = get_op_opfamily_strategy(op, index->opfamily[column]);
-	if (strategy == InvalidStrategy || !collation_fits(index, column, clause->inputcollid) || contain_var_clause(value) || contain_subplans(value) || !restriction_is_securely_promotable(rinfo, index->rel))
+	if (strategy == InvalidStrategy ||
+		!collation_fits(index, column, clause->inputcollid) ||
+		contain_var_clause(value) || contain_subplans(value) ||
+		!restriction_is_securely_promotable(rinfo, index->rel))
 		return false;
 
 	add_qual(match, column, AJ_NONE, (Expr *) value, op);
@@ -124,13 +137,18 @@ match_index(AjIndexMatch *match)
 	IndexOptInfo *index = match->index;
 	AjPlanLookup *lookup = &match->lookup;
 
-	if (index->relam != BTREE_AM_OID || index->hypothetical || (index->indpred != NIL && !index->predOK))
+	if (index->relam != BTREE_AM_OID || index->hypothetical ||
+		(index->indpred != NIL && !index->predOK))
 		return false;
 	lookup->index = index->indexoid;
 	lookup->first_key = AJ_NONE;
-	lookup->quals = palloc(sizeof(AjPlanIndexQual) * (index->nkeycolumns + list_length(index->indrestrictinfo)));
+	lookup->quals =
+		palloc(sizeof(AjPlanIndexQual) *
+			   (index->nkeycolumns + list_length(index->indrestrictinfo)));
 	match->bounds = true;
-	for (int column = 0; column < index->nkeycolumns && (match->bounds || lookup->first_key != AJ_NONE); column++)
+	for (int column = 0; column < index->nkeycolumns &&
+						 (match->bounds || lookup->first_key != AJ_NONE);
+		 column++)
 	{
 		bool has_equality = match_key(match, column);
 		ListCell *cell;
@@ -143,7 +161,10 @@ match_index(AjIndexMatch *match)
 		return false;
 
 	lookup->unique = index->unique && index->immediate && match->bounds;
-	lookup->rows = index->tuples * clauselist_selectivity(match->island->root, match->filters, (int) index->rel->relid, JOIN_INNER, NULL);
+	lookup->rows =
+		index->tuples *
+		clauselist_selectivity(match->island->root, match->filters,
+							   (int) index->rel->relid, JOIN_INNER, NULL);
 	return true;
 }
 
@@ -159,7 +180,8 @@ aj_plan_lookups(AjIsland *island, int number)
 	input->lookups = palloc(sizeof(AjPlanLookup) * list_length(indexes));
 	foreach(cell, indexes)
 	{
-		AjIndexMatch match = {.island = island, .input = number, .index = lfirst(cell)};
+		AjIndexMatch match = {
+			.island = island, .input = number, .index = lfirst(cell)};
 
 		if (match_index(&match))
 			input->lookups[input->nlookups++] = match.lookup;
@@ -176,7 +198,8 @@ index_returns(const IndexOptInfo *index, const Var *var)
 	{
 		if (index->indexkeys[i] != var->varattno)
 			continue;
-		if (!index->canreturn[i] || (i < index->nkeycolumns && index->opcintype[i] == NAMEOID))
+		if (!index->canreturn[i] ||
+			(i < index->nkeycolumns && index->opcintype[i] == NAMEOID))
 			return false;
 		found = true;
 	}
@@ -202,7 +225,9 @@ aj_plan_index_only(AjIsland *island, int number, List *columns)
 				continue;
 			lookup->index_only = enable_indexonlyscan;
 			for (int column = 0; column < list_length(columns); column++)
-				lookup->index_only &= column == input->tid_column || index_returns(index, list_nth(columns, column));
+				lookup->index_only &=
+					column == input->tid_column ||
+					index_returns(index, list_nth(columns, column));
 		}
 	}
 }

@@ -19,18 +19,18 @@ typedef struct AjLeaf
 {
 	RelOptInfo *rel;
 	Path *stock; /* as stock would run it, perhaps once for each outer row */
-	Path *path; /* to read it once through */
+	Path *path;	 /* to read it once through */
 } AjLeaf;
 
 typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
-	List *leaves; /* in stock's order of joining */
+	List *leaves;  /* in stock's order of joining */
 	List *clauses; /* RestrictInfos between leaves */
 
 	AjPlan *plan;
-	List *columns; /* expressions of the scan list */
+	List *columns;	/* expressions of the scan list */
 	List *children; /* paths */
 } AjIsland;
 

@@ -19,27 +19,29 @@
  * for whatever has not been measured yet, so only their rough ratios matter.
  */
 #define AJ_COST_STEP 100.0 /* routing one batch once */
-#define AJ_COST_PAGE 500.0
-#define AJ_COST_HEAP_ROW 8.0
-#define AJ_COST_CHILD_ROW 100.0
-#define AJ_COST_KERNEL 3.0
-#define AJ_COST_EXPR 40.0
-#define AJ_COST_STORE_ROW 8.0 /* and the next for each byte of it */
-#define AJ_COST_STORE_BYTE 0.5
-#define AJ_COST_HASH_ROW 8.0 /* to insert or probe, and the next for each part */
-#define AJ_COST_HASH_PART 4.0
-#define AJ_COST_MATCH 3.0
+#define AJ_COST_PAGE 1000.0
+#define AJ_COST_HEAP_ROW 20.0
+#define AJ_COST_CHILD_ROW 150.0
+#define AJ_COST_KERNEL 5.0
+#define AJ_COST_EXPR 50.0
+#define AJ_COST_STORE_ROW 20.0 /* and the next for each byte of it */
+#define AJ_COST_STORE_BYTE 2.0
+#define AJ_COST_HASH_ROW \
+	8.0 /* to insert or probe, and the next for each part */
+#define AJ_COST_HASH_PART 8.0
+#define AJ_COST_MATCH 4.0
 #define AJ_COST_INDEX_OPEN 5000.0
-#define AJ_COST_DESCENT 800.0
-#define AJ_COST_INDEX_ENTRY 30.0
-#define AJ_COST_HEAP_FETCH 150.0
-#define AJ_COST_PLANNER_UNIT 5000.0 /* cpu_tuple_cost is then 50 ns */
+#define AJ_COST_DESCENT 1200.0
+#define AJ_COST_INDEX_ENTRY 50.0
+#define AJ_COST_HEAP_FETCH 300.0
+#define AJ_COST_PLANNER_UNIT 7000.0 /* cpu_tuple_cost is then 70 ns */
 
 typedef struct AjClock
 {
 	bool timed;
 	int64 lap_start;
 	double total;
+	double nominal; /* what the same steps were expected to cost */
 } AjClock;
 
 static inline void
@@ -49,12 +51,42 @@ aj_clock_resume(AjClock *clock)
 		clock->lap_start = aj_nanoseconds();
 }
 
+/*
+ * How one kind of work compares with its nominal cost, on this machine and with
+ * this cache.  Without it, whatever has been measured would look worse, or
+ * better, than everything that has not.
+ */
+typedef struct AjPace
+{
+	double measured;
+	double nominal;
+} AjPace;
+
+/* Nominal costs are trusted as much as measurements of this many nanoseconds. */
+#define AJ_PACE_PRIOR 100000.0
+
+static inline double
+aj_pace(AjPace pace)
+{
+	return (pace.measured + AJ_PACE_PRIOR) / (pace.nominal + AJ_PACE_PRIOR);
+}
+
+/* Counts the work since an earlier state of the clock, and returns its cost. */
+static inline double
+aj_pace_add(AjPace *pace, const AjClock *clock, AjClock since)
+{
+	pace->measured += clock->total - since.total;
+	pace->nominal += clock->nominal - since.nominal;
+	return clock->total - since.total;
+}
+
 /* The cost of what was done since the last lap. */
 static inline double
 aj_clock_lap(AjClock *clock, double nominal)
 {
 	double cost = nominal + AJ_COST_STEP;
 
+	clock->nominal += cost;
 	if (clock->timed)
 	{
 		int64 now = aj_nanoseconds();

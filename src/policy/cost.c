@@ -40,14 +40,17 @@ aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 
 	for (int i = 1; i < fork->nchoices; i++)
 	{
-		if (test_rank(&fork->choices[i].rate) < test_rank(&fork->choices[best].rate))
+		if (test_rank(&fork->choices[i].rate) <
+			test_rank(&fork->choices[best].rate))
 			best = i;
 	}
 	rate = &fork->choices[best].rate;
 	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
 
 	if (fork->challenger == AJ_NONE || fork->challenger == best)
-		fork->challenger = aj_lottery_draw(policy, fork, aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)));
+		fork->challenger = aj_lottery_draw(
+			policy, fork,
+			aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)));
 
 	/* At worst the challenger drops nothing, and all of its cost is lost. */
 	rate = &fork->choices[fork->challenger].rate;
@@ -92,7 +95,8 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 			continue;
 		if (input == next)
 			break;
-		if (choice->probe == route->probes[input] && !choice->needless && route->tuples[input] * 2 >= route->tuples[next])
+		if (choice->probe == route->probes[input] && !choice->needless &&
+			route->tuples[input] * 2 >= route->tuples[next])
 			return choice_for(fork, input);
 	}
 	return choice_for(fork, next);
@@ -104,7 +108,7 @@ cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
 	double access = aj_model_hashing_cost(model, probe);
 
 	if (aj_model_can_look_up(model, probe))
-		access = Min(access, aj_model_lookup_cost(probe, tuples));
+		access = Min(access, aj_model_lookup_cost(model, probe, tuples));
 	return access + tuples * aj_probe_row_cost(probe);
 }
 
@@ -118,7 +122,10 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 	{
 		const AjChoice *choice = &fork->choices[i];
 
-		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP && !aj_set_is_empty(choice->probe->keys) && choice->probe->observed_at * AJ_STALE_AFTER < policy->model.clock.total)
+		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP &&
+			!aj_set_is_empty(choice->probe->keys) &&
+			choice->probe->observed_at * AJ_STALE_AFTER <
+				policy->model.clock.total)
 			aj_set_add(&entrants, i);
 	}
 	return aj_lottery_draw(policy, fork, entrants);
@@ -140,7 +147,8 @@ aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	if (fork->challenger != AJ_NONE)
 	{
 		int challenger = fork->challenger;
-		double cost = cost_to_try(model, fork->choices[challenger].probe, tuples);
+		double cost =
+			cost_to_try(model, fork->choices[challenger].probe, tuples);
 
 		if (policy->explored + cost <= AJ_EXPLORING_SHARE * model->clock.total)
 		{
@@ -170,12 +178,13 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	if (input->build_bytes > aj_budget_left(model->budget))
 		return false;
 	hashing = aj_model_hashing_cost(model, probe);
-	if (spent + aj_model_lookup_cost(probe, tuples) >= hashing)
+	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing)
 		return true;
 	if (spent < AJ_TRIAL_SHARE * hashing || model->plan->first_rows)
 		return false;
 
 	aj_model_refresh_input(model, model->driver);
-	foreseen = input->arrivals * model->inputs[model->driver].rows / Max(model->driven, 1);
-	return spent + aj_model_lookup_cost(probe, foreseen) >= hashing;
+	foreseen = input->arrivals * model->inputs[model->driver].rows /
+			   Max(model->driven, 1);
+	return spent + aj_model_lookup_cost(model, probe, foreseen) >= hashing;
 }

@@ -40,7 +40,8 @@ aj_lottery_draw(AjPolicy *policy, const AjFork *fork, AjSet entrants)
 
 	aj_set_foreach(i, entrants)
 	{
-		if (aj_lottery_takes_lead(policy, choice_weight(fork, &fork->choices[i]), &total))
+		if (aj_lottery_takes_lead(
+				policy, choice_weight(fork, &fork->choices[i]), &total))
 			winner = i;
 	}
 	return winner;
@@ -56,7 +57,10 @@ aj_lottery_choose(AjPolicy *policy, AjFork *fork, int tuples)
 	for (int i = 0; i < fork->nchoices; i++)
 	{
 		if (!fork->choices[i].needless)
-			aj_set_add(fork->choices[i].kind == AJ_CHOICE_EXPAND ? &expanding : &shrinking, i);
+			aj_set_add(fork->choices[i].kind == AJ_CHOICE_EXPAND ? &expanding :
+																   &shrinking,
+					   i);
 	}
-	return aj_lottery_draw(policy, fork, aj_set_is_empty(shrinking) ? expanding : shrinking);
+	return aj_lottery_draw(policy, fork,
+						   aj_set_is_empty(shrinking) ? expanding : shrinking);
 }

@@ -41,13 +41,6 @@ init_input(AjInputModel *input, const AjPlanInput *plan)
 	input->pages = plan->pages;
 	input->expected = plan->rows;
 	input->can_look_up = plan->nlookups > 0;
-	if (reads_pages(input))
-	{
-		double row_cost = AJ_COST_HEAP_ROW + AJ_COST_KERNEL * list_length(plan->filters);
-
-		input->scan.in = AJ_PRIOR_PAGES;
-		input->scan.cost = AJ_PRIOR_PAGES * (AJ_COST_PAGE + row_cost * plan->tuples / Max(plan->pages, 1));
-	}
 }
 
 void
@@ -61,9 +54,10 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget)
 	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		model->conditions[c] = aj_rate_guess(plan->conditions[c].selectivity, AJ_COST_EXPR);
-		aj_set_foreach(i, plan->conditions[c].inputs)
-			model->inputs[i].conditions = lappend_int(model->inputs[i].conditions, c);
+		model->conditions[c] =
+			aj_rate_guess(plan->conditions[c].selectivity, AJ_COST_EXPR);
+		aj_set_foreach(i, plan->conditions[c].inputs) model->inputs[i]
+			.conditions = lappend_int(model->inputs[i].conditions, c);
 	}
 }
 
@@ -97,7 +91,8 @@ is_unique_on(const AjPlanInput *input, AjSet keys)
 {
 	for (int i = 0; i < input->nlookups; i++)
 	{
-		if (input->lookups[i].unique && aj_set_within(input->lookups[i].keys, keys))
+		if (input->lookups[i].unique &&
+			aj_set_within(input->lookups[i].keys, keys))
 			return true;
 	}
 	return false;
@@ -170,15 +165,21 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 
 		if (!aj_set_has(probe->keys, lookup->first_key))
 			continue;
-		distinct = distinct_keys(plan, probe->input, aj_set_intersect(probe->keys, lookup->keys));
+		distinct = distinct_keys(plan, probe->input,
+								 aj_set_intersect(probe->keys, lookup->keys));
 
 		/* An estimate of no rows must not beat a guarantee of one. */
 		if (!lookup->unique || !aj_set_within(lookup->keys, probe->keys))
 		{
-			entries += lookup->rows / distinct_keys(plan, probe->input, bounding_keys(lookup, probe->keys));
+			entries += lookup->rows /
+					   distinct_keys(plan, probe->input,
+									 bounding_keys(lookup, probe->keys));
 			rows += lookup->rows / distinct;
 		}
-		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY + rows * (lookup->index_only ? AJ_COST_INDEX_ENTRY : AJ_COST_HEAP_FETCH);
+		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY +
+			   rows * ((lookup->index_only ? AJ_COST_INDEX_ENTRY :
+											 AJ_COST_HEAP_FETCH) +
+					   aj_store_row_cost(input));
 		if (probe->lookup == AJ_NONE || cost < probe->key_cost)
 		{
 			probe->lookup = i;
@@ -222,7 +223,8 @@ aj_model_probe(AjModel *model, int input, AjSet keys)
 
 /* Matches are recorded as if no row of the input had been retired. */
 void
-aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples, double matches)
+aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
+					   double matches)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
@@ -234,16 +236,24 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples, doubl
 
 /* The rows that a scan of heap pages has yet to keep, and its cost. */
 static double
-estimate_pages(AjInputModel *input)
+estimate_pages(AjInputModel *input, double pace)
 {
 	const AjPlanInput *plan = input->plan;
 	double tuples = Max(plan->tuples, 1);
 	double pages = Max(input->pages - input->pages_read, 0);
-	double density = (input->read + tuples / Max(plan->pages, 1)) / (input->pages_read + 1);
+	double density =
+		(input->read + tuples / Max(plan->pages, 1)) / (input->pages_read + 1);
 	double weight = Max(AJ_PRIOR_ROWS, AJ_PRIOR_SHARE * tuples);
+	double page_cost =
+		pace * (AJ_COST_PAGE +
+				density * (AJ_COST_HEAP_ROW +
+						   AJ_COST_KERNEL * list_length(plan->filters)));
 
-	input->scan_cost = pages * input->scan.cost / input->scan.in;
-	return pages * density * (input->kept + weight * Min(plan->rows / tuples, 1)) / (input->read + weight);
+	input->scan_cost = pages * (input->scan.cost + AJ_PRIOR_PAGES * page_cost) /
+					   (input->scan.in + AJ_PRIOR_PAGES);
+	return pages * density *
+		   (input->kept + weight * Min(plan->rows / tuples, 1)) /
+		   (input->read + weight);
 }
 
 /* The same for a child.  One that has overrun its estimate is half way. */
@@ -251,16 +261,22 @@ static double
 estimate_child(AjInputModel *input)
 {
 	const AjPlanInput *plan = input->plan;
-	double unread = input->read >= input->expected ? input->read : Max(input->expected - input->read, input->read / 4);
-	double planned = Max(plan->scan_cost * AJ_COST_PLANNER_UNIT - input->startup_cost, 0) / plan->rows;
+	double unread = input->read >= input->expected ?
+						input->read :
+						Max(input->expected - input->read, input->read / 4);
+	double planned =
+		Max(plan->scan_cost * AJ_COST_PLANNER_UNIT - input->startup_cost, 0) /
+		plan->rows;
 
 	/* The planner's cost is a poor guide to rows that it did not expect. */
 	double weight = Min(plan->rows, AJ_PRIOR_CHILD_ROWS);
 
-	input->scan_cost = unread * (input->scan.cost + weight * planned) / (input->scan.in + weight);
+	input->scan_cost = unread * (input->scan.cost + weight * planned) /
+					   (input->scan.in + weight);
 	if (input->read == 0)
 		input->scan_cost += input->startup_cost;
-	return unread * (input->kept + AJ_PRIOR_ROWS) / (input->read + AJ_PRIOR_ROWS);
+	return unread * (input->kept + AJ_PRIOR_ROWS) /
+		   (input->read + AJ_PRIOR_ROWS);
 }
 
 void
@@ -272,9 +288,14 @@ aj_model_refresh_input(AjModel *model, int number)
 	if (input->exhausted)
 		input->scan_cost = 0;
 	else
-		unstored += Max(reads_pages(input) ? estimate_pages(input) : estimate_child(input), 1);
+		unstored += Max(reads_pages(input) ?
+							estimate_pages(input, aj_pace(model->scanning)) :
+							estimate_child(input),
+						1);
 	input->rows = input->stored + unstored;
-	input->build_cost = input->scan_cost + unstored * (AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->plan->width);
+	input->build_cost = input->scan_cost + unstored *
+											   aj_store_row_cost(input->plan) *
+											   aj_pace(model->storing);
 	input->build_bytes = unstored * (input->plan->width + AJ_ROW_OVERHEAD);
 }
 
@@ -309,12 +330,15 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 			const AjProbeModel *other = lfirst(cell);
 			double rows = Max(input->rows + input->retired, 1);
 
-			if (other->matches.in <= evidence || !aj_set_equal(other->keys, probe->keys))
+			if (other->matches.in <= evidence ||
+				!aj_set_equal(other->keys, probe->keys))
 				continue;
 
 			/* It takes one match, or the lack of an expected one, to be evidence. */
 			evidence = other->matches.in;
-			selectivity = (other->matches.out + 1) / (evidence * rows + 1 / Max(probe->selectivity, 1e-15));
+			selectivity =
+				(other->matches.out + 1) /
+				(evidence * rows + 1 / Max(probe->selectivity, 1e-15));
 		}
 	}
 	return Min(selectivity, 1);
@@ -336,7 +360,8 @@ aj_model_fanout(AjModel *model, AjProbeModel *probe)
 	prior = prior_selectivity(model, probe) * all_rows;
 	if (probe->unique)
 		prior = Min(prior, 1);
-	probe->fanout = (probe->matches.out + AJ_PRIOR_TUPLES * prior) / (probe->matches.in + AJ_PRIOR_TUPLES);
+	probe->fanout = (probe->matches.out + AJ_PRIOR_TUPLES * prior) /
+					(probe->matches.in + AJ_PRIOR_TUPLES);
 	if (input->retired > 0)
 		probe->fanout *= input->rows / all_rows;
 	probe->refreshed = model->refreshes;
@@ -349,7 +374,9 @@ aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return probe->hashed ? 0 : input->build_cost + input->rows * aj_probe_row_cost(probe);
+	return probe->hashed ?
+			   0 :
+			   input->build_cost + input->rows * aj_probe_row_cost(probe);
 }
 
 bool
@@ -362,11 +389,15 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 
 /* The cost of serving that many more tuples from the B-tree and its cache. */
 double
-aj_model_lookup_cost(const AjProbeModel *probe, double tuples)
+aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
+					 double tuples)
 {
 	const AjRate *seen = &probe->fetches;
 	double misses = tuples * (seen->out + 1) / (seen->in + 1);
-	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) / (seen->out + AJ_PRIOR_TUPLES);
+	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost *
+										aj_pace(model->fetching)) /
+					  (seen->out + AJ_PRIOR_TUPLES);
 
-	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) + Min(misses, probe->lookup_keys) * key_cost;
+	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
+		   Min(misses, probe->lookup_keys) * key_cost;
 }

@@ -37,9 +37,9 @@ typedef struct AjProbeModel
 	AjSet keys;
 	double selectivity; /* the planner's: the share of the rows that match */
 	bool unique;
-	AjRate matches; /* tuples in, matches out */
+	AjRate matches;		/* tuples in, matches out */
 	double observed_at; /* on the clock */
-	bool hashed; /* the input's complete SteM has this index */
+	bool hashed;		/* the input's complete SteM has this index */
 
 	/* The best B-tree for these keys, if any. */
 	int lookup;
@@ -63,19 +63,19 @@ typedef struct AjInputModel
 	bool exhausted;
 	double pages; /* for heap pages only */
 	double pages_read;
-	double expected; /* for a child only: the rows that it will return */
+	double expected;	 /* for a child only: the rows that it will return */
 	double startup_cost; /* for a child only */
 	double read;
 	double kept;
 	AjRate scan; /* pages or a child's rows in, and cost */
 
 	double unstored; /* kept rows that are in the driving batch alone */
-	double stored; /* not retired */
+	double stored;	 /* not retired */
 	double retired;
 
 	bool can_look_up;
 	double lookup_cost; /* since the SteM was last cleared */
-	double arrivals; /* for lookups, under this driver */
+	double arrivals;	/* for lookups, under this driver */
 
 	double reuses; /* rescans in a row that did not change its parameters */
 
@@ -93,24 +93,32 @@ typedef struct AjModel
 	AjClock clock;
 	AjInputModel *inputs;
 	AjRate *conditions;
+	AjPace scanning;
+	AjPace storing;
+	AjPace fetching;
 	uint64 refreshes;
 
 	int driver;
 	double driven; /* rows, since it became the driver or the scan began */
 } AjModel;
 
-extern void aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget);
+extern void aj_model_init(AjModel *model, const AjPlan *plan,
+						  const AjBudget *budget);
 extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
 extern void aj_model_set_driver(AjModel *model, int driver);
 extern void aj_model_forget_scan(AjModel *model, int input);
-extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples, double matches);
+extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
+								   double tuples, double matches);
 
 extern void aj_model_refresh_input(AjModel *model, int input);
 extern void aj_model_refresh(AjModel *model);
 extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
-extern double aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe);
-extern double aj_model_lookup_cost(const AjProbeModel *probe, double tuples);
-extern bool aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe);
+extern double aj_model_hashing_cost(const AjModel *model,
+									const AjProbeModel *probe);
+extern double aj_model_lookup_cost(const AjModel *model,
+								   const AjProbeModel *probe, double tuples);
+extern bool aj_model_can_look_up(const AjModel *model,
+								 const AjProbeModel *probe);
 
 static inline void
 aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)
@@ -127,6 +135,12 @@ static inline AjRate
 aj_rate_guess(double out, double cost)
 {
 	return (AjRate){1, out, cost};
+}
+
+static inline double
+aj_store_row_cost(const AjPlanInput *input)
+{
+	return AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->width;
 }
 
 static inline double

@@ -55,18 +55,22 @@ static const AjPolicyMethods *const policies[] = {
 
 /* The policy must be zeroed. */
 void
-aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget, AjRouting routing, int seed)
+aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget,
+			   AjRouting routing, int seed)
 {
 	policy->methods = policies[routing];
 	aj_model_init(&policy->model, plan, budget);
 	policy->model.clock.timed = seed == 0;
-	pg_prng_seed(&policy->random, seed != 0 ? (uint64) seed : pg_prng_uint64(&pg_global_prng_state));
+	pg_prng_seed(&policy->random, seed != 0 ?
+									  (uint64) seed :
+									  pg_prng_uint64(&pg_global_prng_state));
 	aj_route_init(&policy->route, plan->ninputs);
 	aj_route_init(&policy->best, plan->ninputs);
 	aj_route_init(&policy->trial, plan->ninputs);
 
 	if (policy->methods->review == NULL)
-		policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = INFINITY;
+		policy->next_review = policy->next_full_review =
+			policy->earliest_review = policy->next_scout = INFINITY;
 	else if (policy->methods->review == aj_review)
 		aj_review_schedule_first(policy);
 }
@@ -77,7 +81,9 @@ aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
 {
 	AjChoice *choice = &fork->choices[number];
 
-	aj_rate_add(&choice->rate, in, out, cost, choice->kind == AJ_CHOICE_TEST ? AJ_FILTER_MEMORY : AJ_JOIN_MEMORY);
+	aj_rate_add(&choice->rate, in, out, cost,
+				choice->kind == AJ_CHOICE_TEST ? AJ_FILTER_MEMORY :
+												 AJ_JOIN_MEMORY);
 	choice->earned += in - out;
 	fork->window_tuples += in;
 	if (++fork->window_batches < AJ_WINDOW_BATCHES)

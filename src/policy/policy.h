@@ -18,22 +18,22 @@
 
 typedef enum AjChoiceKind
 {
-	AJ_CHOICE_TEST, /* apply a filter or condition */
+	AJ_CHOICE_TEST,	  /* apply a filter or condition */
 	AJ_CHOICE_LOOKUP, /* find the match lists in an input */
-	AJ_CHOICE_EXPAND /* enumerate lists found earlier */
+	AJ_CHOICE_EXPAND  /* enumerate lists found earlier */
 } AjChoiceKind;
 
 typedef struct AjChoice
 {
 	AjChoiceKind kind;
-	int target; /* the test or the input */
+	int target;			 /* the test or the input */
 	AjProbeModel *probe; /* unless a test */
-	bool needless; /* a cross product, where a join by key is ready */
+	bool needless;		 /* a cross product, where a join by key is ready */
 
 	/* What it did with tuples that had this fork's done set. */
 	AjRate rate;
 	double tickets; /* from the last window */
-	double earned; /* in this one */
+	double earned;	/* in this one */
 } AjChoice;
 
 /* The ready set of one done set, in the planner's order. */
@@ -50,7 +50,7 @@ typedef struct AjFork
 	int planned; /* the choice that follows the route of this version */
 	uint64 version;
 	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
-	double credit; /* for trying tests */
+	double credit;	/* for trying tests */
 } AjFork;
 
 /* The outcome of a review. */
@@ -82,13 +82,13 @@ struct AjPolicy
 	AjModel model;
 	pg_prng_state random;
 
-	AjRoute route; /* the plan that is being followed */
+	AjRoute route;	/* the plan that is being followed */
 	uint64 version; /* of the route's estimates; 0 before the first */
-	AjRoute best; /* work space for reviews */
+	AjRoute best;	/* work space for reviews */
 	AjRoute trial;
 
 	/* All on the model's clock. */
-	double next_review; /* of the route alone */
+	double next_review;		 /* of the route alone */
 	double next_full_review; /* of the driver too */
 	double earliest_review;
 	double next_scout;
@@ -97,18 +97,23 @@ struct AjPolicy
 };
 
 /* policy.c */
-extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget, AjRouting routing, int seed);
-extern void aj_fork_observe(AjFork *fork, int choice, double in, double out, double cost);
+extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
+						   const AjBudget *budget, AjRouting routing, int seed);
+extern void aj_fork_observe(AjFork *fork, int choice, double in, double out,
+							double cost);
 
 /* cost.c */
 extern int aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples);
 extern int aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples);
-extern bool aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples);
+extern bool aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe,
+								 int tuples);
 
 /* lottery.c */
-extern int aj_lottery_draw(AjPolicy *policy, const AjFork *fork, AjSet entrants);
+extern int aj_lottery_draw(AjPolicy *policy, const AjFork *fork,
+						   AjSet entrants);
 extern int aj_lottery_choose(AjPolicy *policy, AjFork *fork, int tuples);
-extern bool aj_lottery_takes_lead(AjPolicy *policy, double weight, double *total);
+extern bool aj_lottery_takes_lead(AjPolicy *policy, double weight,
+								  double *total);
 
 /* review.c */
 extern void aj_review_schedule_first(AjPolicy *policy);
@@ -134,7 +139,8 @@ aj_policy_choose(AjPolicy *policy, AjFork *fork, int tuples)
 static inline bool
 aj_policy_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 {
-	return !aj_model_can_look_up(&policy->model, probe) || policy->methods->prefers_hash(policy, probe, tuples);
+	return !aj_model_can_look_up(&policy->model, probe) ||
+		   policy->methods->prefers_hash(policy, probe, tuples);
 }
 
 #endif

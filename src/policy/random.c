@@ -52,7 +52,8 @@ review(AjPolicy *policy, bool may_switch)
 	policy->next_review = some_time_later(policy);
 	if (may_switch)
 	{
-		policy->next_full_review = policy->earliest_review = policy->next_review;
+		policy->next_full_review = policy->earliest_review =
+			policy->next_review;
 		verdict.driver = below(policy, policy->model.plan->ninputs);
 		verdict.restart = below(policy, 2) == 0;
 	}
@@ -65,7 +66,10 @@ choose_scout(AjPolicy *policy)
 	int input = below(policy, policy->model.plan->ninputs);
 
 	policy->next_scout = some_time_later(policy);
-	return input == policy->model.driver || policy->model.inputs[input].exhausted ? AJ_NONE : input;
+	return input == policy->model.driver ||
+				   policy->model.inputs[input].exhausted ?
+			   AJ_NONE :
+			   input;
 }
 
 const AjPolicyMethods aj_random_policy = {

@@ -40,9 +40,11 @@ void
 aj_review_schedule_first(AjPolicy *policy)
 {
 	int ninputs = policy->model.plan->ninputs;
-	double first = AJ_LEAST_GAIN + AJ_URGENT_INTERVAL * ninputs * aj_route_search_cost(ninputs);
+	double first = AJ_LEAST_GAIN +
+				   AJ_URGENT_INTERVAL * ninputs * aj_route_search_cost(ninputs);
 
-	policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = first;
+	policy->next_review = policy->next_full_review = policy->earliest_review =
+		policy->next_scout = first;
 }
 
 /* An input's size has become known. */
@@ -50,7 +52,8 @@ void
 aj_review_soon(AjPolicy *policy)
 {
 	policy->next_review = Min(policy->next_review, policy->earliest_review);
-	policy->next_full_review = Min(policy->next_full_review, policy->earliest_review);
+	policy->next_full_review =
+		Min(policy->next_full_review, policy->earliest_review);
 }
 
 /* Brings the model and the current route's estimates up to date. */
@@ -66,7 +69,8 @@ begin_search(AjPolicy *policy)
 	/* A parent that may stop early is taken to have had half of its rows. */
 	if (model->plan->first_rows && policy->route.cost > model->clock.total)
 	{
-		search.share = Max(model->clock.total, AJ_LEAST_GAIN) / (policy->route.cost + AJ_LEAST_GAIN);
+		search.share = Max(model->clock.total, AJ_LEAST_GAIN) /
+					   (policy->route.cost + AJ_LEAST_GAIN);
 		aj_route_evaluate(&search, &policy->route);
 	}
 	policy->version++;
@@ -102,12 +106,14 @@ static void
 improve_driver(AjPolicy *policy, AjSearch *search)
 {
 	const AjModel *model = &policy->model;
-	double to_beat = Min(AJ_DRIVER_MARGIN * policy->route.cost, policy->route.cost - AJ_LEAST_GAIN);
+	double to_beat = Min(AJ_DRIVER_MARGIN * policy->route.cost,
+						 policy->route.cost - AJ_LEAST_GAIN);
 
 	policy->best.cost = to_beat;
 	for (int input = 0; input < model->plan->ninputs; input++)
 	{
-		if (input == model->driver || model->inputs[input].scan_cost * search->share >= policy->best.cost)
+		if (input == model->driver ||
+			model->inputs[input].scan_cost * search->share >= policy->best.cost)
 			continue;
 		aj_route_search(search, input, &policy->trial);
 		if (policy->trial.cost < policy->best.cost)
@@ -121,7 +127,9 @@ static void
 schedule_next(AjPolicy *policy, double cost, bool full)
 {
 	double now = policy->model.clock.total;
-	double interval = Max(Min(AJ_REVIEW_INTERVAL * now, AJ_MOST_INTERVAL * cost), AJ_LEAST_INTERVAL * cost);
+	double interval =
+		Max(Min(AJ_REVIEW_INTERVAL * now, AJ_MOST_INTERVAL * cost),
+			AJ_LEAST_INTERVAL * cost);
 
 	policy->next_review = now + Max(interval, AJ_LEAST_GAIN);
 	if (full)
@@ -146,8 +154,11 @@ aj_review(AjPolicy *policy, bool may_switch)
 	verdict.driver = policy->route.order[0];
 
 	/* What a batch has expanded stays, so one long stuck on a bad route is lost. */
-	verdict.restart = may_switch && rerouted && policy->route.cost < old_cost / 2 && batch_age > policy->model.clock.total / 2;
-	schedule_next(policy, aj_clock_lap(&policy->model.clock, search.work), may_switch);
+	verdict.restart = may_switch && rerouted &&
+					  policy->route.cost < old_cost / 2 &&
+					  batch_age > policy->model.clock.total / 2;
+	schedule_next(policy, aj_clock_lap(&policy->model.clock, search.work),
+				  may_switch);
 	return verdict;
 }
 
@@ -156,9 +167,12 @@ worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 {
 	const AjModel *model = &policy->model;
 
-	if (input->exhausted || (input->plan->child == AJ_NONE && input->plan->filters == NIL))
+	/* The size of a table without filters is known. */
+	if (input->exhausted ||
+		(input->plan->tid_column != AJ_NONE && input->plan->filters == NIL))
 		return false;
-	if (input->read == 0 && input->startup_cost > AJ_SCOUTING_SHARE * model->clock.total)
+	if (input->read == 0 &&
+		input->startup_cost > AJ_SCOUTING_SHARE * model->clock.total)
 		return false;
 
 	/* It could not drive if reading it took longer than finishing. */
@@ -173,14 +187,18 @@ aj_review_choose_scout(AjPolicy *policy)
 	int winner = AJ_NONE;
 	double total = 0;
 
-	policy->next_scout = Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
-	if (policy->version == 0 || aj_budget_left(model->budget) < model->budget->limit / 2)
+	policy->next_scout =
+		Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
+	if (policy->version == 0 ||
+		aj_budget_left(model->budget) < model->budget->limit / 2)
 		return AJ_NONE;
 	for (int i = 0; i < model->plan->ninputs; i++)
 	{
 		const AjInputModel *input = &model->inputs[i];
 
-		if (i != model->driver && worth_scouting(policy, input) && aj_lottery_takes_lead(policy, 1 / (input->scan_cost + AJ_COST_STEP), &total))
+		if (i != model->driver && worth_scouting(policy, input) &&
+			aj_lottery_takes_lead(policy, 1 / (input->scan_cost + AJ_COST_STEP),
+								  &total))
 			winner = i;
 	}
 	return winner;
@@ -189,5 +207,6 @@ aj_review_choose_scout(AjPolicy *policy)
 void
 aj_review_scouted(AjPolicy *policy, double cost)
 {
-	policy->next_scout = policy->model.clock.total + cost * (1 / AJ_SCOUTING_SHARE - 1);
+	policy->next_scout =
+		policy->model.clock.total + cost * (1 / AJ_SCOUTING_SHARE - 1);
 }

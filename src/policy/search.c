@@ -76,7 +76,8 @@ begin_route(const AjSearch *search, int driver)
 		.inputs = aj_set_of(driver),
 		.keys = input->plan->keys,
 		.tuples = input->rows * search->share,
-		.cost = (input->scan_cost + input->stored * AJ_COST_MATCH) * search->share,
+		.cost =
+			(input->scan_cost + input->stored * AJ_COST_MATCH) * search->share,
 	};
 }
 
@@ -85,16 +86,19 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 {
 	const AjProbeModel *probe = prefix->probe;
 	const AjInputModel *input = &model->inputs[probe->input];
-	double excess = Max(input->build_bytes - Max(aj_budget_left(model->budget), 0), 0);
+	double excess =
+		Max(input->build_bytes - Max(aj_budget_left(model->budget), 0), 0);
 
 	/* An input that has outlived some rescans will outlive as many again. */
 	double uses = 1 + input->reuses;
-	double cost = aj_model_hashing_cost(model, probe) / uses + excess * AJ_COST_EXCESS_BYTE;
+	double cost = aj_model_hashing_cost(model, probe) / uses +
+				  excess * AJ_COST_EXCESS_BYTE;
 
 	if (aj_model_can_look_up(model, probe))
-		cost = Min(cost, aj_model_lookup_cost(probe, prefix->tuples));
+		cost = Min(cost, aj_model_lookup_cost(model, probe, prefix->tuples));
 	else if (!input->can_look_up)
-		prefix->fixed_cost += input->build_cost / uses + excess * AJ_COST_EXCESS_BYTE;
+		prefix->fixed_cost +=
+			input->build_cost / uses + excess * AJ_COST_EXCESS_BYTE;
 	prefix->cost += cost + prefix->tuples * aj_probe_row_cost(probe);
 }
 
@@ -111,16 +115,19 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 	prefix.previous = previous;
 	prefix.probe = aj_model_probe(model, number, probing_keys);
 	aj_set_add(&prefix.inputs, number);
-	prefix.keys = aj_set_union(aj_set_union(prefix.keys, input->plan->keys), aj_plan_spanned_keys(plan, prefix.inputs));
+	prefix.keys = aj_set_union(aj_set_union(prefix.keys, input->plan->keys),
+							   aj_plan_spanned_keys(plan, prefix.inputs));
 
 	charge_access(model, &prefix);
-	prefix.tuples = Min(prefix.tuples * aj_model_fanout(model, prefix.probe), AJ_MAX_TUPLES);
+	prefix.tuples = Min(prefix.tuples * aj_model_fanout(model, prefix.probe),
+						AJ_MAX_TUPLES);
 	prefix.cost += prefix.tuples * AJ_COST_MATCH;
 	foreach(cell, input->conditions)
 	{
 		const AjRate *rate = &model->conditions[lfirst_int(cell)];
 
-		if (aj_set_within(plan->conditions[lfirst_int(cell)].inputs, prefix.inputs))
+		if (aj_set_within(plan->conditions[lfirst_int(cell)].inputs,
+						  prefix.inputs))
 		{
 			prefix.cost += prefix.tuples * rate->cost / rate->in;
 			prefix.tuples *= rate->out / rate->in;
@@ -152,7 +159,8 @@ aj_route_evaluate(AjSearch *search, AjRoute *route)
 static AjSet
 candidates(const AjModel *model, const AjPrefix *prefix)
 {
-	AjSet remaining = aj_set_minus(aj_set_first(model->plan->ninputs), prefix->inputs);
+	AjSet remaining =
+		aj_set_minus(aj_set_first(model->plan->ninputs), prefix->inputs);
 	AjSet connected = AJ_EMPTY_SET;
 	AjSet tiny = AJ_EMPTY_SET;
 
@@ -163,7 +171,8 @@ candidates(const AjModel *model, const AjPrefix *prefix)
 		else if (model->inputs[input].rows <= AJ_TINY_INPUT_ROWS)
 			aj_set_add(&tiny, input);
 	}
-	return aj_set_is_empty(connected) ? remaining : aj_set_union(connected, tiny);
+	return aj_set_is_empty(connected) ? remaining :
+										aj_set_union(connected, tiny);
 }
 
 /* Keeps the best prefixes, and no two over the same inputs. */
@@ -215,7 +224,9 @@ aj_route_search(AjSearch *search, int driver, AjRoute *route)
 				AjPrefix prefix = extend_route(search, &beam[i], input);
 
 				/* Its tuples have at least a hash probe ahead for each input. */
-				prefix.rank = prefix.cost - prefix.fixed_cost + prefix.tuples * remaining * (AJ_COST_HASH_ROW + AJ_COST_MATCH);
+				prefix.rank = prefix.cost - prefix.fixed_cost +
+							  prefix.tuples * remaining *
+								  (AJ_COST_HASH_ROW + AJ_COST_MATCH);
 				offer(beam + width, &next_size, width, &prefix);
 			}
 		}

@@ -25,7 +25,7 @@ typedef struct AjSearch
 {
 	AjModel *model;
 	double share; /* of the remaining result that the parent will want */
-	double work; /* nominal cost of the searching done */
+	double work;  /* nominal cost of the searching done */
 } AjSearch;
 
 extern void aj_route_init(AjRoute *route, int ninputs);

@@ -66,12 +66,16 @@ add_scan_key(AjBtree *btree, int column, Oid op, AjArgument argument)
 	Oid right;
 
 	get_op_opfamily_properties(op, family, false, &strategy, &left, &right);
-	ScanKeyEntryInitialize(&btree->keys[btree->nkeys], 0, (AttrNumber) (column + 1), strategy, right, btree->index->rd_indcollation[column], get_opcode(op), (Datum) 0);
+	ScanKeyEntryInitialize(&btree->keys[btree->nkeys], 0,
+						   (AttrNumber) (column + 1), strategy, right,
+						   btree->index->rd_indcollation[column],
+						   get_opcode(op), (Datum) 0);
 	btree->arguments[btree->nkeys++] = argument;
 }
 
 static void
-make_scan_keys(AjBtree *btree, AjExpr **values, AjSet keys, const Oid *key_types)
+make_scan_keys(AjBtree *btree, AjExpr **values, AjSet keys,
+			   const Oid *key_types)
 {
 	const AjPlanLookup *lookup = btree->lookup;
 
@@ -82,13 +86,19 @@ make_scan_keys(AjBtree *btree, AjExpr **values, AjSet keys, const Oid *key_types
 		const AjPlanIndexQual *qual = &lookup->quals[i];
 
 		if (qual->key == AJ_NONE)
-			add_scan_key(btree, qual->column, qual->op, (AjArgument){.value = values[i]});
+			add_scan_key(btree, qual->column, qual->op,
+						 (AjArgument){.value = values[i]});
 		else if (aj_set_has(keys, qual->key))
 		{
-			int part = aj_set_count(aj_set_intersect(keys, aj_set_first(qual->key)));
-			Oid op = get_opfamily_member(btree->index->rd_opfamily[qual->column], btree->index->rd_opcintype[qual->column], key_types[part], BTEqualStrategyNumber);
+			int part =
+				aj_set_count(aj_set_intersect(keys, aj_set_first(qual->key)));
+			Oid op =
+				get_opfamily_member(btree->index->rd_opfamily[qual->column],
+									btree->index->rd_opcintype[qual->column],
+									key_types[part], BTEqualStrategyNumber);
 
-			add_scan_key(btree, qual->column, op, (AjArgument){.part = part, .type = key_types[part]});
+			add_scan_key(btree, qual->column, op,
+						 (AjArgument){.part = part, .type = key_types[part]});
 		}
 	}
 }
@@ -105,7 +115,8 @@ find_index_columns(AjBtree *btree)
 		const AjColumnDef *def = &btree->schema->columns[column];
 
 		btree->index_columns[column] = AJ_NONE;
-		for (int i = 0; i < form->indnatts && def->origin == AJ_FROM_SOURCE; i++)
+		for (int i = 0; i < form->indnatts && def->origin == AJ_FROM_SOURCE;
+			 i++)
 		{
 			if (form->indkey.values[i] == def->attribute)
 				btree->index_columns[column] = i;
@@ -121,14 +132,16 @@ find_index_columns(AjBtree *btree)
  * The probing keys will have a part for each of "keys", of the given types.
  */
 AjBtree *
-aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup, AjExpr **values, AjSet keys, const Oid *key_types, EState *estate)
+aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
+			  AjExpr **values, AjSet keys, const Oid *key_types, EState *estate)
 {
 	AjBtree *btree = palloc0(sizeof(AjBtree));
 
 	btree->schema = schema;
 	btree->lookup = lookup;
 	btree->snapshot = estate->es_snapshot;
-	btree->index = index_open(lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
+	btree->index = index_open(
+		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
 	btree->slot = table_slot_create(schema->table, NULL);
 	make_scan_keys(btree, values, keys, key_types);
 	if (lookup->index_only)
@@ -165,7 +178,8 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 		end_scan(btree);
 	if (btree->desc == NULL)
 	{
-		btree->desc = aj_index_beginscan(btree->schema->table, btree->index, btree->snapshot, btree->nkeys);
+		btree->desc = aj_index_beginscan(btree->schema->table, btree->index,
+										 btree->snapshot, btree->nkeys);
 		btree->desc->xs_want_itup = index_only;
 	}
 	for (int i = 0; i < btree->nkeys; i++)
@@ -202,7 +216,10 @@ compare_keys(const uint32 *a, const uint32 *b, AjBtree *btree)
 
 		if (argument->order.comparator == NULL)
 			continue;
-		order = ApplySortComparator(key_value(btree->sorting, argument->part, *a), false, key_value(btree->sorting, argument->part, *b), false, &argument->order);
+		order = ApplySortComparator(
+			key_value(btree->sorting, argument->part, *a), false,
+			key_value(btree->sorting, argument->part, *b), false,
+			&argument->order);
 		if (order != 0)
 			return order;
 	}
@@ -233,7 +250,9 @@ aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n)
 			continue;
 		argument->order.ssup_cxt = CurrentMemoryContext;
 		argument->order.ssup_collation = btree->keys[i].sk_collation;
-		less = get_opfamily_member(btree->index->rd_opfamily[btree->keys[i].sk_attno - 1], argument->type, argument->type, BTLessStrategyNumber);
+		less = get_opfamily_member(
+			btree->index->rd_opfamily[btree->keys[i].sk_attno - 1],
+			argument->type, argument->type, BTLessStrategyNumber);
 		if (OidIsValid(less))
 			PrepareSortSupportFromOrderingOp(less, &argument->order);
 	}
@@ -248,7 +267,8 @@ aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position)
 	for (int i = 0; i < btree->nkeys; i++)
 	{
 		if (btree->arguments[i].value == NULL)
-			btree->keys[i].sk_argument = key_value(keys, btree->arguments[i].part, position);
+			btree->keys[i].sk_argument =
+				key_value(keys, btree->arguments[i].part, position);
 	}
 	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
 }
@@ -270,7 +290,9 @@ take_index_tuple(AjBtree *btree, ItemPointer tid)
 		bool isnull = false;
 
 		if (btree->index_columns[column] != AJ_NONE)
-			value = index_getattr(btree->desc->xs_itup, btree->index_columns[column] + 1, btree->desc->xs_itupdesc, &isnull);
+			value = index_getattr(btree->desc->xs_itup,
+								  btree->index_columns[column] + 1,
+								  btree->desc->xs_itupdesc, &isnull);
 		aj_window_put(btree->window, column, value, isnull);
 	}
 	btree->window->nrows++;
@@ -291,7 +313,9 @@ take_heap_tuple(AjBtree *btree)
 
 	/* A copy costs less than keeping a pin for each row. */
 	tuple = ExecFetchSlotHeapTuple(btree->slot, false, NULL);
-	window->tuples[window->nrows] = memcpy(MemoryContextAlloc(window->values, tuple->t_len), tuple->t_data, tuple->t_len);
+	window->tuples[window->nrows] =
+		memcpy(MemoryContextAlloc(window->values, tuple->t_len), tuple->t_data,
+			   tuple->t_len);
 	window->value_bytes += tuple->t_len;
 	aj_window_put(window, btree->schema->plan->tid_column, tid, false);
 	window->nrows++;

@@ -13,11 +13,14 @@
 
 typedef struct AjBtree AjBtree;
 
-extern AjBtree *aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup, AjExpr **values, AjSet keys, const Oid *key_types, EState *estate);
+extern AjBtree *aj_btree_open(const AjSchema *schema,
+							  const AjPlanLookup *lookup, AjExpr **values,
+							  AjSet keys, const Oid *key_types, EState *estate);
 extern void aj_btree_close(AjBtree *btree);
 
 extern AjWindow *aj_btree_begin(AjBtree *btree, const AjRetired *retired);
-extern void aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n);
+extern void aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions,
+						  int n);
 extern void aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position);
 extern bool aj_btree_fetch(AjBtree *btree);
 extern void aj_btree_finish(AjBtree *btree);

@@ -68,7 +68,8 @@ child_release(AjScan *scan)
 {
 }
 
-static const AjScanMethods child_methods = {child_read, child_release, child_restart, child_release};
+static const AjScanMethods child_methods = {child_read, child_release,
+											child_restart, child_release};
 
 AjScan *
 aj_child_scan_create(const AjSchema *schema, PlanState *child)

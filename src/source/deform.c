@@ -26,7 +26,7 @@ typedef struct AjAttribute
 	int16 length;
 	bool by_value;
 	uint8 alignment; /* in bytes */
-	int column; /* of the input, or AJ_NONE */
+	int column;		 /* of the input, or AJ_NONE */
 } AjAttribute;
 
 struct AjDeformer
@@ -42,7 +42,7 @@ struct AjDeformer
 	bool has_nulls;
 	const char **data; /* for each row */
 	const bits8 **bitmaps;
-	bits8 *never_null; /* all bitmaps combined */
+	bits8 *never_null;	  /* all bitmaps combined */
 	int never_null_bytes; /* how much of that is known */
 
 	/* Attribute "next" starts at cursors[row] + offset, before alignment. */
@@ -76,12 +76,15 @@ aj_deformer_create(AjWindow *window)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
-		deformer->attributes[i] = (AjAttribute){attribute->attlen, attribute->attbyval, alignment_bytes(attribute->attalign), AJ_NONE};
+		deformer->attributes[i] =
+			(AjAttribute){attribute->attlen, attribute->attbyval,
+						  alignment_bytes(attribute->attalign), AJ_NONE};
 	}
 	for (int column = 0; column < schema->layout.ncolumns; column++)
 	{
 		if (schema->columns[column].attribute > 0)
-			deformer->attributes[schema->columns[column].attribute - 1].column = column;
+			deformer->attributes[schema->columns[column].attribute - 1].column =
+				column;
 	}
 	deformer->no_nulls = memset(palloc(BITMAPLEN(n)), 0xFF, BITMAPLEN(n));
 	deformer->never_null = palloc(BITMAPLEN(n));
@@ -194,7 +197,8 @@ load_value(const char *at, const int width)
 	} while (0)
 
 static pg_attribute_always_inline void
-load_values(Datum *values, const char **bases, Size offset, const uint32 *ids, int n, const int width)
+load_values(Datum *values, const char **bases, Size offset, const uint32 *ids,
+			int n, const int width)
 {
 	for (int i = 0; i < n; i++)
 		values[ids[i]] = load_value(bases[ids[i]] + offset, width);
@@ -202,7 +206,8 @@ load_values(Datum *values, const char **bases, Size offset, const uint32 *ids, i
 
 /* Decodes an attribute that is at the same offset from each row's base. */
 static void
-load_column(AjDeformer *deformer, const AjAttribute *attribute, const char **bases, Size offset, const uint32 *ids, int n)
+load_column(AjDeformer *deformer, const AjAttribute *attribute,
+			const char **bases, Size offset, const uint32 *ids, int n)
 {
 	Datum *values = claim_column(deformer, attribute->column, false).values;
 
@@ -211,7 +216,8 @@ load_column(AjDeformer *deformer, const AjAttribute *attribute, const char **bas
 
 /* Steps over a fixed-width attribute, branching neither on nulls nor on padding. */
 static pg_attribute_always_inline void
-step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const int width)
+step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
+		   const int width)
 {
 	static const Datum absent = 0;
 	const int number = deformer->next;
@@ -224,13 +230,18 @@ step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const in
 	for (int i = 0; i < n; i++)
 	{
 		uint32 row = ids[i];
-		uintptr_t present = -(uintptr_t) ((bitmaps[row][number / 8] >> (number % 8)) & 1);
+		uintptr_t present =
+			-(uintptr_t) ((bitmaps[row][number / 8] >> (number % 8)) & 1);
 		uintptr_t start = (uintptr_t) cursors[row] + offset;
 		uintptr_t at = TYPEALIGN(attribute.alignment, start);
 
-		moved[row] = (const char *) (start + ((at + attribute.length - start) & present));
+		moved[row] = (const char *) (start + ((at + attribute.length - start) &
+											  present));
 		if (to.values)
-			to.values[row] = load_value((const char *) ((at & present) | ((uintptr_t) &absent & ~present)), width);
+			to.values[row] =
+				load_value((const char *) ((at & present) |
+										   ((uintptr_t) &absent & ~present)),
+						   width);
 		if (to.nulls)
 			to.nulls[row] = !present;
 	}
@@ -238,7 +249,8 @@ step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const in
 
 /* Steps over a varlena; a table holds no other kind of variable length. */
 static pg_attribute_always_inline void
-step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const bool nullable)
+step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
+			 const bool nullable)
 {
 	const int number = deformer->next;
 	const uint8 alignment = deformer->attributes[number].alignment;
@@ -258,7 +270,9 @@ step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n, const 
 			/* Only a value with a long header is aligned, by zero bytes. */
 			if (unlikely(!VARATT_NOT_PAD_BYTE(at)))
 				at = (const char *) TYPEALIGN(alignment, at);
-			size = likely(VARATT_IS_1B(at) && !VARATT_IS_1B_E(at)) ? VARSIZE_1B(at) : VARSIZE_ANY(at);
+			size = likely(VARATT_IS_1B(at) && !VARATT_IS_1B_E(at)) ?
+					   VARSIZE_1B(at) :
+					   VARSIZE_ANY(at);
 		}
 		moved[row] = at + size;
 		if (to.values)
@@ -287,7 +301,8 @@ step_cursors(AjDeformer *deformer, bool nullable, const uint32 *ids, int n)
 	deformer->cursors = deformer->moved;
 	deformer->offset = 0;
 	deformer->alignment = 1;
-	if (attribute->length > 0 && !nullable && attribute->length % attribute->alignment == 0)
+	if (attribute->length > 0 && !nullable &&
+		attribute->length % attribute->alignment == 0)
 		deformer->alignment = attribute->alignment;
 }
 
@@ -297,14 +312,17 @@ advance(AjDeformer *deformer, int target, const uint32 *ids, int n)
 	const AjAttribute *attribute = &deformer->attributes[deformer->next];
 	bool nullable = may_be_null(deformer, deformer->next, ids, n);
 
-	if (attribute->length > 0 && !nullable && attribute->alignment <= deformer->alignment)
+	if (attribute->length > 0 && !nullable &&
+		attribute->alignment <= deformer->alignment)
 	{
 		/* While no cursor has moved, a column can be come back to. */
-		bool now_or_never = deformer->cursors != deformer->data && attribute->column != AJ_NONE;
+		bool now_or_never =
+			deformer->cursors != deformer->data && attribute->column != AJ_NONE;
 
 		deformer->offset = TYPEALIGN(attribute->alignment, deformer->offset);
 		if (now_or_never || deformer->next == target)
-			load_column(deformer, attribute, deformer->cursors, deformer->offset, ids, n);
+			load_column(deformer, attribute, deformer->cursors,
+						deformer->offset, ids, n);
 		deformer->offset += attribute->length;
 	}
 	else
@@ -319,7 +337,8 @@ fixed_offset(const AjDeformer *deformer, int target)
 	Size offset = 0;
 
 	for (int i = 0; i < target; i++)
-		offset = TYPEALIGN(deformer->attributes[i].alignment, offset) + deformer->attributes[i].length;
+		offset = TYPEALIGN(deformer->attributes[i].alignment, offset) +
+				 deformer->attributes[i].length;
 	return TYPEALIGN(deformer->attributes[target].alignment, offset);
 }
 
@@ -336,7 +355,9 @@ load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 		HeapTupleData tuple = {.t_data = deformer->window->tuples[ids[i]]};
 		Datum value = heap_getattr(&tuple, target + 1, desc, &to.nulls[ids[i]]);
 
-		to.values[ids[i]] = attribute->by_value ? aj_sign_extend(value, attribute->length) : value;
+		to.values[ids[i]] = attribute->by_value ?
+								aj_sign_extend(value, attribute->length) :
+								value;
 	}
 }
 
@@ -352,7 +373,8 @@ aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
 	if (deformer->has_short_tuples)
 		load_column_by_tuple(deformer, target, ids, n);
 	else if (target < deformer->next)
-		load_column(deformer, &deformer->attributes[target], deformer->data, fixed_offset(deformer, target), ids, n);
+		load_column(deformer, &deformer->attributes[target], deformer->data,
+					fixed_offset(deformer, target), ids, n);
 	else
 	{
 		while (deformer->next <= target)

@@ -14,6 +14,7 @@ typedef struct AjDeformer AjDeformer;
 
 extern AjDeformer *aj_deformer_create(AjWindow *window);
 extern void aj_deformer_reset(AjDeformer *deformer);
-extern void aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n);
+extern void aj_deform_column(AjDeformer *deformer, int column,
+							 const uint32 *ids, int n);
 
 #endif

@@ -27,13 +27,16 @@ aj_evaluator_create(ScanState *node, const AjPlan *plan)
 	TupleTableSlot *slot = node->ss_ScanTupleSlot;
 
 	evaluator->node = node;
-	evaluator->constants = AllocSetContextCreate(CurrentMemoryContext, "eddy constants", ALLOCSET_SMALL_SIZES);
+	evaluator->constants = AllocSetContextCreate(
+		CurrentMemoryContext, "eddy constants", ALLOCSET_SMALL_SIZES);
 	evaluator->generation = 1;
-	evaluator->refs = palloc(sizeof(AjColumnRef) * slot->tts_tupleDescriptor->natts);
+	evaluator->refs =
+		palloc(sizeof(AjColumnRef) * slot->tts_tupleDescriptor->natts);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		for (int column = 0; column < plan->inputs[i].ncolumns; column++)
-			evaluator->refs[plan->inputs[i].first_column + column] = (AjColumnRef){i, column};
+			evaluator->refs[plan->inputs[i].first_column + column] =
+				(AjColumnRef){i, column};
 	}
 
 	/* The slot stays filled, and its users overwrite the columns they need. */
@@ -51,7 +54,8 @@ aj_evaluator_rescan(AjEvaluator *evaluator)
 
 /* Is the expression simply one of the scan list's columns? */
 bool
-aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr, AjColumnRef *ref)
+aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,
+						 AjColumnRef *ref)
 {
 	while (IsA(expr, RelabelType))
 		expr = ((RelabelType *) expr)->arg;
@@ -70,7 +74,8 @@ aj_expr_places(Node *expr)
 
 	pull_varattnos(expr, INDEX_VAR, &attributes);
 	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
-		places = bms_add_member(places, i + FirstLowInvalidHeapAttributeNumber - 1);
+		places =
+			bms_add_member(places, i + FirstLowInvalidHeapAttributeNumber - 1);
 	return places;
 }
 
@@ -119,7 +124,8 @@ static void
 decode_args(AjExpr *expr, const AjBatch *batch)
 {
 	for (int a = 0; a < expr->nargs; a++)
-		expr->arg_columns[a] = *aj_batch_column(batch, expr->evaluator->refs[expr->args[a]]);
+		expr->arg_columns[a] =
+			*aj_batch_column(batch, expr->evaluator->refs[expr->args[a]]);
 }
 
 /* The result lasts until the next evaluation of any expression. */
@@ -151,14 +157,17 @@ aj_expr_constant(AjExpr *expr)
 	if (expr->generation != evaluator->generation)
 	{
 		ExprContext *econtext = evaluator->node->ps.ps_ExprContext;
-		MemoryContext caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
-		Datum value = ExecEvalExpr(expr->state, econtext, &expr->constant.isnull);
+		MemoryContext caller =
+			MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+		Datum value =
+			ExecEvalExpr(expr->state, econtext, &expr->constant.isnull);
 
 		if (!expr->constant.isnull)
 		{
 			if (expr->type.length == -1)
 				value = PointerGetDatum(PG_DETOAST_DATUM(value));
-			expr->constant.value = aj_keep_value(value, expr->type, evaluator->constants);
+			expr->constant.value =
+				aj_keep_value(value, expr->type, evaluator->constants);
 		}
 		expr->generation = evaluator->generation;
 		MemoryContextSwitchTo(caller);
@@ -186,7 +195,8 @@ aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 
 /* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
 void
-aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows, AjColumn *result, MemoryContext context)
+aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
+				AjColumn *result, MemoryContext context)
 {
 	decode_args(expr, batch);
 	for (int i = 0; i < batch->size; i++)
@@ -194,7 +204,8 @@ aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows, AjColumn
 		bool isnull;
 		Datum value = evaluate(expr, batch, i, &isnull);
 
-		result->values[rows[i]] = isnull ? (Datum) 0 : aj_keep_value(value, expr->type, context);
+		result->values[rows[i]] =
+			isnull ? (Datum) 0 : aj_keep_value(value, expr->type, context);
 		result->nulls[rows[i]] = isnull;
 	}
 }

@@ -15,7 +15,7 @@
 
 typedef struct AjEvaluator
 {
-	ScanState *node; /* lends its scan slot and expression context */
+	ScanState *node;   /* lends its scan slot and expression context */
 	AjColumnRef *refs; /* for each place in the scan list */
 
 	/* Values that are fixed for one scan. */
@@ -39,15 +39,19 @@ typedef struct AjExpr
 
 extern AjEvaluator *aj_evaluator_create(ScanState *node, const AjPlan *plan);
 extern void aj_evaluator_rescan(AjEvaluator *evaluator);
-extern bool aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr, AjColumnRef *ref);
+extern bool aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,
+									 AjColumnRef *ref);
 
 extern Bitmapset *aj_expr_places(Node *expr);
 extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *expr);
 extern NullableDatum aj_expr_constant(AjExpr *expr);
 extern int aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept);
-extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows, AjColumn *result, MemoryContext context);
+extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch,
+							const uint32 *rows, AjColumn *result,
+							MemoryContext context);
 
-extern Datum aj_keep_value(Datum value, AjColumnType type, MemoryContext context);
+extern Datum aj_keep_value(Datum value, AjColumnType type,
+						   MemoryContext context);
 
 #endif

@@ -31,7 +31,7 @@ typedef struct AjHeapScan
 	AjScan scan;
 	Snapshot snapshot;
 	HeapScanDesc desc; /* made by the first read */
-	int next; /* in the current page's list of visible tuples */
+	int next;		   /* in the current page's list of visible tuples */
 	int ntuples;
 	int max_pins;
 	int npins;
@@ -68,20 +68,24 @@ take_tuples(AjHeapScan *heap, int n)
 	heap->pins[heap->npins++] = desc->rs_cbuf;
 	for (int i = 0; i < n; i++)
 	{
-		tuples[i] = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
+		tuples[i] = (HeapTupleHeader) PageGetItem(
+			page, PageGetItemId(page, offsets[i]));
 		aj_prefetch(&tuples[i]->t_hoff);
 	}
 	if (schema->layout.stored[schema->plan->tid_column])
 	{
-		Datum *tids = aj_window_buffer(window, schema->plan->tid_column)->values;
+		Datum *tids =
+			aj_window_buffer(window, schema->plan->tid_column)->values;
 
 		window->rows.columns[schema->plan->tid_column].values = tids;
 		for (int i = 0; i < n; i++)
-			tids[window->nrows + i] = aj_tid_number(desc->rs_cblock, offsets[i]);
+			tids[window->nrows + i] =
+				aj_tid_number(desc->rs_cblock, offsets[i]);
 	}
 	window->nrows += n;
 	heap->next += n;
-	heap->scan.pages_read = desc->rs_cblock + (double) heap->next / heap->ntuples;
+	heap->scan.pages_read =
+		desc->rs_cblock + (double) heap->next / heap->ntuples;
 }
 
 static void
@@ -93,7 +97,8 @@ heap_read(AjScan *scan, int wanted)
 	{
 		if (!IsMVCCSnapshot(heap->snapshot))
 			elog(ERROR, "an eddy cannot read pages without an MVCC snapshot");
-		heap->desc = (HeapScanDesc) table_beginscan_strat(scan->schema->table, heap->snapshot, 0, NULL, true, false);
+		heap->desc = (HeapScanDesc) table_beginscan_strat(
+			scan->schema->table, heap->snapshot, 0, NULL, true, false);
 		scan->pages = heap->desc->rs_nblocks;
 	}
 	while (scan->window->nrows < wanted && heap->npins < heap->max_pins)
@@ -104,7 +109,8 @@ heap_read(AjScan *scan, int wanted)
 			scan->pages_read = scan->pages;
 			return;
 		}
-		take_tuples(heap, Min(heap->ntuples - heap->next, wanted - scan->window->nrows));
+		take_tuples(heap, Min(heap->ntuples - heap->next,
+							  wanted - scan->window->nrows));
 	}
 }
 
@@ -137,7 +143,8 @@ heap_end(AjScan *scan)
 		table_endscan(&heap->desc->rs_base);
 }
 
-static const AjScanMethods heap_methods = {heap_read, heap_release, heap_restart, heap_end};
+static const AjScanMethods heap_methods = {heap_read, heap_release,
+										   heap_restart, heap_end};
 
 AjScan *
 aj_heap_scan_create(const AjSchema *schema, Snapshot snapshot)

@@ -16,11 +16,12 @@ typedef struct AjRetired
 {
 	/* Rows retire in TID order, so the last one stands for all before it. */
 	bool in_order;
-	uint64 last; /* 0 is no TID */
+	uint64 last;			   /* 0 is no TID */
 	struct aj_tids_hash *tids; /* otherwise */
 } AjRetired;
 
-extern void aj_retired_add(AjRetired *retired, const Datum *tids, const uint32 *ids, int n);
+extern void aj_retired_add(AjRetired *retired, const Datum *tids,
+						   const uint32 *ids, int n);
 extern bool aj_retired_has(const AjRetired *retired, uint64 tid);
 extern void aj_retired_clear(AjRetired *retired);
 

@@ -43,7 +43,8 @@ static inline void
 aj_scan_read(AjScan *scan, AjBatch *batch, int wanted)
 {
 	if (scan->window == NULL)
-		scan->window = aj_window_create(scan->schema, scan->schema->plan->child == AJ_NONE);
+		scan->window = aj_window_create(scan->schema,
+										scan->schema->plan->child == AJ_NONE);
 	scan->methods->release(scan);
 	aj_window_reset(scan->window);
 	scan->methods->read(scan, wanted);

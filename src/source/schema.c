@@ -16,13 +16,16 @@
 static const AjColumnType word_type = {sizeof(Datum), true};
 
 void
-aj_key_type_init(AjKeyType *type, const AjPlanKey *key, const AjPlanMember *member)
+aj_key_type_init(AjKeyType *type, const AjPlanKey *key,
+				 const AjPlanMember *member)
 {
 	type->kind = key->kind;
 	type->column = aj_expr_type(member->expr);
 	type->collation = key->collation;
 	if (type->kind == AJ_VALUE_OTHER)
-		fmgr_info(get_opfamily_proc(key->family, member->type, member->type, HASHSTANDARD_PROC), &type->hash);
+		fmgr_info(get_opfamily_proc(key->family, member->type, member->type,
+									HASHSTANDARD_PROC),
+				  &type->hash);
 }
 
 /* Prepares to compare two members' values, unless a kernel does that. */
@@ -30,7 +33,9 @@ void
 aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key, Oid left, Oid right)
 {
 	if (key->kind == AJ_VALUE_OTHER)
-		fmgr_info(get_opcode(get_opfamily_member(key->family, left, right, HTEqualStrategyNumber)), equal);
+		fmgr_info(get_opcode(get_opfamily_member(key->family, left, right,
+												 HTEqualStrategyNumber)),
+				  equal);
 }
 
 static int
@@ -65,15 +70,19 @@ column_for_expr(AjSchema *schema, AjEvaluator *evaluator, Expr *expr)
 }
 
 static AjKeyColumn *
-add_key(AjSchema *schema, AjEvaluator *evaluator, const AjPlanKey *key, const AjPlanMember *member)
+add_key(AjSchema *schema, AjEvaluator *evaluator, const AjPlanKey *key,
+		const AjPlanMember *member)
 {
 	AjKeyColumn *column = palloc0(sizeof(AjKeyColumn));
 
 	aj_key_type_init(&column->type, key, member);
 	aj_key_equality_init(&column->equal, key, member->type, member->type);
-	column->values = column->codes = column_for_expr(schema, evaluator, member->expr);
+	column->values = column->codes =
+		column_for_expr(schema, evaluator, member->expr);
 	if (key->kind != AJ_VALUE_INT)
-		column->codes = add_column(schema, (AjColumnDef){.origin = AJ_FROM_KEY, .key = column}, word_type, true);
+		column->codes = add_column(
+			schema, (AjColumnDef){.origin = AJ_FROM_KEY, .key = column},
+			word_type, true);
 	return column;
 }
 
@@ -87,25 +96,31 @@ add_scan_columns(AjSchema *schema, ScanState *node, const Bitmapset *needed)
 	{
 		int place = input->first_column + column;
 		Var *var = (Var *) list_nth_node(TargetEntry, scan_list, place)->expr;
-		Form_pg_attribute attribute = TupleDescAttr(node->ss_ScanTupleSlot->tts_tupleDescriptor, place);
+		Form_pg_attribute attribute =
+			TupleDescAttr(node->ss_ScanTupleSlot->tts_tupleDescriptor, place);
 		AjColumnDef def = {.origin = AJ_FROM_SOURCE};
 
 		if (column == input->tid_column)
 		{
 			/* Only lookups ask whether a TID has been retired. */
 			schema->range_index = var->varno;
-			add_column(schema, (AjColumnDef){.origin = AJ_FROM_TID}, word_type, input->nlookups > 0 && (input->child == AJ_NONE || column < input->child_columns));
+			add_column(schema, (AjColumnDef){.origin = AJ_FROM_TID}, word_type,
+					   input->nlookups > 0 && (input->child == AJ_NONE ||
+											   column < input->child_columns));
 			continue;
 		}
 		if (input->tid_column != AJ_NONE)
 			def.attribute = var->varattno;
-		add_column(schema, def, (AjColumnType){attribute->attlen, attribute->attbyval}, bms_is_member(place, needed));
+		add_column(schema, def,
+				   (AjColumnType){attribute->attlen, attribute->attbyval},
+				   bms_is_member(place, needed));
 	}
 }
 
 /* "needed" has the places in the scan list that are read after joining. */
 AjSchema *
-aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator, const Bitmapset *needed, int batch_size, int eflags)
+aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
+				 const Bitmapset *needed, int batch_size, int eflags)
 {
 	AjSchema *schema = palloc0(sizeof(AjSchema));
 	const AjPlanInput *planned = &plan->inputs[input];
@@ -120,10 +135,11 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator, const Bi
 	add_scan_columns(schema, evaluator->node, needed);
 
 	schema->keys = palloc0(sizeof(AjKeyColumn *) * plan->nkeys);
-	aj_set_foreach(key, planned->keys)
-		schema->keys[key] = add_key(schema, evaluator, &plan->keys[key], aj_plan_member(plan, key, input));
+	aj_set_foreach(key, planned->keys) schema->keys[key] = add_key(
+		schema, evaluator, &plan->keys[key], aj_plan_member(plan, key, input));
 
 	if (schema->range_index != 0)
-		schema->table = ExecOpenScanRelation(evaluator->node->ps.state, schema->range_index, eflags);
+		schema->table = ExecOpenScanRelation(evaluator->node->ps.state,
+											 schema->range_index, eflags);
 	return schema;
 }

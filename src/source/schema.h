@@ -17,7 +17,7 @@
 typedef enum AjOrigin
 {
 	AJ_FROM_SOURCE, /* a table's attribute or a child plan's output */
-	AJ_FROM_TID, /* the row's place in its table, as an integer */
+	AJ_FROM_TID,	/* the row's place in its table, as an integer */
 	AJ_FROM_EXPR,
 	AJ_FROM_KEY /* the codes of an earlier column */
 } AjOrigin;
@@ -40,12 +40,18 @@ typedef struct AjSchema
 	int batch_size;
 	AjLayout layout;
 	AjColumnDef *columns;
-	AjKeyColumn **keys; /* for each of the plan's keys; NULL if not on this input */
+	AjKeyColumn *
+		*keys; /* for each of the plan's keys; NULL if not on this input */
 } AjSchema;
 
-extern AjSchema *aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator, const Bitmapset *needed, int batch_size, int eflags);
-extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key, const AjPlanMember *member);
-extern void aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key, Oid left, Oid right);
+extern AjSchema *aj_schema_create(const AjPlan *plan, int input,
+								  AjEvaluator *evaluator,
+								  const Bitmapset *needed, int batch_size,
+								  int eflags);
+extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key,
+							 const AjPlanMember *member);
+extern void aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key,
+								 Oid left, Oid right);
 
 /* Orders rows as a scan of the table meets them. */
 static inline uint64
@@ -57,7 +63,8 @@ aj_tid_number(BlockNumber block, OffsetNumber offset)
 static inline uint64
 aj_tid_number_of(ItemPointer tid)
 {
-	return aj_tid_number(ItemPointerGetBlockNumber(tid), ItemPointerGetOffsetNumber(tid));
+	return aj_tid_number(ItemPointerGetBlockNumber(tid),
+						 ItemPointerGetOffsetNumber(tid));
 }
 
 #endif

@@ -26,7 +26,8 @@ aj_window_buffer(AjWindow *window, int column)
 	{
 		MemoryContext context = GetMemoryChunkContext(window);
 
-		buffer->values = MemoryContextAlloc(context, sizeof(Datum) * window->schema->batch_size);
+		buffer->values = MemoryContextAlloc(
+			context, sizeof(Datum) * window->schema->batch_size);
 		buffer->nulls = MemoryContextAlloc(context, window->schema->batch_size);
 	}
 	return buffer;
@@ -50,14 +51,16 @@ decode_column(AjRows *rows, int column)
 		AjColumn *values = aj_rows_column(rows, def->key->values);
 		MemoryContext caller = MemoryContextSwitchTo(window->values);
 
-		aj_key_encode(&def->key->type, values, ids, window->batch->size, buffer->values);
+		aj_key_encode(&def->key->type, values, ids, window->batch->size,
+					  buffer->values);
 		MemoryContextSwitchTo(caller);
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
 	}
 	else if (def->origin == AJ_FROM_SOURCE && window->deformer)
 		aj_deform_column(window->deformer, column, ids, window->batch->size);
 	else
-		elog(ERROR, "the source of input %d did not supply column %d", window->schema->input, column);
+		elog(ERROR, "the source of input %d did not supply column %d",
+			 window->schema->input, column);
 }
 
 AjWindow *
@@ -69,7 +72,8 @@ aj_window_create(const AjSchema *schema, bool holds_tuples)
 	window->rows.columns = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
 	window->rows.decode = decode_column;
 	window->buffers = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
-	window->values = AllocSetContextCreate(CurrentMemoryContext, "eddy window", ALLOCSET_DEFAULT_SIZES);
+	window->values = AllocSetContextCreate(CurrentMemoryContext, "eddy window",
+										   ALLOCSET_DEFAULT_SIZES);
 	if (holds_tuples)
 	{
 		window->tuples = palloc(sizeof(HeapTupleHeader) * schema->batch_size);
@@ -81,7 +85,8 @@ aj_window_create(const AjSchema *schema, bool holds_tuples)
 void
 aj_window_reset(AjWindow *window)
 {
-	memset(window->rows.columns, 0, sizeof(AjColumn) * window->schema->layout.ncolumns);
+	memset(window->rows.columns, 0,
+		   sizeof(AjColumn) * window->schema->layout.ncolumns);
 	MemoryContextReset(window->values);
 	window->value_bytes = 0;
 	window->nrows = 0;
@@ -117,7 +122,8 @@ aj_window_put(AjWindow *window, int column, Datum value, bool isnull)
 bool
 aj_window_is_full(const AjWindow *window, int wanted)
 {
-	return window->nrows >= wanted || window->value_bytes >= AJ_MAX_WINDOW_BYTES;
+	return window->nrows >= wanted ||
+		   window->value_bytes >= AJ_MAX_WINDOW_BYTES;
 }
 
 /* Makes the window's rows the contents of a batch. */
@@ -125,5 +131,6 @@ void
 aj_window_publish(AjWindow *window, AjBatch *batch)
 {
 	window->batch = batch;
-	aj_batch_load(batch, window->schema->input, &window->rows, 0, window->nrows);
+	aj_batch_load(batch, window->schema->input, &window->rows, 0,
+				  window->nrows);
 }

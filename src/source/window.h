@@ -22,9 +22,9 @@ typedef struct AjWindow
 	const AjSchema *schema;
 	AjBatch *batch;
 	int nrows;
-	AjColumn *buffers; /* where each column is decoded to */
+	AjColumn *buffers;	  /* where each column is decoded to */
 	MemoryContext values; /* reset with the window */
-	Size value_bytes; /* roughly how much sources put there */
+	Size value_bytes;	  /* roughly how much sources put there */
 
 	HeapTupleHeader *tuples;
 	struct AjDeformer *deformer; /* NULL while the window holds values */
@@ -33,7 +33,8 @@ typedef struct AjWindow
 extern AjWindow *aj_window_create(const AjSchema *schema, bool holds_tuples);
 extern void aj_window_reset(AjWindow *window);
 extern AjColumn *aj_window_buffer(AjWindow *window, int column);
-extern void aj_window_put(AjWindow *window, int column, Datum value, bool isnull);
+extern void aj_window_put(AjWindow *window, int column, Datum value,
+						  bool isnull);
 extern bool aj_window_is_full(const AjWindow *window, int wanted);
 extern void aj_window_publish(AjWindow *window, AjBatch *batch);
 

@@ -27,7 +27,9 @@ uint32 *
 aj_batch_add_input(AjBatch *batch, int input)
 {
 	if (batch->ids[input] == NULL)
-		batch->ids[input] = MemoryContextAlloc(GetMemoryChunkContext(batch->ids), sizeof(uint32) * batch->capacity);
+		batch->ids[input] =
+			MemoryContextAlloc(GetMemoryChunkContext(batch->ids),
+							   sizeof(uint32) * batch->capacity);
 	aj_set_add(&batch->live, input);
 	return batch->ids[input];
 }

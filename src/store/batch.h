@@ -25,7 +25,7 @@ typedef struct AjColumnType
 typedef struct AjColumn
 {
 	Datum *values; /* NULL until decoded */
-	bool *nulls; /* may be NULL if no value is null */
+	bool *nulls;   /* may be NULL if no value is null */
 } AjColumn;
 
 /* Rows of one input, whether stored or still on their pages. */
@@ -51,9 +51,11 @@ typedef struct AjBatch
 	AjRows **rows;
 } AjBatch;
 
-extern void aj_batch_init(AjBatch *batch, int ninputs, int capacity, AjRows **rows);
+extern void aj_batch_init(AjBatch *batch, int ninputs, int capacity,
+						  AjRows **rows);
 extern uint32 *aj_batch_add_input(AjBatch *batch, int input);
-extern void aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first, int n);
+extern void aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first,
+						  int n);
 extern void aj_batch_keep(AjBatch *batch, const uint32 *positions, int n);
 
 static inline AjColumn *

@@ -18,7 +18,7 @@ typedef struct AjBudget
 {
 	MemoryContext context;
 	double limit; /* all in bytes */
-	double used; /* when last measured */
+	double used;  /* when last measured */
 	double peak;
 } AjBudget;
 

@@ -22,7 +22,8 @@
 #define AJ_DENSE_SPREAD 8
 
 void
-aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids)
+aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
+				 const uint32 *ids)
 {
 	part->type = &column->type;
 	part->codes = aj_rows_column(rows, column->codes)->values;
@@ -33,7 +34,8 @@ aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint3
 
 /* Finds the range of some integers, unless it has more than "limit" values. */
 bool
-aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size)
+aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
+				uint64 *size)
 {
 	int64 low = PG_INT64_MAX;
 	int64 high = PG_INT64_MIN;
@@ -50,9 +52,11 @@ aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uin
 
 /* An empty index.  "complete" promises that the store will get no more rows. */
 AjHashIndex *
-aj_hash_index_create(AjStore *store, AjKeyColumn **parts, int nparts, bool complete)
+aj_hash_index_create(AjStore *store, AjKeyColumn **parts, int nparts,
+					 bool complete)
 {
-	AjHashIndex *index = MemoryContextAllocZero(store->context, sizeof(AjHashIndex));
+	AjHashIndex *index =
+		MemoryContextAllocZero(store->context, sizeof(AjHashIndex));
 	int64 min;
 	uint64 size;
 
@@ -61,20 +65,26 @@ aj_hash_index_create(AjStore *store, AjKeyColumn **parts, int nparts, bool compl
 	index->nparts = nparts;
 	aj_key_table_init(&index->table, store->context, false);
 	if (complete && nparts == 1 && parts[0]->type.kind == AJ_VALUE_INT &&
-		aj_column_range(store->rows.columns[parts[0]->codes].values, store->nrows, (uint64) store->nrows * AJ_DENSE_SPREAD, &min, &size))
+		aj_column_range(store->rows.columns[parts[0]->codes].values,
+						store->nrows, (uint64) store->nrows * AJ_DENSE_SPREAD,
+						&min, &size))
 		aj_key_table_set_range(&index->table, min, size);
 	return index;
 }
 
 /* Gives the group of each of the n rows after the indexed ones. */
 static void
-group_new_rows(AjHashIndex *index, uint32 n, uint32 *groups, MemoryContext scratch)
+group_new_rows(AjHashIndex *index, uint32 n, uint32 *groups,
+			   MemoryContext scratch)
 {
 	uint32 ids[AJ_INDEX_SLICE];
-	AjKeys keys = {.nparts = index->nparts, .parts = palloc(sizeof(AjKeyPart) * index->nparts), .scratch = scratch};
+	AjKeys keys = {.nparts = index->nparts,
+				   .parts = palloc(sizeof(AjKeyPart) * index->nparts),
+				   .scratch = scratch};
 
 	for (int p = 0; p < index->nparts; p++)
-		aj_key_part_init(&keys.parts[p], index->parts[p], &index->store->rows, ids);
+		aj_key_part_init(&keys.parts[p], index->parts[p], &index->store->rows,
+						 ids);
 	for (uint32 done = 0; done < n; done += keys.size)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -87,7 +97,8 @@ group_new_rows(AjHashIndex *index, uint32 n, uint32 *groups, MemoryContext scrat
 
 /* A counting sort of the new rows, whose groups begin at first_group. */
 static void
-list_new_rows(AjHashIndex *index, uint32 n, const uint32 *groups, uint32 first_group)
+list_new_rows(AjHashIndex *index, uint32 n, const uint32 *groups,
+			  uint32 first_group)
 {
 	MemoryContext context = index->store->context;
 	uint32 ngroups = index->table.ngroups;
@@ -95,20 +106,25 @@ list_new_rows(AjHashIndex *index, uint32 n, const uint32 *groups, uint32 first_g
 	AjMatchList *lists;
 	uint32 end = index->nrows;
 
-	lists = index->lists = aj_reserve(context, index->lists, &index->list_capacity, ngroups, sizeof(AjMatchList));
-	index->order = aj_reserve(context, index->order, &index->order_capacity, index->nrows + n, sizeof(uint32));
+	lists = index->lists =
+		aj_reserve(context, index->lists, &index->list_capacity, ngroups,
+				   sizeof(AjMatchList));
+	index->order = aj_reserve(context, index->order, &index->order_capacity,
+							  index->nrows + n, sizeof(uint32));
 	for (uint32 row = 0; was_unique && row < index->nrows; row++)
 	{
 		lists[row] = (AjMatchList){row, 1};
 		index->order[row] = row;
 	}
 
-	memset(lists + first_group, 0, sizeof(AjMatchList) * (ngroups - first_group));
+	memset(lists + first_group, 0,
+		   sizeof(AjMatchList) * (ngroups - first_group));
 	for (uint32 i = 0; i < n; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (unlikely(groups[i] < first_group))
-			elog(ERROR, "rows with one key were added to a hash index separately");
+			elog(ERROR,
+				 "rows with one key were added to a hash index separately");
 		lists[groups[i]].count++;
 	}
 	for (uint32 group = first_group; group < ngroups; group++)
@@ -156,7 +172,9 @@ aj_hash_index_sweep(AjHashIndex *index, uint32 group, const bool *dead)
 			continue;
 		rows[i] = rows[--list->count];
 		rows[list->count] = row;
-		index->swept = aj_reserve(index->store->context, index->swept, &index->swept_capacity, index->nswept + 1, sizeof(uint32));
+		index->swept = aj_reserve(index->store->context, index->swept,
+								  &index->swept_capacity, index->nswept + 1,
+								  sizeof(uint32));
 		index->swept[index->nswept++] = group;
 	}
 }

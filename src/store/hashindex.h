@@ -16,7 +16,7 @@ typedef struct AjKeyColumn
 {
 	AjKeyType type;
 	int values;
-	int codes; /* the same column, for integers */
+	int codes;		/* the same column, for integers */
 	FmgrInfo equal; /* for AJ_VALUE_OTHER: between two of these values */
 } AjKeyColumn;
 
@@ -47,12 +47,16 @@ typedef struct AjHashIndex
 	uint32 swept_capacity;
 } AjHashIndex;
 
-extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids);
-extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size);
+extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
+							 const uint32 *ids);
+extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit,
+							int64 *min, uint64 *size);
 
-extern AjHashIndex *aj_hash_index_create(AjStore *store, AjKeyColumn **parts, int nparts, bool complete);
+extern AjHashIndex *aj_hash_index_create(AjStore *store, AjKeyColumn **parts,
+										 int nparts, bool complete);
 extern void aj_hash_index_extend(AjHashIndex *index, MemoryContext scratch);
-extern void aj_hash_index_sweep(AjHashIndex *index, uint32 group, const bool *dead);
+extern void aj_hash_index_sweep(AjHashIndex *index, uint32 group,
+								const bool *dead);
 extern void aj_hash_index_restore(AjHashIndex *index);
 
 #endif

@@ -28,7 +28,7 @@
 struct AjKeyFilter
 {
 	bool exact;
-	int64 min; /* of a bitmap */
+	int64 min;	 /* of a bitmap */
 	uint64 size; /* a bitmap's bits, or a Bloom filter's words */
 	uint64 *words;
 };
@@ -48,23 +48,31 @@ bloom_word(const AjKeyFilter *filter, uint64 hash)
 static inline uint64
 bloom_bits(uint64 hash)
 {
-	return UINT64CONST(1) << (hash >> 26 & 63) | UINT64CONST(1) << (hash >> 20 & 63) | UINT64CONST(1) << (hash >> 14 & 63);
+	return UINT64CONST(1) << (hash >> 26 & 63) |
+		   UINT64CONST(1) << (hash >> 20 & 63) |
+		   UINT64CONST(1) << (hash >> 14 & 63);
 }
 
 AjKeyFilter *
-aj_key_filter_create(const Datum *codes, uint32 nrows, AjValueKind kind, MemoryContext context)
+aj_key_filter_create(const Datum *codes, uint32 nrows, AjValueKind kind,
+					 MemoryContext context)
 {
 	AjKeyFilter *filter = MemoryContextAlloc(context, sizeof(AjKeyFilter));
 	Size nwords;
 
-	filter->exact = kind == AJ_VALUE_INT && aj_column_range(codes, nrows, aj_key_filter_max_bytes(nrows) * BITS_PER_BYTE, &filter->min, &filter->size);
+	filter->exact =
+		kind == AJ_VALUE_INT &&
+		aj_column_range(codes, nrows,
+						aj_key_filter_max_bytes(nrows) * BITS_PER_BYTE,
+						&filter->min, &filter->size);
 
 	/* A bitmap has a spare bit, never set, for all keys outside its range. */
 	if (filter->exact)
 		nwords = filter->size / 64 + 1;
 	else
 		nwords = filter->size = (uint64) nrows * AJ_BLOOM_BITS_PER_ROW / 64 + 1;
-	filter->words = MemoryContextAllocExtended(context, sizeof(uint64) * nwords, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	filter->words = MemoryContextAllocExtended(
+		context, sizeof(uint64) * nwords, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 
 	for (uint32 i = 0; i < nrows; i++)
 	{
@@ -87,7 +95,8 @@ aj_key_filter_create(const Datum *codes, uint32 nrows, AjValueKind kind, MemoryC
 
 /* Callers pass literal exact, so that branch folds away. */
 static pg_attribute_always_inline int
-select_rows(AjKeyFilter filter, AjColumn codes, const uint32 *ids, int n, uint32 *kept, const bool exact)
+select_rows(AjKeyFilter filter, AjColumn codes, const uint32 *ids, int n,
+			uint32 *kept, const bool exact)
 {
 	int nkept = 0;
 
@@ -118,7 +127,8 @@ select_rows(AjKeyFilter filter, AjColumn codes, const uint32 *ids, int n, uint32
 
 /* Lists the positions in "ids" of the rows that may have a partner. */
 int
-aj_key_filter_select(const AjKeyFilter *filter, const AjColumn *codes, const uint32 *ids, int n, uint32 *kept)
+aj_key_filter_select(const AjKeyFilter *filter, const AjColumn *codes,
+					 const uint32 *ids, int n, uint32 *kept)
 {
 	if (filter->exact)
 		return select_rows(*filter, *codes, ids, n, kept, true);

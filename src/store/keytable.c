@@ -47,12 +47,14 @@ aj_key_table_set_range(AjKeyTable *table, int64 min, uint64 size)
 	table->dense_size = size;
 
 	/* The extra element answers for all keys outside the range. */
-	table->dense = MemoryContextAllocHuge(table->context, sizeof(uint32) * (size + 1));
+	table->dense =
+		MemoryContextAllocHuge(table->context, sizeof(uint32) * (size + 1));
 	memset(table->dense, 0xFF, sizeof(uint32) * (size + 1));
 }
 
 static pg_attribute_always_inline void
-probe_dense(AjKeyTable *table, const AjKeys *keys, uint32 *groups, const bool insert)
+probe_dense(AjKeyTable *table, const AjKeys *keys, uint32 *groups,
+			const bool insert)
 {
 	const AjKeyPart *part = &keys->parts[0];
 	const bool *nulls = part->column->nulls;
@@ -87,7 +89,9 @@ reserve_slots(AjKeyTable *table, uint64 ngroups)
 		return;
 	table->slot_bits = Max(pg_ceil_log2_64(ngroups * 2), AJ_MIN_SLOT_BITS);
 	mask = (UINT64CONST(1) << table->slot_bits) - 1;
-	table->slots = MemoryContextAllocExtended(table->context, sizeof(uint64) * (mask + 1), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	table->slots =
+		MemoryContextAllocExtended(table->context, sizeof(uint64) * (mask + 1),
+								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (uint64 i = 0; i < nold; i++)
 	{
 		uint64 place = old[i] >> (64 - table->slot_bits);
@@ -104,10 +108,12 @@ reserve_slots(AjKeyTable *table, uint64 ngroups)
 }
 
 static pg_noinline bool
-call_equality(const AjKeys *keys, const AjKeyPart *part, Datum value, Datum stored)
+call_equality(const AjKeys *keys, const AjKeyPart *part, Datum value,
+			  Datum stored)
 {
 	MemoryContext caller = MemoryContextSwitchTo(keys->scratch);
-	bool equal = DatumGetBool(FunctionCall2Coll(part->equal, part->type->collation, value, stored));
+	bool equal = DatumGetBool(
+		FunctionCall2Coll(part->equal, part->type->collation, value, stored));
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(keys->scratch);
@@ -116,7 +122,8 @@ call_equality(const AjKeys *keys, const AjKeyPart *part, Datum value, Datum stor
 }
 
 static pg_attribute_always_inline bool
-entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts, const bool all_ints)
+entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts,
+			  const bool all_ints)
 {
 	const Datum *stored = entry + nparts;
 
@@ -134,7 +141,10 @@ entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts, c
 		{
 			Datum value = part->column->values[row];
 
-			if (kind == AJ_VALUE_OTHER ? !call_equality(keys, part, value, *stored) : !aj_bytes_equal(aj_value_bytes(value, kind), aj_value_bytes(*stored, kind)))
+			if (kind == AJ_VALUE_OTHER ?
+					!call_equality(keys, part, value, *stored) :
+					!aj_bytes_equal(aj_value_bytes(value, kind),
+									aj_value_bytes(*stored, kind)))
 				return false;
 		}
 		stored++;
@@ -143,7 +153,8 @@ entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts, c
 }
 
 static pg_attribute_always_inline void
-fill_entry(AjKeyTable *table, const AjKeys *keys, int i, Datum *entry, const int nparts, const bool all_ints)
+fill_entry(AjKeyTable *table, const AjKeys *keys, int i, Datum *entry,
+		   const int nparts, const bool all_ints)
 {
 	Datum *stored = entry + nparts;
 
@@ -160,7 +171,8 @@ fill_entry(AjKeyTable *table, const AjKeys *keys, int i, Datum *entry, const int
 		{
 			MemoryContext caller = MemoryContextSwitchTo(table->context);
 
-			*stored = datumCopy(*stored, part->type->column.by_value, part->type->column.length);
+			*stored = datumCopy(*stored, part->type->column.by_value,
+								part->type->column.length);
 			MemoryContextSwitchTo(caller);
 		}
 		stored++;
@@ -192,7 +204,8 @@ hash_chunk(const AjKeys *keys, int first, int n, uint64 *hashes)
 
 /* Callers pass literal shape and insert, so those branches fold away. */
 static pg_attribute_always_inline void
-probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width, uint32 *groups, const AjKeyShape shape, const bool insert)
+probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
+			uint32 *groups, const AjKeyShape shape, const bool insert)
 {
 	const int nparts = shape == AJ_SHAPE_ANY ? keys->nparts : 1;
 	const bool all_ints = shape == AJ_SHAPE_ONE_INT;
@@ -222,11 +235,16 @@ probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width, 
 				{
 					group = table->ngroups++;
 					slots[place] = tag << 32 | (group + 1);
-					fill_entry(table, keys, first + i, entries + (Size) group * width, nparts, all_ints);
+					fill_entry(table, keys, first + i,
+							   entries + (Size) group * width, nparts,
+							   all_ints);
 				}
 				break;
 			}
-			if (slot >> 32 == tag && entry_matches(keys, first + i, entries + (Size) ((uint32) slot - 1) * width, nparts, all_ints))
+			if (slot >> 32 == tag &&
+				entry_matches(keys, first + i,
+							  entries + (Size) ((uint32) slot - 1) * width,
+							  nparts, all_ints))
 			{
 				group = (uint32) slot - 1;
 				break;
@@ -257,15 +275,20 @@ probe(AjKeyTable *table, const AjKeys *keys, uint32 *groups, const bool insert)
 		{
 			uint64 most = (uint64) table->ngroups + n;
 
-			table->entries = aj_reserve(table->context, table->entries, &table->entry_capacity, most, sizeof(Datum) * width);
+			table->entries =
+				aj_reserve(table->context, table->entries,
+						   &table->entry_capacity, most, sizeof(Datum) * width);
 			reserve_slots(table, most);
 		}
 		if (width == 1)
-			probe_chunk(table, keys, first, n, 1, groups, AJ_SHAPE_ONE_INT, insert);
+			probe_chunk(table, keys, first, n, 1, groups, AJ_SHAPE_ONE_INT,
+						insert);
 		else if (keys->nparts == 1)
-			probe_chunk(table, keys, first, n, 2, groups, AJ_SHAPE_ONE_PART, insert);
+			probe_chunk(table, keys, first, n, 2, groups, AJ_SHAPE_ONE_PART,
+						insert);
 		else
-			probe_chunk(table, keys, first, n, width, groups, AJ_SHAPE_ANY, insert);
+			probe_chunk(table, keys, first, n, width, groups, AJ_SHAPE_ANY,
+						insert);
 	}
 }
 

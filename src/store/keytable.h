@@ -51,9 +51,12 @@ typedef struct AjKeyTable
 	uint64 dense_size;
 } AjKeyTable;
 
-extern void aj_key_table_init(AjKeyTable *table, MemoryContext context, bool copies_values);
+extern void aj_key_table_init(AjKeyTable *table, MemoryContext context,
+							  bool copies_values);
 extern void aj_key_table_set_range(AjKeyTable *table, int64 min, uint64 size);
-extern void aj_key_table_insert(AjKeyTable *table, const AjKeys *keys, uint32 *groups);
-extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys, uint32 *groups);
+extern void aj_key_table_insert(AjKeyTable *table, const AjKeys *keys,
+								uint32 *groups);
+extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys,
+							  uint32 *groups);
 
 #endif

@@ -23,23 +23,27 @@
 void *
 aj_resize(MemoryContext context, void *array, Size bytes)
 {
-	return array ? repalloc_huge(array, bytes) : MemoryContextAllocHuge(context, bytes);
+	return array ? repalloc_huge(array, bytes) :
+				   MemoryContextAllocHuge(context, bytes);
 }
 
 static uint32
 capacity_for(uint64 needed)
 {
 	if (needed > AJ_MAX_ROWS)
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("an eddy cannot hold more than %u rows of one input", AJ_MAX_ROWS),
-				 errhint("Set \"adaptive_join.enabled\" to off for this query.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("an eddy cannot hold more than %u rows of one input",
+					AJ_MAX_ROWS),
+			 errhint("Set \"adaptive_join.enabled\" to off for this query.")));
 	return pg_nextpower2_32(Max(needed, AJ_MIN_CAPACITY));
 }
 
 /* Returns the array with room for "needed" elements. */
 void *
-aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed, Size element_size)
+aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed,
+		   Size element_size)
 {
 	if (array != NULL && needed <= *capacity)
 		return array;
@@ -53,7 +57,8 @@ aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context)
 	memset(store, 0, sizeof(AjStore));
 	store->layout = layout;
 	store->context = context;
-	store->rows.columns = MemoryContextAllocZero(context, sizeof(AjColumn) * layout->ncolumns);
+	store->rows.columns =
+		MemoryContextAllocZero(context, sizeof(AjColumn) * layout->ncolumns);
 }
 
 /* Forgets the rows, but keeps the columns' arrays. */
@@ -82,7 +87,8 @@ aj_store_grow(AjStore *store, int n)
 
 			if (!store->layout->stored[i])
 				continue;
-			column->values = aj_resize(store->context, column->values, sizeof(Datum) * store->capacity);
+			column->values = aj_resize(store->context, column->values,
+									   sizeof(Datum) * store->capacity);
 			if (column->nulls)
 				column->nulls = repalloc_huge(column->nulls, store->capacity);
 		}
@@ -95,10 +101,12 @@ static pg_noinline void
 add_block(AjStore *store, Size needed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(store->context);
-	Size size = Max(Min(store->block_bytes, AJ_MAX_BLOCK_BYTES), AJ_MIN_BLOCK_BYTES);
+	Size size =
+		Max(Min(store->block_bytes, AJ_MAX_BLOCK_BYTES), AJ_MIN_BLOCK_BYTES);
 
 	store->free_bytes = MAXALIGN(Max(size, needed));
-	store->free_start = MemoryContextAllocHuge(store->context, store->free_bytes);
+	store->free_start =
+		MemoryContextAllocHuge(store->context, store->free_bytes);
 	store->blocks = lappend(store->blocks, store->free_start);
 	store->block_bytes += store->free_bytes;
 	MemoryContextSwitchTo(caller);
@@ -110,7 +118,8 @@ copy_value(AjStore *store, Datum value, int16 length)
 {
 	const char *from = DatumGetPointer(value);
 	bool unaligned = length == -1 && VARATT_IS_1B(from);
-	Size size = length == -1 ? VARSIZE_ANY(from) : datumGetSize(value, false, length);
+	Size size =
+		length == -1 ? VARSIZE_ANY(from) : datumGetSize(value, false, length);
 
 	/* A block ends on an aligned address. */
 	Size padding = unaligned ? 0 : store->free_bytes % MAXIMUM_ALIGNOF;
@@ -136,7 +145,8 @@ copy_value(AjStore *store, Datum value, int16 length)
  * caller must not use them for longer than their owner keeps them.
  */
 void
-aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from, const uint32 *ids, int n, bool copy)
+aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from,
+			  const uint32 *ids, int n, bool copy)
 {
 	AjColumn *to = &store->rows.columns[column];
 	AjColumnType type = store->layout->types[column];
@@ -177,6 +187,7 @@ aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n)
 	for (int i = store->layout->ncolumns - 1; i >= 0; i--)
 	{
 		if (store->layout->stored[i])
-			aj_store_fill(store, i, first, aj_rows_column(from, i), ids, n, true);
+			aj_store_fill(store, i, first, aj_rows_column(from, i), ids, n,
+						  true);
 	}
 }

@@ -35,13 +35,18 @@ typedef struct AjStore
 	Size block_bytes; /* of all blocks together */
 } AjStore;
 
-extern void aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context);
+extern void aj_store_init(AjStore *store, const AjLayout *layout,
+						  MemoryContext context);
 extern void aj_store_clear(AjStore *store);
 extern uint32 aj_store_grow(AjStore *store, int n);
-extern void aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from, const uint32 *ids, int n, bool copy);
-extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n);
+extern void aj_store_fill(AjStore *store, int column, uint32 first,
+						  const AjColumn *from, const uint32 *ids, int n,
+						  bool copy);
+extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids,
+							int n);
 
 extern void *aj_resize(MemoryContext context, void *array, Size bytes);
-extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed, Size element_size);
+extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity,
+						uint64 needed, Size element_size);
 
 #endif

@@ -19,12 +19,9 @@ static const struct
 	const char *name;
 	int outcomes;
 } comparisons[] = {
-	{"=", AJ_EQUAL},
-	{"<>", AJ_LESS | AJ_GREATER},
-	{"<", AJ_LESS},
-	{"<=", AJ_LESS | AJ_EQUAL},
-	{">", AJ_GREATER},
-	{">=", AJ_GREATER | AJ_EQUAL},
+	{"=", AJ_EQUAL},   {"<>", AJ_LESS | AJ_GREATER},
+	{"<", AJ_LESS},	   {"<=", AJ_LESS | AJ_EQUAL},
+	{">", AJ_GREATER}, {">=", AJ_GREATER | AJ_EQUAL},
 };
 
 /* Types of one group share a scale, whatever their widths. */
@@ -105,10 +102,12 @@ aj_operator_kind(Oid op, Oid collation, int *outcomes)
 	op_input_types(op, &left_type, &right_type);
 	left = find_known_type(left_type);
 	right = find_known_type(right_type);
-	if (left < 0 || right < 0 || known_types[left].group != known_types[right].group)
+	if (left < 0 || right < 0 ||
+		known_types[left].group != known_types[right].group)
 		return AJ_VALUE_OTHER;
 	*outcomes = comparison_outcomes(op);
-	if (*outcomes == 0 || (known_types[left].collatable && !compares_bytewise(collation, *outcomes)))
+	if (*outcomes == 0 || (known_types[left].collatable &&
+						   !compares_bytewise(collation, *outcomes)))
 		return AJ_VALUE_OTHER;
 	return known_types[left].kind;
 }
@@ -127,11 +126,13 @@ encode_bytes(AjBytes bytes)
 	}
 	for (uint32 i = 0; i + 8 < bytes.length; i += 8)
 		code = aj_hash_word(code, aj_load_word(bytes.data + i));
-	return aj_hash_word(code, aj_load_word(bytes.data + bytes.length - 8)) | AJ_CODE_IS_HASH;
+	return aj_hash_word(code, aj_load_word(bytes.data + bytes.length - 8)) |
+		   AJ_CODE_IS_HASH;
 }
 
 static pg_attribute_always_inline void
-encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum *codes, const AjValueKind kind)
+encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
+			  Datum *codes, const AjValueKind kind)
 {
 	const bool varlena = type->column.length == -1;
 
@@ -154,7 +155,9 @@ encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum
 		if (kind == AJ_VALUE_OTHER)
 		{
 			CHECK_FOR_INTERRUPTS();
-			codes[row] = DatumGetUInt32(FunctionCall1Coll(&type->hash, type->collation, value)) | AJ_CODE_IS_HASH;
+			codes[row] = DatumGetUInt32(FunctionCall1Coll(
+							 &type->hash, type->collation, value)) |
+						 AJ_CODE_IS_HASH;
 		}
 		else
 			codes[row] = encode_bytes(aj_value_bytes(value, kind));
@@ -169,7 +172,8 @@ encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum
  * in the current memory context.
  */
 void
-aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum *codes)
+aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
+			  Datum *codes)
 {
 	if (type->kind == AJ_VALUE_BYTES)
 		encode_column(type, column, ids, n, codes, AJ_VALUE_BYTES);

@@ -28,7 +28,7 @@ typedef enum AjValueKind
 	AJ_VALUE_OTHER, /* only its operators know */
 	AJ_VALUE_INT,
 	AJ_VALUE_FLOAT,
-	AJ_VALUE_BYTES, /* a varlena that compares like memcmp */
+	AJ_VALUE_BYTES,	 /* a varlena that compares like memcmp */
 	AJ_VALUE_PADDED, /* the same, ignoring trailing blanks */
 	AJ_VALUE_UUID
 } AjValueKind;
@@ -57,7 +57,8 @@ typedef struct AjBytes
 } AjBytes;
 
 extern AjValueKind aj_operator_kind(Oid op, Oid collation, int *outcomes);
-extern void aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids, int n, Datum *codes);
+extern void aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids,
+						  int n, Datum *codes);
 
 static inline Datum
 aj_sign_extend(Datum value, int16 length)
@@ -86,7 +87,8 @@ aj_value_bytes(Datum value, AjValueKind kind)
 		return bytes;
 	bytes.data = VARDATA_ANY(pointer);
 	bytes.length = VARSIZE_ANY_EXHDR(pointer);
-	while (kind == AJ_VALUE_PADDED && bytes.length > 0 && bytes.data[bytes.length - 1] == ' ')
+	while (kind == AJ_VALUE_PADDED && bytes.length > 0 &&
+		   bytes.data[bytes.length - 1] == ' ')
 		bytes.length--;
 	return bytes;
 }
@@ -116,7 +118,8 @@ aj_bytes_equal(AjBytes a, AjBytes b)
 	}
 	if (a.length <= 16)
 		return aj_load_word(a.data) == aj_load_word(b.data) &&
-			aj_load_word(a.data + a.length - 8) == aj_load_word(b.data + a.length - 8);
+			   aj_load_word(a.data + a.length - 8) ==
+				   aj_load_word(b.data + a.length - 8);
 	return memcmp(a.data, b.data, a.length) == 0;
 }
 
