@@ -210,7 +210,7 @@ extern void aj_stops_trim(AjEddy *eddy);
 /* routes.c */
 extern AjStop *aj_route_start(AjEddy *eddy);
 extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
-extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int choice);
+extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
 extern int aj_route_expansion_of(const AjStop *stop, int input);
 
 static inline double

@@ -183,12 +183,11 @@ find_stop(AjEddy *eddy, AjSieve *sieve, AjSet done)
 	aj_stop_allocate(eddy, stop, sieve->ntests - aj_set_count(done));
 	for (int i = 0; i < sieve->ntests; i++)
 	{
-		/* The guess is hopeful enough for each test to get a turn if others do badly. */
 		if (!aj_set_has(done, i) && aj_set_within(sieve->tests[i].after, done))
 			stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
 				.kind = AJ_CHOICE_TEST,
 				.target = i,
-				.rate = aj_rate_guess(0.5, sieve->tests[i].row_cost)};
+				.rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE, sieve->tests[i].row_cost)};
 	}
 	return stop;
 }

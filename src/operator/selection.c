@@ -232,9 +232,9 @@ compare_rows(const AjSelection *selection, AjOperand left, AjOperand right,
 		int outcome;
 
 		if (nullable)
-			isnull =
-				aj_column_is_null(&left.column, left.ids[i]) |
-				(!constant && aj_column_is_null(&right.column, right.ids[i]));
+			isnull = aj_column_is_null(&left.column, left.ids[i]);
+		if (!constant)
+			isnull |= aj_column_is_null(&right.column, right.ids[i]);
 
 		if (kind == AJ_VALUE_INT)
 			outcome = outcome_of((int64) a < (int64) b, (int64) b < (int64) a);

@@ -72,17 +72,22 @@ is_tiny(const AjIsland *island)
 	return aj_set_count(single) == plan->ninputs;
 }
 
-/* Has the eddy a lookup in the index that a parameterised path uses, by the same means? */
 static bool
-can_replace_probe(const AjPlanInput *input, const Path *path)
+depends_on_outer_row(const IndexPath *scan)
 {
-	const IndexPath *scan;
+	ListCell *cell;
 
-	if (IsA(path, BitmapHeapPath))
-		path = ((const BitmapHeapPath *) path)->bitmapqual;
-	if (!IsA(path, IndexPath))
-		return false;
-	scan = (const IndexPath *) path;
+	foreach(cell, scan->indexclauses)
+	{
+		if (!bms_is_subset(lfirst_node(IndexClause, cell)->rinfo->clause_relids, scan->path.parent->relids))
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_lookup_like(const AjPlanInput *input, const IndexPath *scan)
+{
 	for (int i = 0; i < input->nlookups; i++)
 	{
 		if (input->lookups[i].index == scan->indexinfo->indexoid)
@@ -91,15 +96,38 @@ can_replace_probe(const AjPlanInput *input, const Path *path)
 	return false;
 }
 
+/* Can the eddy probe each index that this path probes for each outer row? */
+static bool
+can_replace_probe(const AjPlanInput *input, const Path *path)
+{
+	ListCell *cell;
+
+	if (path->param_info == NULL)
+		return true;
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return !depends_on_outer_row((const IndexPath *) path) || has_lookup_like(input, (const IndexPath *) path);
+		case T_BitmapHeapPath:
+			return can_replace_probe(input, ((const BitmapHeapPath *) path)->bitmapqual);
+		case T_BitmapAndPath:
+			foreach(cell, ((const BitmapAndPath *) path)->bitmapquals)
+			{
+				if (!can_replace_probe(input, lfirst(cell)))
+					return false;
+			}
+			return true;
+		default:
+			return false;
+	}
+}
+
 static bool
 has_stock_probes(const AjIsland *island)
 {
 	for (int i = 0; i < island->plan->ninputs; i++)
 	{
-		const Path *stock = aj_island_leaf(island, i)->stock;
-
-		if (stock->param_info != NULL &&
-			!can_replace_probe(&island->plan->inputs[i], stock))
+		if (!can_replace_probe(&island->plan->inputs[i], aj_island_leaf(island, i)->stock))
 			return false;
 	}
 	return true;

@@ -103,8 +103,8 @@ append_leaves(const AjIsland *island, List *leaves, Relids joined, List *inner)
 {
 	while (list_length(inner) > 1)
 	{
-		AjLeaf *best = NULL;
-		int best_connection = -1;
+		AjLeaf *best = linitial(inner);
+		int best_connection = 0;
 		ListCell *cell;
 
 		foreach(cell, inner)

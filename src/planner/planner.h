@@ -48,8 +48,8 @@ extern bool aj_island_describe(AjIsland *island);
 extern List *aj_plan_keys(AjIsland *island, List *clauses);
 
 /* lookups.c */
-extern void aj_plan_lookups(AjIsland *island, int input);
-extern void aj_plan_index_only(AjIsland *island, int input, List *columns);
+extern void aj_plan_lookups(AjIsland *island, int number);
+extern void aj_plan_index_only(AjIsland *island, int number, List *columns);
 
 /* decide.c */
 extern bool aj_parent_may_stop_early(const PlannerInfo *root);

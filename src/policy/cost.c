@@ -25,25 +25,56 @@
  */
 #define AJ_TRIAL_SHARE 0.03
 
-/* Cost for each tuple dropped, give or take one. */
+/* A test whose rank grows by this factor has met different data. */
+#define AJ_DRIFT_FACTOR 2.0
+
+/* Cost for each tuple dropped. */
 static double
 test_rank(const AjRate *rate)
 {
-	return rate->cost / (rate->in - rate->out + 1);
+	return rate->cost / (rate->in - rate->out + 0.1);
+}
+
+static int
+best_test(const AjFork *fork)
+{
+	int best = 0;
+
+	for (int i = 1; i < fork->nchoices; i++)
+	{
+		if (test_rank(&fork->choices[i].rate) < test_rank(&fork->choices[best].rate))
+			best = i;
+	}
+	return best;
+}
+
+/* If the best test has got much worse, what is known of the others is out of date too. */
+static void
+notice_drift(AjFork *fork, int best)
+{
+	double rank = test_rank(&fork->choices[best].rate);
+
+	if (rank > AJ_DRIFT_FACTOR * fork->best_rank)
+	{
+		for (int i = 0; i < fork->nchoices; i++)
+		{
+			AjRate *rate = &fork->choices[i].rate;
+
+			if (i != best)
+				*rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE, rate->cost / rate->in);
+		}
+		fork->best_rank = rank;
+	}
+	fork->best_rank = Min(fork->best_rank, rank);
 }
 
 int
 aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	const AjRate *rate;
-	int best = 0;
+	int best = best_test(fork);
 
-	for (int i = 1; i < fork->nchoices; i++)
-	{
-		if (test_rank(&fork->choices[i].rate) <
-			test_rank(&fork->choices[best].rate))
-			best = i;
-	}
+	notice_drift(fork, best);
 	rate = &fork->choices[best].rate;
 	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
 

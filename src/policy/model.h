@@ -106,11 +106,11 @@ extern void aj_model_init(AjModel *model, const AjPlan *plan,
 						  const AjBudget *budget);
 extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
 extern void aj_model_set_driver(AjModel *model, int driver);
-extern void aj_model_forget_scan(AjModel *model, int input);
+extern void aj_model_forget_scan(AjModel *model, int number);
 extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
 								   double tuples, double matches);
 
-extern void aj_model_refresh_input(AjModel *model, int input);
+extern void aj_model_refresh_input(AjModel *model, int number);
 extern void aj_model_refresh(AjModel *model);
 extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
 extern double aj_model_hashing_cost(const AjModel *model,

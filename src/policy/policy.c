@@ -12,10 +12,10 @@
 #include "policy/policy.h"
 
 /* Batches in a lottery's window: enough that a close rival is likely drawn. */
-#define AJ_WINDOW_BATCHES 8
+#define AJ_WINDOW_BATCHES 4
 
 /* The least tickets of a choice, for each tuple of the window. */
-#define AJ_TICKET_FLOOR 0.01
+#define AJ_TICKET_FLOOR 0.02
 
 /* Choices stand in the planner's order, and each input is expanded in turn. */
 static int
@@ -81,7 +81,8 @@ aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
 {
 	AjChoice *choice = &fork->choices[number];
 
-	aj_rate_add(&choice->rate, in, out, cost,
+	/* A choice that has met only small batches must not look slow for that. */
+	aj_rate_add(&choice->rate, in, out, Max(cost - AJ_COST_STEP, 1),
 				choice->kind == AJ_CHOICE_TEST ? AJ_FILTER_MEMORY :
 												 AJ_JOIN_MEMORY);
 	choice->earned += in - out;

@@ -16,6 +16,9 @@
 #include "policy/search.h"
 #include "settings.h"
 
+/* Hopeful enough that an untried test gets a turn if the others do badly. */
+#define AJ_HOPEFUL_PASS_RATE 0.5
+
 typedef enum AjChoiceKind
 {
 	AJ_CHOICE_TEST,	  /* apply a filter or condition */
@@ -50,7 +53,8 @@ typedef struct AjFork
 	int planned; /* the choice that follows the route of this version */
 	uint64 version;
 	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
-	double credit;	/* for trying tests */
+	double credit; /* for trying tests */
+	double best_rank; /* of any test since the others were last doubted */
 } AjFork;
 
 /* The outcome of a review. */
@@ -99,7 +103,7 @@ struct AjPolicy
 /* policy.c */
 extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
 						   const AjBudget *budget, AjRouting routing, int seed);
-extern void aj_fork_observe(AjFork *fork, int choice, double in, double out,
+extern void aj_fork_observe(AjFork *fork, int number, double in, double out,
 							double cost);
 
 /* cost.c */

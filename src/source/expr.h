@@ -44,7 +44,7 @@ extern bool aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,
 
 extern Bitmapset *aj_expr_places(Node *expr);
 extern AjColumnType aj_expr_type(Expr *expr);
-extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *expr);
+extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);
 extern NullableDatum aj_expr_constant(AjExpr *expr);
 extern int aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept);
 extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch,

@@ -1,0 +1,123 @@
+LOAD 'adaptive_join';
+-- With a fixed seed the eddy counts work instead of timing it, so what it
+-- decides can be tested.
+\pset format unaligned
+\pset tuples_only on
+CREATE SCHEMA adaptation;
+SET search_path = adaptation, public;
+SET adaptive_join.seed = 1;
+SET max_parallel_workers_per_gather = 0;
+SET random_page_cost = 1.1;
+SET work_mem = '64MB';
+
+CREATE FUNCTION eddy_of(query text) RETURNS jsonb LANGUAGE sql
+RETURN (SELECT node FROM plan_nodes(query, true) node WHERE is_eddy(node));
+
+CREATE FUNCTION input_of(query text, name text) RETURNS jsonb LANGUAGE sql
+RETURN (SELECT input FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input
+        WHERE input ->> 'Name' = name);
+
+-- The routes or filter orders that took at least this share of the rows.
+CREATE FUNCTION main_routes(routes jsonb, percent int) RETURNS text[] LANGUAGE sql
+RETURN sorted(ARRAY(SELECT parts[1]
+    FROM jsonb_array_elements_text(routes) route,
+         regexp_match(route, '^(.*) \(([0-9.]+)% of rows\)$') parts
+    WHERE parts[2]::float8 >= percent));
+
+CREATE FUNCTION switches(query text) RETURNS SETOF text LANGUAGE sql
+RETURN (SELECT string_agg(regexp_replace(switch, ' after .*', ''), E'\n')
+        FROM jsonb_array_elements_text(eddy_of(query) -> 'Switches') switch);
+
+-- In the first half x drops nine rows in ten, and in the second half y does.
+CREATE TABLE drifting WITH (autovacuum_enabled = off) AS
+SELECT i AS id, i % 10 AS kind,
+       CASE WHEN i <= 100000 THEN i % 10 ELSE (i % 10 = 0)::int END AS x,
+       CASE WHEN i <= 100000 THEN (i % 10 = 1)::int ELSE i / 10 % 10 END AS y
+FROM generate_series(1, 200000) i;
+CREATE TABLE kinds AS SELECT i AS kind FROM generate_series(0, 9) i;
+ANALYZE drifting, kinds;
+\set query 'SELECT count(*) FROM drifting d JOIN kinds k USING (kind) WHERE d.x = 0 AND d.y = 0'
+
+-- The order of the filters flips, unless routing is static.
+SELECT same_as_stock(:'query');
+SELECT routing, main_routes(input_of(:'query', 'd') -> 'Filter Orders', 30)
+FROM unnest('{cost,lottery,static}'::text[]) routing,
+     set_config('adaptive_join.routing', routing, true);
+
+-- So does the order of two joins.  Their keys are composite, so that no key
+-- filter does their work.
+CREATE TABLE zeros WITH (autovacuum_enabled = off) AS
+SELECT (i % 10 <> k)::int * i % 10 AS value, k AS kind, i AS id
+FROM generate_series(0, 0) i, generate_series(0, 9) k
+UNION ALL SELECT v, 100 + v, v FROM generate_series(1, 9) v;
+CREATE TABLE long_drift WITH (autovacuum_enabled = off) AS
+SELECT id, kind, x, y FROM drifting, generate_series(1, 3) ORDER BY id;
+ANALYZE zeros, long_drift;
+\set query 'SELECT count(*) FROM long_drift d, zeros zx, zeros zy WHERE (zx.value, zx.kind + 0) = (d.x, d.kind + 0) AND (zy.value, zy.kind * 1) = (d.y, d.kind * 1)'
+SELECT routing, cardinality(main_routes(eddy_of(:'query') -> 'Routes', 20))
+FROM unnest('{cost,static}'::text[]) routing,
+     set_config('adaptive_join.routing', routing, true);
+
+-- The planner expects one new order, and there are 30,000.
+CREATE TABLE customers WITH (autovacuum_enabled = off) AS
+SELECT i AS id, i % 1000 AS town, repeat('x', 40) AS name FROM generate_series(1, 40000) i;
+CREATE TABLE orders WITH (autovacuum_enabled = off) AS
+SELECT i AS id, i AS customer, 'old' AS status FROM generate_series(1, 20000) i;
+ALTER TABLE customers ADD PRIMARY KEY (id);
+VACUUM ANALYZE customers, orders;
+INSERT INTO orders SELECT i, i * 7 % 40000 + 1, 'new' FROM generate_series(1, 30000) i;
+INSERT INTO orders SELECT i, i, 'rare' FROM generate_series(1, 5) i;
+\set join 'SELECT count(*), max(c.name) FROM orders o JOIN customers c ON c.id = o.customer'
+
+-- Lookups become a hash table when there are many, and only then.
+SET adaptive_join.routing = static;
+SELECT switches(:'join' || $$ WHERE o.status = 'new'$$);
+SELECT input -> 'Index Lookups', input -> 'Rows Scanned'
+FROM input_of(:'join' || $$ WHERE o.status = 'rare'$$, 'c') input;
+
+-- They stay, and their cache is dropped, where the table would exceed the budget.
+SET work_mem = '128kB';
+SELECT input -> 'Rows Hashed', (input ->> 'Lookup Cache Drops')::int > 0
+FROM input_of(:'join' || $$ WHERE o.status = 'new'$$, 'c') input;
+SELECT (eddy ->> 'Peak Memory Usage')::int < 1024, eddy -> 'Memory Budget'
+FROM eddy_of(:'join' || $$ WHERE o.status = 'new'$$) eddy;
+SET work_mem = '64MB';
+RESET adaptive_join.routing;
+
+-- The driver changes to an input that turns out smaller, and finished work is kept.
+CREATE INDEX ON orders (customer);
+CREATE INDEX ON orders (status);
+CREATE INDEX ON customers (town);
+\set query :join ' WHERE o.status = ''new'' AND c.town = 8'
+SELECT same_as_stock(:'query');
+SELECT switches(:'query');
+SELECT (input ->> 'Rows Driven')::int > 0, (input ->> 'Rows Scanned')::int < 10000
+FROM input_of(:'query', 'o') input;
+
+-- A hash table's keys filter the scan of the other input, unless they drop nothing.
+SET adaptive_join.routing = static;
+SELECT (input ->> 'Rows Removed by Key Filter')::int > 170000
+FROM input_of('SELECT count(*) FROM drifting d JOIN kinds k USING (kind) WHERE k.kind + 0 = 3', 'd') input;
+SELECT input -> 'Rows Removed by Key Filter'
+FROM input_of('SELECT count(*) FROM drifting d JOIN kinds k USING (kind)', 'd') input;
+
+-- A dead end is followed once; in this order the join would otherwise form 10^10
+-- tuples.  No key filter helps, since each part of the key has a partner.
+CREATE TABLE fans AS SELECT 1 AS a, i % 2 AS b, i % 2 AS c FROM generate_series(1, 100000) i;
+CREATE TABLE ends AS SELECT i % 2 AS b, 1 - i % 2 AS c FROM generate_series(1, 2) i;
+ANALYZE fans, ends;
+SET join_collapse_limit = 1;
+\set query 'SELECT count(*) FROM fans f JOIN fans g ON g.a = f.a JOIN ends e ON (e.b, e.c) = (g.b, g.c)'
+SET adaptive_join.enabled = force;
+:query;
+SELECT eddy_of(:'query') -> 'Routes', input_of(:'query', 'g') -> 'Dead Ends';
+RESET join_collapse_limit;
+RESET adaptive_join.routing;
+
+-- A hash table outlasts the rescans that do not change it.
+SELECT round((input ->> 'Rows Scanned')::numeric * 200) < 3 * 200000
+FROM input_of($$SELECT sum((SELECT count(*) FROM customers c JOIN drifting d ON d.id = c.id
+    WHERE c.town = t)) FROM generate_series(1, 200) t$$, 'd') input;
+
+SET client_min_messages = warning;
+DROP SCHEMA adaptation CASCADE;

@@ -1,0 +1,65 @@
+LOAD 'adaptive_join';
+-- What EXPLAIN shows of an eddy, and which joins get one by default.
+\pset format unaligned
+\pset tuples_only on
+CREATE SCHEMA explain;
+SET search_path = explain, public;
+SET adaptive_join.seed = 1;
+SET work_mem = '4MB';
+SET random_page_cost = 4;
+
+CREATE TABLE towns (id int PRIMARY KEY, name text);
+CREATE TABLE "odd ""name""" (id int PRIMARY KEY, town int, age int);
+INSERT INTO towns SELECT i, 't' || i FROM generate_series(1, 20) i;
+INSERT INTO "odd ""name""" SELECT i, i % 25, i % 90 FROM generate_series(1, 2000) i;
+CREATE INDEX people_town ON "odd ""name""" (town, age);
+CREATE VIEW people AS TABLE "odd ""name""";
+VACUUM ANALYZE towns, "odd ""name""";
+
+-- Leaves out what differs between versions and machines.
+CREATE FUNCTION plan_of(options text, query text) RETURNS SETOF text LANGUAGE plpgsql
+SET adaptive_join.enabled = force SET adaptive_join.routing = static AS $$
+DECLARE
+    line text;
+BEGIN
+    FOR line IN EXECUTE format('EXPLAIN (COSTS OFF, BUFFERS OFF, %s) %s', options, query) LOOP
+        line := regexp_replace(line, '(rows=\d+)\.00', '\1');
+        RETURN NEXT regexp_replace(line, '(Peak Memory Usage: )\d+', '\1N');
+    END LOOP;
+END $$;
+
+\set query 'SELECT t.name, g FROM "odd ""name""" JOIN towns t ON t.id = town JOIN generate_series(1, 3) g ON g < t.id WHERE age > 10 AND age <> 50'
+SELECT plan_of('VERBOSE OFF', :'query');
+SELECT plan_of('ANALYZE, TIMING OFF, SUMMARY OFF', :'query');
+
+-- Other formats have the same keys whatever happened, each of them once.
+CREATE FUNCTION json_eddy(query text) RETURNS json LANGUAGE sql
+RETURN (SELECT plan::json -> 0 -> 'Plan' FROM plan_of('ANALYZE, FORMAT JSON', query) plan);
+SELECT key, json_typeof(value) FROM json_each(json_eddy(:'query'))
+WHERE key !~ '^(Actual|Parallel|Async|Disabled)';
+SELECT key, json_typeof(value) FROM json_each(json_eddy(:'query') -> 'Inputs' -> 0);
+SELECT plan ~ '<Routes>\s*<Item>[^<]* -&gt; ' FROM plan_of('ANALYZE, FORMAT XML', :'query') plan;
+SELECT plan ~ 'Routes: \n *- "' FROM plan_of('ANALYZE, FORMAT YAML', :'query') plan;
+
+-- By default a join gets an eddy, unless that cannot help or could do harm.
+CREATE FUNCTION default_plan_has_eddy(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    plan text;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN plan ~ '"Eddy"';
+END $$;
+CREATE TABLE spans AS SELECT int4range(i, i + 2) AS span FROM generate_series(1, 20000) i;
+CREATE INDEX ON spans USING gist (span);
+ANALYZE spans;
+SET work_mem = '64kB';
+SELECT label, default_plan_has_eddy(query), eddies_planned(query) FROM (VALUES
+    ('ordinary', 'SELECT * FROM people p JOIN towns t ON t.id = p.town'),
+    ('proven tiny', 'SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id = 7'),
+    ('ordered early exit', 'SELECT * FROM people p JOIN towns t ON t.id = p.town ORDER BY p.id LIMIT 1'),
+    ('probes a GiST index', 'SELECT * FROM towns t JOIN spans s ON s.span @> t.id'),
+    ('over the budget', 'SELECT * FROM spans a JOIN spans b ON lower(a.span) = upper(b.span)')
+) v (label, query);
+
+SET client_min_messages = warning;
+DROP SCHEMA explain CASCADE;
