@@ -10,11 +10,19 @@ RESET session_preload_libraries;
 ALTER DATABASE :"DBNAME" SET jit = off;
 
 -- The settings under which every query is tried.
-CREATE VIEW trials (routing, seed, batch_size) AS VALUES
+CREATE VIEW trials AS
+SELECT *, 'auto' AS state, 'auto' AS read_in_turn,
+       CASE routing WHEN 'random' THEN 'random' ELSE 'cost' END AS migration
+FROM (VALUES
     ('cost', 0, 1024), ('cost', 1, 7), ('lottery', 2, 1024), ('lottery', 3, 2),
     ('static', 1, 1024), ('static', 1, 1),
     ('random', 1, 1), ('random', 2, 2), ('random', 3, 3), ('random', 4, 16),
-    ('random', 5, 65), ('random', 6, 1024), ('random', 7, 5000);
+    ('random', 5, 65), ('random', 6, 1024), ('random', 7, 5000)
+) driven (routing, seed, batch_size)
+UNION ALL VALUES
+    ('cost', 1, 1024, 'stem', 'on', 'off'), ('random', 8, 2, 'stem', 'on', 'off'),
+    ('lottery', 1, 1024, 'shj', 'auto', 'off'), ('random', 9, 3, 'shj', 'auto', 'off'),
+    ('cost', 1, 16, 'stair', 'auto', 'follow'), ('random', 10, 2, 'stair', 'auto', 'random');
 GRANT SELECT ON trials TO PUBLIC;
 
 -- Forces the eddy under one trial's settings until the transaction ends.
@@ -22,6 +30,9 @@ CREATE FUNCTION begin_trial(trial trials) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('adaptive_join.enabled', 'force', true),
             set_config('adaptive_join.routing', trial.routing, true),
+            set_config('adaptive_join.state', trial.state, true),
+            set_config('adaptive_join.read_in_turn', trial.read_in_turn, true),
+            set_config('adaptive_join.migration', trial.migration, true),
             set_config('adaptive_join.seed', trial.seed::text, true),
             set_config('adaptive_join.batch_size', trial.batch_size::text, true);
 END $$;
@@ -69,7 +80,8 @@ CREATE FUNCTION assert_same_rows(actual text[], expected text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     IF sorted(actual) IS DISTINCT FROM sorted(expected) THEN
-        RAISE 'rows differ from stock''s with routing = %, seed = %, batch_size = %',
+        RAISE 'rows differ from stock''s with state = %, routing = %, seed = %, batch_size = %',
+            current_setting('adaptive_join.state'),
             current_setting('adaptive_join.routing'), current_setting('adaptive_join.seed'),
             current_setting('adaptive_join.batch_size')
         USING DETAIL = format('%s rows for %s; missing %s; extra %s',

@@ -24,6 +24,7 @@ PG_MODULE_MAGIC;
 
 int aj_enabled = AJ_ENABLED_ON;
 int aj_state = AJ_STATE_AUTO;
+int aj_read_in_turn = AJ_TURNS_AUTO;
 int aj_routing = AJ_ROUTING_COST;
 int aj_migration = AJ_MIGRATION_COST;
 bool aj_aggregate_pushdown = true;
@@ -43,6 +44,13 @@ static const struct config_enum_entry state_values[] = {
 	{"stem", AJ_STATE_STEM, false},
 	{"stair", AJ_STATE_STAIR, false},
 	{"shj", AJ_STATE_SHJ, false},
+	{NULL, 0, false},
+};
+
+static const struct config_enum_entry turns_values[] = {
+	{"auto", AJ_TURNS_AUTO, false},
+	{"on", AJ_TURNS_ON, false},
+	{"off", AJ_TURNS_OFF, false},
 	{NULL, 0, false},
 };
 
@@ -97,6 +105,7 @@ _PG_init(void)
 	define_enum("adaptive_join.state",
 				"Sets how an eddy stores the rows that it joins.", &aj_state,
 				state_values);
+	define_enum("adaptive_join.read_in_turn", "Sets whether an eddy with SteMs reads its inputs in turn.", &aj_read_in_turn, turns_values);
 	define_enum("adaptive_join.routing",
 				"Sets how an eddy orders its filters and joins.", &aj_routing,
 				routing_values);

@@ -143,6 +143,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->pages);
 	CODE(input->scan_cost);
 	CODE(input->width);
+	CODE(input->may_be_slow);
 }
 
 static void
@@ -218,13 +219,20 @@ aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
 	return keys;
 }
 
+/* The keys with a member on any one of these inputs. */
+AjSet
+aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
+{
+	AjSet keys = AJ_EMPTY_SET;
+
+	aj_set_foreach(input, inputs)
+		keys = aj_set_union(keys, plan->inputs[input].keys);
+	return keys;
+}
+
 /* The keys whose values a tuple over these inputs knows. */
 AjSet
 aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
 {
-	AjSet keys = aj_plan_spanned_keys(plan, inputs);
-
-	aj_set_foreach(input, inputs) keys =
-		aj_set_union(keys, plan->inputs[input].keys);
-	return keys;
+	return aj_set_union(aj_plan_own_keys(plan, inputs), aj_plan_spanned_keys(plan, inputs));
 }

@@ -98,6 +98,7 @@ typedef struct AjPlanInput
 	double pages;
 	double scan_cost;
 	int width;
+	bool may_be_slow; /* its rows are computed, or come from elsewhere */
 } AjPlanInput;
 
 /* A join clause that the keys do not enforce. */
@@ -128,6 +129,7 @@ extern AjPlan *aj_plan_decode(const CustomScan *scan);
 
 extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
 										  int input);
+extern AjSet aj_plan_own_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
 

@@ -23,6 +23,13 @@ typedef enum AjState
 	AJ_STATE_SHJ
 } AjState;
 
+typedef enum AjTurns
+{
+	AJ_TURNS_AUTO,
+	AJ_TURNS_ON,
+	AJ_TURNS_OFF
+} AjTurns;
+
 typedef enum AjRouting
 {
 	AJ_ROUTING_COST,
@@ -41,6 +48,7 @@ typedef enum AjMigration
 
 extern int aj_enabled;
 extern int aj_state;
+extern int aj_read_in_turn;
 extern int aj_routing;
 extern int aj_migration;
 extern bool aj_aggregate_pushdown;

@@ -21,6 +21,9 @@ MOSTLY_ON = ("on",) * 7 + ("off",)
 # Each forced run draws one value of each setting. Repeat a value to make it likelier.
 SETTINGS = {
     "adaptive_join.routing": ("random",) * 5 + ("cost", "cost", "lottery", "static"),
+    "adaptive_join.state": ("auto", "auto", "auto", "stem", "stair", "stair", "stair", "shj"),
+    "adaptive_join.read_in_turn": ("auto", "auto", "on"),
+    "adaptive_join.migration": ("random",) * 5 + ("cost", "follow", "off"),
     "adaptive_join.batch_size": (1, 1, 2, 3, 7, 16, 63, 64, 65, 256, 1024, 1024, 4096),
     "adaptive_join.seed": (0,) * 100 + tuple(range(1, 1000)),
     "work_mem": ("64kB", "256kB", "4MB", "4MB"),

@@ -52,6 +52,7 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	model->pages_read = scan->pages_read;
 	model->read += read;
 	model->kept += batch->size;
+	aj_rate_add(&model->recent, read, batch->size, 0, AJ_JOIN_MEMORY / 4);
 	input->counts.scanned += read;
 }
 
@@ -59,8 +60,16 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 void
 aj_input_publish(AjEddy *eddy, AjInput *input)
 {
-	if (input->next_row == input->stem->store.nrows)
+	/* A stream's rows stay in the join after they have driven. */
+	uint32 retired = aj_set_has(eddy->policy.model.streams, input->number) ? 0 : input->next_row;
+
+	if (retired == input->stem->store.nrows)
 		eddy->phase = AJ_PHASE_DONE;
+	eddy->complete[input->number] = &input->stem->store;
+
+	/* On a tree the SteMs only keep rows for the STAIRs. */
+	if (eddy->on_tree)
+		return;
 
 	aj_set_foreach(key, input->plan->keys)
 	{

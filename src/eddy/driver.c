@@ -21,27 +21,13 @@
 /* A driver whose batches are quick at this size is no longer on trial. */
 #define AJ_PROVEN_BATCH_SIZE 256
 
-static void
-read_from_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
+/* The size that should follow a batch of this size and cost. */
+int
+aj_next_batch_size(const AjEddy *eddy, int size, double cost)
 {
-	AjStem *stem = input->stem;
-	int n = (int) Min(stem->store.nrows - input->next_row,
-					  (uint32) eddy->drive.size);
-	int nalive = 0;
-
-	aj_batch_load(batch, input->number, &stem->store.rows, input->next_row, n);
-	eddy->drive.end_row = input->next_row + n;
-	eddy->drive.rows = n;
-	if (stem->ndead > 0)
-	{
-		for (int i = 0; i < n; i++)
-		{
-			eddy->positions[nalive] = i;
-			nalive += !stem->dead[input->next_row + i];
-		}
-		aj_batch_keep(batch, eddy->positions, nalive);
-	}
-	aj_eddy_lap(eddy, n * AJ_COST_MATCH);
+	if (cost < AJ_BATCH_TIME)
+		return Min(2 * size, eddy->batch_size);
+	return cost > 4 * AJ_BATCH_TIME ? Max(size / 2, 1) : size;
 }
 
 /* Loads the next driving batch, which may be empty; false if none is left. */
@@ -51,10 +37,14 @@ aj_drive_begin(AjEddy *eddy, AjBatch *batch)
 	AjInput *input = aj_eddy_driver(eddy);
 	AjDrive *drive = &eddy->drive;
 
+	drive->from_store = input->next_row < input->stem->store.nrows || aj_streams_take_turn(eddy);
+	input = aj_eddy_driver(eddy);
 	eddy->policy.batch_started = aj_eddy_now(eddy);
-	drive->from_store = input->next_row < input->stem->store.nrows;
 	if (drive->from_store)
-		read_from_store(eddy, input, batch);
+	{
+		drive->rows = aj_stem_read(input->stem, input->next_row, drive->size, batch, eddy->positions);
+		aj_eddy_lap(eddy, drive->rows * AJ_COST_MATCH);
+	}
 	else if (input->scan->exhausted)
 		return false;
 	else
@@ -69,19 +59,6 @@ aj_drive_begin(AjEddy *eddy, AjBatch *batch)
 	drive->preparation = 0;
 	eddy->policy.model.driven += drive->rows;
 	return true;
-}
-
-static void
-resize_batches(AjEddy *eddy)
-{
-	AjDrive *drive = &eddy->drive;
-	double cost =
-		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation;
-
-	if (cost < AJ_BATCH_TIME)
-		drive->size = Min(2 * drive->size, eddy->batch_size);
-	else if (cost > 4 * AJ_BATCH_TIME)
-		drive->size = Max(drive->size / 2, 1);
 }
 
 /*
@@ -99,10 +76,10 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 
 	if (drive->from_store)
 	{
-		input->next_row = drive->end_row;
+		input->next_row += drive->rows;
 		input->model->stored -= drive->rows;
 	}
-	if (batch->size > 0 && input->plan->nlookups > 0)
+	if (batch->size > 0 && input->model->can_look_up)
 	{
 		if (input->schema->layout.stored[tid_column])
 			aj_retired_add(
@@ -119,14 +96,14 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 
 	drive->active = false;
 	drive->least_age /= 2;
-	resize_batches(eddy);
+	drive->size = aj_next_batch_size(eddy, drive->size, aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
 }
 
 /* Is the batch's output to be held back, so that the batch can still be dropped? */
 bool
 aj_drive_holds_output(const AjEddy *eddy)
 {
-	return eddy->policy.methods->review != NULL && !eddy->plan->first_rows &&
+	return eddy->policy.switches_driver && !eddy->plan->first_rows &&
 		   !eddy->drive.released && eddy->drive.size < AJ_PROVEN_BATCH_SIZE;
 }
 
@@ -177,6 +154,7 @@ aj_drive_switch(AjEddy *eddy, int driver)
 		aj_lookup_forget(old);
 	old->scan->methods->release(old->scan);
 
+	aj_migrate_release(eddy, driver);
 	aj_model_set_driver(&eddy->policy.model, driver);
 	aj_model_refresh_input(&eddy->policy.model, old->number);
 	eddy->drive.size = 1;

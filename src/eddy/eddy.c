@@ -3,10 +3,9 @@
  * eddy.c
  *	  The routing loop.
  *
- * Batches in flight form a stack of frames.  A lookup or a test shrinks the top
- * batch in place.  An expansion fills a new frame with the next matches, and
- * goes on when that frame is done.  So fan-out takes no memory, and the loop can
- * return to its caller between any two steps.
+ * Each turn of the loop does one bounded thing: begin or retire a driving batch,
+ * take the top batch one step on, or let the policy reconsider.  It can return
+ * to its caller between any two.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,37 +19,14 @@
 #define AJ_MAX_HELD_ROWS 2048
 #define AJ_MAX_HELD_BYTES ((Size) 256 * 1024)
 
-static AjFrame *
-next_frame(AjEddy *eddy)
-{
-	AjFrame **frame = &eddy->frames[eddy->depth];
-
-	if (*frame == NULL)
-	{
-		*frame = palloc(sizeof(AjFrame));
-		aj_batch_init(&(*frame)->batch, eddy->plan->ninputs, eddy->batch_size,
-					  eddy->rows);
-	}
-	(*frame)->choice = AJ_NONE;
-	(*frame)->outdated = AJ_EMPTY_SET;
-	return *frame;
-}
-
-static void
-pop_frame(AjEddy *eddy)
-{
-	AjFrame *frame = eddy->frames[--eddy->depth];
-
-	aj_trail_end(frame->trail, frame->weight);
-}
-
 static void
 begin_batch(AjEddy *eddy)
 {
-	AjFrame *frame = next_frame(eddy);
+	AjFrame *frame = aj_frame_next(eddy);
 
 	aj_stops_trim(eddy);
-	if (!aj_drive_begin(eddy, &frame->batch))
+	aj_migrate(eddy);
+	if (eddy->phase == AJ_PHASE_DONE || !aj_drive_begin(eddy, &frame->batch))
 		eddy->phase = AJ_PHASE_DONE;
 	else if (frame->batch.size > 0)
 	{
@@ -59,191 +35,6 @@ begin_batch(AjEddy *eddy)
 			aj_trail_step(eddy->history.routes, aj_eddy_driver(eddy)->number);
 		frame->weight = frame->batch.size;
 		eddy->depth++;
-	}
-}
-
-/* The frame's tuples now have rows of one more input. */
-static void
-arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
-{
-	/* The first frame keeps the driver, to decode its rows and to retire them. */
-	frame->batch.live =
-		frame == eddy->frames[0] ?
-			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
-			step->carried;
-	frame->stop = step->next;
-	frame->trail = aj_trail_step(frame->trail, input);
-	if (step->conditions)
-		aj_sieve_run(eddy, step->conditions, &frame->batch, false);
-}
-
-/* The input's complete SteM, or NULL after building one more slice of it. */
-static AjStem *
-hash_input(AjEddy *eddy, AjInput *input)
-{
-	if (input->keys_fetched > 0)
-	{
-		aj_history_switch(&eddy->history,
-						  (AjSwitch){AJ_SWITCH_TO_HASH, input->number,
-									 input->number, input->keys_fetched});
-		input->keys_fetched = 0;
-		aj_lookup_forget(input);
-	}
-	if (input->scan->exhausted)
-		return input->stem;
-	aj_input_build(eddy, input);
-	return NULL;
-}
-
-/* Makes the input ready for this batch's keys, which it returns; or NULL if not yet. */
-static const AjKeys *
-prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
-			   AjStep *step)
-{
-	AjInput *input = &eddy->inputs[choice->target];
-	bool hashed =
-		aj_policy_prefers_hash(&eddy->policy, choice->probe, frame->batch.size);
-	const AjKeys *keys = NULL;
-
-	/* An input has one set of match lists in use at a time. */
-	for (int depth = 0; depth < eddy->depth - 1; depth++)
-		aj_set_add(&eddy->frames[depth]->outdated, input->number);
-
-	if (!hashed)
-		keys = aj_probe_keys(step->probe, &frame->batch);
-	input->probed = hashed ?
-						hash_input(eddy, input) :
-						aj_lookup_fetch(eddy, input, step, choice->probe, keys);
-	if (input->probed == NULL)
-		return NULL;
-
-	eddy->rows[input->number] = &input->probed->store.rows;
-	input->index = aj_stem_index(input->probed, choice->probe->keys, hashed,
-								 eddy->prober.scratch);
-	if (hashed && !choice->probe->hashed)
-	{
-		choice->probe->hashed = true;
-		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation += aj_eddy_lap(
-			eddy, input->index->nrows * aj_probe_row_cost(choice->probe));
-	}
-	return keys ? keys : aj_probe_keys(step->probe, &frame->batch);
-}
-
-/* A stored row whose own keys have no match is in no result. */
-static void
-kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
-{
-	const uint32 *rows = batch->ids[owner->number];
-	uint32 before = owner->probed->ndead;
-
-	for (int i = 0; i < batch->size; i++)
-	{
-		if (groups[i] == AJ_NO_GROUP)
-			aj_stem_kill(owner->probed, rows[i]);
-	}
-	owner->counts.dead += owner->probed->ndead - before;
-}
-
-static void
-look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
-{
-	AjInput *input = &eddy->inputs[choice->target];
-	AjBatch *batch = &frame->batch;
-	const AjKeys *keys = prepare_lookup(eddy, frame, choice, step);
-	const int owner = step->probe->owner;
-	const int given = batch->size;
-	uint32 *groups;
-	double matches;
-	int nkept;
-
-	if (keys == NULL)
-		return;
-	groups = aj_batch_add_input(batch, input->number);
-	nkept = aj_stem_lookup(input->probed, input->index, keys, groups,
-						   eddy->positions, &matches);
-	if (nkept < given && owner != AJ_NONE &&
-		owner != aj_eddy_driver(eddy)->number)
-		kill_unmatched(&eddy->inputs[owner], batch, groups);
-	aj_batch_keep(batch, eddy->positions, nkept);
-
-	aj_fork_observe(
-		&frame->stop->fork, frame->choice, given, matches,
-		aj_eddy_lap(eddy, given * aj_probe_row_cost(choice->probe)));
-	aj_model_observe_probe(&eddy->policy.model, choice->probe, given, matches);
-	frame->stop = step->next;
-	frame->choice = AJ_NONE;
-
-	/* Where no two rows share a key, the groups are the rows already. */
-	if (input->index->lists == NULL)
-		arrive(eddy, frame,
-			   aj_route_step(eddy, frame->stop,
-							 aj_route_expansion_of(frame->stop, input->number)),
-			   input->number);
-}
-
-static void
-expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
-{
-	const AjBatch *from = &frame->batch;
-	const int input = choice->target;
-	const int started = frame->expansion.tuple;
-	AjSet others = aj_set_minus(step->carried, aj_set_of(input));
-	AjFrame *child;
-	int finished;
-	int n;
-
-	if (started == from->size)
-	{
-		pop_frame(eddy);
-		return;
-	}
-	child = next_frame(eddy);
-	n = aj_stem_expand(&frame->expansion, from->ids[input], from->size,
-					   eddy->expansion_size, eddy->positions,
-					   aj_batch_add_input(&child->batch, input));
-	aj_set_foreach(other, others)
-		aj_gather_ids(aj_batch_add_input(&child->batch, other),
-					  from->ids[other], eddy->positions, n);
-	child->batch.size = n;
-	eddy->expansion_size = Min(2 * eddy->expansion_size, eddy->batch_size);
-
-	finished = frame->expansion.tuple - started;
-	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n,
-					aj_eddy_lap(eddy, n * AJ_COST_MATCH));
-	child->trail = frame->trail;
-	child->weight = frame->weight * finished / (from->size - started);
-	frame->weight -= child->weight;
-	eddy->depth++;
-	arrive(eddy, child, step, input);
-	if (aj_set_overlap(frame->outdated, child->stop->pending))
-		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
-}
-
-/* Takes, or goes on with, the next step of a batch that has inputs to join. */
-static void
-route(AjEddy *eddy, AjFrame *frame)
-{
-	bool fresh = frame->choice == AJ_NONE;
-	const AjChoice *choice;
-	AjStep *step;
-
-	if (fresh)
-		frame->choice = aj_policy_choose(&eddy->policy, &frame->stop->fork,
-										 frame->batch.size);
-	choice = &frame->stop->fork.choices[frame->choice];
-	step = aj_route_step(eddy, frame->stop, frame->choice);
-
-	if (choice->kind == AJ_CHOICE_LOOKUP)
-		look_up(eddy, frame, choice, step);
-	else
-	{
-		const AjInput *input = &eddy->inputs[choice->target];
-
-		if (fresh)
-			frame->expansion =
-				(AjExpansion){.stem = input->probed, .index = input->index};
-		expand(eddy, frame, choice, step);
 	}
 }
 
@@ -264,7 +55,7 @@ emit(AjEddy *eddy, AjFrame *frame)
 					  batch->ids[ref.input], batch->size, hold);
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
-	pop_frame(eddy);
+	aj_frame_pop(eddy);
 	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS ||
 						   output->block_bytes >= AJ_MAX_HELD_BYTES;
 	return eddy->drive.released;
@@ -332,6 +123,9 @@ start(AjEddy *eddy)
 		}
 	}
 
+	if (eddy->on_tree)
+		aj_stairs_start(eddy);
+
 	/* Some SteMs may have outlasted a rescan. */
 	for (int key = 0; key < eddy->plan->nkeys; key++)
 		eddy->filter_sources[key] = AJ_NONE;
@@ -359,7 +153,7 @@ run(AjEddy *eddy)
 				return true;
 		}
 		else if (top && top->batch.size == 0)
-			pop_frame(eddy);
+			aj_frame_pop(eddy);
 		else if (top && top->stop->fork.nchoices == 0)
 		{
 			if (emit(eddy, top))
@@ -368,7 +162,7 @@ run(AjEddy *eddy)
 		else if (adapt(eddy))
 			continue;
 		else if (top)
-			route(eddy, top);
+			aj_frame_step(eddy, top);
 		else
 			begin_batch(eddy);
 	}

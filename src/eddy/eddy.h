@@ -12,6 +12,9 @@
  * not retired, and any input can take over as the driver between two batches.
  * A batch can also be dropped, for as long as none of its output has left.
  *
+ * That is the driven way.  In the symmetric way several inputs, the streams,
+ * take turns to drive; see symmetric.c.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AJ_EDDY_EDDY_H
@@ -20,8 +23,9 @@
 #include "eddy/history.h"
 #include "operator/probe.h"
 #include "operator/selection.h"
+#include "operator/stair.h"
 #include "operator/stem.h"
-#include "policy/policy.h"
+#include "policy/tree.h"
 #include "source/retired.h"
 #include "source/scan.h"
 
@@ -42,6 +46,8 @@ typedef struct AjInput
 	AjStem *stem;
 	uint32 next_row;	/* to drive; all before it are retired */
 	uint32 marked_rows; /* how many of those are marked dead */
+
+	int turn_size; /* as a stream: rows to read next; 0 once it is the last */
 
 	/* Lookups. */
 	AjExpr ***lookup_values; /* by lookup and qual */
@@ -71,6 +77,9 @@ typedef struct AjStep
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
 	struct AjCache *cache;
+	AjStair *stair; /* to probe */
+	int end; /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added; /* the inputs that an expansion brings */
 	AjSet carried;		 /* for an expansion: the inputs still of use */
 	AjSieve *conditions; /* that become ready */
 } AjStep;
@@ -83,7 +92,19 @@ typedef struct AjStop
 
 	/* Among joins only. */
 	AjSet pending; /* inputs that are looked up but not expanded */
+	bool migrating; /* its tuples go back into a STAIR, and no further */
 } AjStop;
+
+/* A batch on its way through the shelves of a STAIR. */
+typedef struct AjCrossing
+{
+	AjStair *stair;
+	const AjStop *from;
+	AjProbeModel *model; /* to tell of the matches, if any */
+	int next_shelf;
+	const AjStep *step; /* for the current shelf */
+	AjShelfCursor cursor;
+} AjCrossing;
 
 /* A batch in flight.  For a pending input, its ids are groups and not rows. */
 typedef struct AjFrame
@@ -92,6 +113,9 @@ typedef struct AjFrame
 	AjStop *stop;
 	int choice; /* under way, or AJ_NONE */
 	AjExpansion expansion;
+	AjCrossing crossing;
+	double matches; /* of the crossing so far */
+	double cost;
 	AjSet outdated; /* pending inputs that a later frame has looked up again */
 
 	AjTrail *trail;
@@ -103,7 +127,6 @@ typedef struct AjDrive
 {
 	bool active;
 	bool from_store;
-	uint32 end_row; /* of the SteM's rows in it */
 	int rows;
 	bool released;		/* some of its output has left */
 	double preparation; /* of its time, what went to builds and reviews */
@@ -134,6 +157,15 @@ typedef struct AjEddy
 	List *gates;
 	int *
 		filter_sources; /* by key: the input whose SteM filters it, or AJ_NONE */
+
+	/* STAIRs stand at the ends of a tree, or else hold chains by their first inputs. */
+	AjStair *stairs;
+	bool on_tree;
+	AjTree tree;
+	AjSet chained;
+	bool migrated; /* so tuples may overlap */
+	AjStore **complete; /* by input, once its scan has ended */
+	struct AjMover *mover;
 
 	MemoryContext routes; /* holds the stops */
 	struct aj_stops_hash *stops;
@@ -172,13 +204,36 @@ extern void aj_eddy_end(AjEddy *eddy);
 /* eddy.c */
 extern bool aj_eddy_run(AjEddy *eddy);
 
+/* steps.c */
+extern AjFrame *aj_frame_next(AjEddy *eddy);
+extern void aj_frame_pop(AjEddy *eddy);
+extern void aj_frame_step(AjEddy *eddy, AjFrame *frame);
+
 /* driver.c */
+extern int aj_next_batch_size(const AjEddy *eddy, int size, double cost);
 extern bool aj_drive_begin(AjEddy *eddy, AjBatch *batch);
 extern void aj_drive_finish(AjEddy *eddy, AjBatch *batch);
 extern bool aj_drive_holds_output(const AjEddy *eddy);
 extern bool aj_drive_can_drop(const AjEddy *eddy);
 extern void aj_drive_drop(AjEddy *eddy, AjBatch *batch);
 extern void aj_drive_switch(AjEddy *eddy, int driver);
+
+/* symmetric.c */
+extern AjSet aj_streams_open(const AjEddy *eddy);
+extern bool aj_streams_take_turn(AjEddy *eddy);
+
+/* stairs.c */
+extern void aj_stairs_init(AjEddy *eddy);
+extern void aj_stairs_clear(AjEddy *eddy);
+extern void aj_stairs_start(AjEddy *eddy);
+extern bool aj_stairs_will_be_probed(const AjEddy *eddy, int end);
+extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs, int newcomer);
+extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair, const AjStop *from, AjProbeModel *model);
+extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from, int limit, AjBatch *to);
+
+/* migrate.c */
+extern void aj_migrate(AjEddy *eddy);
+extern void aj_migrate_release(AjEddy *eddy, int driver);
 
 /* build.c */
 extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
@@ -205,12 +260,15 @@ extern int aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch,
 extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done,
 							AjSet pending, bool *is_new);
 extern void aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices);
+extern void aj_stops_forget(AjEddy *eddy);
 extern void aj_stops_trim(AjEddy *eddy);
 
 /* routes.c */
 extern AjStop *aj_route_start(AjEddy *eddy);
 extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
 extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
+extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
+extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf);
 extern int aj_route_expansion_of(const AjStop *stop, int input);
 
 static inline double

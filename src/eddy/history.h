@@ -38,7 +38,9 @@ typedef struct AjTrailRoute
 typedef enum AjSwitchKind
 {
 	AJ_SWITCH_DRIVER,
-	AJ_SWITCH_TO_HASH
+	AJ_SWITCH_TO_HASH,
+	AJ_SWITCH_EDGE, /* became part of the tree */
+	AJ_SWITCH_CHAIN /* was promoted */
 } AjSwitchKind;
 
 typedef struct AjSwitch
@@ -72,6 +74,12 @@ typedef struct AjHistory
 	int64 nswitches;
 	AjSwitch switches[AJ_MAX_SWITCHES];
 	double dropped_batches;
+
+	/* All in tuples. */
+	double intermediates;
+	double intermediates_stored;
+	double promotions;
+	double demotions;
 } AjHistory;
 
 extern AjTrail *aj_trail_create(void);

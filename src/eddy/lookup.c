@@ -131,8 +131,6 @@ static int
 find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
 				  uint32 *missing)
 {
-	uint32 next_group = cache->fetched.ngroups;
-	int nmissing = 0;
 	int nparts = 0;
 	int part = 0;
 
@@ -147,16 +145,7 @@ find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
 		part++;
 	}
 	cache->probing.size = keys->size;
-	aj_key_table_insert(&cache->fetched, &cache->probing, missing);
-	for (int i = 0; i < keys->size && next_group < cache->fetched.ngroups; i++)
-	{
-		if (missing[i] == next_group)
-		{
-			missing[nmissing++] = i;
-			next_group++;
-		}
-	}
-	return nmissing;
+	return aj_key_table_insert_new(&cache->fetched, &cache->probing, missing);
 }
 
 /* Moves the fetched rows that pass the filters to the cache. */

@@ -23,6 +23,32 @@ remaining_inputs(const AjPlan *plan, AjSet expanded)
 	return aj_set_minus(aj_set_first(plan->ninputs), expanded);
 }
 
+/* The chain that an input heads, if the tuple has met none of its inputs. */
+static bool
+chain_is_ready(const AjEddy *eddy, const AjStop *stop, int input)
+{
+	const AjShelf *chain;
+
+	if (eddy->stairs[input].shelves == NIL)
+		return false;
+	chain = linitial(eddy->stairs[input].shelves);
+	return !aj_set_overlap(chain->tuples.live, aj_set_union(stop->fork.done, stop->pending));
+}
+
+static void
+add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
+{
+	double cost = kind == AJ_CHOICE_EXPAND ? AJ_COST_MATCH : aj_probe_row_cost(probe);
+
+	stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
+		.kind = kind,
+		.target = probe->input,
+		.probe = probe,
+		.rate = aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe), cost),
+	};
+}
+
+/* On a tree, a choice for each edge that leaves the tuple; otherwise for each input. */
 static void
 add_choices(AjEddy *eddy, AjStop *stop)
 {
@@ -36,36 +62,50 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
 	aj_stop_allocate(eddy, stop, aj_set_count(remaining));
-	aj_set_foreach(input, remaining) any_keyed |=
-		aj_set_overlap(known, plan->inputs[input].keys);
-
 	aj_set_foreach(input, remaining)
 	{
-		AjProbeModel *probe = aj_model_probe(
-			model, input, aj_set_intersect(known, plan->inputs[input].keys));
-		bool pending = aj_set_has(stop->pending, input);
+		if (!eddy->on_tree)
+		{
+			AjChoiceKind kind = chain_is_ready(eddy, stop, input) ? AJ_CHOICE_STAIR : AJ_CHOICE_LOOKUP;
 
-		fork->choices[fork->nchoices++] = (AjChoice){
-			.kind = pending ? AJ_CHOICE_EXPAND : AJ_CHOICE_LOOKUP,
-			.target = input,
-			.probe = probe,
-			.needless = any_keyed && aj_set_is_empty(probe->keys),
-			.rate = aj_rate_guess(aj_model_fanout(model, probe),
-								  pending ? AJ_COST_MATCH :
-											aj_probe_row_cost(probe)),
-		};
+			add_choice(eddy, stop, aj_set_has(stop->pending, input) ? AJ_CHOICE_EXPAND : kind, aj_model_probe(model, input, aj_set_intersect(known, plan->inputs[input].keys)));
+		}
+		else
+		{
+			int end = aj_tree_find_end(&eddy->tree, fork->done, input);
+
+			if (end != AJ_NONE)
+				add_choice(eddy, stop, AJ_CHOICE_STAIR, aj_end_probe(model, &eddy->tree.ends[end]));
+		}
 	}
+
+	for (int i = 0; i < fork->nchoices; i++)
+		any_keyed |= !aj_set_is_empty(fork->choices[i].probe->keys);
+	for (int i = 0; i < fork->nchoices; i++)
+		fork->choices[i].needless = any_keyed && aj_set_is_empty(fork->choices[i].probe->keys);
 }
 
 static AjStop *
 find_stop(AjEddy *eddy, AjSet expanded, AjSet pending)
 {
 	bool is_new;
-	AjStop *stop =
-		aj_stop_find(eddy, aj_eddy_driver(eddy), expanded, pending, &is_new);
+
+	/* On a tree it makes no difference which input a tuple began with. */
+	AjStop *stop = aj_stop_find(eddy, eddy->on_tree ? NULL : aj_eddy_driver(eddy), expanded, pending, &is_new);
 
 	if (is_new)
 		add_choices(eddy, stop);
+	return stop;
+}
+
+/* Where stored tuples begin when they are promoted. */
+AjStop *
+aj_route_migrating(AjEddy *eddy, AjSet inputs)
+{
+	bool is_new;
+	AjStop *stop = aj_stop_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
+
+	stop->migrating = true;
 	return stop;
 }
 
@@ -102,28 +142,27 @@ plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
 {
 	/* A driving row comes only once, so its being dead would be no news. */
 	step->probe = aj_probe_create(&eddy->prober, stop->fork.done,
-								  aj_eddy_driver(eddy)->number, choice->target,
-								  choice->probe->keys);
+								  aj_eddy_driver(eddy)->number, aj_set_of(choice->target), choice->probe->keys);
 	step->next = find_stop(eddy, stop->fork.done,
 						   aj_set_with(stop->pending, choice->target));
 }
 
 static void
-plan_expansion(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
+plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 {
 	const AjPlan *plan = eddy->plan;
-	AjSet expanded = aj_set_with(stop->fork.done, input);
+	AjSet expanded = aj_set_union(stop->fork.done, added);
 	AjSet remaining = remaining_inputs(plan, expanded);
 	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
 								  aj_plan_known_keys(plan, stop->fork.done));
-	AjSet open_keys = AJ_EMPTY_SET;
+	AjSet open_keys = aj_plan_own_keys(plan, remaining);
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
-	AjSet needed = eddy->output_inputs;
+	/* A tuple that may be stored must keep all of its rows. */
+	AjSet needed = stop->migrating || (eddy->on_tree && !aj_set_is_empty(remaining)) ? expanded : eddy->output_inputs;
 
 	aj_set_foreach(other, remaining)
 	{
-		open_keys = aj_set_union(open_keys, plan->inputs[other].keys);
 		if (aj_set_has(stop->pending, other) &&
 			!aj_set_overlap(new_keys, plan->inputs[other].keys))
 			aj_set_add(&pending, other);
@@ -135,17 +174,45 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 	}
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done))
+		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done) || aj_set_within(plan->conditions[c].inputs, added))
 			continue;
 		needed = aj_set_union(needed, plan->conditions[c].inputs);
 		if (aj_set_within(plan->conditions[c].inputs, expanded))
 			aj_set_add(&ready, c);
 	}
 
+	step->added = added;
 	step->carried = aj_set_union(aj_set_intersect(needed, expanded), pending);
 	step->conditions =
 		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
-	step->next = find_stop(eddy, expanded, pending);
+	step->next = stop->migrating ? NULL : find_stop(eddy, expanded, pending);
+}
+
+static void
+plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
+{
+	step->end = eddy->on_tree ? aj_tree_find_end(&eddy->tree, stop->fork.done, input) : AJ_NONE;
+	step->stair = &eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
+}
+
+/* The step that joins tuples with those on a shelf, by all keys that they share. */
+AjStep *
+aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
+{
+	bool is_new;
+	AjStop *holder = aj_stop_find(eddy, from, shelf, AJ_EMPTY_SET, &is_new);
+
+	if (is_new)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+		AjSet keys = aj_set_intersect(aj_plan_known_keys(eddy->plan, from->fork.done), aj_plan_own_keys(eddy->plan, shelf));
+
+		aj_stop_allocate(eddy, holder, 1);
+		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done, AJ_NONE, shelf, keys);
+		plan_expansion(eddy, from, shelf, holder->steps);
+		MemoryContextSwitchTo(caller);
+	}
+	return holder->steps;
 }
 
 AjStep *
@@ -154,14 +221,16 @@ aj_route_step(AjEddy *eddy, AjStop *stop, int number)
 	const AjChoice *choice = &stop->fork.choices[number];
 	AjStep *step = &stop->steps[number];
 
-	if (step->next == NULL)
+	if (step->next == NULL && step->stair == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
 
 		if (choice->kind == AJ_CHOICE_LOOKUP)
 			plan_lookup(eddy, stop, choice, step);
+		else if (choice->kind == AJ_CHOICE_EXPAND)
+			plan_expansion(eddy, stop, aj_set_of(choice->target), step);
 		else
-			plan_expansion(eddy, stop, choice->target, step);
+			plan_crossing(eddy, stop, choice->target, step);
 		MemoryContextSwitchTo(caller);
 	}
 	return step;

@@ -93,6 +93,7 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
 	input->schema = schema;
 	input->model = &eddy->policy.model.inputs[input->number];
 	input->stem = aj_stem_create(schema);
+	input->turn_size = 1;
 	input->shaped_by = aj_set_of(input->number);
 	if (input->plan->child == AJ_NONE)
 	{
@@ -165,7 +166,8 @@ aj_eddy_create(CustomScanState *node, int eflags)
 		(AjBudget){.context = context, .limit = aj_budget_limit(plan->ninputs)};
 	eddy->batch_size = Min(aj_batch_size, AJ_MAX_BATCH_SIZE);
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
-	aj_policy_init(&eddy->policy, plan, &eddy->budget, aj_routing, aj_seed);
+	aj_policy_init(&eddy->policy, plan, &eddy->budget);
+	eddy->on_tree = aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR;
 	if (eddy->estate->es_instrument)
 		eddy->history.routes = aj_trail_create();
 
@@ -181,6 +183,7 @@ aj_eddy_create(CustomScanState *node, int eflags)
 	eddy->missing = palloc(sizeof(uint32) * eddy->batch_size);
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
 	eddy->drive.size = eddy->expansion_size = 1;
+	aj_stairs_init(eddy);
 
 	MemoryContextSwitchTo(caller);
 	return eddy;
@@ -210,6 +213,7 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 		aj_model_forget_scan(&eddy->policy.model, input->number);
 		input->shaped_by = aj_set_of(input->number);
 		input->keys_fetched = 0;
+		eddy->complete[input->number] = NULL;
 	}
 	else
 	{
@@ -220,11 +224,10 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 	}
 	aj_retired_clear(&input->retired);
 	input->has_retired = false;
+	input->turn_size = 1;
 	input->next_row = input->marked_rows = 0;
 
-	model->stored = input->stem->store.nrows;
-	model->unstored = model->retired = 0;
-	model->can_look_up = input->plan->nlookups > 0;
+	aj_model_forget_retired(&eddy->policy.model, input->number, input->stem->store.nrows);
 	model->reuses =
 		aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
 }
@@ -252,6 +255,8 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 		rescan_input(eddy, &eddy->inputs[i], stale);
 
+	if (eddy->on_tree || !aj_set_is_empty(eddy->chained))
+		aj_stairs_clear(eddy);
 	aj_evaluator_rescan(eddy->evaluator);
 	aj_model_set_driver(&eddy->policy.model, eddy->policy.model.driver);
 	eddy->rescanned |= eddy->phase != AJ_PHASE_START;

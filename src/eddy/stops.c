@@ -78,13 +78,18 @@ aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices)
 		MemoryContextAllocZero(eddy->routes, sizeof(AjStep) * nchoices);
 }
 
-/* Forgets all stops if there are too many.  No batch may be in flight. */
+/* No batch may be in flight. */
+void
+aj_stops_forget(AjEddy *eddy)
+{
+	MemoryContextReset(eddy->routes);
+	eddy->stops = NULL;
+}
+
+/* Forgets all stops if there are too many. */
 void
 aj_stops_trim(AjEddy *eddy)
 {
 	if (eddy->stops && eddy->stops->members > AJ_MAX_STOPS)
-	{
-		MemoryContextReset(eddy->routes);
-		eddy->stops = NULL;
-	}
+		aj_stops_forget(eddy);
 }

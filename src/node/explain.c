@@ -237,6 +237,26 @@ show_input(const AjExplain *explain, const AjInput *input)
 	ExplainCloseGroup("Input", NULL, true, es);
 }
 
+static char *
+describe_switch(const AjExplain *explain, const AjSwitch *event)
+{
+	const char *from = list_nth(explain->names, event->from);
+	const char *to = list_nth(explain->names, event->to);
+	const char *plural = event->after == 1 ? "" : "s";
+
+	switch (event->kind)
+	{
+		case AJ_SWITCH_DRIVER:
+			return psprintf("driving input changed from %s to %s after %.0f row%s", from, to, event->after, plural);
+		case AJ_SWITCH_TO_HASH:
+			return psprintf("access to %s changed from index lookups to a hash table after %.0f lookup%s", from, event->after, plural);
+		case AJ_SWITCH_EDGE:
+			return psprintf("the join of %s with %s changed from a filter to a hash join", from, to);
+		default:
+			return psprintf("the inputs from %s to %s were joined in advance after %.0f row%s", from, to, event->after, plural);
+	}
+}
+
 static List *
 describe_switches(const AjExplain *explain)
 {
@@ -244,29 +264,21 @@ describe_switches(const AjExplain *explain)
 	List *lines = NIL;
 
 	for (int i = 0; i < Min(history->nswitches, AJ_MAX_SWITCHES); i++)
-	{
-		const AjSwitch *event = &history->switches[i];
-		const char *from = list_nth(explain->names, event->from);
-		const char *plural = event->after == 1 ? "" : "s";
-
-		if (event->kind == AJ_SWITCH_DRIVER)
-			lines = lappend(
-				lines,
-				psprintf("driving input changed from %s to %s after %.0f row%s",
-						 from, (char *) list_nth(explain->names, event->to),
-						 event->after, plural));
-		else
-			lines = lappend(
-				lines,
-				psprintf(
-					"access to %s changed from index lookups to a hash table after %.0f lookup%s",
-					from, event->after, plural));
-	}
+		lines = lappend(lines, describe_switch(explain, &history->switches[i]));
 	if (history->nswitches > AJ_MAX_SWITCHES)
-		lines = lappend(
-			lines, psprintf("and %lld more", (long long) (history->nswitches -
-														  AJ_MAX_SWITCHES)));
+		lines = lappend(lines, psprintf("and %lld more", (long long) (history->nswitches - AJ_MAX_SWITCHES)));
 	return lines;
+}
+
+static void
+show_streams(const AjExplain *explain)
+{
+	List *names = NIL;
+
+	aj_set_foreach(input, explain->eddy->policy.model.streams)
+		names = lappend(names, list_nth(explain->names, input));
+	if (names != NIL || !is_text(explain))
+		ExplainPropertyList("Inputs Read in Turn", names, explain->es);
 }
 
 static void
@@ -282,14 +294,15 @@ show_run(const AjExplain *explain)
 	show_lines(explain, "Switches", describe_switches(explain));
 	show_count(explain, "Abandoned Batches", eddy->history.dropped_batches);
 
-	/* The driven way stores no intermediate result, and writes no file. */
-	ExplainPropertyInteger("Promotions", NULL, 0, es);
-	ExplainPropertyInteger("Demotions", NULL, 0, es);
+	show_count(explain, "Intermediate Tuples", eddy->history.intermediates);
+	show_count(explain, "Intermediate Tuples Stored", eddy->history.intermediates_stored);
+	ExplainPropertyFloat("Promotions", NULL, eddy->history.promotions, 0, es);
+	ExplainPropertyFloat("Demotions", NULL, eddy->history.demotions, 0, es);
 	ExplainPropertyInteger("Peak Memory Usage", "kB",
 						   (int64) ceil(eddy->budget.peak / 1024), es);
 	ExplainPropertyInteger("Memory Budget", "kB",
 						   (int64) (eddy->budget.limit / 1024), es);
-	ExplainPropertyInteger("Disk Usage", "kB", 0, es);
+	ExplainPropertyInteger("Disk Usage", "kB", 0, es); /* an eddy writes no file */
 }
 
 void
@@ -317,6 +330,7 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	for (int i = 0; i < plan->ninputs; i++)
 		explain.names =
 			lappend(explain.names, input_name(&explain, &eddy->inputs[i]));
+	show_streams(&explain);
 	ExplainOpenGroup("Inputs", "Inputs", false, es);
 	for (int i = 0; i < plan->ninputs; i++)
 		show_input(&explain, &eddy->inputs[i]);

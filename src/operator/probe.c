@@ -73,15 +73,24 @@ input_with_keys(const AjPlan *plan, AjSet inputs, int last, AjSet keys)
 	return found;
 }
 
+/* Which of the inputs supplies one of the keys: if possible, one that has them all. */
+static int
+key_source(const AjPlan *plan, AjSet inputs, int last, AjSet keys, int key)
+{
+	int owner = input_with_keys(plan, inputs, last, keys);
+
+	return owner != AJ_NONE ? owner : input_with_keys(plan, inputs, last, aj_set_of(key));
+}
+
 /*
  * aj_probe_create
- *		Prepare tuples over the inputs "from" to probe an input by some keys.
+ *		Prepare tuples over the inputs "from" to probe others by some keys.
  *
  * The owner is "preferred_not" only if no other input qualifies.
  */
 AjProbe *
 aj_probe_create(const AjProber *prober, AjSet from, int preferred_not,
-				int input, AjSet keys)
+				AjSet probed, AjSet keys)
 {
 	const AjPlan *plan = prober->plan;
 	AjProbe *probe = palloc0(sizeof(AjProbe));
@@ -100,16 +109,13 @@ aj_probe_create(const AjProber *prober, AjSet from, int preferred_not,
 		int p = probe->keys.nparts++;
 		AjProbePart *part = &probe->parts[p];
 
-		part->input =
-			probe->owner != AJ_NONE ?
-				probe->owner :
-				input_with_keys(plan, from, preferred_not, aj_set_of(key));
-		part->spanning = prober->spanning[key];
+		part->input = key_source(plan, from, preferred_not, keys, key);
+		part->spanning = part->input == AJ_NONE ? prober->spanning[key] : NULL;
 		part->column = part->spanning ? &part->spanning->key :
 										prober->schemas[part->input]->keys[key];
 		probe->types[p] = aj_plan_member(plan, key, part->input)->type;
 		aj_key_equality_init(&part->equal, &plan->keys[key], probe->types[p],
-							 aj_plan_member(plan, key, input)->type);
+							 aj_plan_member(plan, key, key_source(plan, probed, AJ_NONE, keys, key))->type);
 	}
 	return probe;
 }

@@ -42,7 +42,7 @@ typedef struct AjProber
 extern void aj_prober_init(AjProber *prober, const AjPlan *plan,
 						   AjSchema **schemas, AjEvaluator *evaluator);
 extern AjProbe *aj_probe_create(const AjProber *prober, AjSet from,
-								int preferred_not, int input, AjSet keys);
+								int preferred_not, AjSet probed, AjSet keys);
 extern const AjKeys *aj_probe_keys(AjProbe *probe, const AjBatch *batch);
 
 #endif

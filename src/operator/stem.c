@@ -3,13 +3,9 @@
  * stem.c
  *	  A SteM: rows of one input, with hash indexes built on demand.
  *
- * A probe has two halves.  Lookup finds each tuple's list of matches and drops
- * the tuples that have none.  Expansion, which may come several steps later,
- * enumerates the lists.
- *
- * A dead row leaves its list when that is next expanded.  Once a list is empty
- * its key is dead: lookups miss it, which may in turn kill the rows that they
- * came from.  So a chain that leads nowhere is followed only once.
+ * A dead row leaves its match list when that is next expanded.  Once a list is
+ * empty its key is dead: lookups miss it, which may in turn kill the rows that
+ * they came from.  So a chain that leads nowhere is followed only once.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,6 +16,9 @@
 
 #include "operator/selection.h"
 #include "operator/stem.h"
+
+/* Rows indexed between two checks for interrupts. */
+#define AJ_INDEX_SLICE 1024
 
 typedef struct AjStemIndex
 {
@@ -90,52 +89,70 @@ aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 		extend_dead(stem, first);
 }
 
-static AjHashIndex *
-find_index(const AjStem *stem, AjSet keys)
+/* Makes a batch of the live rows among some from "first" on; returns how many it covers. */
+int
+aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch, uint32 *positions)
 {
+	int n = (int) Min(stem->store.nrows - first, (uint32) limit);
+	int nalive = 0;
+
+	aj_batch_load(batch, stem->schema->input, &stem->store.rows, first, n);
+	if (stem->ndead > 0)
+	{
+		for (int i = 0; i < n; i++)
+		{
+			positions[nalive] = i;
+			nalive += !stem->dead[first + i];
+		}
+		aj_batch_keep(batch, positions, nalive);
+	}
+	return n;
+}
+
+static AjHashIndex *
+find_index(AjStem *stem, AjSet keys, bool complete)
+{
+	MemoryContext caller;
+	AjStemIndex *entry;
 	ListCell *cell;
 
 	foreach(cell, stem->indexes)
 	{
-		AjStemIndex *entry = lfirst(cell);
-
+		entry = lfirst(cell);
 		if (aj_set_equal(entry->keys, keys))
 			return entry->index;
 	}
-	return NULL;
-}
-
-bool
-aj_stem_has_index(const AjStem *stem, AjSet keys)
-{
-	return find_index(stem, keys) != NULL;
-}
-
-static AjHashIndex *
-add_index(AjStem *stem, AjSet keys, bool complete)
-{
-	MemoryContext caller = MemoryContextSwitchTo(stem->context);
-	AjStemIndex *entry = palloc(sizeof(AjStemIndex));
-	AjKeyColumn **parts = palloc(sizeof(AjKeyColumn *) * aj_set_count(keys));
-	int nparts = 0;
-
-	aj_set_foreach(key, keys) parts[nparts++] = stem->schema->keys[key];
-	entry->keys = keys;
-	entry->index = aj_hash_index_create(&stem->store, parts, nparts, complete);
+	caller = MemoryContextSwitchTo(stem->context);
+	entry = palloc(sizeof(AjStemIndex));
+	*entry = (AjStemIndex){keys, aj_hash_index_create(stem->context)};
 	stem->indexes = lappend(stem->indexes, entry);
 	MemoryContextSwitchTo(caller);
+	if (complete && aj_set_count(keys) == 1)
+		aj_hash_index_limit_keys(entry->index, &stem->store, stem->schema->keys[aj_set_next(&keys, -1)]);
 	return entry->index;
 }
 
 /* An index on these keys, of all rows so far.  "complete": no more will come. */
 AjHashIndex *
-aj_stem_index(AjStem *stem, AjSet keys, bool complete, MemoryContext scratch)
+aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 {
-	AjHashIndex *index = find_index(stem, keys);
+	AjHashIndex *index = find_index(stem, key_set, complete);
+	uint32 ids[AJ_INDEX_SLICE];
+	AjKeys keys = {.scratch = scratch};
 
-	if (index == NULL)
-		index = add_index(stem, keys, complete);
-	aj_hash_index_extend(index, scratch);
+	if (index->nentries == stem->store.nrows)
+		return index;
+	keys.parts = palloc(sizeof(AjKeyPart) * aj_set_count(key_set));
+	aj_set_foreach(key, key_set)
+		aj_key_part_init(&keys.parts[keys.nparts++], stem->schema->keys[key], &stem->store.rows, ids);
+	for (uint32 first = index->nentries; first < stem->store.nrows; first += keys.size)
+	{
+		keys.size = (int) Min(stem->store.nrows - first, AJ_INDEX_SLICE);
+		aj_fill_sequence(ids, first, keys.size);
+		aj_hash_index_add(index, &keys);
+	}
+	aj_hash_index_list(index);
+	pfree(keys.parts);
 	return index;
 }
 
@@ -182,89 +199,3 @@ aj_stem_revive(AjStem *stem)
 		aj_hash_index_restore(((AjStemIndex *) lfirst(cell))->index);
 }
 
-/*
- * aj_stem_lookup
- *		Find each key's group, and list the positions of the keys with matches.
- *
- * Keys without are left with AJ_NO_GROUP.  "matches" is the lists' total length.
- */
-int
-aj_stem_lookup(AjStem *stem, AjHashIndex *index, const AjKeys *keys,
-			   uint32 *groups, uint32 *kept, double *matches)
-{
-	const AjMatchList *lists = index->lists;
-	const int n = keys->size;
-	uint64 total = 0;
-	int nkept = 0;
-	int nfound = 0;
-
-	aj_key_table_find(&index->table, keys, groups);
-	for (int i = 0; i < n; i++)
-	{
-		kept[nfound] = i;
-		nfound += groups[i] != AJ_NO_GROUP;
-	}
-	if (lists == NULL && stem->ndead == 0)
-	{
-		*matches = nfound;
-		return nfound;
-	}
-
-	for (int i = 0; i < nfound; i++)
-	{
-		uint32 position = kept[i];
-		uint32 group = groups[position];
-		uint32 count = lists ? lists[group].count : !stem->dead[group];
-
-		groups[position] = count > 0 ? group : AJ_NO_GROUP;
-		kept[nkept] = position;
-		nkept += count > 0;
-		total += count;
-	}
-	*matches = (double) total;
-	return nkept;
-}
-
-/*
- * aj_stem_expand
- *		Continue a walk through the lists of "groups", for up to "limit" matches.
- *
- * Each match is a position in "groups" and a row.  The index must have lists.
- */
-int
-aj_stem_expand(AjExpansion *expansion, const uint32 *groups, int ntuples,
-			   int limit, uint32 *tuples, uint32 *rows)
-{
-	AjHashIndex *index = expansion->index;
-	const bool *dead =
-		expansion->stem->ndead > 0 ? expansion->stem->dead : NULL;
-	int tuple = expansion->tuple;
-	uint32 match = expansion->match;
-	int n = 0;
-
-	while (tuple < ntuples && n < limit)
-	{
-		const AjMatchList *list = &index->lists[groups[tuple]];
-		const uint32 *matches = index->order + list->start + match;
-		int count;
-
-		if (dead && match == 0)
-			aj_hash_index_sweep(index, groups[tuple], dead);
-		count = (int) Min(list->count - match, (uint32) (limit - n));
-		for (int i = 0; i < count; i++)
-		{
-			tuples[n + i] = tuple;
-			rows[n + i] = matches[i];
-		}
-		n += count;
-		match += count;
-		if (match == list->count)
-		{
-			tuple++;
-			match = 0;
-		}
-	}
-	expansion->tuple = tuple;
-	expansion->match = match;
-	return n;
-}

@@ -26,35 +26,22 @@ typedef struct AjStem
 	uint32 dead_capacity;
 } AjStem;
 
-/* A walk through the match lists of a batch's tuples. */
-typedef struct AjExpansion
-{
-	AjStem *stem;
-	AjHashIndex *index;
-	int tuple;
-	uint32 match;
-} AjExpansion;
-
 extern AjStem *aj_stem_create(const AjSchema *schema);
 extern void aj_stem_clear(AjStem *stem);
 extern void aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions);
-extern bool aj_stem_has_index(const AjStem *stem, AjSet keys);
-extern AjHashIndex *aj_stem_index(AjStem *stem, AjSet keys, bool complete,
+extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch, uint32 *positions);
+extern AjHashIndex *aj_stem_index(AjStem *stem, AjSet key_set, bool complete,
 								  MemoryContext scratch);
 extern AjKeyFilter *aj_stem_key_filter(AjStem *stem, int key, int nkeys);
 
 extern void aj_stem_kill(AjStem *stem, uint32 row);
 extern void aj_stem_revive(AjStem *stem);
 
-extern int aj_stem_lookup(AjStem *stem, AjHashIndex *index, const AjKeys *keys,
-						  uint32 *groups, uint32 *kept, double *matches);
-extern int aj_stem_expand(AjExpansion *expansion, const uint32 *groups,
-						  int ntuples, int limit, uint32 *tuples, uint32 *rows);
-
-static inline bool
-aj_stem_is_dead(const AjStem *stem, uint32 row)
+/* For the store's hash indexes. */
+static inline const bool *
+aj_stem_dead_rows(const AjStem *stem)
 {
-	return stem->ndead > 0 && stem->dead[row];
+	return stem->ndead > 0 ? stem->dead : NULL;
 }
 
 #endif

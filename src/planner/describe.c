@@ -225,6 +225,12 @@ leaf_name(PlannerInfo *root, const AjLeaf *leaf)
 }
 
 static bool
+may_be_slow(const RelOptInfo *rel)
+{
+	return rel->fdwroutine != NULL || rel->rtekind == RTE_SUBQUERY || rel->rtekind == RTE_FUNCTION || rel->rtekind == RTE_TABLEFUNC || rel->rtekind == RTE_CTE;
+}
+
+static bool
 describe_input(AjIsland *island, int number)
 {
 	PlannerInfo *root = island->root;
@@ -248,6 +254,7 @@ describe_input(AjIsland *island, int number)
 	input->pages = leaf->rel->pages;
 	input->scan_cost = leaf->path->total_cost;
 	input->width = leaf->rel->reltarget->width;
+	input->may_be_slow = may_be_slow(leaf->rel);
 
 	/* Lookups beside a child would share its subplans, which keep state. */
 	if (reads_pages || (opens && !contain_subplans((Node *) filters)))

@@ -167,6 +167,8 @@ aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	const AjModel *model = &policy->model;
 
+	if (!aj_set_is_empty(model->streams))
+		return aj_symmetric_choose_join(policy, fork, tuples);
 	if (policy->version == 0)
 		aj_review_evaluate_route(policy);
 	if (fork->version != policy->version)

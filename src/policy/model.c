@@ -28,29 +28,27 @@
 /* Bytes that a stored row takes beyond its values: codes, slots and lists. */
 #define AJ_ROW_OVERHEAD 40.0
 
+/* A column that is all null has a selectivity of zero, which cannot be divided by. */
+#define AJ_LEAST_SELECTIVITY 1e-15
+
 static bool
 reads_pages(const AjInputModel *input)
 {
 	return input->plan->child == AJ_NONE;
 }
 
-static void
-init_input(AjInputModel *input, const AjPlanInput *plan)
-{
-	input->plan = plan;
-	input->pages = plan->pages;
-	input->expected = plan->rows;
-	input->can_look_up = plan->nlookups > 0;
-}
-
 void
-aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget)
+aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget, AjSet streams)
 {
 	model->plan = plan;
+	model->streams = streams;
 	model->budget = budget;
 	model->inputs = palloc0(sizeof(AjInputModel) * plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
-		init_input(&model->inputs[i], &plan->inputs[i]);
+		{
+		model->inputs[i] = (AjInputModel){.plan = &plan->inputs[i], .pages = plan->inputs[i].pages, .expected = plan->inputs[i].rows};
+		aj_model_forget_retired(model, i, 0);
+	}
 	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
 	{
@@ -67,7 +65,24 @@ aj_model_set_driver(AjModel *model, int driver)
 	model->driver = driver;
 	model->driven = 0;
 	for (int i = 0; i < model->plan->ninputs; i++)
+		{
+		ListCell *cell;
+
 		model->inputs[i].arrivals = 0;
+		foreach(cell, model->inputs[i].probes)
+			((AjProbeModel *) lfirst(cell))->tuples = 0;
+	}
+}
+
+/* No row of the input is retired, and its SteM has that many. */
+void
+aj_model_forget_retired(AjModel *model, int number, double stored)
+{
+	AjInputModel *input = &model->inputs[number];
+
+	input->stored = stored;
+	input->unstored = input->retired = 0;
+	input->can_look_up = input->plan->nlookups > 0 && !aj_set_has(model->streams, number);
 }
 
 /* The input's scan starts again, and its SteM is empty. */
@@ -81,7 +96,7 @@ aj_model_forget_scan(AjModel *model, int number)
 		input->expected = Max(input->read, 1);
 	input->exhausted = false;
 	input->pages_read = input->read = input->kept = 0;
-	input->lookup_cost = 0;
+	input->lookup_cost = input->reading_cost = 0;
 	foreach(cell, input->probes)
 		((AjProbeModel *) lfirst(cell))->hashed = false;
 }
@@ -228,6 +243,12 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
+	if (aj_set_has(model->streams, probe->input))
+	{
+		aj_model_observe_pairs(probe, tuples * aj_model_arrived_rows(model, probe->input), matches);
+		return;
+	}
+	probe->tuples += tuples;
 	if (input->retired > 0)
 		matches *= (input->rows + input->retired) / Max(input->rows, 1);
 	aj_rate_add(&probe->matches, tuples, matches, 0, AJ_JOIN_MEMORY);
@@ -236,13 +257,14 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 
 /* The rows that a scan of heap pages has yet to keep, and its cost. */
 static double
-estimate_pages(AjInputModel *input, double pace)
+estimate_pages(AjInputModel *input, double pace, bool is_stream)
 {
 	const AjPlanInput *plan = input->plan;
 	double tuples = Max(plan->tuples, 1);
 	double pages = Max(input->pages - input->pages_read, 0);
 	double density =
 		(input->read + tuples / Max(plan->pages, 1)) / (input->pages_read + 1);
+	double planned = Min(plan->rows / tuples, 1);
 	double weight = Max(AJ_PRIOR_ROWS, AJ_PRIOR_SHARE * tuples);
 	double page_cost =
 		pace * (AJ_COST_PAGE +
@@ -251,9 +273,10 @@ estimate_pages(AjInputModel *input, double pace)
 
 	input->scan_cost = pages * (input->scan.cost + AJ_PRIOR_PAGES * page_cost) /
 					   (input->scan.in + AJ_PRIOR_PAGES);
-	return pages * density *
-		   (input->kept + weight * Min(plan->rows / tuples, 1)) /
-		   (input->read + weight);
+	/* A stream's near future matters most, and is more like its recent past. */
+	if (is_stream)
+		return pages * density * (input->recent.out + AJ_PRIOR_ROWS * planned) / (input->recent.in + AJ_PRIOR_ROWS);
+	return pages * density * (input->kept + weight * planned) / (input->read + weight);
 }
 
 /* The same for a child.  One that has overrun its estimate is half way. */
@@ -283,15 +306,13 @@ void
 aj_model_refresh_input(AjModel *model, int number)
 {
 	AjInputModel *input = &model->inputs[number];
-	double unstored = input->unstored;
+	double unstored;
 
-	if (input->exhausted)
-		input->scan_cost = 0;
-	else
-		unstored += Max(reads_pages(input) ?
-							estimate_pages(input, aj_pace(model->scanning)) :
-							estimate_child(input),
-						1);
+	input->scan_cost = input->unread = 0;
+	if (!input->exhausted)
+		input->unread = reads_pages(input) ? estimate_pages(input, aj_pace(model->scanning), aj_set_has(model->streams, number)) : estimate_child(input);
+	input->unread = Max(input->unread, !input->exhausted);
+	unstored = input->unstored + input->unread;
 	input->rows = input->stored + unstored;
 	input->build_cost = input->scan_cost + unstored *
 											   aj_store_row_cost(input->plan) *
@@ -338,7 +359,7 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 			evidence = other->matches.in;
 			selectivity =
 				(other->matches.out + 1) /
-				(evidence * rows + 1 / Max(probe->selectivity, 1e-15));
+				(evidence * rows + 1 / Max(probe->selectivity, AJ_LEAST_SELECTIVITY));
 		}
 	}
 	return Min(selectivity, 1);
@@ -366,6 +387,45 @@ aj_model_fanout(AjModel *model, AjProbeModel *probe)
 		probe->fanout *= input->rows / all_rows;
 	probe->refreshed = model->refreshes;
 	return probe->fanout;
+}
+
+/* The share of pairs that match, for a stream; other probes by the same keys are its prior. */
+double
+aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)
+{
+	double pairs = 1 / Max(probe->selectivity, AJ_LEAST_SELECTIVITY);
+	double matches = 1;
+
+	aj_set_foreach(input, model->streams)
+	{
+		ListCell *cell;
+
+		if (input == probe->input || !aj_set_within(probe->keys, model->plan->inputs[input].keys))
+			continue;
+		foreach(cell, model->inputs[input].probes)
+		{
+			const AjProbeModel *other = lfirst(cell);
+
+			if (aj_set_equal(other->keys, probe->keys))
+			{
+				pairs += other->pairs;
+				matches += other->matched_pairs;
+			}
+		}
+	}
+	return aj_set_is_empty(probe->keys) ? 1 : (probe->matched_pairs + 1) / (probe->pairs + pairs / matches);
+}
+
+/* By any keys, under this driver. */
+double
+aj_model_tuples_probing(const AjInputModel *input)
+{
+	double tuples = 0;
+	ListCell *cell;
+
+	foreach(cell, input->probes)
+		tuples += ((const AjProbeModel *) lfirst(cell))->tuples;
+	return tuples;
 }
 
 /* What remains to be done before the probe can use a complete SteM. */

@@ -39,7 +39,13 @@ typedef struct AjProbeModel
 	bool unique;
 	AjRate matches;		/* tuples in, matches out */
 	double observed_at; /* on the clock */
-	bool hashed;		/* the input's complete SteM has this index */
+	double tuples; /* under this driver */
+	bool hashed; /* the input's complete SteM has this index */
+	bool distinct; /* and no two of its rows share a key */
+
+	/* While the input is still arriving: the pairs tried, and those that matched. */
+	double pairs;
+	double matched_pairs;
 
 	/* The best B-tree for these keys, if any. */
 	int lookup;
@@ -68,6 +74,8 @@ typedef struct AjInputModel
 	double read;
 	double kept;
 	AjRate scan; /* pages or a child's rows in, and cost */
+	AjRate recent; /* rows read in, and kept out */
+	double reading_cost; /* of its turns as a stream */
 
 	double unstored; /* kept rows that are in the driving batch alone */
 	double stored;	 /* not retired */
@@ -80,6 +88,7 @@ typedef struct AjInputModel
 	double reuses; /* rescans in a row that did not change its parameters */
 
 	/* Estimates as of the last aj_model_refresh(). */
+	double unread; /* that will be kept */
 	double rows; /* not retired */
 	double scan_cost;
 	double build_cost;
@@ -98,14 +107,16 @@ typedef struct AjModel
 	AjPace fetching;
 	uint64 refreshes;
 
+	AjSet streams; /* the inputs that are read in turn */
 	int driver;
 	double driven; /* rows, since it became the driver or the scan began */
 } AjModel;
 
 extern void aj_model_init(AjModel *model, const AjPlan *plan,
-						  const AjBudget *budget);
+						  const AjBudget *budget, AjSet streams);
 extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
 extern void aj_model_set_driver(AjModel *model, int driver);
+extern void aj_model_forget_retired(AjModel *model, int number, double stored);
 extern void aj_model_forget_scan(AjModel *model, int number);
 extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
 								   double tuples, double matches);
@@ -113,6 +124,8 @@ extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
 extern void aj_model_refresh_input(AjModel *model, int number);
 extern void aj_model_refresh(AjModel *model);
 extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
+extern double aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe);
+extern double aj_model_tuples_probing(const AjInputModel *input);
 extern double aj_model_hashing_cost(const AjModel *model,
 									const AjProbeModel *probe);
 extern double aj_model_lookup_cost(const AjModel *model,
@@ -128,6 +141,27 @@ aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)
 	rate->in = rate->in * keep + in;
 	rate->out = rate->out * keep + out;
 	rate->cost = rate->cost * keep + cost;
+}
+
+static inline void
+aj_model_observe_pairs(AjProbeModel *probe, double pairs, double matches)
+{
+	probe->pairs += pairs;
+	probe->matched_pairs += matches;
+}
+
+static inline double
+aj_model_arrived_rows(const AjModel *model, int number)
+{
+	const AjInputModel *input = &model->inputs[number];
+
+	return input->retired + input->stored + input->unstored;
+}
+
+static inline double
+aj_model_all_rows(const AjModel *model, int input)
+{
+	return aj_model_arrived_rows(model, input) + model->inputs[input].unread;
 }
 
 /* A guess, as if from a single tuple. */

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-#include "policy/policy.h"
+#include "policy/migration.h"
 
 /* Batches in a lottery's window: enough that a close rival is likely drawn. */
 #define AJ_WINDOW_BATCHES 4
@@ -21,13 +21,19 @@
 static int
 choose_first(AjPolicy *policy, AjFork *fork, int tuples)
 {
-	return 0;
+	int choice = 0;
+
+	/* Only a route that begins where the planner's did may need its cross products. */
+	while (policy->model.driver != 0 && fork->choices[choice].needless)
+		choice++;
+	return choice;
 }
 
 static const AjPolicyMethods cost_policy = {
 	.choose_test = aj_cost_choose_test,
 	.choose_join = aj_cost_choose_join,
 	.prefers_hash = aj_cost_prefers_hash,
+	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
 };
@@ -36,6 +42,7 @@ static const AjPolicyMethods lottery_policy = {
 	.choose_test = aj_lottery_choose,
 	.choose_join = aj_lottery_choose,
 	.prefers_hash = aj_cost_prefers_hash,
+	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
 };
@@ -44,6 +51,7 @@ static const AjPolicyMethods static_policy = {
 	.choose_test = choose_first,
 	.choose_join = choose_first,
 	.prefers_hash = aj_cost_prefers_hash,
+	.choose_source = aj_symmetric_choose_source,
 };
 
 static const AjPolicyMethods *const policies[] = {
@@ -53,26 +61,39 @@ static const AjPolicyMethods *const policies[] = {
 	[AJ_ROUTING_RANDOM] = &aj_random_policy,
 };
 
-/* The policy must be zeroed. */
-void
-aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget,
-			   AjRouting routing, int seed)
+static bool
+uses_migration(const AjPolicy *policy)
 {
-	policy->methods = policies[routing];
-	aj_model_init(&policy->model, plan, budget);
-	policy->model.clock.timed = seed == 0;
-	pg_prng_seed(&policy->random, seed != 0 ?
-									  (uint64) seed :
-									  pg_prng_uint64(&pg_global_prng_state));
+	if (aj_migration == AJ_MIGRATION_OFF || policy->model.plan->ninputs < 3)
+		return false;
+	return aj_state == AJ_STATE_STAIR || (aj_state == AJ_STATE_AUTO && policy->switches_driver);
+}
+
+/* Sets a zeroed policy up by the current settings. */
+void
+aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
+{
+	AjSet streams = aj_symmetric_choose_streams(plan, aj_state, aj_read_in_turn);
+
+	policy->methods = policies[aj_routing];
+	policy->migration = aj_migration;
+	policy->switches_driver = policy->methods->review != NULL && aj_set_is_empty(streams);
+	aj_model_init(&policy->model, plan, budget, streams);
+	policy->model.clock.timed = aj_seed == 0;
+	pg_prng_seed(&policy->random, aj_seed != 0 ? (uint64) aj_seed : pg_prng_uint64(&pg_global_prng_state));
 	aj_route_init(&policy->route, plan->ninputs);
 	aj_route_init(&policy->best, plan->ninputs);
 	aj_route_init(&policy->trial, plan->ninputs);
 
-	if (policy->methods->review == NULL)
-		policy->next_review = policy->next_full_review =
-			policy->earliest_review = policy->next_scout = INFINITY;
+	if (!policy->switches_driver)
+		policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = INFINITY;
 	else if (policy->methods->review == aj_review)
 		aj_review_schedule_first(policy);
+
+	if (uses_migration(policy))
+		aj_migration_schedule(policy, 0);
+	else
+		policy->next_migration = INFINITY;
 }
 
 /* Records what a choice did with one batch. */

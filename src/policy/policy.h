@@ -23,7 +23,8 @@ typedef enum AjChoiceKind
 {
 	AJ_CHOICE_TEST,	  /* apply a filter or condition */
 	AJ_CHOICE_LOOKUP, /* find the match lists in an input */
-	AJ_CHOICE_EXPAND  /* enumerate lists found earlier */
+	AJ_CHOICE_EXPAND, /* enumerate lists found earlier */
+	AJ_CHOICE_STAIR /* join with the tuples in a STAIR */
 } AjChoiceKind;
 
 typedef struct AjChoice
@@ -53,7 +54,7 @@ typedef struct AjFork
 	int planned; /* the choice that follows the route of this version */
 	uint64 version;
 	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
-	double credit; /* for trying tests */
+	double credit; /* for trying other choices */
 	double best_rank; /* of any test since the others were last doubted */
 } AjFork;
 
@@ -75,6 +76,9 @@ typedef struct AjPolicyMethods
 	/* Asked only where a B-tree could serve these tuples instead. */
 	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
 
+	/* Which of several streams to read next. */
+	int (*choose_source)(AjPolicy *policy, AjSet open);
+
 	/* Both are NULL if the planner's driver is to stay. */
 	AjVerdict (*review)(AjPolicy *policy, bool may_switch);
 	int (*choose_scout)(AjPolicy *policy);
@@ -83,6 +87,8 @@ typedef struct AjPolicyMethods
 struct AjPolicy
 {
 	const AjPolicyMethods *methods;
+	AjMigration migration;
+	bool switches_driver;
 	AjModel model;
 	pg_prng_state random;
 
@@ -96,13 +102,14 @@ struct AjPolicy
 	double next_full_review; /* of the driver too */
 	double earliest_review;
 	double next_scout;
+	double next_migration;
 	double batch_started;
 	double explored; /* spent on trying other joins */
 };
 
 /* policy.c */
 extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
-						   const AjBudget *budget, AjRouting routing, int seed);
+						   const AjBudget *budget);
 extern void aj_fork_observe(AjFork *fork, int number, double in, double out,
 							double cost);
 
@@ -126,6 +133,11 @@ extern AjVerdict aj_review(AjPolicy *policy, bool may_switch);
 extern void aj_review_soon(AjPolicy *policy);
 extern int aj_review_choose_scout(AjPolicy *policy);
 extern void aj_review_scouted(AjPolicy *policy, double cost);
+
+/* symmetric.c */
+extern AjSet aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns);
+extern int aj_symmetric_choose_source(AjPolicy *policy, AjSet open);
+extern int aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples);
 
 /* random.c */
 extern const AjPolicyMethods aj_random_policy;

@@ -36,6 +36,16 @@ prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	return below(policy, tuples > 0 ? 3 : 16) == 0;
 }
 
+static int
+choose_source(AjPolicy *policy, AjSet open)
+{
+	int input = aj_set_next(&open, -1);
+
+	for (int skipped = below(policy, aj_set_count(open)); skipped > 0; skipped--)
+		input = aj_set_next(&open, input);
+	return input;
+}
+
 static double
 some_time_later(AjPolicy *policy)
 {
@@ -76,6 +86,7 @@ const AjPolicyMethods aj_random_policy = {
 	.choose_test = choose,
 	.choose_join = choose,
 	.prefers_hash = prefers_hash,
+	.choose_source = choose_source,
 	.review = review,
 	.choose_scout = choose_scout,
 };

@@ -1,10 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * hashindex.c
- *	  The rows of a store, grouped by key.
+ *	  Numbered entries, grouped by key.
  *
- * The rows of one key lie side by side, so the length of a match list is known
- * without walking it, and enumerating it is a copy.  No stored key is null.
+ * The entries of one key lie side by side, so the length of a match list is
+ * known without walking it, and enumerating it is a copy.  A probe has two
+ * halves.  Lookup finds each tuple's list and drops the tuples that have none.
+ * Expansion, which may come several steps later, enumerates the lists.
+ *
+ * A dead entry leaves its list when that is next expanded.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,15 +19,11 @@
 
 #include "store/hashindex.h"
 
-/* Rows handled between two checks for interrupts. */
-#define AJ_INDEX_SLICE 1024
-
-/* A hashed key takes 24 to 40 bytes, and an element of a dense table four. */
-#define AJ_DENSE_SPREAD 8
+#define RESERVE(index, array, capacity, needed) \
+	((index)->array = aj_reserve((index)->table.context, (index)->array, &(index)->capacity, needed, sizeof(*(index)->array)))
 
 void
-aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
-				 const uint32 *ids)
+aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids)
 {
 	part->type = &column->type;
 	part->codes = aj_rows_column(rows, column->codes)->values;
@@ -34,8 +34,7 @@ aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
 
 /* Finds the range of some integers, unless it has more than "limit" values. */
 bool
-aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
-				uint64 *size)
+aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size)
 {
 	int64 low = PG_INT64_MAX;
 	int64 high = PG_INT64_MIN;
@@ -50,139 +49,257 @@ aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
 	return nrows > 0 && (uint64) high - (uint64) low < limit;
 }
 
-/* An empty index.  "complete" promises that the store will get no more rows. */
 AjHashIndex *
-aj_hash_index_create(AjStore *store, AjKeyColumn **parts, int nparts,
-					 bool complete)
+aj_hash_index_create(MemoryContext context)
 {
-	AjHashIndex *index =
-		MemoryContextAllocZero(store->context, sizeof(AjHashIndex));
-	int64 min;
-	uint64 size;
+	AjHashIndex *index = MemoryContextAllocZero(context, sizeof(AjHashIndex));
 
-	index->store = store;
-	index->parts = parts;
-	index->nparts = nparts;
-	aj_key_table_init(&index->table, store->context, false);
-	if (complete && nparts == 1 && parts[0]->type.kind == AJ_VALUE_INT &&
-		aj_column_range(store->rows.columns[parts[0]->codes].values,
-						store->nrows, (uint64) store->nrows * AJ_DENSE_SPREAD,
-						&min, &size))
-		aj_key_table_set_range(&index->table, min, size);
+	aj_key_table_init(&index->table, context, false);
 	return index;
 }
 
-/* Gives the group of each of the n rows after the indexed ones. */
-static void
-group_new_rows(AjHashIndex *index, uint32 n, uint32 *groups,
-			   MemoryContext scratch)
+/* Promises an empty index that each key is one of the values now in that column. */
+void
+aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store, const AjKeyColumn *column)
 {
-	uint32 ids[AJ_INDEX_SLICE];
-	AjKeys keys = {.nparts = index->nparts,
-				   .parts = palloc(sizeof(AjKeyPart) * index->nparts),
-				   .scratch = scratch};
+	int64 min;
+	uint64 size;
 
-	for (int p = 0; p < index->nparts; p++)
-		aj_key_part_init(&keys.parts[p], index->parts[p], &index->store->rows,
-						 ids);
-	for (uint32 done = 0; done < n; done += keys.size)
-	{
-		CHECK_FOR_INTERRUPTS();
-		keys.size = (int) Min(n - done, AJ_INDEX_SLICE);
-		aj_fill_sequence(ids, index->nrows + done, keys.size);
-		aj_key_table_insert(&index->table, &keys, groups + done);
-	}
-	pfree(keys.parts);
+	if (column->type.kind == AJ_VALUE_INT && aj_column_range(store->rows.columns[column->codes].values, store->nrows, (uint64) store->nrows * AJ_DENSE_SPREAD, &min, &size))
+		aj_key_table_set_range(&index->table, min, size);
 }
 
-/* A counting sort of the new rows, whose groups begin at first_group. */
-static void
-list_new_rows(AjHashIndex *index, uint32 n, const uint32 *groups,
-			  uint32 first_group)
+/* Adds an entry for each key.  They must be listed before the next lookup. */
+void
+aj_hash_index_add(AjHashIndex *index, const AjKeys *keys)
 {
-	MemoryContext context = index->store->context;
-	uint32 ngroups = index->table.ngroups;
-	bool was_unique = index->lists == NULL;
-	AjMatchList *lists;
-	uint32 end = index->nrows;
+	CHECK_FOR_INTERRUPTS();
+	RESERVE(index, unlisted, unlisted_capacity, (uint64) index->nunlisted + keys->size);
+	aj_key_table_insert(&index->table, keys, index->unlisted + index->nunlisted);
+	index->nunlisted += keys->size;
+}
 
-	lists = index->lists =
-		aj_reserve(context, index->lists, &index->list_capacity, ngroups,
-				   sizeof(AjMatchList));
-	index->order = aj_reserve(context, index->order, &index->order_capacity,
-							  index->nrows + n, sizeof(uint32));
-	for (uint32 row = 0; was_unique && row < index->nrows; row++)
-	{
-		lists[row] = (AjMatchList){row, 1};
-		index->order[row] = row;
-	}
+/* The first entries are counted and sorted, which leaves no room unused. */
+static void
+list_first_entries(AjHashIndex *index)
+{
+	const uint32 *groups = index->unlisted;
+	AjMatchList *lists = RESERVE(index, lists, list_capacity, index->table.ngroups);
+	uint32 *order = RESERVE(index, order, order_capacity, index->nunlisted);
 
-	memset(lists + first_group, 0,
-		   sizeof(AjMatchList) * (ngroups - first_group));
-	for (uint32 i = 0; i < n; i++)
+	memset(lists, 0, sizeof(AjMatchList) * index->table.ngroups);
+	for (uint32 i = 0; i < index->nunlisted; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (unlikely(groups[i] < first_group))
-			elog(ERROR,
-				 "rows with one key were added to a hash index separately");
 		lists[groups[i]].count++;
 	}
-	for (uint32 group = first_group; group < ngroups; group++)
+	for (uint32 group = 0; group < index->table.ngroups; group++)
 	{
-		end += lists[group].count;
-		lists[group].start = end;
+		index->order_size += lists[group].count;
+		lists[group].start = index->order_size;
 	}
-	for (uint32 i = n; i-- > 0;)
+	for (uint32 i = index->nunlisted; i-- > 0;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		index->order[--lists[groups[i]].start] = index->nrows + i;
+		order[--lists[groups[i]].start] = i;
 	}
 }
 
-/* Indexes the store's new rows, none of which may share a key with an old one. */
-void
-aj_hash_index_extend(AjHashIndex *index, MemoryContext scratch)
+/* Gives the first ngroups groups explicit lists, and notes their room. */
+static void
+prepare_to_grow(AjHashIndex *index, uint32 ngroups)
 {
-	uint32 n = index->store->nrows - index->nrows;
-	uint32 first_group = index->table.ngroups;
-	uint32 *groups;
+	bool was_unique = index->lists == NULL;
+	bool has_rooms = index->room_ends != NULL;
 
-	if (n == 0)
-		return;
-	groups = MemoryContextAllocHuge(index->store->context, sizeof(uint32) * n);
-	group_new_rows(index, n, groups, scratch);
-	if (index->lists || index->table.ngroups < index->store->nrows)
-		list_new_rows(index, n, groups, first_group);
-	index->nrows += n;
-	pfree(groups);
+	RESERVE(index, lists, list_capacity, index->table.ngroups);
+	RESERVE(index, room_ends, room_capacity, index->table.ngroups);
+	if (was_unique)
+	{
+		aj_fill_sequence(RESERVE(index, order, order_capacity, ngroups), 0, (int) ngroups);
+		index->order_size = ngroups;
+	}
+	for (uint32 group = 0; !has_rooms && group < ngroups; group++)
+	{
+		if (was_unique)
+			index->lists[group] = (AjMatchList){group, 1};
+		index->room_ends[group] = index->lists[group].start + index->lists[group].count;
+	}
 }
 
-/* Moves a list's dead rows beyond its end. */
-void
-aj_hash_index_sweep(AjHashIndex *index, uint32 group, const bool *dead)
+/* The last list grows where it is; any other moves to the end, with twice the room. */
+static void
+make_room(AjHashIndex *index, uint32 group)
 {
 	AjMatchList *list = &index->lists[group];
-	uint32 *rows = index->order + list->start;
+	bool is_last = index->room_ends[group] == index->order_size;
+	uint64 end = (uint64) index->order_size + (is_last ? 0 : 2 * (uint64) list->count) + 1;
+
+	if (end > index->order_capacity)
+		RESERVE(index, order, order_capacity, end);
+	if (!is_last)
+	{
+		memcpy(index->order + index->order_size, index->order + list->start, sizeof(uint32) * list->count);
+		list->start = index->order_size;
+	}
+	index->room_ends[group] = index->order_size = (uint32) end;
+}
+
+static void
+list_later_entries(AjHashIndex *index, uint32 ngroups)
+{
+	prepare_to_grow(index, ngroups);
+	for (uint32 i = 0; i < index->nunlisted; i++)
+	{
+		uint32 group = index->unlisted[i];
+		AjMatchList *list = &index->lists[group];
+
+		CHECK_FOR_INTERRUPTS();
+		if (group == ngroups)
+		{
+			*list = (AjMatchList){index->order_size, 0};
+			index->room_ends[ngroups++] = index->order_size;
+		}
+		if (list->start + list->count == index->room_ends[group])
+			make_room(index, group);
+		index->order[list->start + list->count++] = index->nentries + i;
+	}
+}
+
+/* Puts the entries that have been added into their lists. */
+void
+aj_hash_index_list(AjHashIndex *index)
+{
+	if (index->nunlisted == 0)
+		return;
+	if (index->table.ngroups < index->nentries + index->nunlisted)
+	{
+		if (index->nentries == 0)
+			list_first_entries(index);
+		else
+			list_later_entries(index, index->listed_groups);
+	}
+	index->nentries += index->nunlisted;
+	index->listed_groups = index->table.ngroups;
+	pfree(index->unlisted);
+	index->unlisted = NULL;
+	index->nunlisted = 0;
+}
+
+/* Moves a list's dead entries beyond its end. */
+static void
+sweep(AjHashIndex *index, uint32 group, const bool *dead)
+{
+	AjMatchList *list = &index->lists[group];
+	uint32 *entries = index->order + list->start;
 
 	for (uint32 i = list->count; i-- > 0;)
 	{
-		uint32 row = rows[i];
+		uint32 entry = entries[i];
 
-		if (likely(!dead[row]))
+		if (likely(!dead[entry]))
 			continue;
-		rows[i] = rows[--list->count];
-		rows[list->count] = row;
-		index->swept = aj_reserve(index->store->context, index->swept,
-								  &index->swept_capacity, index->nswept + 1,
-								  sizeof(uint32));
+		entries[i] = entries[--list->count];
+		entries[list->count] = entry;
+		RESERVE(index, swept, swept_capacity, index->nswept + 1);
 		index->swept[index->nswept++] = group;
 	}
 }
 
-/* Takes back every sweep. */
+/* Takes back every sweep.  No list may have grown since it was swept. */
 void
 aj_hash_index_restore(AjHashIndex *index)
 {
 	while (index->nswept > 0)
 		index->lists[index->swept[--index->nswept]].count++;
+}
+
+/*
+ * aj_hash_index_lookup
+ *		Find each key's group, and list the positions of the keys with matches.
+ *
+ * Keys without are left with AJ_NO_GROUP.  "matches" is the lists' total length,
+ * including dead entries that have not been swept.
+ */
+int
+aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys, uint32 *groups, uint32 *kept, double *matches)
+{
+	const AjMatchList *lists = index->lists;
+	const int n = keys->size;
+	uint64 total = 0;
+	int nkept = 0;
+	int nfound = 0;
+
+	aj_key_table_find(&index->table, keys, groups);
+	for (int i = 0; i < n; i++)
+	{
+		kept[nfound] = i;
+		nfound += groups[i] != AJ_NO_GROUP;
+	}
+	if (lists == NULL && dead == NULL)
+	{
+		*matches = nfound;
+		return nfound;
+	}
+
+	for (int i = 0; i < nfound; i++)
+	{
+		uint32 position = kept[i];
+		uint32 group = groups[position];
+		uint32 count = lists ? lists[group].count : !dead[group];
+
+		groups[position] = count > 0 ? group : AJ_NO_GROUP;
+		kept[nkept] = position;
+		nkept += count > 0;
+		total += count;
+	}
+	*matches = (double) total;
+	return nkept;
+}
+
+/*
+ * aj_hash_index_expand
+ *		Continue a walk through the lists of "groups", for up to "limit" matches.
+ *
+ * Each match is a position in "groups" and an entry.
+ */
+int
+aj_hash_index_expand(AjHashIndex *index, const bool *dead, AjExpansion *expansion, const uint32 *groups, int ntuples, int limit, uint32 *tuples, uint32 *entries)
+{
+	int tuple = expansion->tuple;
+	uint32 match = expansion->match;
+	int n = 0;
+
+	if (index->lists == NULL)
+	{
+		n = Min(ntuples - tuple, limit);
+		aj_fill_sequence(tuples, tuple, n);
+		memcpy(entries, groups + tuple, sizeof(uint32) * n);
+		expansion->tuple += n;
+		return n;
+	}
+	while (tuple < ntuples && n < limit)
+	{
+		const AjMatchList *list = &index->lists[groups[tuple]];
+		const uint32 *matches = index->order + list->start + match;
+		int count;
+
+		if (dead && match == 0)
+			sweep(index, groups[tuple], dead);
+		count = (int) Min(list->count - match, (uint32) (limit - n));
+		for (int i = 0; i < count; i++)
+		{
+			tuples[n + i] = tuple;
+			entries[n + i] = matches[i];
+		}
+		n += count;
+		match += count;
+		if (match == list->count)
+		{
+			tuple++;
+			match = 0;
+		}
+	}
+	*expansion = (AjExpansion){tuple, match};
+	return n;
 }

@@ -1,7 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * hashindex.h
- *	  The rows of a store, grouped by key.
+ *	  Numbered entries, grouped by key.
+ *
+ * The entries are the rows of a SteM or the tuples on a STAIR's shelf, numbered
+ * in the order in which they are added.  None has a null key.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,16 +14,20 @@
 #include "store/keytable.h"
 #include "store/store.h"
 
-/* Where a store holds one part of a key. */
+/* Integer keys are addressed directly if spread at most this thinly: a hashed
+ * key takes 24 to 40 bytes, and an element of a dense table four. */
+#define AJ_DENSE_SPREAD 8
+
+/* Where some rows hold one part of a key. */
 typedef struct AjKeyColumn
 {
 	AjKeyType type;
 	int values;
-	int codes;		/* the same column, for integers */
+	int codes; /* the same column, for integers */
 	FmgrInfo equal; /* for AJ_VALUE_OTHER: between two of these values */
 } AjKeyColumn;
 
-/* A group's rows are order[start] to order[start + count - 1]. */
+/* A group's entries are order[start] to order[start + count - 1]. */
 typedef struct AjMatchList
 {
 	uint32 start;
@@ -29,34 +36,50 @@ typedef struct AjMatchList
 
 typedef struct AjHashIndex
 {
-	AjStore *store;
-	int nparts;
-	AjKeyColumn **parts;
 	AjKeyTable table;
-	uint32 nrows; /* the store's rows that are indexed */
+	uint32 nentries; /* that are listed */
+	uint32 listed_groups;
 
-	/* Both NULL while no two rows share a key: a group is then its row. */
+	/* The groups of those that have been added since. */
+	uint32 *unlisted;
+	uint32 nunlisted;
+	uint32 unlisted_capacity;
+
+	/* Both NULL while no two entries share a key: a group is then its entry. */
 	AjMatchList *lists;
 	uint32 list_capacity;
 	uint32 *order;
+	uint32 order_size;
 	uint32 order_capacity;
 
-	/* The group of each row that was swept from its list. */
+	/* Once lists have had to grow: where the room for each one ends. */
+	uint32 *room_ends;
+	uint32 room_capacity;
+
+	/* The group of each entry that was swept from its list. */
 	uint32 *swept;
 	uint32 nswept;
 	uint32 swept_capacity;
 } AjHashIndex;
 
-extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
-							 const uint32 *ids);
-extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit,
-							int64 *min, uint64 *size);
+/* How far a walk through the match lists of some tuples has come. */
+typedef struct AjExpansion
+{
+	int tuple;
+	uint32 match;
+} AjExpansion;
 
-extern AjHashIndex *aj_hash_index_create(AjStore *store, AjKeyColumn **parts,
-										 int nparts, bool complete);
-extern void aj_hash_index_extend(AjHashIndex *index, MemoryContext scratch);
-extern void aj_hash_index_sweep(AjHashIndex *index, uint32 group,
-								const bool *dead);
+extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids);
+extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size);
+
+extern AjHashIndex *aj_hash_index_create(MemoryContext context);
+extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store, const AjKeyColumn *column);
+extern void aj_hash_index_add(AjHashIndex *index, const AjKeys *keys);
+extern void aj_hash_index_list(AjHashIndex *index);
 extern void aj_hash_index_restore(AjHashIndex *index);
+
+/* In both, "dead" is NULL or says which entries are to be left out. */
+extern int aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys, uint32 *groups, uint32 *kept, double *matches);
+extern int aj_hash_index_expand(AjHashIndex *index, const bool *dead, AjExpansion *expansion, const uint32 *groups, int ntuples, int limit, uint32 *tuples, uint32 *entries);
 
 #endif

@@ -306,6 +306,25 @@ aj_key_table_insert(AjKeyTable *table, const AjKeys *keys, uint32 *groups)
 		probe(table, keys, groups, true);
 }
 
+/* Adds the keys, and lists the first position of each that was new. */
+int
+aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys, uint32 *positions)
+{
+	uint32 next_group = table->ngroups;
+	int nnew = 0;
+
+	aj_key_table_insert(table, keys, positions);
+	for (int i = 0; i < keys->size && next_group < table->ngroups; i++)
+	{
+		if (positions[i] == next_group)
+		{
+			positions[nnew++] = i;
+			next_group++;
+		}
+	}
+	return nnew;
+}
+
 /* Gives each key's group, or AJ_NO_GROUP. */
 void
 aj_key_table_find(AjKeyTable *table, const AjKeys *keys, uint32 *groups)

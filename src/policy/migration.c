@@ -1,0 +1,299 @@
+/*-------------------------------------------------------------------------
+ *
+ * migration.c
+ *	  Decide when to move the tuples that STAIRs hold.
+ *
+ * Routing sends a tuple to the edge with the least fan-out first.  Replaying
+ * that from a STAIR's own input, until it picks the STAIR's edge, gives the
+ * inputs that its tuples would have if they arrived now.  "follow" moves them
+ * there at once.  "cost" does so only if the probes still to come will clearly
+ * repay it, so it neither thrashes nor moves anything near the end.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/migration.h"
+
+/* Migration is considered each time the clock has run on by this share. */
+#define AJ_MIGRATION_INTERVAL 0.05
+#define AJ_LEAST_MIGRATION_INTERVAL 50000.0
+
+/* Or by this multiple of what it took to consider it, if that is longer. */
+#define AJ_CONSIDERING_MULTIPLE 30.0
+
+/* The saving must be this multiple of the price. */
+#define AJ_MIGRATION_MARGIN 1.5
+
+/* Costs are in probes.  Storing and indexing a tuple is worth this many. */
+#define AJ_INSERT_PROBES 2.0
+
+/* So is the extra step by which a driving tuple reaches a promoted chain. */
+#define AJ_CHAIN_PROBES 0.3
+
+/* A tree's own edges are measured and its rival's are not, so it gets more credit. */
+#define AJ_TREE_MARGIN 4.0
+
+bool
+aj_migration_is_due(AjPolicy *policy)
+{
+	if (policy->model.clock.total < policy->next_migration)
+		return false;
+	aj_model_refresh(&policy->model);
+	return true;
+}
+
+/* "cost" is that of considering migration, apart from any that was done. */
+void
+aj_migration_schedule(AjPolicy *policy, double cost)
+{
+	double now = policy->model.clock.total;
+
+	if (policy->migration == AJ_MIGRATION_RANDOM)
+		policy->next_migration = now + pg_prng_double(&policy->random) * now / 4;
+	else
+		policy->next_migration = now + Max(Max(AJ_MIGRATION_INTERVAL * now, AJ_LEAST_MIGRATION_INTERVAL), AJ_CONSIDERING_MULTIPLE * cost);
+}
+
+static bool
+one_in(AjPolicy *policy, int n)
+{
+	return pg_prng_uint64_range(&policy->random, 1, n) == 1;
+}
+
+/* The share of the results over these inputs that is still to come. */
+static double
+share_to_come(const AjModel *model, AjSet inputs)
+{
+	double arrived = 1;
+
+	aj_set_foreach(input, inputs)
+		arrived *= aj_model_arrived_rows(model, input) / Max(aj_model_all_rows(model, input), 1);
+	return 1 - arrived;
+}
+
+/* The pairs that the edges of one tree yield, leaving out those of another. */
+static double
+pairs_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
+{
+	double pairs = 0;
+
+	for (int i = 0; i < tree->nends; i += 2)
+	{
+		if (!aj_tree_has_edge(other, &tree->ends[i]))
+			pairs += aj_model_all_rows(model, tree->ends[i].input) * aj_end_fanout(model, &tree->ends[i]);
+	}
+	return pairs;
+}
+
+/* Should another tree replace the current one?  All STAIRs then start afresh. */
+bool
+aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
+{
+	AjModel *model = &policy->model;
+	double saving;
+	double price = 0;
+
+	aj_tree_choose(policy, next, policy->migration == AJ_MIGRATION_RANDOM);
+	if (policy->migration == AJ_MIGRATION_RANDOM)
+		return one_in(policy, 8);
+	saving = pairs_apart_from(model, current, next) - AJ_TREE_MARGIN * pairs_apart_from(model, next, current);
+	if (policy->migration == AJ_MIGRATION_FOLLOW)
+		return saving > 0;
+
+	for (int i = 0; i < next->nends; i++)
+		price += AJ_INSERT_PROBES * aj_model_arrived_rows(model, next->ends[i].input);
+	return saving * share_to_come(model, model->streams) > AJ_MIGRATION_MARGIN * price;
+}
+
+/* Of the ends that leave these inputs for one of "towards", the one of least fan-out. */
+static int
+best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards, double *fanout)
+{
+	int best = AJ_NONE;
+
+	for (int i = 0; i < tree->nends; i++)
+	{
+		if (aj_end_leaves(&tree->ends[i], inputs) && aj_set_has(towards, tree->ends[i].partner))
+		{
+			double candidate = aj_end_fanout(model, &tree->ends[i]);
+
+			if (best == AJ_NONE || candidate < *fanout)
+			{
+				best = i;
+				*fanout = candidate;
+			}
+		}
+	}
+	return best;
+}
+
+/* The inputs that a tuple would have by the time that routing sends it to this end. */
+static AjSet
+routed_inputs(AjModel *model, const AjTree *tree, int end)
+{
+	AjSet inputs = aj_set_of(tree->ends[end].input);
+	double own_fanout = aj_end_fanout(model, &tree->ends[end]);
+	double fanout;
+	int next;
+
+	while ((next = best_end(model, tree, inputs, tree->ends[end].side, &fanout)) != AJ_NONE && fanout < own_fanout)
+		aj_set_add(&inputs, tree->ends[next].partner);
+	return inputs;
+}
+
+/* What becomes of one tuple on its way from some inputs to more. */
+typedef struct AjGrowth
+{
+	double tuples;
+	double probes;
+} AjGrowth;
+
+static AjGrowth
+grow(AjModel *model, const AjTree *tree, AjSet from, AjSet to)
+{
+	AjGrowth growth = {1, 0};
+	double fanout;
+	int next;
+
+	while ((next = best_end(model, tree, from, to, &fanout)) != AJ_NONE)
+	{
+		growth.probes += growth.tuples;
+		growth.tuples *= fanout;
+		aj_set_add(&from, tree->ends[next].partner);
+	}
+	return growth;
+}
+
+static bool
+move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to, double tuples)
+{
+	const AjEnd *end = &tree->ends[number];
+	AjSet common = aj_set_intersect(from, to);
+	AjGrowth promotion = grow(model, tree, common, to);
+	double demoted = tuples / Max(grow(model, tree, common, from).tuples, 1);
+	double moved = demoted * promotion.tuples;
+
+	/* Each stored tuple will be matched this often, and must then find the rest of its side. */
+	double matches = aj_end_fanout(model, end) * share_to_come(model, tree->ends[aj_opposite_end(number)].side);
+	double before = tuples * (1 + grow(model, tree, from, end->side).probes);
+	double after = moved * (1 + grow(model, tree, to, end->side).probes);
+	double price = demoted * promotion.probes + moved * AJ_INSERT_PROBES + (aj_set_equal(common, from) ? 0 : tuples * AJ_INSERT_PROBES);
+
+	if ((moved - tuples) * sizeof(uint32) * aj_set_count(to) > Max(aj_budget_left(model->budget), 0))
+		return false;
+	return matches * (before - after) > AJ_MIGRATION_MARGIN * price;
+}
+
+/* Some connected inputs on the end's side, with its own among them. */
+static AjSet
+random_inputs(AjPolicy *policy, const AjTree *tree, int end)
+{
+	AjSet inputs = aj_set_of(tree->ends[end].input);
+
+	for (int i = 0; i < tree->nends; i++)
+	{
+		if (i != end && aj_end_leaves(&tree->ends[i], inputs) && one_in(policy, 2))
+			aj_set_add(&inputs, tree->ends[i].partner);
+	}
+	return inputs;
+}
+
+/* The next move for a shelf at one end, which has that many tuples over those inputs. */
+AjMove
+aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end, AjSet inputs, double tuples)
+{
+	AjModel *model = &policy->model;
+	AjSet wanted = policy->migration == AJ_MIGRATION_RANDOM ? random_inputs(policy, tree, end) : routed_inputs(model, tree, end);
+	double fanout;
+
+	if (aj_set_equal(inputs, wanted) || (policy->migration == AJ_MIGRATION_COST && !move_pays(model, tree, end, inputs, wanted, tuples)))
+		return (AjMove){.kind = AJ_MOVE_NONE};
+	if (!aj_set_within(inputs, wanted))
+		return (AjMove){.kind = AJ_MOVE_DEMOTE, .keep = aj_set_intersect(inputs, wanted)};
+	return (AjMove){.kind = AJ_MOVE_PROMOTE, .over = best_end(model, tree, inputs, wanted, &fanout)};
+}
+
+/* The tuples that have probed an input's complete SteM by such keys, if at most one row matches each. */
+static double
+unique_probes(const AjInputModel *input, AjSet keys)
+{
+	double tuples = 0;
+	ListCell *cell;
+
+	foreach(cell, input->probes)
+	{
+		const AjProbeModel *probe = lfirst(cell);
+
+		if (probe->hashed && probe->distinct && !aj_set_is_empty(probe->keys) && aj_set_within(probe->keys, keys))
+			tuples += probe->tuples;
+	}
+	return tuples;
+}
+
+/* Extends a chain as far as it goes, and returns the probes that it would have saved. */
+static double
+extend_chain(const AjModel *model, AjSet available, AjChain *chain)
+{
+	AjSet keys = AJ_EMPTY_SET;
+	double saved = 0;
+
+	for (int i = 0; i < chain->length; i++)
+	{
+		keys = aj_set_union(keys, aj_set_minus(model->plan->inputs[chain->inputs[i]].keys, model->plan->inputs[model->driver].keys));
+		aj_set_remove(&available, chain->inputs[i]);
+		aj_set_foreach(input, available)
+		{
+			double probes = unique_probes(&model->inputs[input], keys);
+
+			if (probes > 0)
+			{
+				chain->inputs[chain->length++] = input;
+				aj_set_remove(&available, input);
+				saved += probes;
+			}
+		}
+	}
+	return saved;
+}
+
+/*
+ * aj_migration_choose_chain
+ *		Find complete inputs that the driver had better meet joined than one by one.
+ *
+ * Each after the first has a unique key that the earlier ones determine, so the
+ * chain has no more tuples than its first input has rows.
+ */
+bool
+aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
+{
+	const AjModel *model = &policy->model;
+	double future = model->plan->first_rows ? 1 : model->inputs[model->driver].rows / Max(model->driven, 1);
+	AjSet available = AJ_EMPTY_SET;
+	double best_gain = 0;
+	AjChain trial;
+
+	for (int i = 0; i < model->plan->ninputs; i++)
+	{
+		if (i != model->driver && model->inputs[i].exhausted && !aj_set_has(taken, i))
+			aj_set_add(&available, i);
+	}
+	chain->length = 0;
+	aj_set_foreach(head, available)
+	{
+		const AjInputModel *input = &model->inputs[head];
+		double gain;
+
+		trial.length = 1;
+		trial.inputs[0] = head;
+		gain = extend_chain(model, available, &trial);
+		if (policy->migration == AJ_MIGRATION_COST)
+			gain = future * (gain - AJ_CHAIN_PROBES * aj_model_tuples_probing(input)) - AJ_MIGRATION_MARGIN * AJ_INSERT_PROBES * trial.length * input->rows - AJ_LEAST_MIGRATION_INTERVAL / AJ_COST_HASH_ROW;
+		if (gain > best_gain && input->rows * sizeof(Datum) * trial.length < aj_budget_left(model->budget))
+		{
+			best_gain = gain;
+			*chain = trial;
+		}
+	}
+	return chain->length > 1;
+}

@@ -1,0 +1,127 @@
+/*-------------------------------------------------------------------------
+ *
+ * symmetric.c
+ *	  Decisions of the symmetric way: whether, what to read, and where to send it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "policy/policy.h"
+
+/*
+ * Unless first rows are what counts, the input with the most left to read gets
+ * this share of a turn.  Whichever input ends last is no longer stored.
+ */
+#define AJ_LARGEST_INPUT_SHARE 0.25
+
+/* The share of the tuples at a fork that try another edge. */
+#define AJ_EXPLORING_SHARE 0.01
+
+/*
+ * aj_symmetric_choose_streams
+ *		The inputs that are to be read in turn; none, for the driven way.
+ *
+ * A single slow input can simply drive.  With several, the driven way would have
+ * to wait for all but one to end before it had a first row.
+ */
+AjSet
+aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
+{
+	AjSet slow = AJ_EMPTY_SET;
+
+	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR || turns == AJ_TURNS_ON)
+		return aj_set_first(plan->ninputs);
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		if (plan->inputs[i].may_be_slow)
+			aj_set_add(&slow, i);
+	}
+	return turns == AJ_TURNS_AUTO && plan->first_rows && aj_set_count(slow) > 1 ? slow : AJ_EMPTY_SET;
+}
+
+/*
+ * aj_symmetric_choose_source
+ *		Which of the streams that have not ended to read next.
+ *
+ * The output grows with the product of the shares read, which rises fastest when
+ * each input gets equal time.  So a slow one holds no other up for long.
+ */
+int
+aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
+{
+	AjModel *model = &policy->model;
+	int largest = AJ_NONE;
+	int best = AJ_NONE;
+	double least = INFINITY;
+
+	if (!model->plan->first_rows)
+	{
+		aj_set_foreach(input, open)
+		{
+			aj_model_refresh_input(model, input);
+			if (largest == AJ_NONE || model->inputs[input].build_bytes > model->inputs[largest].build_bytes)
+				largest = input;
+		}
+	}
+	aj_set_foreach(input, open)
+	{
+		double turns = model->inputs[input].reading_cost / (input == largest ? AJ_LARGEST_INPUT_SHARE : 1);
+
+		if (turns < least)
+		{
+			least = turns;
+			best = input;
+		}
+	}
+	return best;
+}
+
+/*
+ * A SteM yields the matches that it has now.  A tuple put into a STAIR will also
+ * meet all that are still to come.
+ */
+static double
+expected_matches(AjModel *model, const AjChoice *choice)
+{
+	int input = choice->target;
+
+	if (!aj_set_has(model->streams, input))
+		return aj_model_fanout(model, choice->probe);
+	return aj_model_pair_selectivity(model, choice->probe) * (choice->kind == AJ_CHOICE_STAIR ? aj_model_all_rows(model, input) : aj_model_arrived_rows(model, input));
+}
+
+/* The driver changes with every batch, so "cost" decides one step at a time. */
+int
+aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	AjSet rivals = AJ_EMPTY_SET;
+	double least = INFINITY;
+	int best = 0;
+
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		const AjChoice *choice = &fork->choices[i];
+		double matches;
+
+		if (choice->needless)
+			continue;
+		matches = expected_matches(&policy->model, choice);
+		if (matches < least)
+		{
+			least = matches;
+			best = i;
+		}
+		if (choice->kind != AJ_CHOICE_EXPAND && aj_set_has(policy->model.streams, choice->target) && !aj_set_is_empty(choice->probe->keys))
+			aj_set_add(&rivals, i);
+	}
+
+	aj_set_remove(&rivals, best);
+	fork->credit += AJ_EXPLORING_SHARE * tuples;
+	if (fork->credit < tuples || aj_set_is_empty(rivals))
+		return best;
+	fork->credit = 0;
+	return aj_lottery_draw(policy, fork, rivals);
+}

@@ -1,0 +1,122 @@
+/*-------------------------------------------------------------------------
+ *
+ * tree.c
+ *	  The spanning tree of a join graph on whose edges STAIRs stand.
+ *
+ * The tree takes the edges that multiply tuples least.  The equalities of the
+ * others are checked as soon as both of their inputs are in a tuple.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/tree.h"
+
+/* Makes a cross product the last resort, however small its inputs. */
+#define AJ_CROSS_PRODUCT_WEIGHT 1e30
+
+void
+aj_tree_init(AjTree *tree, int ninputs)
+{
+	tree->nends = 2 * (ninputs - 1);
+	tree->ends = palloc(sizeof(AjEnd) * tree->nends);
+}
+
+/* How a tuple at this end probes the other. */
+AjProbeModel *
+aj_end_probe(AjModel *model, const AjEnd *end)
+{
+	const AjPlanInput *inputs = model->plan->inputs;
+
+	return aj_model_probe(model, end->partner, aj_set_intersect(inputs[end->input].keys, inputs[end->partner].keys));
+}
+
+/* The matches that it will have there when all inputs have ended. */
+double
+aj_end_fanout(AjModel *model, const AjEnd *end)
+{
+	return aj_model_pair_selectivity(model, aj_end_probe(model, end)) * aj_model_all_rows(model, end->partner);
+}
+
+static double
+edge_weight(AjPolicy *policy, int a, int b, bool at_random)
+{
+	AjModel *model = &policy->model;
+	double smaller = Min(aj_model_all_rows(model, a), aj_model_all_rows(model, b));
+
+	if (!aj_set_overlap(model->plan->inputs[a].keys, model->plan->inputs[b].keys))
+		return AJ_CROSS_PRODUCT_WEIGHT * (1 + smaller);
+	if (at_random)
+		return pg_prng_double(&policy->random);
+	return smaller * aj_model_pair_selectivity(model, aj_end_probe(model, &(AjEnd){.input = a, .partner = b}));
+}
+
+/* Each edge adds a leaf, whose side is all that is later added beneath it. */
+static void
+find_sides(AjTree *tree, int ninputs)
+{
+	AjSet *beneath = palloc0(sizeof(AjSet) * ninputs);
+
+	for (int end = tree->nends - 2; end >= 0; end -= 2)
+	{
+		AjEnd *upper = &tree->ends[end];
+		AjEnd *lower = &tree->ends[aj_opposite_end(end)];
+
+		lower->side = aj_set_with(beneath[lower->input], lower->input);
+		upper->side = aj_set_minus(aj_set_first(ninputs), lower->side);
+		beneath[upper->input] = aj_set_union(beneath[upper->input], lower->side);
+	}
+	pfree(beneath);
+}
+
+/* Prim's algorithm, by the model as last refreshed. */
+void
+aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
+{
+	const int ninputs = policy->model.plan->ninputs;
+	AjSet outside = aj_set_minus(aj_set_first(ninputs), aj_set_of(0));
+	double weights[AJ_SET_SIZE] = {0};
+	int nearest[AJ_SET_SIZE] = {0};
+	int added = 0;
+
+	for (int end = 0; end < tree->nends; end += 2)
+	{
+		int best = aj_set_next(&outside, -1);
+
+		aj_set_foreach(input, outside)
+		{
+			double weight = edge_weight(policy, added, input, at_random);
+
+			if (end == 0 || weight < weights[input])
+			{
+				weights[input] = weight;
+				nearest[input] = added;
+			}
+			if (weights[input] < weights[best])
+				best = input;
+		}
+		tree->ends[end] = (AjEnd){.input = nearest[best], .partner = best};
+		tree->ends[aj_opposite_end(end)] = (AjEnd){.input = best, .partner = nearest[best]};
+		aj_set_remove(&outside, best);
+		added = best;
+	}
+	find_sides(tree, ninputs);
+}
+
+/* The end by which a tuple over these connected inputs reaches another, or AJ_NONE. */
+int
+aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner)
+{
+	for (int end = 0; end < tree->nends; end++)
+	{
+		if (tree->ends[end].partner == partner && aj_end_leaves(&tree->ends[end], inputs))
+			return end;
+	}
+	return AJ_NONE;
+}
+
+bool
+aj_tree_has_edge(const AjTree *tree, const AjEnd *end)
+{
+	return aj_tree_find_end(tree, aj_set_of(end->input), end->partner) != AJ_NONE;
+}
