@@ -47,17 +47,26 @@ DECLARE
     plan text;
 BEGIN
     EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-    RETURN plan ~ '"Eddy"';
+    RETURN is_eddy(plan::jsonb -> 0 -> 'Plan');
 END $$;
 CREATE TABLE spans AS SELECT int4range(i, i + 2) AS span FROM generate_series(1, 20000) i;
 CREATE INDEX ON spans USING gist (span);
 ANALYZE spans;
+CREATE TABLE settings AS
+SELECT i % 20 + 1 AS town, CASE i % 20 WHEN 0 THEN i::text ELSE 'text' END AS value
+FROM generate_series(1, 2000) i;
+CREATE TABLE prices AS SELECT i::money AS price FROM generate_series(1, 100) i;
+ANALYZE settings, prices;
 SET work_mem = '64kB';
 SELECT label, default_plan_has_eddy(query), eddies_planned(query) FROM (VALUES
     ('ordinary', 'SELECT * FROM people p JOIN towns t ON t.id = p.town'),
     ('proven tiny', 'SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id = 7'),
     ('ordered early exit', 'SELECT * FROM people p JOIN towns t ON t.id = p.town ORDER BY p.id LIMIT 1'),
     ('probes a GiST index', 'SELECT * FROM towns t JOIN spans s ON s.span @> t.id'),
+    ('merges by a type without a hash', 'SELECT * FROM prices a JOIN prices b USING (price)'),
+    ('casts every row', 'SELECT * FROM towns a JOIN towns b ON b.id = substr(a.name, 2)::int'),
+    ('casts only joined rows', $$SELECT * FROM settings s JOIN towns t ON t.id = s.town
+        JOIN people p ON p.id = s.value::int WHERE t.name = 't1'$$),
     ('over the budget', 'SELECT * FROM spans a JOIN spans b ON lower(a.span) = upper(b.span)')
 ) v (label, query);
 

@@ -131,5 +131,11 @@ CREATE OPERATOR = (LEFTARG = int, RIGHTARG = int, FUNCTION = same_parity);
 SELECT same_as_stock('SELECT a.id, b.id FROM mixed a, mixed b
     WHERE nullif(a.id, 2) OPERATOR(key_types.=) b.id AND a.id < 9 AND b.id < 9');
 
+-- A range of a type that has no hash function
+CREATE TYPE money_range AS RANGE (subtype = money);
+CREATE TABLE bands AS SELECT money_range(i::money, (i + 1)::money) AS band FROM generate_series(1, 9) i;
+SET enable_hashjoin = off;
+SELECT same_as_stock('SELECT * FROM bands a JOIN bands b USING (band)');
+
 SET client_min_messages = warning;
 DROP SCHEMA key_types CASCADE;

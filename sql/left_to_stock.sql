@@ -63,5 +63,10 @@ SELECT left_to_stock('SELECT * FROM parted p JOIN parted q USING (id)');
 SET adaptive_join.enabled = off;
 SELECT rows_of('EXPLAIN SELECT * FROM a JOIN b USING (x)')::text LIKE '%Eddy%';
 
+-- An anonymous record inside a placeholder, which EXPLAIN VERBOSE could not name
+CREATE TABLE pairs AS SELECT i AS id, i % 10 AS x FROM generate_series(1, 30) i;
+SELECT left_to_stock('SELECT ss.f FROM pairs a LEFT JOIN (SELECT coalesce((s.r).f1, 0) AS f, b.id
+    FROM (SELECT row(x, id) AS r, x FROM pairs OFFSET 0) s JOIN pairs b ON b.id = s.x) ss USING (id)');
+
 SET client_min_messages = warning;
 DROP SCHEMA left_to_stock CASCADE;

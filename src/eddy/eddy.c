@@ -139,6 +139,8 @@ start(AjEddy *eddy)
 static bool
 run(AjEddy *eddy)
 {
+	AjScan *driver;
+
 	if (eddy->phase == AJ_PHASE_START)
 		start(eddy);
 	while (eddy->phase == AJ_PHASE_RUN)
@@ -166,6 +168,10 @@ run(AjEddy *eddy)
 		else
 			begin_batch(eddy);
 	}
+
+	/* The node may not be ended for a long time yet. */
+	driver = aj_eddy_driver(eddy)->scan;
+	driver->methods->release(driver);
 	return false;
 }
 

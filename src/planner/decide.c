@@ -166,6 +166,6 @@ only_probes(const AjIsland *island)
 bool
 aj_island_can_gain(const AjIsland *island)
 {
-	return !is_tiny(island) && has_stock_probes(island) &&
+	return !is_tiny(island) && !island->has_unhashed_equality && has_stock_probes(island) && !aj_island_relies_on_order(island) &&
 		   (only_probes(island) || fits_in_memory(island->plan));
 }

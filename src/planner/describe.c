@@ -316,7 +316,7 @@ has_all_columns(const AjIsland *island)
 	}
 
 	/* EXPLAIN cannot name the fields of an anonymous record through this node. */
-	foreach(cell, island->columns)
+	foreach(cell, list_concat(pull_var_clause((Node *) island->columns, PVC_RECURSE_PLACEHOLDERS), island->columns))
 	{
 		if (exprType(lfirst(cell)) == RECORDOID)
 			return false;

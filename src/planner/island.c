@@ -131,6 +131,7 @@ collect_leaves(AjIsland *island, Path *path)
 	RelOptInfo *outer;
 	List *outer_leaves;
 	List *inner_leaves;
+	AjJoinStep *step;
 
 	check_stack_depth();
 	path = unwrap(path);
@@ -141,10 +142,10 @@ collect_leaves(AjIsland *island, Path *path)
 	outer = join->outerjoinpath->parent;
 	outer_leaves = collect_leaves(island, join->outerjoinpath);
 	inner_leaves = collect_leaves(island, join->innerjoinpath);
-	island->clauses =
-		list_concat(island->clauses,
-					aj_inner_join_clauses(island->root, path->parent, outer,
-										  join->innerjoinpath->parent));
+	step = palloc(sizeof(AjJoinStep));
+	*step = (AjJoinStep){join, aj_inner_join_clauses(island->root, path->parent, outer, join->innerjoinpath->parent)};
+	island->steps = lappend(island->steps, step);
+	island->clauses = list_concat(island->clauses, step->clauses);
 	return append_leaves(island, outer_leaves, outer->relids, inner_leaves);
 }
 

@@ -15,12 +15,14 @@
 #include "access/htup_details.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_statistic.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "planner/planner.h"
 #include "store/value.h"
@@ -116,6 +118,10 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 		bms_is_empty(rinfo->left_relids) || bms_is_empty(rinfo->right_relids))
 		return NULL;
 	op_input_types(op->opno, &left_type, &right_type);
+
+	/* Not every version checks that a container's elements can be hashed. */
+	if (IsPolymorphicType(left_type) && !OidIsValid(lookup_type_cache(getBaseType(exprType(linitial(op->args))), TYPECACHE_HASH_PROC)->hash_proc))
+		return NULL;
 	left =
 		make_member(island, linitial(op->args), rinfo->left_relids, left_type);
 	right =
@@ -276,6 +282,8 @@ aj_plan_keys(AjIsland *island, List *clauses)
 			plan->equalities = lappend(plan->equalities, rinfo->clause);
 		if (key != NULL)
 			keys = add_key(keys, key);
+		else if (rinfo->can_join && (rinfo->mergeopfamilies != NIL || OidIsValid(rinfo->hashjoinoperator)) && !aj_set_overlap(aj_island_inputs_of(island, rinfo->left_relids), aj_island_inputs_of(island, rinfo->right_relids)))
+			island->has_unhashed_equality = true;
 	}
 	plan->keys = palloc(sizeof(AjPlanKey) * list_length(keys));
 	foreach(cell, keys)

@@ -22,12 +22,21 @@ typedef struct AjLeaf
 	Path *path;	 /* to read it once through */
 } AjLeaf;
 
+/* One of stock's joins, and the RestrictInfos that it applies. */
+typedef struct AjJoinStep
+{
+	JoinPath *path;
+	List *clauses;
+} AjJoinStep;
+
 typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
 	List *leaves;  /* in stock's order of joining */
-	List *clauses; /* RestrictInfos between leaves */
+	List *steps;
+	List *clauses; /* of all steps */
+	bool has_unhashed_equality; /* that stock could hash or merge by */
 
 	AjPlan *plan;
 	List *columns;	/* expressions of the scan list */
@@ -50,6 +59,9 @@ extern List *aj_plan_keys(AjIsland *island, List *clauses);
 /* lookups.c */
 extern void aj_plan_lookups(AjIsland *island, int number);
 extern void aj_plan_index_only(AjIsland *island, int number, List *columns);
+
+/* guards.c */
+extern bool aj_island_relies_on_order(const AjIsland *island);
 
 /* decide.c */
 extern bool aj_parent_may_stop_early(const PlannerInfo *root);

@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/sortsupport.h"
 
 #include "source/btree.h"
@@ -48,6 +49,7 @@ struct AjBtree
 	int nkeys;
 	ScanKey keys;
 	AjArgument *arguments;
+	MemoryContext detoasted; /* the current key's values */
 	int *index_columns; /* for each of the input's scan columns */
 
 	AjWindow *tuples;
@@ -142,6 +144,7 @@ aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
 	btree->snapshot = estate->es_snapshot;
 	btree->index = index_open(
 		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
+	btree->detoasted = AllocSetContextCreate(CurrentMemoryContext, "eddy index keys", ALLOCSET_SMALL_SIZES);
 	btree->slot = table_slot_create(schema->table, NULL);
 	make_scan_keys(btree, values, keys, key_types);
 	if (lookup->index_only)
@@ -264,12 +267,22 @@ aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n)
 void
 aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position)
 {
+	MemoryContext caller = MemoryContextSwitchTo(btree->detoasted);
+
+	MemoryContextReset(btree->detoasted);
 	for (int i = 0; i < btree->nkeys; i++)
 	{
-		if (btree->arguments[i].value == NULL)
-			btree->keys[i].sk_argument =
-				key_value(keys, btree->arguments[i].part, position);
+		int part = btree->arguments[i].part;
+		Datum value;
+
+		if (btree->arguments[i].value)
+			continue;
+		value = key_value(keys, part, position);
+		if (keys->parts[part].type->column.length == -1)
+			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+		btree->keys[i].sk_argument = value;
 	}
+	MemoryContextSwitchTo(caller);
 	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
 }
 

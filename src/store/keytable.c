@@ -107,18 +107,32 @@ reserve_slots(AjKeyTable *table, uint64 ngroups)
 		pfree(old);
 }
 
+/* For values that only their operator can compare, or that are toasted. */
 static pg_noinline bool
-call_equality(const AjKeys *keys, const AjKeyPart *part, Datum value,
-			  Datum stored)
+equal_slowly(const AjKeys *keys, const AjKeyPart *part, Datum a, Datum b)
 {
 	MemoryContext caller = MemoryContextSwitchTo(keys->scratch);
-	bool equal = DatumGetBool(
-		FunctionCall2Coll(part->equal, part->type->collation, value, stored));
+	AjValueKind kind = part->type->kind;
+	bool equal;
 
+	if (kind == AJ_VALUE_OTHER)
+		equal = DatumGetBool(FunctionCall2Coll(part->equal, part->type->collation, a, b));
+	else
+		equal = aj_bytes_equal(aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(a)), kind), aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(b)), kind));
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(keys->scratch);
 	CHECK_FOR_INTERRUPTS();
 	return equal;
+}
+
+static pg_attribute_always_inline bool
+values_equal(const AjKeys *keys, const AjKeyPart *part, Datum a, Datum b)
+{
+	AjValueKind kind = part->type->kind;
+
+	if (kind == AJ_VALUE_OTHER || (kind != AJ_VALUE_UUID && unlikely(aj_is_toasted(a) || aj_is_toasted(b))))
+		return equal_slowly(keys, part, a, b);
+	return aj_bytes_equal(aj_value_bytes(a, kind), aj_value_bytes(b, kind));
 }
 
 static pg_attribute_always_inline bool
@@ -137,16 +151,8 @@ entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts,
 			return false;
 		if (kind == AJ_VALUE_INT)
 			continue;
-		if (entry[p] & AJ_CODE_IS_HASH)
-		{
-			Datum value = part->column->values[row];
-
-			if (kind == AJ_VALUE_OTHER ?
-					!call_equality(keys, part, value, *stored) :
-					!aj_bytes_equal(aj_value_bytes(value, kind),
-									aj_value_bytes(*stored, kind)))
-				return false;
-		}
+		if ((entry[p] & AJ_CODE_IS_HASH) && !values_equal(keys, part, part->column->values[row], *stored))
+			return false;
 		stored++;
 	}
 	return true;

@@ -183,8 +183,7 @@ aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n)
 {
 	uint32 first = aj_store_grow(store, n);
 
-	/* Backwards: decoding a key's codes detoasts the earlier column of values. */
-	for (int i = store->layout->ncolumns - 1; i >= 0; i--)
+	for (int i = 0; i < store->layout->ncolumns; i++)
 	{
 		if (store->layout->stored[i])
 			aj_store_fill(store, i, first, aj_rows_column(from, i), ids, n,

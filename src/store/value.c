@@ -131,7 +131,7 @@ encode_bytes(AjBytes bytes)
 }
 
 static pg_attribute_always_inline void
-encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
+encode_column(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 			  Datum *codes, const AjValueKind kind)
 {
 	const bool varlena = type->column.length == -1;
@@ -150,7 +150,7 @@ encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
 		{
 			CHECK_FOR_INTERRUPTS();
 			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-			column->values[row] = value;
+			
 		}
 		if (kind == AJ_VALUE_OTHER)
 		{
@@ -161,6 +161,8 @@ encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
 		}
 		else
 			codes[row] = encode_bytes(aj_value_bytes(value, kind));
+		if (value != column->values[row])
+			pfree(DatumGetPointer(value));
 	}
 }
 
@@ -168,11 +170,10 @@ encode_column(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
  * aj_key_encode
  *		Compute codes[row] for the given rows of a column that is not an integer.
  *
- * Toasted values are replaced in the column by plain ones, which are allocated
- * in the current memory context.
+ * Toasted values stay as they are: they may be a thousand times smaller.
  */
 void
-aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids, int n,
+aj_key_encode(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 			  Datum *codes)
 {
 	if (type->kind == AJ_VALUE_BYTES)

@@ -57,7 +57,7 @@ typedef struct AjBytes
 } AjBytes;
 
 extern AjValueKind aj_operator_kind(Oid op, Oid collation, int *outcomes);
-extern void aj_key_encode(AjKeyType *type, AjColumn *column, const uint32 *ids,
+extern void aj_key_encode(AjKeyType *type, const AjColumn *column, const uint32 *ids,
 						  int n, Datum *codes);
 
 static inline Datum
