@@ -105,7 +105,9 @@ _PG_init(void)
 	define_enum("adaptive_join.state",
 				"Sets how an eddy stores the rows that it joins.", &aj_state,
 				state_values);
-	define_enum("adaptive_join.read_in_turn", "Sets whether an eddy with SteMs reads its inputs in turn.", &aj_read_in_turn, turns_values);
+	define_enum("adaptive_join.read_in_turn",
+				"Sets whether an eddy with SteMs reads its inputs in turn.",
+				&aj_read_in_turn, turns_values);
 	define_enum("adaptive_join.routing",
 				"Sets how an eddy orders its filters and joins.", &aj_routing,
 				routing_values);

@@ -225,8 +225,8 @@ aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
 {
 	AjSet keys = AJ_EMPTY_SET;
 
-	aj_set_foreach(input, inputs)
-		keys = aj_set_union(keys, plan->inputs[input].keys);
+	aj_set_foreach(input, inputs) keys =
+		aj_set_union(keys, plan->inputs[input].keys);
 	return keys;
 }
 
@@ -234,5 +234,6 @@ aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
 AjSet
 aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
 {
-	return aj_set_union(aj_plan_own_keys(plan, inputs), aj_plan_spanned_keys(plan, inputs));
+	return aj_set_union(aj_plan_own_keys(plan, inputs),
+						aj_plan_spanned_keys(plan, inputs));
 }

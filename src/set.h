@@ -25,9 +25,12 @@ typedef struct AjSet
 #define AJ_EMPTY_SET ((AjSet){{0}})
 
 /* Declares "member" and visits the members in ascending order. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator takes none */
 #define aj_set_foreach(member, set) \
 	for (int member = aj_set_next(&(set), -1); (member) >= 0; \
 		 (member) = aj_set_next(&(set), member))
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool
 aj_set_has(AjSet set, int member)

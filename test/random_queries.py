@@ -9,6 +9,7 @@ whether the server has ICU.
 import argparse
 import os
 import random
+import re
 import sys
 from collections import Counter
 
@@ -63,10 +64,17 @@ def parse_arguments():
     parser.add_argument("--queries", type=int, default=2000, help="default: %(default)s")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
                         help="print and run only the query with this number")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
+                        help="fix a setting instead of drawing it")
     parser.add_argument("--keep", action="store_true", help="do not drop the database")
     arguments = parser.parse_args()
     if arguments.queries < 1:
         parser.error("--queries must be at least 1")
+    for setting in arguments.set:
+        name, _, value = setting.partition("=")
+        if not re.fullmatch(r"[\w.]+=[\w.]+", setting):
+            parser.error(f"--set needs NAME=VALUE, not {setting!r}")
+        SETTINGS[name] = (value,)
     return arguments
 
 

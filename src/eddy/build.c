@@ -61,7 +61,9 @@ void
 aj_input_publish(AjEddy *eddy, AjInput *input)
 {
 	/* A stream's rows stay in the join after they have driven. */
-	uint32 retired = aj_set_has(eddy->policy.model.streams, input->number) ? 0 : input->next_row;
+	uint32 retired = aj_set_has(eddy->policy.model.streams, input->number) ?
+						 0 :
+						 input->next_row;
 
 	if (retired == input->stem->store.nrows)
 		eddy->phase = AJ_PHASE_DONE;

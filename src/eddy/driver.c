@@ -37,12 +37,14 @@ aj_drive_begin(AjEddy *eddy, AjBatch *batch)
 	AjInput *input = aj_eddy_driver(eddy);
 	AjDrive *drive = &eddy->drive;
 
-	drive->from_store = input->next_row < input->stem->store.nrows || aj_streams_take_turn(eddy);
+	drive->from_store = input->next_row < input->stem->store.nrows ||
+						aj_streams_take_turn(eddy);
 	input = aj_eddy_driver(eddy);
 	eddy->policy.batch_started = aj_eddy_now(eddy);
 	if (drive->from_store)
 	{
-		drive->rows = aj_stem_read(input->stem, input->next_row, drive->size, batch, eddy->positions);
+		drive->rows = aj_stem_read(input->stem, input->next_row, drive->size,
+								   batch, eddy->positions);
 		aj_eddy_lap(eddy, drive->rows * AJ_COST_MATCH);
 	}
 	else if (input->scan->exhausted)
@@ -96,7 +98,9 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 
 	drive->active = false;
 	drive->least_age /= 2;
-	drive->size = aj_next_batch_size(eddy, drive->size, aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
+	drive->size = aj_next_batch_size(
+		eddy, drive->size,
+		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
 }
 
 /* Is the batch's output to be held back, so that the batch can still be dropped? */

@@ -77,9 +77,9 @@ typedef struct AjStep
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
 	struct AjCache *cache;
-	AjStair *stair; /* to probe */
-	int end; /* of the tree, to be stored at first, or AJ_NONE */
-	AjSet added; /* the inputs that an expansion brings */
+	AjStair *stair;		 /* to probe */
+	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added;		 /* the inputs that an expansion brings */
 	AjSet carried;		 /* for an expansion: the inputs still of use */
 	AjSieve *conditions; /* that become ready */
 } AjStep;
@@ -91,7 +91,7 @@ typedef struct AjStop
 	AjStep *steps; /* one for each choice */
 
 	/* Among joins only. */
-	AjSet pending; /* inputs that are looked up but not expanded */
+	AjSet pending;	/* inputs that are looked up but not expanded */
 	bool migrating; /* its tuples go back into a STAIR, and no further */
 } AjStop;
 
@@ -163,7 +163,7 @@ typedef struct AjEddy
 	bool on_tree;
 	AjTree tree;
 	AjSet chained;
-	bool migrated; /* so tuples may overlap */
+	bool migrated;		/* so tuples may overlap */
 	AjStore **complete; /* by input, once its scan has ended */
 	struct AjMover *mover;
 
@@ -227,9 +227,14 @@ extern void aj_stairs_init(AjEddy *eddy);
 extern void aj_stairs_clear(AjEddy *eddy);
 extern void aj_stairs_start(AjEddy *eddy);
 extern bool aj_stairs_will_be_probed(const AjEddy *eddy, int end);
-extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs, int newcomer);
-extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair, const AjStop *from, AjProbeModel *model);
-extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from, int limit, AjBatch *to);
+extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch,
+							AjSet inputs, int newcomer);
+extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing,
+							  AjStair *stair, const AjStop *from,
+							  AjProbeModel *model);
+extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing,
+									  const AjBatch *from, int limit,
+									  AjBatch *to);
 
 /* migrate.c */
 extern void aj_migrate(AjEddy *eddy);
@@ -268,7 +273,8 @@ extern AjStop *aj_route_start(AjEddy *eddy);
 extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
 extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
 extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
-extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf);
+extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
+								   AjSet shelf);
 extern int aj_route_expansion_of(const AjStop *stop, int input);
 
 static inline double

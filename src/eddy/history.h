@@ -76,6 +76,7 @@ typedef struct AjHistory
 	double dropped_batches;
 
 	/* All in tuples. */
+	double removed; /* by join conditions */
 	double intermediates;
 	double intermediates_stored;
 	double promotions;

@@ -30,8 +30,10 @@ get_mover(AjEddy *eddy)
 	if (eddy->mover == NULL)
 	{
 		eddy->mover = palloc0(sizeof(AjMover));
-		aj_batch_init(&eddy->mover->tuples, eddy->plan->ninputs, eddy->batch_size, eddy->rows);
-		aj_batch_init(&eddy->mover->matches, eddy->plan->ninputs, eddy->batch_size, eddy->rows);
+		aj_batch_init(&eddy->mover->tuples, eddy->plan->ninputs,
+					  eddy->batch_size, eddy->rows);
+		aj_batch_init(&eddy->mover->matches, eddy->plan->ninputs,
+					  eddy->batch_size, eddy->rows);
 		aj_tree_init(&eddy->mover->tree, eddy->plan->ninputs);
 	}
 	return eddy->mover;
@@ -55,12 +57,16 @@ store_rows(AjEddy *eddy, AjStair *stair, const AjInput *input)
 
 /* Replaces a shelf's tuples by their matches in "partners", beyond the end "over", if any. */
 static void
-promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over, AjStair *partners)
+promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
+		AjStair *partners)
 {
 	AjMover *mover = get_mover(eddy);
 	AjSet inputs = shelf->tuples.live;
 	const AjStop *from = aj_route_migrating(eddy, inputs);
-	AjProbeModel *model = over == AJ_NONE ? NULL : aj_end_probe(&eddy->policy.model, &eddy->tree.ends[over]);
+	AjProbeModel *model =
+		over == AJ_NONE ?
+			NULL :
+			aj_end_probe(&eddy->policy.model, &eddy->tree.ends[over]);
 
 	aj_stair_detach(stair, shelf);
 	for (int next = 0; next < shelf->tuples.size;)
@@ -73,7 +79,9 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over, AjStair *partner
 		if (over != AJ_NONE)
 			aj_stairs_store(eddy, over, &mover->tuples, inputs, AJ_NONE);
 		aj_crossing_begin(eddy, &mover->crossing, partners, from, model);
-		while ((step = aj_crossing_next(eddy, &mover->crossing, &mover->tuples, eddy->batch_size, &mover->matches)) != NULL)
+		while ((step = aj_crossing_next(eddy, &mover->crossing, &mover->tuples,
+										eddy->batch_size, &mover->matches)) !=
+			   NULL)
 		{
 			CHECK_FOR_INTERRUPTS();
 			eddy->history.intermediates += mover->matches.size;
@@ -138,12 +146,16 @@ change_tree(AjEddy *eddy, AjTree *tree)
 	for (int end = 0; end < eddy->tree.nends; end++)
 	{
 		if (aj_stairs_will_be_probed(eddy, end))
-			store_rows(eddy, &eddy->stairs[end], &eddy->inputs[eddy->tree.ends[end].input]);
+			store_rows(eddy, &eddy->stairs[end],
+					   &eddy->inputs[eddy->tree.ends[end].input]);
 	}
 	for (int end = 0; end < eddy->tree.nends; end += 2)
 	{
 		if (!aj_tree_has_edge(&old, &eddy->tree.ends[end]))
-			aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_EDGE, eddy->tree.ends[end].input, eddy->tree.ends[end].partner, 0});
+			aj_history_switch(&eddy->history,
+							  (AjSwitch){AJ_SWITCH_EDGE,
+										 eddy->tree.ends[end].input,
+										 eddy->tree.ends[end].partner, 0});
 	}
 }
 
@@ -158,12 +170,15 @@ migrate_stair(AjEddy *eddy, int end, double *considering)
 	foreach(cell, shelves)
 	{
 		AjShelf *shelf = lfirst(cell);
-		AjMove move = aj_migration_choose_move(&eddy->policy, &eddy->tree, end, shelf->tuples.live, aj_shelf_size(shelf));
+		AjMove move =
+			aj_migration_choose_move(&eddy->policy, &eddy->tree, end,
+									 shelf->tuples.live, aj_shelf_size(shelf));
 
 		*considering += aj_eddy_lap(eddy, AJ_COST_STEP * eddy->plan->ninputs);
 		eddy->migrated |= move.kind != AJ_MOVE_NONE;
 		if (move.kind == AJ_MOVE_PROMOTE)
-			promote(eddy, stair, shelf, move.over, &eddy->stairs[aj_opposite_end(move.over)]);
+			promote(eddy, stair, shelf, move.over,
+					&eddy->stairs[aj_opposite_end(move.over)]);
 		else if (move.kind == AJ_MOVE_DEMOTE)
 			demote(eddy, stair, shelf, move.keep);
 	}
@@ -208,7 +223,10 @@ promote_chain(AjEddy *eddy, const AjChain *chain)
 		aj_stair_clear(own);
 	}
 
-	aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_CHAIN, chain->inputs[0], chain->inputs[chain->length - 1], eddy->policy.model.driven});
+	aj_history_switch(&eddy->history,
+					  (AjSwitch){AJ_SWITCH_CHAIN, chain->inputs[0],
+								 chain->inputs[chain->length - 1],
+								 eddy->policy.model.driven});
 
 	/* If the chain has no tuple, the join has no result left. */
 	if (stair->shelves == NIL)
@@ -220,7 +238,8 @@ static double
 migrate_chains(AjEddy *eddy)
 {
 	AjChain chain;
-	bool found = aj_migration_choose_chain(&eddy->policy, eddy->chained, &chain);
+	bool found =
+		aj_migration_choose_chain(&eddy->policy, eddy->chained, &chain);
 	double considering = aj_eddy_lap(eddy, AJ_COST_STEP * eddy->plan->ninputs);
 
 	if (found)
@@ -234,7 +253,8 @@ aj_migrate(AjEddy *eddy)
 {
 	if (!aj_migration_is_due(&eddy->policy))
 		return;
-	aj_migration_schedule(&eddy->policy, eddy->on_tree ? migrate_tree(eddy) : migrate_chains(eddy));
+	aj_migration_schedule(&eddy->policy, eddy->on_tree ? migrate_tree(eddy) :
+														 migrate_chains(eddy));
 	aj_budget_measure(&eddy->budget);
 }
 

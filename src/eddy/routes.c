@@ -32,19 +32,22 @@ chain_is_ready(const AjEddy *eddy, const AjStop *stop, int input)
 	if (eddy->stairs[input].shelves == NIL)
 		return false;
 	chain = linitial(eddy->stairs[input].shelves);
-	return !aj_set_overlap(chain->tuples.live, aj_set_union(stop->fork.done, stop->pending));
+	return !aj_set_overlap(chain->tuples.live,
+						   aj_set_union(stop->fork.done, stop->pending));
 }
 
 static void
 add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
 {
-	double cost = kind == AJ_CHOICE_EXPAND ? AJ_COST_MATCH : aj_probe_row_cost(probe);
+	double cost =
+		kind == AJ_CHOICE_EXPAND ? AJ_COST_MATCH : aj_probe_row_cost(probe);
 
 	stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
 		.kind = kind,
 		.target = probe->input,
 		.probe = probe,
-		.rate = aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe), cost),
+		.rate =
+			aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe), cost),
 	};
 }
 
@@ -66,23 +69,32 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	{
 		if (!eddy->on_tree)
 		{
-			AjChoiceKind kind = chain_is_ready(eddy, stop, input) ? AJ_CHOICE_STAIR : AJ_CHOICE_LOOKUP;
+			AjChoiceKind kind = chain_is_ready(eddy, stop, input) ?
+									AJ_CHOICE_STAIR :
+									AJ_CHOICE_LOOKUP;
 
-			add_choice(eddy, stop, aj_set_has(stop->pending, input) ? AJ_CHOICE_EXPAND : kind, aj_model_probe(model, input, aj_set_intersect(known, plan->inputs[input].keys)));
+			add_choice(eddy, stop,
+					   aj_set_has(stop->pending, input) ? AJ_CHOICE_EXPAND :
+														  kind,
+					   aj_model_probe(
+						   model, input,
+						   aj_set_intersect(known, plan->inputs[input].keys)));
 		}
 		else
 		{
 			int end = aj_tree_find_end(&eddy->tree, fork->done, input);
 
 			if (end != AJ_NONE)
-				add_choice(eddy, stop, AJ_CHOICE_STAIR, aj_end_probe(model, &eddy->tree.ends[end]));
+				add_choice(eddy, stop, AJ_CHOICE_STAIR,
+						   aj_end_probe(model, &eddy->tree.ends[end]));
 		}
 	}
 
 	for (int i = 0; i < fork->nchoices; i++)
 		any_keyed |= !aj_set_is_empty(fork->choices[i].probe->keys);
 	for (int i = 0; i < fork->nchoices; i++)
-		fork->choices[i].needless = any_keyed && aj_set_is_empty(fork->choices[i].probe->keys);
+		fork->choices[i].needless =
+			any_keyed && aj_set_is_empty(fork->choices[i].probe->keys);
 }
 
 static AjStop *
@@ -91,7 +103,9 @@ find_stop(AjEddy *eddy, AjSet expanded, AjSet pending)
 	bool is_new;
 
 	/* On a tree it makes no difference which input a tuple began with. */
-	AjStop *stop = aj_stop_find(eddy, eddy->on_tree ? NULL : aj_eddy_driver(eddy), expanded, pending, &is_new);
+	AjStop *stop =
+		aj_stop_find(eddy, eddy->on_tree ? NULL : aj_eddy_driver(eddy),
+					 expanded, pending, &is_new);
 
 	if (is_new)
 		add_choices(eddy, stop);
@@ -103,7 +117,8 @@ AjStop *
 aj_route_migrating(AjEddy *eddy, AjSet inputs)
 {
 	bool is_new;
-	AjStop *stop = aj_stop_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
+	AjStop *stop =
+		aj_stop_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
 
 	stop->migrating = true;
 	return stop;
@@ -141,8 +156,9 @@ plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
 			AjStep *step)
 {
 	/* A driving row comes only once, so its being dead would be no news. */
-	step->probe = aj_probe_create(&eddy->prober, stop->fork.done,
-								  aj_eddy_driver(eddy)->number, aj_set_of(choice->target), choice->probe->keys);
+	step->probe = aj_probe_create(
+		&eddy->prober, stop->fork.done, aj_eddy_driver(eddy)->number,
+		aj_set_of(choice->target), choice->probe->keys);
 	step->next = find_stop(eddy, stop->fork.done,
 						   aj_set_with(stop->pending, choice->target));
 }
@@ -159,7 +175,10 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
 	/* A tuple that may be stored must keep all of its rows. */
-	AjSet needed = stop->migrating || (eddy->on_tree && !aj_set_is_empty(remaining)) ? expanded : eddy->output_inputs;
+	AjSet needed =
+		stop->migrating || (eddy->on_tree && !aj_set_is_empty(remaining)) ?
+			expanded :
+			eddy->output_inputs;
 
 	aj_set_foreach(other, remaining)
 	{
@@ -174,7 +193,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 	}
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done) || aj_set_within(plan->conditions[c].inputs, added))
+		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done) ||
+			aj_set_within(plan->conditions[c].inputs, added))
 			continue;
 		needed = aj_set_union(needed, plan->conditions[c].inputs);
 		if (aj_set_within(plan->conditions[c].inputs, expanded))
@@ -191,8 +211,11 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 static void
 plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 {
-	step->end = eddy->on_tree ? aj_tree_find_end(&eddy->tree, stop->fork.done, input) : AJ_NONE;
-	step->stair = &eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
+	step->end = eddy->on_tree ?
+					aj_tree_find_end(&eddy->tree, stop->fork.done, input) :
+					AJ_NONE;
+	step->stair =
+		&eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
 }
 
 /* The step that joins tuples with those on a shelf, by all keys that they share. */
@@ -205,10 +228,13 @@ aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
 	if (is_new)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
-		AjSet keys = aj_set_intersect(aj_plan_known_keys(eddy->plan, from->fork.done), aj_plan_own_keys(eddy->plan, shelf));
+		AjSet keys =
+			aj_set_intersect(aj_plan_known_keys(eddy->plan, from->fork.done),
+							 aj_plan_own_keys(eddy->plan, shelf));
 
 		aj_stop_allocate(eddy, holder, 1);
-		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done, AJ_NONE, shelf, keys);
+		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done,
+											   AJ_NONE, shelf, keys);
 		plan_expansion(eddy, from, shelf, holder->steps);
 		MemoryContextSwitchTo(caller);
 	}

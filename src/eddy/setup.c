@@ -227,7 +227,8 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 	input->turn_size = 1;
 	input->next_row = input->marked_rows = 0;
 
-	aj_model_forget_retired(&eddy->policy.model, input->number, input->stem->store.nrows);
+	aj_model_forget_retired(&eddy->policy.model, input->number,
+							input->stem->store.nrows);
 	model->reuses =
 		aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
 }

@@ -39,19 +39,22 @@ typedef struct AjTest
 
 struct AjSieve
 {
-	AjInput *input;	 /* NULL for join conditions */
+	AjInput *input; /* NULL for join conditions, which have no key filters */
+	AjTrail *orders;
+	double *removed; /* counts the tuples that fail a selection */
 	int nselections; /* they come first, in stock's order */
 	int ntests;
 	AjTest tests[FLEXIBLE_ARRAY_MEMBER];
 };
 
 static AjSieve *
-create_sieve(AjInput *input, int most_tests)
+create_sieve(AjInput *input, int most_tests, double *removed)
 {
 	AjSieve *sieve =
 		palloc0(offsetof(AjSieve, tests) + sizeof(AjTest) * most_tests);
 
 	sieve->input = input;
+	sieve->removed = removed;
 	return sieve;
 }
 
@@ -96,7 +99,10 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 	List *filters = with_filters ? input->plan->filters : NIL;
 	AjSet keys = aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
 	AjSieve *sieve =
-		create_sieve(input, list_length(filters) + aj_set_count(keys));
+		create_sieve(input, list_length(filters) + aj_set_count(keys),
+					 &input->counts.removed);
+
+	sieve->orders = input->filter_orders;
 
 	for (int i = 0; i < list_length(filters); i++)
 		add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
@@ -107,7 +113,8 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 AjSieve *
 aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions)
 {
-	AjSieve *sieve = create_sieve(NULL, aj_set_count(conditions));
+	AjSieve *sieve =
+		create_sieve(NULL, aj_set_count(conditions), &eddy->history.removed);
 
 	aj_set_foreach(c, conditions) add_selection(
 		sieve, eddy->conditions[c], eddy->plan->conditions[c].expr,
@@ -184,10 +191,11 @@ find_stop(AjEddy *eddy, AjSieve *sieve, AjSet done)
 	for (int i = 0; i < sieve->ntests; i++)
 	{
 		if (!aj_set_has(done, i) && aj_set_within(sieve->tests[i].after, done))
-			stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
-				.kind = AJ_CHOICE_TEST,
-				.target = i,
-				.rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE, sieve->tests[i].row_cost)};
+			stop->fork.choices[stop->fork.nchoices++] =
+				(AjChoice){.kind = AJ_CHOICE_TEST,
+						   .target = i,
+						   .rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE,
+												 sieve->tests[i].row_cost)};
 	}
 	return stop;
 }
@@ -205,8 +213,7 @@ run_test(AjEddy *eddy, AjSieve *sieve, AjFork *fork, int choice, AjBatch *batch)
 	else
 	{
 		nkept = aj_selection_apply(test->selection, batch, eddy->positions);
-		if (sieve->input)
-			sieve->input->counts.removed += given - nkept;
+		*sieve->removed += given - nkept;
 	}
 	aj_batch_keep(batch, eddy->positions, nkept);
 
@@ -225,7 +232,7 @@ run_test(AjEddy *eddy, AjSieve *sieve, AjFork *fork, int choice, AjBatch *batch)
 int
 aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch, bool to_store)
 {
-	AjTrail *trail = sieve->input ? sieve->input->filter_orders : NULL;
+	AjTrail *trail = sieve->orders;
 	const int given = batch->size;
 	AjSet skipped = AJ_EMPTY_SET;
 	int nskipped = 0;

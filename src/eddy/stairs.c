@@ -20,7 +20,10 @@
 static void
 init_stair(AjEddy *eddy, AjStair *stair)
 {
-	*stair = (AjStair){.prober = &eddy->prober, .rows = eddy->rows, .context = eddy->budget.context, .stored = &eddy->history.intermediates_stored};
+	*stair = (AjStair){.prober = &eddy->prober,
+					   .rows = eddy->rows,
+					   .context = eddy->budget.context,
+					   .stored = &eddy->history.intermediates_stored};
 }
 
 /* There is a STAIR for each end of a tree, or else for each input to head a chain. */
@@ -63,12 +66,14 @@ aj_stairs_start(AjEddy *eddy)
 bool
 aj_stairs_will_be_probed(const AjEddy *eddy, int end)
 {
-	return aj_set_overlap(eddy->tree.ends[aj_opposite_end(end)].side, aj_streams_open(eddy));
+	return aj_set_overlap(eddy->tree.ends[aj_opposite_end(end)].side,
+						  aj_streams_open(eddy));
 }
 
 /* Puts a batch into the STAIR at one end, unless nothing will look for it there. */
 void
-aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs, int newcomer)
+aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
+				int newcomer)
 {
 	if (!aj_stairs_will_be_probed(eddy, end))
 		return;
@@ -81,7 +86,8 @@ aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs, int n
 }
 
 void
-aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair, const AjStop *from, AjProbeModel *model)
+aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair,
+				  const AjStop *from, AjProbeModel *model)
 {
 	if (crossing->cursor.groups == NULL)
 		aj_cursor_init(&crossing->cursor, eddy->batch_size);
@@ -96,13 +102,18 @@ static void
 open_shelf(AjEddy *eddy, AjCrossing *crossing, const AjBatch *batch)
 {
 	AjShelf *shelf = list_nth(crossing->stair->shelves, crossing->next_shelf++);
-	AjStep *step = aj_route_shelf_step(eddy, crossing->from, shelf->tuples.live);
-	AjHashIndex *index = aj_shelf_index(crossing->stair, shelf, step->probe->key_set, eddy->complete);
-	double matches = aj_cursor_open(&crossing->cursor, shelf, index, aj_probe_keys(step->probe, batch));
+	AjStep *step =
+		aj_route_shelf_step(eddy, crossing->from, shelf->tuples.live);
+	AjHashIndex *index = aj_shelf_index(crossing->stair, shelf,
+										step->probe->key_set, eddy->complete);
+	double matches = aj_cursor_open(&crossing->cursor, shelf, index,
+									aj_probe_keys(step->probe, batch));
 
 	crossing->step = step;
 	if (crossing->model)
-		aj_model_observe_pairs(crossing->model, (double) batch->size * aj_shelf_size(shelf), matches);
+		aj_model_observe_pairs(crossing->model,
+							   (double) batch->size * aj_shelf_size(shelf),
+							   matches);
 }
 
 /*
@@ -113,7 +124,8 @@ open_shelf(AjEddy *eddy, AjCrossing *crossing, const AjBatch *batch)
  * or NULL if there are no more.
  */
 const AjStep *
-aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from, int limit, AjBatch *to)
+aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from,
+				 int limit, AjBatch *to)
 {
 	while (aj_cursor_is_done(&crossing->cursor))
 	{
@@ -121,6 +133,7 @@ aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from, int li
 			return NULL;
 		open_shelf(eddy, crossing, from);
 	}
-	aj_cursor_next(&crossing->cursor, from, crossing->step->carried, limit, eddy->positions, to);
+	aj_cursor_next(&crossing->cursor, from, crossing->step->carried, limit,
+				   eddy->positions, to);
 	return crossing->step;
 }

@@ -51,8 +51,9 @@ arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 	if (frame->trail)
 	{
 		frame->trail = aj_trail_extend(frame->trail, input);
-		aj_set_foreach(other, step->added)
-			frame->trail = other == input ? frame->trail : aj_trail_extend(frame->trail, other);
+		aj_set_foreach(other, step->added) frame->trail =
+			other == input ? frame->trail :
+							 aj_trail_extend(frame->trail, other);
 	}
 	if (step->next->fork.nchoices > 0)
 		eddy->history.intermediates += frame->batch.size;
@@ -72,7 +73,8 @@ hash_input(AjEddy *eddy, AjInput *input)
 		input->keys_fetched = 0;
 		aj_lookup_forget(input);
 	}
-	if (input->scan->exhausted || aj_set_has(eddy->policy.model.streams, input->number))
+	if (input->scan->exhausted ||
+		aj_set_has(eddy->policy.model.streams, input->number))
 		return input->stem;
 	aj_input_build(eddy, input);
 	return NULL;
@@ -103,14 +105,16 @@ prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 
 	eddy->rows[input->number] = &input->probed->store.rows;
 	complete = hashed && input->scan->exhausted;
-	input->index = aj_stem_index(input->probed, choice->probe->keys, complete, eddy->prober.scratch);
+	input->index = aj_stem_index(input->probed, choice->probe->keys, complete,
+								 eddy->prober.scratch);
 	if (complete && !choice->probe->hashed)
 	{
 		choice->probe->hashed = true;
 		choice->probe->distinct = input->index->lists == NULL;
 		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation += aj_eddy_lap(
-			eddy, input->index->nentries * aj_probe_row_cost(choice->probe));
+		eddy->drive.preparation +=
+			aj_eddy_lap(eddy, input->index->nentries * AJ_INSERT_PROBES *
+								  aj_probe_row_cost(choice->probe));
 	}
 	return keys ? keys : aj_probe_keys(step->probe, &frame->batch);
 }
@@ -145,10 +149,11 @@ look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
 	if (keys == NULL)
 		return;
 	groups = aj_batch_add_input(batch, input->number);
-	nkept = aj_hash_index_lookup(input->index, aj_stem_dead_rows(input->probed), keys, groups,
-						   eddy->positions, &matches);
+	nkept = aj_hash_index_lookup(input->index, aj_stem_dead_rows(input->probed),
+								 keys, groups, eddy->positions, &matches);
 	if (nkept < given && owner != AJ_NONE &&
-		owner != aj_eddy_driver(eddy)->number && !aj_set_has(aj_streams_open(eddy), input->number))
+		owner != aj_eddy_driver(eddy)->number &&
+		!aj_set_has(aj_streams_open(eddy), input->number))
 		kill_unmatched(&eddy->inputs[owner], batch, groups);
 	aj_batch_keep(batch, eddy->positions, nkept);
 
@@ -169,7 +174,8 @@ look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
 
 /* Pushes the matches of that many of the frame's tuples, of those that were left. */
 static void
-push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child, const AjStep *step, int finished, int left)
+push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child, const AjStep *step,
+			 int finished, int left)
 {
 	eddy->expansion_size = Min(2 * eddy->expansion_size, eddy->batch_size);
 	child->trail = frame->trail;
@@ -197,24 +203,33 @@ expand(AjEddy *eddy, AjFrame *frame, const AjInput *input, const AjStep *step)
 		return;
 	}
 	child = aj_frame_next(eddy);
-	n = aj_hash_index_expand(input->index, aj_stem_dead_rows(input->probed), &frame->expansion, from->ids[input->number], from->size, eddy->expansion_size, eddy->positions, aj_batch_add_input(&child->batch, input->number));
+	n = aj_hash_index_expand(input->index, aj_stem_dead_rows(input->probed),
+							 &frame->expansion, from->ids[input->number],
+							 from->size, eddy->expansion_size, eddy->positions,
+							 aj_batch_add_input(&child->batch, input->number));
 	aj_set_foreach(other, others)
-		aj_gather_ids(aj_batch_add_input(&child->batch, other), from->ids[other], eddy->positions, n);
+		aj_gather_ids(aj_batch_add_input(&child->batch, other),
+					  from->ids[other], eddy->positions, n);
 	child->batch.size = n;
 
 	finished = frame->expansion.tuple - started;
-	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n, aj_eddy_lap(eddy, n * AJ_COST_MATCH));
+	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n,
+					aj_eddy_lap(eddy, n * AJ_COST_MATCH));
 	push_matches(eddy, frame, child, step, finished, from->size - started);
 }
 
 static void
-begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
+begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
+			   const AjStep *step)
 {
 	if (step->end != AJ_NONE)
-		aj_stairs_store(eddy, step->end, &frame->batch, frame->stop->fork.done, aj_eddy_driver(eddy)->number);
-	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->stop, eddy->on_tree ? choice->probe : NULL);
+		aj_stairs_store(eddy, step->end, &frame->batch, frame->stop->fork.done,
+						aj_eddy_driver(eddy)->number);
+	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->stop,
+					  eddy->on_tree ? choice->probe : NULL);
 	frame->matches = 0;
-	frame->cost = aj_eddy_lap(eddy, frame->batch.size * aj_probe_row_cost(choice->probe));
+	frame->cost =
+		aj_eddy_lap(eddy, frame->batch.size * aj_probe_row_cost(choice->probe));
 }
 
 static void
@@ -223,17 +238,20 @@ cross(AjEddy *eddy, AjFrame *frame)
 	const AjShelfCursor *cursor = &frame->crossing.cursor;
 	const int started = aj_cursor_is_done(cursor) ? 0 : cursor->expansion.tuple;
 	AjFrame *child = aj_frame_next(eddy);
-	const AjStep *step = aj_crossing_next(eddy, &frame->crossing, &frame->batch, eddy->expansion_size, &child->batch);
+	const AjStep *step = aj_crossing_next(eddy, &frame->crossing, &frame->batch,
+										  eddy->expansion_size, &child->batch);
 
 	if (step == NULL)
 	{
-		aj_fork_observe(&frame->stop->fork, frame->choice, frame->batch.size, frame->matches, frame->cost + aj_eddy_lap(eddy, 0));
+		aj_fork_observe(&frame->stop->fork, frame->choice, frame->batch.size,
+						frame->matches, frame->cost + aj_eddy_lap(eddy, 0));
 		aj_frame_pop(eddy);
 		return;
 	}
 	frame->matches += child->batch.size;
 	frame->cost += aj_eddy_lap(eddy, child->batch.size * AJ_COST_MATCH);
-	push_matches(eddy, frame, child, step, cursor->expansion.tuple - started, cursor->nmatched - started);
+	push_matches(eddy, frame, child, step, cursor->expansion.tuple - started,
+				 cursor->nmatched - started);
 }
 
 /* Takes, or goes on with, the next step of a batch that has inputs to join. */

@@ -56,7 +56,8 @@ aj_streams_take_turn(AjEddy *eddy)
 	aj_input_read(eddy, input, &eddy->reading, input->turn_size, true);
 	aj_input_store(eddy, input, &eddy->reading);
 	input->model->reading_cost += aj_eddy_now(eddy) - started;
-	input->turn_size = aj_next_batch_size(eddy, input->turn_size, aj_eddy_now(eddy) - started);
+	input->turn_size =
+		aj_next_batch_size(eddy, input->turn_size, aj_eddy_now(eddy) - started);
 	aj_model_refresh_input(&policy->model, input->number);
 	return true;
 }

@@ -247,13 +247,21 @@ describe_switch(const AjExplain *explain, const AjSwitch *event)
 	switch (event->kind)
 	{
 		case AJ_SWITCH_DRIVER:
-			return psprintf("driving input changed from %s to %s after %.0f row%s", from, to, event->after, plural);
+			return psprintf(
+				"driving input changed from %s to %s after %.0f row%s", from,
+				to, event->after, plural);
 		case AJ_SWITCH_TO_HASH:
-			return psprintf("access to %s changed from index lookups to a hash table after %.0f lookup%s", from, event->after, plural);
+			return psprintf(
+				"access to %s changed from index lookups to a hash table after %.0f lookup%s",
+				from, event->after, plural);
 		case AJ_SWITCH_EDGE:
-			return psprintf("the join of %s with %s changed from a filter to a hash join", from, to);
+			return psprintf(
+				"the join of %s with %s changed from a filter to a hash join",
+				from, to);
 		default:
-			return psprintf("the inputs from %s to %s were joined in advance after %.0f row%s", from, to, event->after, plural);
+			return psprintf(
+				"the inputs from %s to %s were joined in advance after %.0f row%s",
+				from, to, event->after, plural);
 	}
 }
 
@@ -266,7 +274,9 @@ describe_switches(const AjExplain *explain)
 	for (int i = 0; i < Min(history->nswitches, AJ_MAX_SWITCHES); i++)
 		lines = lappend(lines, describe_switch(explain, &history->switches[i]));
 	if (history->nswitches > AJ_MAX_SWITCHES)
-		lines = lappend(lines, psprintf("and %lld more", (long long) (history->nswitches - AJ_MAX_SWITCHES)));
+		lines = lappend(
+			lines, psprintf("and %lld more", (long long) (history->nswitches -
+														  AJ_MAX_SWITCHES)));
 	return lines;
 }
 
@@ -275,8 +285,8 @@ show_streams(const AjExplain *explain)
 {
 	List *names = NIL;
 
-	aj_set_foreach(input, explain->eddy->policy.model.streams)
-		names = lappend(names, list_nth(explain->names, input));
+	aj_set_foreach(input, explain->eddy->policy.model.streams) names =
+		lappend(names, list_nth(explain->names, input));
 	if (names != NIL || !is_text(explain))
 		ExplainPropertyList("Inputs Read in Turn", names, explain->es);
 }
@@ -292,17 +302,20 @@ show_run(const AjExplain *explain)
 	show_lines(explain, "Routes",
 			   routes == NIL && is_text(explain) ? list_make1("none") : routes);
 	show_lines(explain, "Switches", describe_switches(explain));
+	show_count(explain, "Rows Removed by Join Filter", eddy->history.removed);
 	show_count(explain, "Abandoned Batches", eddy->history.dropped_batches);
 
 	show_count(explain, "Intermediate Tuples", eddy->history.intermediates);
-	show_count(explain, "Intermediate Tuples Stored", eddy->history.intermediates_stored);
+	show_count(explain, "Intermediate Tuples Stored",
+			   eddy->history.intermediates_stored);
 	ExplainPropertyFloat("Promotions", NULL, eddy->history.promotions, 0, es);
 	ExplainPropertyFloat("Demotions", NULL, eddy->history.demotions, 0, es);
 	ExplainPropertyInteger("Peak Memory Usage", "kB",
 						   (int64) ceil(eddy->budget.peak / 1024), es);
 	ExplainPropertyInteger("Memory Budget", "kB",
 						   (int64) (eddy->budget.limit / 1024), es);
-	ExplainPropertyInteger("Disk Usage", "kB", 0, es); /* an eddy writes no file */
+	ExplainPropertyInteger("Disk Usage", "kB", 0,
+						   es); /* an eddy writes no file */
 }
 
 void

@@ -79,7 +79,9 @@ key_source(const AjPlan *plan, AjSet inputs, int last, AjSet keys, int key)
 {
 	int owner = input_with_keys(plan, inputs, last, keys);
 
-	return owner != AJ_NONE ? owner : input_with_keys(plan, inputs, last, aj_set_of(key));
+	return owner != AJ_NONE ?
+			   owner :
+			   input_with_keys(plan, inputs, last, aj_set_of(key));
 }
 
 /*
@@ -114,8 +116,11 @@ aj_probe_create(const AjProber *prober, AjSet from, int preferred_not,
 		part->column = part->spanning ? &part->spanning->key :
 										prober->schemas[part->input]->keys[key];
 		probe->types[p] = aj_plan_member(plan, key, part->input)->type;
-		aj_key_equality_init(&part->equal, &plan->keys[key], probe->types[p],
-							 aj_plan_member(plan, key, key_source(plan, probed, AJ_NONE, keys, key))->type);
+		aj_key_equality_init(
+			&part->equal, &plan->keys[key], probe->types[p],
+			aj_plan_member(plan, key,
+						   key_source(plan, probed, AJ_NONE, keys, key))
+				->type);
 	}
 	return probe;
 }

@@ -22,7 +22,7 @@
 
 typedef struct AjShelfIndex
 {
-	AjSet set; /* of keys, or of inputs whose row numbers are the key */
+	AjSet set;	  /* of keys, or of inputs whose row numbers are the key */
 	AjProbe *own; /* gets the tuples' keys; NULL for row numbers */
 	AjHashIndex *index;
 } AjShelfIndex;
@@ -46,7 +46,8 @@ shelf_for(AjStair *stair, AjSet inputs)
 		if (aj_set_equal(shelf->tuples.live, inputs))
 			return shelf;
 	}
-	caller = MemoryContextSwitchTo(AllocSetContextCreate(stair->context, "eddy shelf", ALLOCSET_SMALL_SIZES));
+	caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		stair->context, "eddy shelf", ALLOCSET_SMALL_SIZES));
 	shelf = palloc0(sizeof(AjShelf));
 	shelf->context = CurrentMemoryContext;
 	aj_batch_init(&shelf->tuples, stair->prober->plan->ninputs, 0, stair->rows);
@@ -72,8 +73,11 @@ aj_stair_append(AjStair *stair, const AjBatch *batch, AjSet inputs)
 	aj_set_foreach(input, inputs)
 	{
 		capacity = tuples->capacity;
-		tuples->ids[input] = aj_reserve(shelf->context, tuples->ids[input], &capacity, (uint64) tuples->size + batch->size, sizeof(uint32));
-		memcpy(tuples->ids[input] + tuples->size, batch->ids[input], sizeof(uint32) * batch->size);
+		tuples->ids[input] =
+			aj_reserve(shelf->context, tuples->ids[input], &capacity,
+					   (uint64) tuples->size + batch->size, sizeof(uint32));
+		memcpy(tuples->ids[input] + tuples->size, batch->ids[input],
+			   sizeof(uint32) * batch->size);
 	}
 	tuples->capacity = (int) Min(capacity, AJ_MAX_ROWS);
 	if (shelf->dead)
@@ -149,7 +153,8 @@ identity_keys(const AjBatch *batch, AjSet inputs)
 
 		for (int i = 0; i < batch->size; i++)
 			codes[i] = batch->ids[input][i];
-		keys->parts[keys->nparts++] = (AjKeyPart){&type, codes, &no_nulls, positions, NULL};
+		keys->parts[keys->nparts++] =
+			(AjKeyPart){&type, codes, &no_nulls, positions, NULL};
 	}
 	return keys;
 }
@@ -164,13 +169,17 @@ find_index(const AjStair *stair, AjShelf *shelf, AjSet set, bool by_identity)
 	foreach(cell, shelf->indexes)
 	{
 		entry = lfirst(cell);
-		if (aj_set_equal(entry->set, set) && (entry->own == NULL) == by_identity)
+		if (aj_set_equal(entry->set, set) &&
+			(entry->own == NULL) == by_identity)
 			return entry;
 	}
 	caller = MemoryContextSwitchTo(shelf->context);
 	entry = palloc(sizeof(AjShelfIndex));
 	entry->set = set;
-	entry->own = by_identity ? NULL : aj_probe_create(stair->prober, shelf->tuples.live, AJ_NONE, shelf->tuples.live, set);
+	entry->own = by_identity ?
+					 NULL :
+					 aj_probe_create(stair->prober, shelf->tuples.live, AJ_NONE,
+									 shelf->tuples.live, set);
 	entry->index = aj_hash_index_create(shelf->context);
 	shelf->indexes = lappend(shelf->indexes, entry);
 	MemoryContextSwitchTo(caller);
@@ -178,21 +187,25 @@ find_index(const AjStair *stair, AjShelf *shelf, AjSet set, bool by_identity)
 }
 
 static AjHashIndex *
-bring_up_to_date(const AjStair *stair, const AjShelf *shelf, AjShelfIndex *entry)
+bring_up_to_date(const AjStair *stair, const AjShelf *shelf,
+				 AjShelfIndex *entry)
 {
 	uint32 *ids[AJ_SET_SIZE];
-	AjBatch slice = {.live = shelf->tuples.live, .ids = ids, .rows = shelf->tuples.rows};
+	AjBatch slice = {
+		.live = shelf->tuples.live, .ids = ids, .rows = shelf->tuples.rows};
 
-	for (int first = (int) entry->index->nentries; first < shelf->tuples.size; first += slice.size)
+	for (int first = (int) entry->index->nentries; first < shelf->tuples.size;
+		 first += slice.size)
 	{
 		slice.size = Min(shelf->tuples.size - first, batch_size(stair));
-		aj_set_foreach(input, slice.live)
-			ids[input] = shelf->tuples.ids[input] + first;
+		aj_set_foreach(input, slice.live) ids[input] =
+			shelf->tuples.ids[input] + first;
 		if (entry->own)
 			aj_hash_index_add(entry->index, aj_probe_keys(entry->own, &slice));
 		else
 		{
-			MemoryContext caller = MemoryContextSwitchTo(stair->prober->scratch);
+			MemoryContext caller =
+				MemoryContextSwitchTo(stair->prober->scratch);
 
 			aj_hash_index_add(entry->index, identity_keys(&slice, entry->set));
 			MemoryContextSwitchTo(caller);
@@ -205,13 +218,18 @@ bring_up_to_date(const AjStair *stair, const AjShelf *shelf, AjShelfIndex *entry
 
 /* An index of all tuples.  "complete" has the store of each input that has ended. */
 AjHashIndex *
-aj_shelf_index(const AjStair *stair, AjShelf *shelf, AjSet keys, AjStore *const *complete)
+aj_shelf_index(const AjStair *stair, AjShelf *shelf, AjSet keys,
+			   AjStore *const *complete)
 {
 	AjShelfIndex *entry = find_index(stair, shelf, keys, false);
 	const AjProbePart *part = entry->own->parts;
 
-	if (entry->index->nentries == 0 && entry->own->keys.nparts == 1 && complete[part->input] && complete[part->input]->nrows <= (uint64) shelf->tuples.size * AJ_DENSE_SPREAD)
-		aj_hash_index_limit_keys(entry->index, complete[part->input], part->column);
+	if (entry->index->nentries == 0 && entry->own->keys.nparts == 1 &&
+		complete[part->input] &&
+		complete[part->input]->nrows <=
+			(uint64) shelf->tuples.size * AJ_DENSE_SPREAD)
+		aj_hash_index_limit_keys(entry->index, complete[part->input],
+								 part->column);
 	return bring_up_to_date(stair, shelf, entry);
 }
 
@@ -225,15 +243,18 @@ aj_cursor_init(AjShelfCursor *cursor, int size)
 
 /* Looks the keys up, and returns about how many matches they have. */
 double
-aj_cursor_open(AjShelfCursor *cursor, AjShelf *shelf, AjHashIndex *index, const AjKeys *keys)
+aj_cursor_open(AjShelfCursor *cursor, AjShelf *shelf, AjHashIndex *index,
+			   const AjKeys *keys)
 {
 	double matches;
 
 	cursor->shelf = shelf;
 	cursor->index = index;
 	cursor->expansion = (AjExpansion){0, 0};
-	cursor->nmatched = aj_hash_index_lookup(index, shelf->dead, keys, cursor->groups, cursor->matched, &matches);
-	aj_gather_ids(cursor->groups, cursor->groups, cursor->matched, cursor->nmatched);
+	cursor->nmatched = aj_hash_index_lookup(
+		index, shelf->dead, keys, cursor->groups, cursor->matched, &matches);
+	aj_gather_ids(cursor->groups, cursor->groups, cursor->matched,
+				  cursor->nmatched);
 	return matches;
 }
 
@@ -241,7 +262,9 @@ aj_cursor_open(AjShelfCursor *cursor, AjShelf *shelf, AjHashIndex *index, const 
 static int
 next_matches(AjShelfCursor *cursor, int limit, uint32 *positions)
 {
-	int n = aj_hash_index_expand(cursor->index, cursor->shelf->dead, &cursor->expansion, cursor->groups, cursor->nmatched, limit, positions, cursor->entries);
+	int n = aj_hash_index_expand(
+		cursor->index, cursor->shelf->dead, &cursor->expansion, cursor->groups,
+		cursor->nmatched, limit, positions, cursor->entries);
 
 	aj_gather_ids(positions, cursor->matched, positions, n);
 	return n;
@@ -249,7 +272,8 @@ next_matches(AjShelfCursor *cursor, int limit, uint32 *positions)
 
 /* Makes a batch of the next matches, with only the inputs that are "carried". */
 void
-aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from, AjSet carried, int limit, uint32 *positions, AjBatch *to)
+aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from, AjSet carried,
+			   int limit, uint32 *positions, AjBatch *to)
 {
 	const AjBatch *stored = &cursor->shelf->tuples;
 
@@ -258,22 +282,25 @@ aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from, AjSet carried, int li
 	aj_set_foreach(input, carried)
 	{
 		if (aj_set_has(stored->live, input))
-			aj_gather_ids(aj_batch_add_input(to, input), stored->ids[input], cursor->entries, to->size);
+			aj_gather_ids(aj_batch_add_input(to, input), stored->ids[input],
+						  cursor->entries, to->size);
 		else
-			aj_gather_ids(aj_batch_add_input(to, input), from->ids[input], positions, to->size);
+			aj_gather_ids(aj_batch_add_input(to, input), from->ids[input],
+						  positions, to->size);
 	}
 }
 
 /* A new batch of some inputs of the tuples at these positions. */
 static AjBatch *
-project(const AjStair *stair, const AjBatch *from, AjSet inputs, const uint32 *positions, int n)
+project(const AjStair *stair, const AjBatch *from, AjSet inputs,
+		const uint32 *positions, int n)
 {
 	AjBatch *batch = palloc(sizeof(AjBatch));
 
 	aj_batch_init(batch, stair->prober->plan->ninputs, n, stair->rows);
 	batch->size = n;
-	aj_set_foreach(input, inputs)
-		aj_gather_ids(aj_batch_add_input(batch, input), from->ids[input], positions, n);
+	aj_set_foreach(input, inputs) aj_gather_ids(
+		aj_batch_add_input(batch, input), from->ids[input], positions, n);
 	return batch;
 }
 
@@ -283,14 +310,18 @@ drop_repeats(AjBatch *batch, uint32 *positions)
 	AjKeyTable seen;
 
 	aj_key_table_init(&seen, CurrentMemoryContext, false);
-	aj_batch_keep(batch, positions, aj_key_table_insert_new(&seen, identity_keys(batch, batch->live), positions));
+	aj_batch_keep(batch, positions,
+				  aj_key_table_insert_new(
+					  &seen, identity_keys(batch, batch->live), positions));
 }
 
 static void
 remove_tuple(AjShelf *shelf, uint32 entry)
 {
 	if (shelf->dead == NULL)
-		shelf->dead = MemoryContextAllocExtended(shelf->context, shelf->tuples.capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		shelf->dead =
+			MemoryContextAllocExtended(shelf->context, shelf->tuples.capacity,
+									   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	shelf->ndead += !shelf->dead[entry];
 	shelf->dead[entry] = true;
 }
@@ -314,7 +345,10 @@ resolve_overlaps(AjStair *stair, AjShelf *shelf, AjBatch *batch)
 	int n = 0;
 
 	aj_cursor_init(&cursor, batch->size);
-	aj_cursor_open(&cursor, shelf, bring_up_to_date(stair, shelf, find_index(stair, shelf, common, true)), identity_keys(batch, common));
+	aj_cursor_open(
+		&cursor, shelf,
+		bring_up_to_date(stair, shelf, find_index(stair, shelf, common, true)),
+		identity_keys(batch, common));
 	while (!aj_cursor_is_done(&cursor))
 	{
 		int nmatches = next_matches(&cursor, batch->size, positions);
@@ -336,7 +370,8 @@ resolve_overlaps(AjStair *stair, AjShelf *shelf, AjBatch *batch)
 	}
 	if (n == 0)
 		return false;
-	parts = stored_are_common ? NULL : project(stair, batch, common, positions, n);
+	parts =
+		stored_are_common ? NULL : project(stair, batch, common, positions, n);
 
 	n = 0;
 	for (int i = 0; i < batch->size; i++)
@@ -379,7 +414,8 @@ insert_batch(AjStair *stair, AjBatch *batch, int newcomer)
  * have a row of that input.
  */
 void
-aj_stair_insert(AjStair *stair, const AjBatch *batch, AjSet inputs, int newcomer)
+aj_stair_insert(AjStair *stair, const AjBatch *batch, AjSet inputs,
+				int newcomer)
 {
 	MemoryContext work;
 	MemoryContext caller;
@@ -388,7 +424,8 @@ aj_stair_insert(AjStair *stair, const AjBatch *batch, AjSet inputs, int newcomer
 
 	if (batch->size == 0)
 		return;
-	work = AllocSetContextCreate(stair->context, "eddy overlaps", ALLOCSET_DEFAULT_SIZES);
+	work = AllocSetContextCreate(stair->context, "eddy overlaps",
+								 ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(work);
 	positions = palloc(sizeof(uint32) * batch->size);
 	aj_fill_sequence(positions, 0, batch->size);

@@ -17,7 +17,7 @@
 typedef struct AjShelf
 {
 	MemoryContext context; /* holds everything of the shelf's */
-	AjBatch tuples; /* "live" says over which inputs */
+	AjBatch tuples;		   /* "live" says over which inputs */
 	List *indexes;
 	bool *dead; /* NULL until a tuple has been removed */
 	int ndead;
@@ -26,7 +26,7 @@ typedef struct AjShelf
 typedef struct AjStair
 {
 	const AjProber *prober;
-	AjRows **rows; /* of each input */
+	AjRows **rows;		   /* of each input */
 	MemoryContext context; /* parent of the shelves' */
 	List *shelves;
 	double *stored; /* counts the tuples over several inputs that are put in */
@@ -45,17 +45,22 @@ typedef struct AjShelfCursor
 } AjShelfCursor;
 
 extern void aj_stair_append(AjStair *stair, const AjBatch *batch, AjSet inputs);
-extern void aj_stair_insert(AjStair *stair, const AjBatch *batch, AjSet inputs, int newcomer);
+extern void aj_stair_insert(AjStair *stair, const AjBatch *batch, AjSet inputs,
+							int newcomer);
 extern void aj_stair_detach(AjStair *stair, AjShelf *shelf);
 extern void aj_stair_clear(AjStair *stair);
 
 extern int aj_shelf_read(const AjShelf *shelf, int first, AjBatch *batch);
 extern void aj_shelf_free(AjShelf *shelf);
-extern AjHashIndex *aj_shelf_index(const AjStair *stair, AjShelf *shelf, AjSet keys, AjStore *const *complete);
+extern AjHashIndex *aj_shelf_index(const AjStair *stair, AjShelf *shelf,
+								   AjSet keys, AjStore *const *complete);
 
 extern void aj_cursor_init(AjShelfCursor *cursor, int size);
-extern double aj_cursor_open(AjShelfCursor *cursor, AjShelf *shelf, AjHashIndex *index, const AjKeys *keys);
-extern void aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from, AjSet carried, int limit, uint32 *positions, AjBatch *to);
+extern double aj_cursor_open(AjShelfCursor *cursor, AjShelf *shelf,
+							 AjHashIndex *index, const AjKeys *keys);
+extern void aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from,
+						   AjSet carried, int limit, uint32 *positions,
+						   AjBatch *to);
 
 static inline int
 aj_shelf_size(const AjShelf *shelf)

@@ -91,7 +91,8 @@ aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 
 /* Makes a batch of the live rows among some from "first" on; returns how many it covers. */
 int
-aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch, uint32 *positions)
+aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
+			 uint32 *positions)
 {
 	int n = (int) Min(stem->store.nrows - first, (uint32) limit);
 	int nalive = 0;
@@ -128,7 +129,8 @@ find_index(AjStem *stem, AjSet keys, bool complete)
 	stem->indexes = lappend(stem->indexes, entry);
 	MemoryContextSwitchTo(caller);
 	if (complete && aj_set_count(keys) == 1)
-		aj_hash_index_limit_keys(entry->index, &stem->store, stem->schema->keys[aj_set_next(&keys, -1)]);
+		aj_hash_index_limit_keys(entry->index, &stem->store,
+								 stem->schema->keys[aj_set_next(&keys, -1)]);
 	return entry->index;
 }
 
@@ -144,8 +146,10 @@ aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 		return index;
 	keys.parts = palloc(sizeof(AjKeyPart) * aj_set_count(key_set));
 	aj_set_foreach(key, key_set)
-		aj_key_part_init(&keys.parts[keys.nparts++], stem->schema->keys[key], &stem->store.rows, ids);
-	for (uint32 first = index->nentries; first < stem->store.nrows; first += keys.size)
+		aj_key_part_init(&keys.parts[keys.nparts++], stem->schema->keys[key],
+						 &stem->store.rows, ids);
+	for (uint32 first = index->nentries; first < stem->store.nrows;
+		 first += keys.size)
 	{
 		keys.size = (int) Min(stem->store.nrows - first, AJ_INDEX_SLICE);
 		aj_fill_sequence(ids, first, keys.size);
@@ -198,4 +202,3 @@ aj_stem_revive(AjStem *stem)
 	foreach(cell, stem->indexes)
 		aj_hash_index_restore(((AjStemIndex *) lfirst(cell))->index);
 }
-

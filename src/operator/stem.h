@@ -29,7 +29,8 @@ typedef struct AjStem
 extern AjStem *aj_stem_create(const AjSchema *schema);
 extern void aj_stem_clear(AjStem *stem);
 extern void aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions);
-extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch, uint32 *positions);
+extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
+						uint32 *positions);
 extern AjHashIndex *aj_stem_index(AjStem *stem, AjSet key_set, bool complete,
 								  MemoryContext scratch);
 extern AjKeyFilter *aj_stem_key_filter(AjStem *stem, int key, int nkeys);

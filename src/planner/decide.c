@@ -79,7 +79,8 @@ depends_on_outer_row(const IndexPath *scan)
 
 	foreach(cell, scan->indexclauses)
 	{
-		if (!bms_is_subset(lfirst_node(IndexClause, cell)->rinfo->clause_relids, scan->path.parent->relids))
+		if (!bms_is_subset(lfirst_node(IndexClause, cell)->rinfo->clause_relids,
+						   scan->path.parent->relids))
 			return true;
 	}
 	return false;
@@ -107,9 +108,11 @@ can_replace_probe(const AjPlanInput *input, const Path *path)
 	switch (nodeTag(path))
 	{
 		case T_IndexPath:
-			return !depends_on_outer_row((const IndexPath *) path) || has_lookup_like(input, (const IndexPath *) path);
+			return !depends_on_outer_row((const IndexPath *) path) ||
+				   has_lookup_like(input, (const IndexPath *) path);
 		case T_BitmapHeapPath:
-			return can_replace_probe(input, ((const BitmapHeapPath *) path)->bitmapqual);
+			return can_replace_probe(
+				input, ((const BitmapHeapPath *) path)->bitmapqual);
 		case T_BitmapAndPath:
 			foreach(cell, ((const BitmapAndPath *) path)->bitmapquals)
 			{
@@ -127,7 +130,8 @@ has_stock_probes(const AjIsland *island)
 {
 	for (int i = 0; i < island->plan->ninputs; i++)
 	{
-		if (!can_replace_probe(&island->plan->inputs[i], aj_island_leaf(island, i)->stock))
+		if (!can_replace_probe(&island->plan->inputs[i],
+							   aj_island_leaf(island, i)->stock))
 			return false;
 	}
 	return true;
@@ -166,6 +170,7 @@ only_probes(const AjIsland *island)
 bool
 aj_island_can_gain(const AjIsland *island)
 {
-	return !is_tiny(island) && !island->has_unhashed_equality && has_stock_probes(island) && !aj_island_relies_on_order(island) &&
+	return !is_tiny(island) && !island->has_unhashed_equality &&
+		   has_stock_probes(island) && !aj_island_relies_on_order(island) &&
 		   (only_probes(island) || fits_in_memory(island->plan));
 }

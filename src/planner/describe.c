@@ -227,7 +227,9 @@ leaf_name(PlannerInfo *root, const AjLeaf *leaf)
 static bool
 may_be_slow(const RelOptInfo *rel)
 {
-	return rel->fdwroutine != NULL || rel->rtekind == RTE_SUBQUERY || rel->rtekind == RTE_FUNCTION || rel->rtekind == RTE_TABLEFUNC || rel->rtekind == RTE_CTE;
+	return rel->fdwroutine != NULL || rel->rtekind == RTE_SUBQUERY ||
+		   rel->rtekind == RTE_FUNCTION || rel->rtekind == RTE_TABLEFUNC ||
+		   rel->rtekind == RTE_CTE;
 }
 
 static bool
@@ -316,7 +318,9 @@ has_all_columns(const AjIsland *island)
 	}
 
 	/* EXPLAIN cannot name the fields of an anonymous record through this node. */
-	foreach(cell, list_concat(pull_var_clause((Node *) island->columns, PVC_RECURSE_PLACEHOLDERS), island->columns))
+	foreach(cell, list_concat(pull_var_clause((Node *) island->columns,
+											  PVC_RECURSE_PLACEHOLDERS),
+							  island->columns))
 	{
 		if (exprType(lfirst(cell)) == RECORDOID)
 			return false;

@@ -30,7 +30,8 @@ divides_by_variable(const OpExpr *op)
 {
 	const char *name = get_opname(op->opno);
 
-	return (strcmp(name, "/") == 0 || strcmp(name, "%") == 0) && !IsA(llast(op->args), Const);
+	return (strcmp(name, "/") == 0 || strcmp(name, "%") == 0) &&
+		   !IsA(llast(op->args), Const);
 }
 
 /* A cast that was written out, or a function like to_date() or to_number(). */
@@ -41,7 +42,8 @@ converts(const FuncExpr *call)
 
 	if (makes_string || get_func_leakproof(call->funcid))
 		return false;
-	return call->funcformat == COERCE_EXPLICIT_CAST || strncmp(get_func_name(call->funcid), "to_", strlen("to_")) == 0;
+	return call->funcformat == COERCE_EXPLICIT_CAST ||
+		   strncmp(get_func_name(call->funcid), "to_", strlen("to_")) == 0;
 }
 
 static bool
@@ -70,7 +72,8 @@ find_unguarded(Node *node, AjGuardSearch *search)
 	if (node == NULL || IsA(node, CaseExpr))
 		return false;
 	if (needs_guard(node))
-		search->relids = bms_add_members(search->relids, pull_varnos(search->root, node));
+		search->relids =
+			bms_add_members(search->relids, pull_varnos(search->root, node));
 	return expression_tree_walker(node, find_unguarded, search);
 }
 
@@ -94,18 +97,21 @@ step_guards(const AjIsland *island, const AjJoinStep *step)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
 		Relids relids = unguarded_relids(island->root, rinfo);
-		Relids sides[] = {step->path->outerjoinpath->parent->relids, step->path->innerjoinpath->parent->relids};
+		Relids sides[] = {step->path->outerjoinpath->parent->relids,
+						  step->path->innerjoinpath->parent->relids};
 
 		if (bms_is_empty(relids))
 			continue;
 		for (int i = 0; i < lengthof(sides); i++)
 		{
-			if (bms_overlap(relids, sides[i]) && aj_set_count(aj_island_inputs_of(island, sides[i])) > 1)
+			if (bms_overlap(relids, sides[i]) &&
+				aj_set_count(aj_island_inputs_of(island, sides[i])) > 1)
 				return true;
 		}
 
 		/* The eddy would compute this key for every row, as only a hash join does. */
-		if (OidIsValid(rinfo->hashjoinoperator) && !IsA(step->path, HashPath) && list_length(step->clauses) > 1)
+		if (OidIsValid(rinfo->hashjoinoperator) && !IsA(step->path, HashPath) &&
+			list_length(step->clauses) > 1)
 			return true;
 	}
 	return false;

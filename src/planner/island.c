@@ -143,7 +143,9 @@ collect_leaves(AjIsland *island, Path *path)
 	outer_leaves = collect_leaves(island, join->outerjoinpath);
 	inner_leaves = collect_leaves(island, join->innerjoinpath);
 	step = palloc(sizeof(AjJoinStep));
-	*step = (AjJoinStep){join, aj_inner_join_clauses(island->root, path->parent, outer, join->innerjoinpath->parent)};
+	*step = (AjJoinStep){
+		join, aj_inner_join_clauses(island->root, path->parent, outer,
+									join->innerjoinpath->parent)};
 	island->steps = lappend(island->steps, step);
 	island->clauses = list_concat(island->clauses, step->clauses);
 	return append_leaves(island, outer_leaves, outer->relids, inner_leaves);

@@ -120,7 +120,10 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 	op_input_types(op->opno, &left_type, &right_type);
 
 	/* Not every version checks that a container's elements can be hashed. */
-	if (IsPolymorphicType(left_type) && !OidIsValid(lookup_type_cache(getBaseType(exprType(linitial(op->args))), TYPECACHE_HASH_PROC)->hash_proc))
+	if (IsPolymorphicType(left_type) &&
+		!OidIsValid(lookup_type_cache(getBaseType(exprType(linitial(op->args))),
+									  TYPECACHE_HASH_PROC)
+						->hash_proc))
 		return NULL;
 	left =
 		make_member(island, linitial(op->args), rinfo->left_relids, left_type);
@@ -282,7 +285,12 @@ aj_plan_keys(AjIsland *island, List *clauses)
 			plan->equalities = lappend(plan->equalities, rinfo->clause);
 		if (key != NULL)
 			keys = add_key(keys, key);
-		else if (rinfo->can_join && (rinfo->mergeopfamilies != NIL || OidIsValid(rinfo->hashjoinoperator)) && !aj_set_overlap(aj_island_inputs_of(island, rinfo->left_relids), aj_island_inputs_of(island, rinfo->right_relids)))
+		else if (rinfo->can_join &&
+				 (rinfo->mergeopfamilies != NIL ||
+				  OidIsValid(rinfo->hashjoinoperator)) &&
+				 !aj_set_overlap(
+					 aj_island_inputs_of(island, rinfo->left_relids),
+					 aj_island_inputs_of(island, rinfo->right_relids)))
 			island->has_unhashed_equality = true;
 	}
 	plan->keys = palloc(sizeof(AjPlanKey) * list_length(keys));

@@ -33,9 +33,9 @@ typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
-	List *leaves;  /* in stock's order of joining */
+	List *leaves; /* in stock's order of joining */
 	List *steps;
-	List *clauses; /* of all steps */
+	List *clauses;				/* of all steps */
 	bool has_unhashed_equality; /* that stock could hash or merge by */
 
 	AjPlan *plan;

@@ -24,17 +24,19 @@
 #define AJ_COST_CHILD_ROW 150.0
 #define AJ_COST_KERNEL 5.0
 #define AJ_COST_EXPR 50.0
-#define AJ_COST_STORE_ROW 20.0 /* and the next for each byte of it */
+#define AJ_COST_STORE_ROW 20.0
 #define AJ_COST_STORE_BYTE 2.0
-#define AJ_COST_HASH_ROW \
-	8.0 /* to insert or probe, and the next for each part */
-#define AJ_COST_HASH_PART 8.0
+#define AJ_COST_HASH_ROW 8.0   /* a probe by one key */
+#define AJ_COST_HASH_PART 10.0 /* each further key */
 #define AJ_COST_MATCH 4.0
 #define AJ_COST_INDEX_OPEN 5000.0
 #define AJ_COST_DESCENT 1200.0
 #define AJ_COST_INDEX_ENTRY 50.0
 #define AJ_COST_HEAP_FETCH 300.0
-#define AJ_COST_PLANNER_UNIT 7000.0 /* cpu_tuple_cost is then 70 ns */
+#define AJ_COST_PLANNER_UNIT 7000.0 /* so cpu_tuple_cost is 70 ns */
+
+/* Putting a tuple into a hash index is worth this many probes. */
+#define AJ_INSERT_PROBES 2.5
 
 typedef struct AjClock
 {

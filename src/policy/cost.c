@@ -42,7 +42,8 @@ best_test(const AjFork *fork)
 
 	for (int i = 1; i < fork->nchoices; i++)
 	{
-		if (test_rank(&fork->choices[i].rate) < test_rank(&fork->choices[best].rate))
+		if (test_rank(&fork->choices[i].rate) <
+			test_rank(&fork->choices[best].rate))
 			best = i;
 	}
 	return best;
@@ -61,7 +62,8 @@ notice_drift(AjFork *fork, int best)
 			AjRate *rate = &fork->choices[i].rate;
 
 			if (i != best)
-				*rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE, rate->cost / rate->in);
+				*rate =
+					aj_rate_guess(AJ_HOPEFUL_PASS_RATE, rate->cost / rate->in);
 		}
 		fork->best_rank = rank;
 	}
@@ -72,8 +74,11 @@ int
 aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	const AjRate *rate;
-	int best = best_test(fork);
+	int best;
 
+	if (aj_fork_repeats(fork, tuples))
+		return fork->last_choice;
+	best = best_test(fork);
 	notice_drift(fork, best);
 	rate = &fork->choices[best].rate;
 	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
@@ -91,7 +96,7 @@ aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 		best = fork->challenger;
 		fork->challenger = AJ_NONE;
 	}
-	return best;
+	return aj_fork_decide(fork, best, tuples);
 }
 
 /* A fork has a choice for each input that is not expanded, in their order. */

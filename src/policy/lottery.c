@@ -54,6 +54,8 @@ aj_lottery_choose(AjPolicy *policy, AjFork *fork, int tuples)
 	AjSet shrinking = AJ_EMPTY_SET;
 	AjSet expanding = AJ_EMPTY_SET;
 
+	if (aj_fork_repeats(fork, tuples))
+		return fork->last_choice;
 	for (int i = 0; i < fork->nchoices; i++)
 	{
 		if (!fork->choices[i].needless)
@@ -61,6 +63,9 @@ aj_lottery_choose(AjPolicy *policy, AjFork *fork, int tuples)
 																   &shrinking,
 					   i);
 	}
-	return aj_lottery_draw(policy, fork,
-						   aj_set_is_empty(shrinking) ? expanding : shrinking);
+	return aj_fork_decide(
+		fork,
+		aj_lottery_draw(policy, fork,
+						aj_set_is_empty(shrinking) ? expanding : shrinking),
+		tuples);
 }

@@ -25,10 +25,7 @@
 /* The saving must be this multiple of the price. */
 #define AJ_MIGRATION_MARGIN 1.5
 
-/* Costs are in probes.  Storing and indexing a tuple is worth this many. */
-#define AJ_INSERT_PROBES 2.0
-
-/* So is the extra step by which a driving tuple reaches a promoted chain. */
+/* Costs here are in probes; this is that of the extra step to a promoted chain. */
 #define AJ_CHAIN_PROBES 0.3
 
 /* A tree's own edges are measured and its rival's are not, so it gets more credit. */
@@ -50,9 +47,12 @@ aj_migration_schedule(AjPolicy *policy, double cost)
 	double now = policy->model.clock.total;
 
 	if (policy->migration == AJ_MIGRATION_RANDOM)
-		policy->next_migration = now + pg_prng_double(&policy->random) * now / 4;
+		policy->next_migration =
+			now + pg_prng_double(&policy->random) * now / 4;
 	else
-		policy->next_migration = now + Max(Max(AJ_MIGRATION_INTERVAL * now, AJ_LEAST_MIGRATION_INTERVAL), AJ_CONSIDERING_MULTIPLE * cost);
+		policy->next_migration = now + Max(Max(AJ_MIGRATION_INTERVAL * now,
+											   AJ_LEAST_MIGRATION_INTERVAL),
+										   AJ_CONSIDERING_MULTIPLE * cost);
 }
 
 static bool
@@ -67,8 +67,9 @@ share_to_come(const AjModel *model, AjSet inputs)
 {
 	double arrived = 1;
 
-	aj_set_foreach(input, inputs)
-		arrived *= aj_model_arrived_rows(model, input) / Max(aj_model_all_rows(model, input), 1);
+	aj_set_foreach(input, inputs) arrived *=
+		aj_model_arrived_rows(model, input) /
+		Max(aj_model_all_rows(model, input), 1);
 	return 1 - arrived;
 }
 
@@ -81,9 +82,24 @@ pairs_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
 	for (int i = 0; i < tree->nends; i += 2)
 	{
 		if (!aj_tree_has_edge(other, &tree->ends[i]))
-			pairs += aj_model_all_rows(model, tree->ends[i].input) * aj_end_fanout(model, &tree->ends[i]);
+			pairs += aj_model_all_rows(model, tree->ends[i].input) *
+					 aj_end_fanout(model, &tree->ends[i]);
 	}
 	return pairs;
+}
+
+/* The same edges' pairs so far. */
+static double
+matches_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
+{
+	double matches = 0;
+
+	for (int i = 0; i < tree->nends; i++)
+	{
+		if (!aj_tree_has_edge(other, &tree->ends[i]))
+			matches += aj_end_probe(model, &tree->ends[i])->matched_pairs;
+	}
+	return matches;
 }
 
 /* Should another tree replace the current one?  All STAIRs then start afresh. */
@@ -97,24 +113,31 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 	aj_tree_choose(policy, next, policy->migration == AJ_MIGRATION_RANDOM);
 	if (policy->migration == AJ_MIGRATION_RANDOM)
 		return one_in(policy, 8);
-	saving = pairs_apart_from(model, current, next) - AJ_TREE_MARGIN * pairs_apart_from(model, next, current);
+	saving = pairs_apart_from(model, current, next) -
+			 AJ_TREE_MARGIN * pairs_apart_from(model, next, current);
 	if (policy->migration == AJ_MIGRATION_FOLLOW)
 		return saving > 0;
 
 	for (int i = 0; i < next->nends; i++)
-		price += AJ_INSERT_PROBES * aj_model_arrived_rows(model, next->ends[i].input);
-	return saving * share_to_come(model, model->streams) > AJ_MIGRATION_MARGIN * price;
+		price += AJ_INSERT_PROBES *
+				 aj_model_arrived_rows(model, next->ends[i].input);
+	/* Estimates alone do not justify so large a move; the old tree must have cost as much. */
+	return matches_apart_from(model, current, next) > price &&
+		   saving * share_to_come(model, model->streams) >
+			   AJ_MIGRATION_MARGIN * price;
 }
 
 /* Of the ends that leave these inputs for one of "towards", the one of least fan-out. */
 static int
-best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards, double *fanout)
+best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards,
+		 double *fanout)
 {
 	int best = AJ_NONE;
 
 	for (int i = 0; i < tree->nends; i++)
 	{
-		if (aj_end_leaves(&tree->ends[i], inputs) && aj_set_has(towards, tree->ends[i].partner))
+		if (aj_end_leaves(&tree->ends[i], inputs) &&
+			aj_set_has(towards, tree->ends[i].partner))
 		{
 			double candidate = aj_end_fanout(model, &tree->ends[i]);
 
@@ -137,7 +160,9 @@ routed_inputs(AjModel *model, const AjTree *tree, int end)
 	double fanout;
 	int next;
 
-	while ((next = best_end(model, tree, inputs, tree->ends[end].side, &fanout)) != AJ_NONE && fanout < own_fanout)
+	while ((next = best_end(model, tree, inputs, tree->ends[end].side,
+							&fanout)) != AJ_NONE &&
+		   fanout < own_fanout)
 		aj_set_add(&inputs, tree->ends[next].partner);
 	return inputs;
 }
@@ -166,7 +191,8 @@ grow(AjModel *model, const AjTree *tree, AjSet from, AjSet to)
 }
 
 static bool
-move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to, double tuples)
+move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to,
+		  double tuples)
 {
 	const AjEnd *end = &tree->ends[number];
 	AjSet common = aj_set_intersect(from, to);
@@ -175,12 +201,16 @@ move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to, 
 	double moved = demoted * promotion.tuples;
 
 	/* Each stored tuple will be matched this often, and must then find the rest of its side. */
-	double matches = aj_end_fanout(model, end) * share_to_come(model, tree->ends[aj_opposite_end(number)].side);
+	double matches =
+		aj_end_fanout(model, end) *
+		share_to_come(model, tree->ends[aj_opposite_end(number)].side);
 	double before = tuples * (1 + grow(model, tree, from, end->side).probes);
 	double after = moved * (1 + grow(model, tree, to, end->side).probes);
-	double price = demoted * promotion.probes + moved * AJ_INSERT_PROBES + (aj_set_equal(common, from) ? 0 : tuples * AJ_INSERT_PROBES);
+	double price = demoted * promotion.probes + moved * AJ_INSERT_PROBES +
+				   (aj_set_equal(common, from) ? 0 : tuples * AJ_INSERT_PROBES);
 
-	if ((moved - tuples) * sizeof(uint32) * aj_set_count(to) > Max(aj_budget_left(model->budget), 0))
+	if ((moved - tuples) * sizeof(uint32) * aj_set_count(to) >
+		Max(aj_budget_left(model->budget), 0))
 		return false;
 	return matches * (before - after) > AJ_MIGRATION_MARGIN * price;
 }
@@ -193,7 +223,8 @@ random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 
 	for (int i = 0; i < tree->nends; i++)
 	{
-		if (i != end && aj_end_leaves(&tree->ends[i], inputs) && one_in(policy, 2))
+		if (i != end && aj_end_leaves(&tree->ends[i], inputs) &&
+			one_in(policy, 2))
 			aj_set_add(&inputs, tree->ends[i].partner);
 	}
 	return inputs;
@@ -201,17 +232,24 @@ random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 
 /* The next move for a shelf at one end, which has that many tuples over those inputs. */
 AjMove
-aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end, AjSet inputs, double tuples)
+aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end,
+						 AjSet inputs, double tuples)
 {
 	AjModel *model = &policy->model;
-	AjSet wanted = policy->migration == AJ_MIGRATION_RANDOM ? random_inputs(policy, tree, end) : routed_inputs(model, tree, end);
+	AjSet wanted = policy->migration == AJ_MIGRATION_RANDOM ?
+					   random_inputs(policy, tree, end) :
+					   routed_inputs(model, tree, end);
 	double fanout;
 
-	if (aj_set_equal(inputs, wanted) || (policy->migration == AJ_MIGRATION_COST && !move_pays(model, tree, end, inputs, wanted, tuples)))
+	if (aj_set_equal(inputs, wanted) ||
+		(policy->migration == AJ_MIGRATION_COST &&
+		 !move_pays(model, tree, end, inputs, wanted, tuples)))
 		return (AjMove){.kind = AJ_MOVE_NONE};
 	if (!aj_set_within(inputs, wanted))
-		return (AjMove){.kind = AJ_MOVE_DEMOTE, .keep = aj_set_intersect(inputs, wanted)};
-	return (AjMove){.kind = AJ_MOVE_PROMOTE, .over = best_end(model, tree, inputs, wanted, &fanout)};
+		return (AjMove){.kind = AJ_MOVE_DEMOTE,
+						.keep = aj_set_intersect(inputs, wanted)};
+	return (AjMove){.kind = AJ_MOVE_PROMOTE,
+					.over = best_end(model, tree, inputs, wanted, &fanout)};
 }
 
 /* The tuples that have probed an input's complete SteM by such keys, if at most one row matches each. */
@@ -225,7 +263,8 @@ unique_probes(const AjInputModel *input, AjSet keys)
 	{
 		const AjProbeModel *probe = lfirst(cell);
 
-		if (probe->hashed && probe->distinct && !aj_set_is_empty(probe->keys) && aj_set_within(probe->keys, keys))
+		if (probe->hashed && probe->distinct && !aj_set_is_empty(probe->keys) &&
+			aj_set_within(probe->keys, keys))
 			tuples += probe->tuples;
 	}
 	return tuples;
@@ -240,7 +279,9 @@ extend_chain(const AjModel *model, AjSet available, AjChain *chain)
 
 	for (int i = 0; i < chain->length; i++)
 	{
-		keys = aj_set_union(keys, aj_set_minus(model->plan->inputs[chain->inputs[i]].keys, model->plan->inputs[model->driver].keys));
+		keys = aj_set_union(
+			keys, aj_set_minus(model->plan->inputs[chain->inputs[i]].keys,
+							   model->plan->inputs[model->driver].keys));
 		aj_set_remove(&available, chain->inputs[i]);
 		aj_set_foreach(input, available)
 		{
@@ -268,14 +309,18 @@ bool
 aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
 {
 	const AjModel *model = &policy->model;
-	double future = model->plan->first_rows ? 1 : model->inputs[model->driver].rows / Max(model->driven, 1);
+	double future =
+		model->plan->first_rows ?
+			1 :
+			model->inputs[model->driver].rows / Max(model->driven, 1);
 	AjSet available = AJ_EMPTY_SET;
 	double best_gain = 0;
 	AjChain trial;
 
 	for (int i = 0; i < model->plan->ninputs; i++)
 	{
-		if (i != model->driver && model->inputs[i].exhausted && !aj_set_has(taken, i))
+		if (i != model->driver && model->inputs[i].exhausted &&
+			!aj_set_has(taken, i))
 			aj_set_add(&available, i);
 	}
 	chain->length = 0;
@@ -288,8 +333,13 @@ aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
 		trial.inputs[0] = head;
 		gain = extend_chain(model, available, &trial);
 		if (policy->migration == AJ_MIGRATION_COST)
-			gain = future * (gain - AJ_CHAIN_PROBES * aj_model_tuples_probing(input)) - AJ_MIGRATION_MARGIN * AJ_INSERT_PROBES * trial.length * input->rows - AJ_LEAST_MIGRATION_INTERVAL / AJ_COST_HASH_ROW;
-		if (gain > best_gain && input->rows * sizeof(Datum) * trial.length < aj_budget_left(model->budget))
+			gain = future * (gain -
+							 AJ_CHAIN_PROBES * aj_model_tuples_probing(input)) -
+				   AJ_MIGRATION_MARGIN * AJ_INSERT_PROBES * trial.length *
+					   input->rows -
+				   AJ_LEAST_MIGRATION_INTERVAL / AJ_COST_HASH_ROW;
+		if (gain > best_gain && input->rows * sizeof(Datum) * trial.length <
+									aj_budget_left(model->budget))
 		{
 			best_gain = gain;
 			*chain = trial;

@@ -21,7 +21,7 @@ typedef enum AjMoveKind
 typedef struct AjMove
 {
 	AjMoveKind kind;
-	int over; /* the end to promote them through */
+	int over;	/* the end to promote them through */
 	AjSet keep; /* the inputs to demote them to */
 } AjMove;
 
@@ -34,8 +34,11 @@ typedef struct AjChain
 
 extern bool aj_migration_is_due(AjPolicy *policy);
 extern void aj_migration_schedule(AjPolicy *policy, double cost);
-extern bool aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next);
-extern AjMove aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end, AjSet inputs, double tuples);
-extern bool aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain);
+extern bool aj_migration_choose_tree(AjPolicy *policy, const AjTree *current,
+									 AjTree *next);
+extern AjMove aj_migration_choose_move(AjPolicy *policy, const AjTree *tree,
+									   int end, AjSet inputs, double tuples);
+extern bool aj_migration_choose_chain(AjPolicy *policy, AjSet taken,
+									  AjChain *chain);
 
 #endif

@@ -38,15 +38,18 @@ reads_pages(const AjInputModel *input)
 }
 
 void
-aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget, AjSet streams)
+aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget,
+			  AjSet streams)
 {
 	model->plan = plan;
 	model->streams = streams;
 	model->budget = budget;
 	model->inputs = palloc0(sizeof(AjInputModel) * plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
-		{
-		model->inputs[i] = (AjInputModel){.plan = &plan->inputs[i], .pages = plan->inputs[i].pages, .expected = plan->inputs[i].rows};
+	{
+		model->inputs[i] = (AjInputModel){.plan = &plan->inputs[i],
+										  .pages = plan->inputs[i].pages,
+										  .expected = plan->inputs[i].rows};
 		aj_model_forget_retired(model, i, 0);
 	}
 	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
@@ -65,7 +68,7 @@ aj_model_set_driver(AjModel *model, int driver)
 	model->driver = driver;
 	model->driven = 0;
 	for (int i = 0; i < model->plan->ninputs; i++)
-		{
+	{
 		ListCell *cell;
 
 		model->inputs[i].arrivals = 0;
@@ -82,7 +85,8 @@ aj_model_forget_retired(AjModel *model, int number, double stored)
 
 	input->stored = stored;
 	input->unstored = input->retired = 0;
-	input->can_look_up = input->plan->nlookups > 0 && !aj_set_has(model->streams, number);
+	input->can_look_up =
+		input->plan->nlookups > 0 && !aj_set_has(model->streams, number);
 }
 
 /* The input's scan starts again, and its SteM is empty. */
@@ -245,7 +249,9 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 
 	if (aj_set_has(model->streams, probe->input))
 	{
-		aj_model_observe_pairs(probe, tuples * aj_model_arrived_rows(model, probe->input), matches);
+		aj_model_observe_pairs(
+			probe, tuples * aj_model_arrived_rows(model, probe->input),
+			matches);
 		return;
 	}
 	probe->tuples += tuples;
@@ -275,8 +281,10 @@ estimate_pages(AjInputModel *input, double pace, bool is_stream)
 					   (input->scan.in + AJ_PRIOR_PAGES);
 	/* A stream's near future matters most, and is more like its recent past. */
 	if (is_stream)
-		return pages * density * (input->recent.out + AJ_PRIOR_ROWS * planned) / (input->recent.in + AJ_PRIOR_ROWS);
-	return pages * density * (input->kept + weight * planned) / (input->read + weight);
+		return pages * density * (input->recent.out + AJ_PRIOR_ROWS * planned) /
+			   (input->recent.in + AJ_PRIOR_ROWS);
+	return pages * density * (input->kept + weight * planned) /
+		   (input->read + weight);
 }
 
 /* The same for a child.  One that has overrun its estimate is half way. */
@@ -310,7 +318,10 @@ aj_model_refresh_input(AjModel *model, int number)
 
 	input->scan_cost = input->unread = 0;
 	if (!input->exhausted)
-		input->unread = reads_pages(input) ? estimate_pages(input, aj_pace(model->scanning), aj_set_has(model->streams, number)) : estimate_child(input);
+		input->unread = reads_pages(input) ?
+							estimate_pages(input, aj_pace(model->scanning),
+										   aj_set_has(model->streams, number)) :
+							estimate_child(input);
 	input->unread = Max(input->unread, !input->exhausted);
 	unstored = input->unstored + input->unread;
 	input->rows = input->stored + unstored;
@@ -357,9 +368,9 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 
 			/* It takes one match, or the lack of an expected one, to be evidence. */
 			evidence = other->matches.in;
-			selectivity =
-				(other->matches.out + 1) /
-				(evidence * rows + 1 / Max(probe->selectivity, AJ_LEAST_SELECTIVITY));
+			selectivity = (other->matches.out + 1) /
+						  (evidence * rows +
+						   1 / Max(probe->selectivity, AJ_LEAST_SELECTIVITY));
 		}
 	}
 	return Min(selectivity, 1);
@@ -400,7 +411,8 @@ aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)
 	{
 		ListCell *cell;
 
-		if (input == probe->input || !aj_set_within(probe->keys, model->plan->inputs[input].keys))
+		if (input == probe->input ||
+			!aj_set_within(probe->keys, model->plan->inputs[input].keys))
 			continue;
 		foreach(cell, model->inputs[input].probes)
 		{
@@ -413,7 +425,9 @@ aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)
 			}
 		}
 	}
-	return aj_set_is_empty(probe->keys) ? 1 : (probe->matched_pairs + 1) / (probe->pairs + pairs / matches);
+	return aj_set_is_empty(probe->keys) ?
+			   1 :
+			   (probe->matched_pairs + 1) / (probe->pairs + pairs / matches);
 }
 
 /* By any keys, under this driver. */
@@ -434,9 +448,9 @@ aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return probe->hashed ?
-			   0 :
-			   input->build_cost + input->rows * aj_probe_row_cost(probe);
+	return probe->hashed ? 0 :
+						   input->build_cost + input->rows * AJ_INSERT_PROBES *
+												   aj_probe_row_cost(probe);
 }
 
 bool

@@ -39,9 +39,9 @@ typedef struct AjProbeModel
 	bool unique;
 	AjRate matches;		/* tuples in, matches out */
 	double observed_at; /* on the clock */
-	double tuples; /* under this driver */
-	bool hashed; /* the input's complete SteM has this index */
-	bool distinct; /* and no two of its rows share a key */
+	double tuples;		/* under this driver */
+	bool hashed;		/* the input's complete SteM has this index */
+	bool distinct;		/* and no two of its rows share a key */
 
 	/* While the input is still arriving: the pairs tried, and those that matched. */
 	double pairs;
@@ -73,8 +73,8 @@ typedef struct AjInputModel
 	double startup_cost; /* for a child only */
 	double read;
 	double kept;
-	AjRate scan; /* pages or a child's rows in, and cost */
-	AjRate recent; /* rows read in, and kept out */
+	AjRate scan;		 /* pages or a child's rows in, and cost */
+	AjRate recent;		 /* rows read in, and kept out */
 	double reading_cost; /* of its turns as a stream */
 
 	double unstored; /* kept rows that are in the driving batch alone */
@@ -89,7 +89,7 @@ typedef struct AjInputModel
 
 	/* Estimates as of the last aj_model_refresh(). */
 	double unread; /* that will be kept */
-	double rows; /* not retired */
+	double rows;   /* not retired */
 	double scan_cost;
 	double build_cost;
 	double build_bytes;
@@ -124,7 +124,8 @@ extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
 extern void aj_model_refresh_input(AjModel *model, int number);
 extern void aj_model_refresh(AjModel *model);
 extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
-extern double aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe);
+extern double aj_model_pair_selectivity(const AjModel *model,
+										const AjProbeModel *probe);
 extern double aj_model_tuples_probing(const AjInputModel *input);
 extern double aj_model_hashing_cost(const AjModel *model,
 									const AjProbeModel *probe);
@@ -180,7 +181,8 @@ aj_store_row_cost(const AjPlanInput *input)
 static inline double
 aj_probe_row_cost(const AjProbeModel *probe)
 {
-	return AJ_COST_HASH_ROW + AJ_COST_HASH_PART * aj_set_count(probe->keys);
+	return AJ_COST_HASH_ROW +
+		   AJ_COST_HASH_PART * Max(aj_set_count(probe->keys) - 1, 0);
 }
 
 #endif

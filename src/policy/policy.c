@@ -66,27 +66,33 @@ uses_migration(const AjPolicy *policy)
 {
 	if (aj_migration == AJ_MIGRATION_OFF || policy->model.plan->ninputs < 3)
 		return false;
-	return aj_state == AJ_STATE_STAIR || (aj_state == AJ_STATE_AUTO && policy->switches_driver);
+	return aj_state == AJ_STATE_STAIR ||
+		   (aj_state == AJ_STATE_AUTO && policy->switches_driver);
 }
 
 /* Sets a zeroed policy up by the current settings. */
 void
 aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 {
-	AjSet streams = aj_symmetric_choose_streams(plan, aj_state, aj_read_in_turn);
+	AjSet streams =
+		aj_symmetric_choose_streams(plan, aj_state, aj_read_in_turn);
 
 	policy->methods = policies[aj_routing];
 	policy->migration = aj_migration;
-	policy->switches_driver = policy->methods->review != NULL && aj_set_is_empty(streams);
+	policy->switches_driver =
+		policy->methods->review != NULL && aj_set_is_empty(streams);
 	aj_model_init(&policy->model, plan, budget, streams);
 	policy->model.clock.timed = aj_seed == 0;
-	pg_prng_seed(&policy->random, aj_seed != 0 ? (uint64) aj_seed : pg_prng_uint64(&pg_global_prng_state));
+	pg_prng_seed(&policy->random, aj_seed != 0 ?
+									  (uint64) aj_seed :
+									  pg_prng_uint64(&pg_global_prng_state));
 	aj_route_init(&policy->route, plan->ninputs);
 	aj_route_init(&policy->best, plan->ninputs);
 	aj_route_init(&policy->trial, plan->ninputs);
 
 	if (!policy->switches_driver)
-		policy->next_review = policy->next_full_review = policy->earliest_review = policy->next_scout = INFINITY;
+		policy->next_review = policy->next_full_review =
+			policy->earliest_review = policy->next_scout = INFINITY;
 	else if (policy->methods->review == aj_review)
 		aj_review_schedule_first(policy);
 
@@ -108,7 +114,8 @@ aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
 												 AJ_JOIN_MEMORY);
 	choice->earned += in - out;
 	fork->window_tuples += in;
-	if (++fork->window_batches < AJ_WINDOW_BATCHES)
+	if (++fork->window_batches < AJ_WINDOW_BATCHES ||
+		fork->window_tuples < AJ_WINDOW_BATCHES * AJ_TUPLES_PER_DECISION)
 		return;
 
 	for (int i = 0; i < fork->nchoices; i++)

@@ -16,6 +16,9 @@
 #include "policy/search.h"
 #include "settings.h"
 
+/* A choice among tiny batches stands for this many tuples, or it would cost more than it saves. */
+#define AJ_TUPLES_PER_DECISION 32
+
 /* Hopeful enough that an untried test gets a turn if the others do badly. */
 #define AJ_HOPEFUL_PASS_RATE 0.5
 
@@ -24,7 +27,7 @@ typedef enum AjChoiceKind
 	AJ_CHOICE_TEST,	  /* apply a filter or condition */
 	AJ_CHOICE_LOOKUP, /* find the match lists in an input */
 	AJ_CHOICE_EXPAND, /* enumerate lists found earlier */
-	AJ_CHOICE_STAIR /* join with the tuples in a STAIR */
+	AJ_CHOICE_STAIR	  /* join with the tuples in a STAIR */
 } AjChoiceKind;
 
 typedef struct AjChoice
@@ -47,6 +50,9 @@ typedef struct AjFork
 	int nchoices;
 	AjChoice *choices;
 
+	int last_choice;
+	int undecided; /* tuples that may still repeat it */
+
 	int window_batches;
 	double window_tuples;
 	double least_tickets;
@@ -54,7 +60,7 @@ typedef struct AjFork
 	int planned; /* the choice that follows the route of this version */
 	uint64 version;
 	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
-	double credit; /* for trying other choices */
+	double credit;	/* for trying other choices */
 	double best_rank; /* of any test since the others were last doubted */
 } AjFork;
 
@@ -135,12 +141,28 @@ extern int aj_review_choose_scout(AjPolicy *policy);
 extern void aj_review_scouted(AjPolicy *policy, double cost);
 
 /* symmetric.c */
-extern AjSet aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns);
+extern AjSet aj_symmetric_choose_streams(const AjPlan *plan, AjState state,
+										 AjTurns turns);
 extern int aj_symmetric_choose_source(AjPolicy *policy, AjSet open);
 extern int aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples);
 
 /* random.c */
 extern const AjPolicyMethods aj_random_policy;
+
+static inline bool
+aj_fork_repeats(AjFork *fork, int tuples)
+{
+	fork->undecided -= tuples;
+	return fork->undecided >= 0;
+}
+
+static inline int
+aj_fork_decide(AjFork *fork, int choice, int tuples)
+{
+	fork->undecided = AJ_TUPLES_PER_DECISION - tuples;
+	fork->last_choice = choice;
+	return choice;
+}
 
 static inline int
 aj_policy_choose(AjPolicy *policy, AjFork *fork, int tuples)

@@ -41,7 +41,8 @@ choose_source(AjPolicy *policy, AjSet open)
 {
 	int input = aj_set_next(&open, -1);
 
-	for (int skipped = below(policy, aj_set_count(open)); skipped > 0; skipped--)
+	for (int skipped = below(policy, aj_set_count(open)); skipped > 0;
+		 skipped--)
 		input = aj_set_next(&open, input);
 	return input;
 }

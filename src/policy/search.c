@@ -121,7 +121,8 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 	charge_access(model, &prefix);
 	prefix.tuples = Min(prefix.tuples * aj_model_fanout(model, prefix.probe),
 						AJ_MAX_TUPLES);
-	prefix.cost += prefix.tuples * AJ_COST_MATCH;
+	if (!prefix.probe->distinct)
+		prefix.cost += prefix.tuples * AJ_COST_MATCH;
 	foreach(cell, input->conditions)
 	{
 		const AjRate *rate = &model->conditions[lfirst_int(cell)];

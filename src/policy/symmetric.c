@@ -32,14 +32,18 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 {
 	AjSet slow = AJ_EMPTY_SET;
 
-	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR || turns == AJ_TURNS_ON)
+	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
+		turns == AJ_TURNS_ON)
 		return aj_set_first(plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		if (plan->inputs[i].may_be_slow)
 			aj_set_add(&slow, i);
 	}
-	return turns == AJ_TURNS_AUTO && plan->first_rows && aj_set_count(slow) > 1 ? slow : AJ_EMPTY_SET;
+	return turns == AJ_TURNS_AUTO && plan->first_rows &&
+				   aj_set_count(slow) > 1 ?
+			   slow :
+			   AJ_EMPTY_SET;
 }
 
 /*
@@ -62,13 +66,15 @@ aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
 		aj_set_foreach(input, open)
 		{
 			aj_model_refresh_input(model, input);
-			if (largest == AJ_NONE || model->inputs[input].build_bytes > model->inputs[largest].build_bytes)
+			if (largest == AJ_NONE || model->inputs[input].build_bytes >
+										  model->inputs[largest].build_bytes)
 				largest = input;
 		}
 	}
 	aj_set_foreach(input, open)
 	{
-		double turns = model->inputs[input].reading_cost / (input == largest ? AJ_LARGEST_INPUT_SHARE : 1);
+		double turns = model->inputs[input].reading_cost /
+					   (input == largest ? AJ_LARGEST_INPUT_SHARE : 1);
 
 		if (turns < least)
 		{
@@ -90,7 +96,10 @@ expected_matches(AjModel *model, const AjChoice *choice)
 
 	if (!aj_set_has(model->streams, input))
 		return aj_model_fanout(model, choice->probe);
-	return aj_model_pair_selectivity(model, choice->probe) * (choice->kind == AJ_CHOICE_STAIR ? aj_model_all_rows(model, input) : aj_model_arrived_rows(model, input));
+	return aj_model_pair_selectivity(model, choice->probe) *
+		   (choice->kind == AJ_CHOICE_STAIR ?
+				aj_model_all_rows(model, input) :
+				aj_model_arrived_rows(model, input));
 }
 
 /* The driver changes with every batch, so "cost" decides one step at a time. */
@@ -114,7 +123,9 @@ aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 			least = matches;
 			best = i;
 		}
-		if (choice->kind != AJ_CHOICE_EXPAND && aj_set_has(policy->model.streams, choice->target) && !aj_set_is_empty(choice->probe->keys))
+		if (choice->kind != AJ_CHOICE_EXPAND &&
+			aj_set_has(policy->model.streams, choice->target) &&
+			!aj_set_is_empty(choice->probe->keys))
 			aj_set_add(&rivals, i);
 	}
 

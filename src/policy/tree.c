@@ -28,27 +28,34 @@ aj_end_probe(AjModel *model, const AjEnd *end)
 {
 	const AjPlanInput *inputs = model->plan->inputs;
 
-	return aj_model_probe(model, end->partner, aj_set_intersect(inputs[end->input].keys, inputs[end->partner].keys));
+	return aj_model_probe(
+		model, end->partner,
+		aj_set_intersect(inputs[end->input].keys, inputs[end->partner].keys));
 }
 
 /* The matches that it will have there when all inputs have ended. */
 double
 aj_end_fanout(AjModel *model, const AjEnd *end)
 {
-	return aj_model_pair_selectivity(model, aj_end_probe(model, end)) * aj_model_all_rows(model, end->partner);
+	return aj_model_pair_selectivity(model, aj_end_probe(model, end)) *
+		   aj_model_all_rows(model, end->partner);
 }
 
 static double
 edge_weight(AjPolicy *policy, int a, int b, bool at_random)
 {
 	AjModel *model = &policy->model;
-	double smaller = Min(aj_model_all_rows(model, a), aj_model_all_rows(model, b));
+	double smaller =
+		Min(aj_model_all_rows(model, a), aj_model_all_rows(model, b));
 
-	if (!aj_set_overlap(model->plan->inputs[a].keys, model->plan->inputs[b].keys))
+	if (!aj_set_overlap(model->plan->inputs[a].keys,
+						model->plan->inputs[b].keys))
 		return AJ_CROSS_PRODUCT_WEIGHT * (1 + smaller);
 	if (at_random)
 		return pg_prng_double(&policy->random);
-	return smaller * aj_model_pair_selectivity(model, aj_end_probe(model, &(AjEnd){.input = a, .partner = b}));
+	return smaller *
+		   aj_model_pair_selectivity(
+			   model, aj_end_probe(model, &(AjEnd){.input = a, .partner = b}));
 }
 
 /* Each edge adds a leaf, whose side is all that is later added beneath it. */
@@ -64,7 +71,8 @@ find_sides(AjTree *tree, int ninputs)
 
 		lower->side = aj_set_with(beneath[lower->input], lower->input);
 		upper->side = aj_set_minus(aj_set_first(ninputs), lower->side);
-		beneath[upper->input] = aj_set_union(beneath[upper->input], lower->side);
+		beneath[upper->input] =
+			aj_set_union(beneath[upper->input], lower->side);
 	}
 	pfree(beneath);
 }
@@ -96,7 +104,8 @@ aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 				best = input;
 		}
 		tree->ends[end] = (AjEnd){.input = nearest[best], .partner = best};
-		tree->ends[aj_opposite_end(end)] = (AjEnd){.input = best, .partner = nearest[best]};
+		tree->ends[aj_opposite_end(end)] =
+			(AjEnd){.input = best, .partner = nearest[best]};
 		aj_set_remove(&outside, best);
 		added = best;
 	}
@@ -109,7 +118,8 @@ aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner)
 {
 	for (int end = 0; end < tree->nends; end++)
 	{
-		if (tree->ends[end].partner == partner && aj_end_leaves(&tree->ends[end], inputs))
+		if (tree->ends[end].partner == partner &&
+			aj_end_leaves(&tree->ends[end], inputs))
 			return end;
 	}
 	return AJ_NONE;
@@ -118,5 +128,6 @@ aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner)
 bool
 aj_tree_has_edge(const AjTree *tree, const AjEnd *end)
 {
-	return aj_tree_find_end(tree, aj_set_of(end->input), end->partner) != AJ_NONE;
+	return aj_tree_find_end(tree, aj_set_of(end->input), end->partner) !=
+		   AJ_NONE;
 }

@@ -15,7 +15,7 @@ typedef struct AjEnd
 {
 	int input;
 	int partner; /* the input at the other end */
-	AjSet side; /* the inputs that stay with "input" if the edge is cut */
+	AjSet side;	 /* the inputs that stay with "input" if the edge is cut */
 } AjEnd;
 
 typedef struct AjTree

@@ -50,7 +50,7 @@ struct AjBtree
 	ScanKey keys;
 	AjArgument *arguments;
 	MemoryContext detoasted; /* the current key's values */
-	int *index_columns; /* for each of the input's scan columns */
+	int *index_columns;		 /* for each of the input's scan columns */
 
 	AjWindow *tuples;
 	AjWindow *values;
@@ -144,7 +144,8 @@ aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
 	btree->snapshot = estate->es_snapshot;
 	btree->index = index_open(
 		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
-	btree->detoasted = AllocSetContextCreate(CurrentMemoryContext, "eddy index keys", ALLOCSET_SMALL_SIZES);
+	btree->detoasted = AllocSetContextCreate(
+		CurrentMemoryContext, "eddy index keys", ALLOCSET_SMALL_SIZES);
 	btree->slot = table_slot_create(schema->table, NULL);
 	make_scan_keys(btree, values, keys, key_types);
 	if (lookup->index_only)

@@ -20,10 +20,13 @@
 #include "store/hashindex.h"
 
 #define RESERVE(index, array, capacity, needed) \
-	((index)->array = aj_reserve((index)->table.context, (index)->array, &(index)->capacity, needed, sizeof(*(index)->array)))
+	((index)->array = \
+		 aj_reserve((index)->table.context, (index)->array, \
+					&(index)->capacity, needed, sizeof(*(index)->array)))
 
 void
-aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids)
+aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
+				 const uint32 *ids)
 {
 	part->type = &column->type;
 	part->codes = aj_rows_column(rows, column->codes)->values;
@@ -34,7 +37,8 @@ aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint3
 
 /* Finds the range of some integers, unless it has more than "limit" values. */
 bool
-aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size)
+aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
+				uint64 *size)
 {
 	int64 low = PG_INT64_MAX;
 	int64 high = PG_INT64_MIN;
@@ -60,12 +64,15 @@ aj_hash_index_create(MemoryContext context)
 
 /* Promises an empty index that each key is one of the values now in that column. */
 void
-aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store, const AjKeyColumn *column)
+aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,
+						 const AjKeyColumn *column)
 {
 	int64 min;
 	uint64 size;
 
-	if (column->type.kind == AJ_VALUE_INT && aj_column_range(store->rows.columns[column->codes].values, store->nrows, (uint64) store->nrows * AJ_DENSE_SPREAD, &min, &size))
+	if (column->type.kind == AJ_VALUE_INT &&
+		aj_column_range(store->rows.columns[column->codes].values, store->nrows,
+						(uint64) store->nrows * AJ_DENSE_SPREAD, &min, &size))
 		aj_key_table_set_range(&index->table, min, size);
 }
 
@@ -74,8 +81,10 @@ void
 aj_hash_index_add(AjHashIndex *index, const AjKeys *keys)
 {
 	CHECK_FOR_INTERRUPTS();
-	RESERVE(index, unlisted, unlisted_capacity, (uint64) index->nunlisted + keys->size);
-	aj_key_table_insert(&index->table, keys, index->unlisted + index->nunlisted);
+	RESERVE(index, unlisted, unlisted_capacity,
+			(uint64) index->nunlisted + keys->size);
+	aj_key_table_insert(&index->table, keys,
+						index->unlisted + index->nunlisted);
 	index->nunlisted += keys->size;
 }
 
@@ -84,7 +93,8 @@ static void
 list_first_entries(AjHashIndex *index)
 {
 	const uint32 *groups = index->unlisted;
-	AjMatchList *lists = RESERVE(index, lists, list_capacity, index->table.ngroups);
+	AjMatchList *lists =
+		RESERVE(index, lists, list_capacity, index->table.ngroups);
 	uint32 *order = RESERVE(index, order, order_capacity, index->nunlisted);
 
 	memset(lists, 0, sizeof(AjMatchList) * index->table.ngroups);
@@ -116,14 +126,16 @@ prepare_to_grow(AjHashIndex *index, uint32 ngroups)
 	RESERVE(index, room_ends, room_capacity, index->table.ngroups);
 	if (was_unique)
 	{
-		aj_fill_sequence(RESERVE(index, order, order_capacity, ngroups), 0, (int) ngroups);
+		aj_fill_sequence(RESERVE(index, order, order_capacity, ngroups), 0,
+						 (int) ngroups);
 		index->order_size = ngroups;
 	}
 	for (uint32 group = 0; !has_rooms && group < ngroups; group++)
 	{
 		if (was_unique)
 			index->lists[group] = (AjMatchList){group, 1};
-		index->room_ends[group] = index->lists[group].start + index->lists[group].count;
+		index->room_ends[group] =
+			index->lists[group].start + index->lists[group].count;
 	}
 }
 
@@ -133,13 +145,15 @@ make_room(AjHashIndex *index, uint32 group)
 {
 	AjMatchList *list = &index->lists[group];
 	bool is_last = index->room_ends[group] == index->order_size;
-	uint64 end = (uint64) index->order_size + (is_last ? 0 : 2 * (uint64) list->count) + 1;
+	uint64 end = (uint64) index->order_size +
+				 (is_last ? 0 : 2 * (uint64) list->count) + 1;
 
 	if (end > index->order_capacity)
 		RESERVE(index, order, order_capacity, end);
 	if (!is_last)
 	{
-		memcpy(index->order + index->order_size, index->order + list->start, sizeof(uint32) * list->count);
+		memcpy(index->order + index->order_size, index->order + list->start,
+			   sizeof(uint32) * list->count);
 		list->start = index->order_size;
 	}
 	index->room_ends[group] = index->order_size = (uint32) end;
@@ -222,7 +236,8 @@ aj_hash_index_restore(AjHashIndex *index)
  * including dead entries that have not been swept.
  */
 int
-aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys, uint32 *groups, uint32 *kept, double *matches)
+aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys,
+					 uint32 *groups, uint32 *kept, double *matches)
 {
 	const AjMatchList *lists = index->lists;
 	const int n = keys->size;
@@ -264,7 +279,9 @@ aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys, u
  * Each match is a position in "groups" and an entry.
  */
 int
-aj_hash_index_expand(AjHashIndex *index, const bool *dead, AjExpansion *expansion, const uint32 *groups, int ntuples, int limit, uint32 *tuples, uint32 *entries)
+aj_hash_index_expand(AjHashIndex *index, const bool *dead,
+					 AjExpansion *expansion, const uint32 *groups, int ntuples,
+					 int limit, uint32 *tuples, uint32 *entries)
 {
 	int tuple = expansion->tuple;
 	uint32 match = expansion->match;

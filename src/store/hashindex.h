@@ -23,7 +23,7 @@ typedef struct AjKeyColumn
 {
 	AjKeyType type;
 	int values;
-	int codes; /* the same column, for integers */
+	int codes;		/* the same column, for integers */
 	FmgrInfo equal; /* for AJ_VALUE_OTHER: between two of these values */
 } AjKeyColumn;
 
@@ -69,17 +69,25 @@ typedef struct AjExpansion
 	uint32 match;
 } AjExpansion;
 
-extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows, const uint32 *ids);
-extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min, uint64 *size);
+extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
+							 const uint32 *ids);
+extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit,
+							int64 *min, uint64 *size);
 
 extern AjHashIndex *aj_hash_index_create(MemoryContext context);
-extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store, const AjKeyColumn *column);
+extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,
+									 const AjKeyColumn *column);
 extern void aj_hash_index_add(AjHashIndex *index, const AjKeys *keys);
 extern void aj_hash_index_list(AjHashIndex *index);
 extern void aj_hash_index_restore(AjHashIndex *index);
 
 /* In both, "dead" is NULL or says which entries are to be left out. */
-extern int aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys, uint32 *groups, uint32 *kept, double *matches);
-extern int aj_hash_index_expand(AjHashIndex *index, const bool *dead, AjExpansion *expansion, const uint32 *groups, int ntuples, int limit, uint32 *tuples, uint32 *entries);
+extern int aj_hash_index_lookup(AjHashIndex *index, const bool *dead,
+								const AjKeys *keys, uint32 *groups,
+								uint32 *kept, double *matches);
+extern int aj_hash_index_expand(AjHashIndex *index, const bool *dead,
+								AjExpansion *expansion, const uint32 *groups,
+								int ntuples, int limit, uint32 *tuples,
+								uint32 *entries);
 
 #endif

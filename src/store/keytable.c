@@ -116,9 +116,12 @@ equal_slowly(const AjKeys *keys, const AjKeyPart *part, Datum a, Datum b)
 	bool equal;
 
 	if (kind == AJ_VALUE_OTHER)
-		equal = DatumGetBool(FunctionCall2Coll(part->equal, part->type->collation, a, b));
+		equal = DatumGetBool(
+			FunctionCall2Coll(part->equal, part->type->collation, a, b));
 	else
-		equal = aj_bytes_equal(aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(a)), kind), aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(b)), kind));
+		equal = aj_bytes_equal(
+			aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(a)), kind),
+			aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(b)), kind));
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(keys->scratch);
 	CHECK_FOR_INTERRUPTS();
@@ -130,7 +133,9 @@ values_equal(const AjKeys *keys, const AjKeyPart *part, Datum a, Datum b)
 {
 	AjValueKind kind = part->type->kind;
 
-	if (kind == AJ_VALUE_OTHER || (kind != AJ_VALUE_UUID && unlikely(aj_is_toasted(a) || aj_is_toasted(b))))
+	if (kind == AJ_VALUE_OTHER ||
+		(kind != AJ_VALUE_UUID &&
+		 unlikely(aj_is_toasted(a) || aj_is_toasted(b))))
 		return equal_slowly(keys, part, a, b);
 	return aj_bytes_equal(aj_value_bytes(a, kind), aj_value_bytes(b, kind));
 }
@@ -151,7 +156,8 @@ entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts,
 			return false;
 		if (kind == AJ_VALUE_INT)
 			continue;
-		if ((entry[p] & AJ_CODE_IS_HASH) && !values_equal(keys, part, part->column->values[row], *stored))
+		if ((entry[p] & AJ_CODE_IS_HASH) &&
+			!values_equal(keys, part, part->column->values[row], *stored))
 			return false;
 		stored++;
 	}
@@ -314,7 +320,8 @@ aj_key_table_insert(AjKeyTable *table, const AjKeys *keys, uint32 *groups)
 
 /* Adds the keys, and lists the first position of each that was new. */
 int
-aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys, uint32 *positions)
+aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys,
+						uint32 *positions)
 {
 	uint32 next_group = table->ngroups;
 	int nnew = 0;

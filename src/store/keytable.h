@@ -56,7 +56,8 @@ extern void aj_key_table_init(AjKeyTable *table, MemoryContext context,
 extern void aj_key_table_set_range(AjKeyTable *table, int64 min, uint64 size);
 extern void aj_key_table_insert(AjKeyTable *table, const AjKeys *keys,
 								uint32 *groups);
-extern int aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys, uint32 *positions);
+extern int aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys,
+								   uint32 *positions);
 extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys,
 							  uint32 *groups);
 

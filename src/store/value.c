@@ -150,7 +150,6 @@ encode_column(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 		{
 			CHECK_FOR_INTERRUPTS();
 			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-			
 		}
 		if (kind == AJ_VALUE_OTHER)
 		{

@@ -57,8 +57,8 @@ typedef struct AjBytes
 } AjBytes;
 
 extern AjValueKind aj_operator_kind(Oid op, Oid collation, int *outcomes);
-extern void aj_key_encode(AjKeyType *type, const AjColumn *column, const uint32 *ids,
-						  int n, Datum *codes);
+extern void aj_key_encode(AjKeyType *type, const AjColumn *column,
+						  const uint32 *ids, int n, Datum *codes);
 
 static inline Datum
 aj_sign_extend(Datum value, int16 length)
