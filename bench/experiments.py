@@ -10,7 +10,7 @@ from report import Experiment, as_markdown, write
 
 RUNS = 9
 
-OPERATORS = {
+OPERATORS: dict[str, dict[str, str]] = {
     "shj": {"state": "shj"},
     "stair": {"state": "stair"},
     "stem": {"state": "stem", "read_in_turn": "on"},

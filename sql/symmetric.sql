@@ -81,7 +81,16 @@ SELECT count_of(eddy, 'Promotions') > 0, count_of(eddy, 'Demotions') > 0,
 FROM eddy_with(:'triangles', 'stair', 'random') eddy;
 RESET adaptive_join.batch_size;
 
--- So does "cost", when an edge that looked selective is not.
+-- Nothing migrates while an input's turn is spread over several batches.
+CREATE TABLE alike AS SELECT i AS id, 1 AS a, 1 AS b FROM generate_series(1, 130) i;
+ANALYZE alike;
+SET adaptive_join.batch_size = 16;
+SELECT count(eddy_with('SELECT count(*) FROM alike x, alike y, alike z
+    WHERE x.a = y.a AND y.b = z.b AND x.id + y.id + z.id > ' || 0 * seed::int, 'stair', 'random'))
+FROM unnest('{7,12}'::text[]) wanted, set_config('adaptive_join.seed', wanted, true) seed;
+RESET adaptive_join.batch_size;
+
+-- "cost" changes the tree when an edge that looked selective is not.
 CREATE TABLE ring WITH (autovacuum_enabled = off) AS
 SELECT i / 2 AS id, i / 2 AS next, i AS bucket FROM generate_series(1, 20000) i;
 CREATE TABLE halves WITH (autovacuum_enabled = off) AS
@@ -89,11 +98,10 @@ SELECT i / 2 AS id, i / 2 AS next FROM generate_series(1, 20000) i;
 ANALYZE ring, halves;
 TRUNCATE ring;
 INSERT INTO ring SELECT i / 2, i / 2, i % 50 FROM generate_series(1, 20000) i;
-SELECT migration, eddy ->> 'Switches' ~ 'from a filter to a hash join',
-       count_of(eddy, 'Intermediate Tuples') < 65000
-FROM unnest('{off,cost}'::text[]) migration,
-     eddy_with('SELECT count(*) FROM ring a, ring b, halves h
-         WHERE a.bucket = b.bucket AND b.id = h.id AND h.next = a.next', 'stair', migration) eddy;
+\set cycle 'SELECT count(*) FROM ring a, ring b, halves h WHERE a.bucket = b.bucket AND b.id = h.id AND h.next = a.next'
+SELECT fixed -> 'Switches', moved ->> 'Switches' ~ 'from a filter to a hash join',
+       count_of(moved, 'Intermediate Tuples') < count_of(fixed, 'Intermediate Tuples')
+FROM eddy_with(:'cycle', 'stair', 'off') fixed, eddy_with(:'cycle', 'stair', 'cost') moved;
 
 -- The driven way joins a chain of small inputs in advance if the driver is long.
 CREATE TABLE groups AS SELECT i AS id, 1 + i % 5 AS category FROM generate_series(0, 99) i;

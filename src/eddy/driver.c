@@ -12,23 +12,8 @@
 
 #include "eddy/eddy.h"
 
-/*
- * A batch should take about this long, in nanoseconds.  Once it has output the
- * eddy is committed to it, so a longer one would delay a change of driver.
- */
-#define AJ_BATCH_TIME 2000000.0
-
 /* A driver whose batches are quick at this size is no longer on trial. */
 #define AJ_PROVEN_BATCH_SIZE 256
-
-/* The size that should follow a batch of this size and cost. */
-int
-aj_next_batch_size(const AjEddy *eddy, int size, double cost)
-{
-	if (cost < AJ_BATCH_TIME)
-		return Min(2 * size, eddy->batch_size);
-	return cost > 4 * AJ_BATCH_TIME ? Max(size / 2, 1) : size;
-}
 
 /* Loads the next driving batch, which may be empty; false if none is left. */
 bool
@@ -98,8 +83,7 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 
 	drive->active = false;
 	drive->least_age /= 2;
-	drive->size = aj_next_batch_size(
-		eddy, drive->size,
+	drive->size = aj_eddy_next_size(eddy, drive->size,
 		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
 }
 

@@ -210,7 +210,6 @@ extern void aj_frame_pop(AjEddy *eddy);
 extern void aj_frame_step(AjEddy *eddy, AjFrame *frame);
 
 /* driver.c */
-extern int aj_next_batch_size(const AjEddy *eddy, int size, double cost);
 extern bool aj_drive_begin(AjEddy *eddy, AjBatch *batch);
 extern void aj_drive_finish(AjEddy *eddy, AjBatch *batch);
 extern bool aj_drive_holds_output(const AjEddy *eddy);
@@ -287,6 +286,13 @@ static inline double
 aj_eddy_now(const AjEddy *eddy)
 {
 	return eddy->policy.model.clock.total;
+}
+
+static inline int
+aj_eddy_next_size(AjEddy *eddy, int size, double cost)
+{
+	size = eddy->policy.methods->next_size(&eddy->policy, size, cost);
+	return Max(Min(size, eddy->batch_size), 1);
 }
 
 static inline AjInput *

@@ -251,6 +251,11 @@ migrate_chains(AjEddy *eddy)
 void
 aj_migrate(AjEddy *eddy)
 {
+	const AjInput *driver = aj_eddy_driver(eddy);
+
+	/* Rows that have arrived but not driven are as good as in flight. */
+	if (eddy->on_tree && driver->next_row < driver->stem->store.nrows)
+		return;
 	if (!aj_migration_is_due(&eddy->policy))
 		return;
 	aj_migration_schedule(&eddy->policy, eddy->on_tree ? migrate_tree(eddy) :

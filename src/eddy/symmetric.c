@@ -57,7 +57,7 @@ aj_streams_take_turn(AjEddy *eddy)
 	aj_input_store(eddy, input, &eddy->reading);
 	input->model->reading_cost += aj_eddy_now(eddy) - started;
 	input->turn_size =
-		aj_next_batch_size(eddy, input->turn_size, aj_eddy_now(eddy) - started);
+		aj_eddy_next_size(eddy, input->turn_size, aj_eddy_now(eddy) - started);
 	aj_model_refresh_input(&policy->model, input->number);
 	return true;
 }

@@ -29,7 +29,7 @@ typedef struct AjExplain
 	ExplainState *es;
 	AjEddy *eddy;
 	List *deparse_context;
-	List *names; /* of the inputs */
+	char **names; /* of the inputs */
 	bool analyzed;
 	double loops;
 } AjExplain;
@@ -85,7 +85,7 @@ show_lines(const AjExplain *explain, const char *label, List *lines)
 }
 
 static char *
-join_steps(List *steps, List *labels)
+join_steps(List *steps, char **labels)
 {
 	StringInfoData text;
 	ListCell *cell;
@@ -93,13 +93,13 @@ join_steps(List *steps, List *labels)
 	initStringInfo(&text);
 	foreach(cell, steps)
 		appendStringInfo(&text, "%s%s", text.len > 0 ? " -> " : "",
-						 (char *) list_nth(labels, lfirst_int(cell)));
+						 labels[lfirst_int(cell)]);
 	return text.data;
 }
 
 /* A line for each of the busiest routes; "labels" names the steps. */
 static List *
-describe_routes(const AjTrail *trail, List *labels)
+describe_routes(const AjTrail *trail, char **labels)
 {
 	List *routes = aj_trail_routes(trail);
 	List *lines = NIL;
@@ -161,11 +161,11 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 
 	if (input->filter_orders)
 	{
-		List *labels = NIL;
+		char **labels = palloc(sizeof(char *) * list_length(input->plan->filters));
 		ListCell *cell;
 
 		foreach(cell, input->plan->filters)
-			labels = lappend(labels, deparse(explain, lfirst(cell)));
+			labels[foreach_current_index(cell)] = deparse(explain, lfirst(cell));
 		show_lines(explain, "Filter Orders",
 				   describe_routes(input->filter_orders, labels));
 	}
@@ -185,7 +185,7 @@ static void
 show_input_heading(const AjExplain *explain, const AjInput *input)
 {
 	ExplainState *es = explain->es;
-	const char *name = list_nth(explain->names, input->number);
+	const char *name = explain->names[input->number];
 	const char *table = input->schema->table ?
 							RelationGetRelationName(input->schema->table) :
 							NULL;
@@ -240,8 +240,8 @@ show_input(const AjExplain *explain, const AjInput *input)
 static char *
 describe_switch(const AjExplain *explain, const AjSwitch *event)
 {
-	const char *from = list_nth(explain->names, event->from);
-	const char *to = list_nth(explain->names, event->to);
+	const char *from = explain->names[event->from];
+	const char *to = explain->names[event->to];
 	const char *plural = event->after == 1 ? "" : "s";
 
 	switch (event->kind)
@@ -286,7 +286,7 @@ show_streams(const AjExplain *explain)
 	List *names = NIL;
 
 	aj_set_foreach(input, explain->eddy->policy.model.streams) names =
-		lappend(names, list_nth(explain->names, input));
+		lappend(names, explain->names[input]);
 	if (names != NIL || !is_text(explain))
 		ExplainPropertyList("Inputs Read in Turn", names, explain->es);
 }
@@ -328,6 +328,7 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	AjExplain explain = {
 		.es = es,
 		.eddy = eddy,
+		.names = palloc(sizeof(char *) * plan->ninputs),
 		.deparse_context = set_deparse_context_plan(
 			es->deparse_cxt, scan->ss.ps.plan, ancestors),
 		.analyzed = es->analyze && eddy->history.routes != NULL,
@@ -341,8 +342,7 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	show_clauses(&explain, "Join Filter", conditions);
 
 	for (int i = 0; i < plan->ninputs; i++)
-		explain.names =
-			lappend(explain.names, input_name(&explain, &eddy->inputs[i]));
+		explain.names[i] = input_name(&explain, &eddy->inputs[i]);
 	show_streams(&explain);
 	ExplainOpenGroup("Inputs", "Inputs", false, es);
 	for (int i = 0; i < plan->ninputs; i++)

@@ -17,6 +17,20 @@
 /* The least tickets of a choice, for each tuple of the window. */
 #define AJ_TICKET_FLOOR 0.02
 
+/*
+ * A batch should take about this long, in nanoseconds.  Once it has output the
+ * eddy is committed to it, so a longer one would delay a change of driver.
+ */
+#define AJ_BATCH_TIME 2000000.0
+
+static int
+size_by_cost(AjPolicy *policy, int size, double cost)
+{
+	if (cost < AJ_BATCH_TIME)
+		return 2 * size;
+	return cost > 4 * AJ_BATCH_TIME ? size / 2 : size;
+}
+
 /* Choices stand in the planner's order, and each input is expanded in turn. */
 static int
 choose_first(AjPolicy *policy, AjFork *fork, int tuples)
@@ -33,6 +47,7 @@ static const AjPolicyMethods cost_policy = {
 	.choose_test = aj_cost_choose_test,
 	.choose_join = aj_cost_choose_join,
 	.prefers_hash = aj_cost_prefers_hash,
+	.next_size = size_by_cost,
 	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
@@ -42,6 +57,7 @@ static const AjPolicyMethods lottery_policy = {
 	.choose_test = aj_lottery_choose,
 	.choose_join = aj_lottery_choose,
 	.prefers_hash = aj_cost_prefers_hash,
+	.next_size = size_by_cost,
 	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
@@ -51,6 +67,7 @@ static const AjPolicyMethods static_policy = {
 	.choose_test = choose_first,
 	.choose_join = choose_first,
 	.prefers_hash = aj_cost_prefers_hash,
+	.next_size = size_by_cost,
 	.choose_source = aj_symmetric_choose_source,
 };
 

@@ -82,6 +82,9 @@ typedef struct AjPolicyMethods
 	/* Asked only where a B-tree could serve these tuples instead. */
 	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
 
+	/* The size that should follow a batch of this size and cost. */
+	int (*next_size)(AjPolicy *policy, int size, double cost);
+
 	/* Which of several streams to read next. */
 	int (*choose_source)(AjPolicy *policy, AjSet open);
 

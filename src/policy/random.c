@@ -37,6 +37,12 @@ prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 }
 
 static int
+next_size(AjPolicy *policy, int size, double cost)
+{
+	return 1 + below(policy, 4 * size);
+}
+
+static int
 choose_source(AjPolicy *policy, AjSet open)
 {
 	int input = aj_set_next(&open, -1);
@@ -87,6 +93,7 @@ const AjPolicyMethods aj_random_policy = {
 	.choose_test = choose,
 	.choose_join = choose,
 	.prefers_hash = prefers_hash,
+	.next_size = next_size,
 	.choose_source = choose_source,
 	.review = review,
 	.choose_scout = choose_scout,
