@@ -3,9 +3,9 @@
 import random
 import sys
 from pathlib import Path
-from statistics import geometric_mean, quantiles
+from statistics import geometric_mean, median, quantiles
 
-from measure import Result, Variant, compare, run
+from measure import Result, Variant, alternate, compare, run
 from report import Experiment, as_markdown, write
 
 RUNS = 9
@@ -59,23 +59,25 @@ def routing_overhead() -> Experiment:
     run("""
         CREATE TABLE dimension AS SELECT generate_series(0, 999) AS id;
         CREATE TABLE facts AS SELECT (random() * 999)::int AS a, (random() * 999)::int AS b,
-            (random() * 999)::int AS c FROM generate_series(1, 400000);
+            (random() * 999)::int AS c FROM generate_series(1, 200000);
         VACUUM ANALYZE;""")
     query = """SELECT count(*) FROM facts f, dimension a, dimension b, dimension c
                WHERE a.id = f.a AND b.id = f.b AND c.id = f.c AND f.a >= 0 AND f.b >= 0"""
     rows = []
     points = {}
     for size in (1, 4, 16, 64, 256, 1024):
-        results = compare({routing: Variant(query, {"routing": routing, "batch_size": str(size)})
-                           for routing in ("static", "cost", "lottery")},
-                          RUNS if size < 16 else 5 * RUNS)
-        static, cost, lottery = (result.ms for result in results.values())
-        rows.append([str(size), f"{static:.1f}", f"{cost / static:.2f}", f"{lottery / static:.2f}"])
-        points[str(size)] = [cost / static]
+        results = alternate({routing: Variant(query, {"routing": routing, "batch_size": str(size)})
+                             for routing in ("static", "cost", "lottery")}, 61)
+        static = [result.ms for result in results.pop("static")]
+        cost, lottery = (median(result.ms / base for result, base in zip(each, static))
+                         for each in results.values())
+        rows.append([str(size), f"{median(static):.1f}", f"{cost:.2f}", f"{lottery:.2f}"])
+        points[str(size)] = [cost]
     return Experiment(
         "2. Routing overhead, by batch size",
-        """400,000 rows meet two filters and three joins, all of which keep every row, so all
-        orders cost the same. The last two columns are times against `static`.""",
+        """200,000 rows meet two filters and three joins, all of which keep every row, so all
+        orders cost the same. Differences this small need more than the best run, so the last
+        two columns are medians of 61 ratios to the `static` run just before.""",
         ["Batch size", "static, ms", "cost", "lottery"], rows, "cost against static", points)
 
 
@@ -177,11 +179,39 @@ def random_queries() -> Experiment:
         "ms", times)
 
 
+def uses_of_auto() -> Experiment:
+    run("""
+        CREATE VIEW slow AS SELECT i FROM (SELECT generate_series(1, 20000) AS i) numbers
+        WHERE i % 100 <> 0 OR pg_sleep(0.001) IS NOT NULL OFFSET 0;
+        CREATE TABLE link AS SELECT 'link ' || i AS id, 'link ' || i * 7 % 1000 AS next, i AS number
+        FROM generate_series(0, 999) i;
+        CREATE TABLE events AS SELECT 'link ' || (random() * 999)::int AS link
+        FROM generate_series(1, 1000000);
+        VACUUM ANALYZE;""")
+    first_rows = "SELECT count(*) FROM (SELECT FROM slow a JOIN slow b USING (i) LIMIT 500) rows"
+    chain = """SELECT sum(d.number) FROM events e JOIN link a ON a.id = e.link
+               JOIN link b ON b.id = a.next JOIN link c ON c.id = b.next
+               JOIN link d ON d.id = c.next"""
+    results = compare({"LIMIT, driven": Variant(first_rows, {"read_in_turn": "off"}),
+                       "LIMIT, auto": Variant(first_rows),
+                       "chain, stem": Variant(chain, {"state": "stem"}),
+                       "chain, auto": Variant(chain)}, RUNS)
+    return Experiment(
+        "6. What the default gains from these operators",
+        """First, 500 rows of the join of two sources that each deliver 100 rows a millisecond,
+        which `auto` reads in turn. Second, a million rows through a chain of four small tables,
+        which `auto` promotes into one STAIR.""",
+        ["Query", "ms", "Intermediate tuples"],
+        [[name, f"{result.ms:.0f}", f"{result.intermediates:,}"]
+         for name, result in results.items()],
+        "ms", {name: [result.ms] for name, result in results.items()})
+
+
 def main() -> None:
     run(SETUP)
     experiments = []
     for experiment in (swapping_selections, routing_overhead, delayed_source, drift,
-                       random_queries):
+                       random_queries, uses_of_auto):
         experiments.append(experiment())
         print(as_markdown(experiments[-1]), flush=True)
     write(experiments, Path(sys.argv[1]))

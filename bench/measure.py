@@ -63,12 +63,17 @@ def _read_plan(text: str) -> Result:
                   node["Intermediate Tuples Stored"], node["Promotions"], node["Demotions"])
 
 
-def compare(variants: dict[str, Variant], runs: int) -> dict[str, Result]:
-    """Check each variant's answer, then return the fastest of its alternating runs."""
+def alternate(variants: dict[str, Variant], runs: int) -> dict[str, list[Result]]:
+    """Check each variant's answer, then run them in turn that many times."""
     _check_answers(list(variants.values()))
     one_round = "".join(
         _under(variant, f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {variant.query}")
         for variant in variants.values())
     results = [_read_plan(text) for text in run(one_round * runs)]
-    return {name: min(results[i::len(variants)], key=lambda result: result.ms)
-            for i, name in enumerate(variants)}
+    return {name: results[i::len(variants)] for i, name in enumerate(variants)}
+
+
+def compare(variants: dict[str, Variant], runs: int) -> dict[str, Result]:
+    """Return each variant's fastest run."""
+    return {name: min(results, key=lambda result: result.ms)
+            for name, results in alternate(variants, runs).items()}

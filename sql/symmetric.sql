@@ -90,17 +90,15 @@ SELECT count(eddy_with('SELECT count(*) FROM alike x, alike y, alike z
 FROM unnest('{7,12}'::text[]) wanted, set_config('adaptive_join.seed', wanted, true) seed;
 RESET adaptive_join.batch_size;
 
--- "cost" changes the tree when an edge that looked selective is not.
+-- "cost" changes the tree when the edges that looked selective are not.
 CREATE TABLE ring WITH (autovacuum_enabled = off) AS
-SELECT i / 2 AS id, i / 2 AS next, i AS bucket FROM generate_series(1, 20000) i;
-CREATE TABLE halves WITH (autovacuum_enabled = off) AS
-SELECT i / 2 AS id, i / 2 AS next FROM generate_series(1, 20000) i;
-ANALYZE ring, halves;
+SELECT i / 2 AS id, i AS x, i AS y FROM generate_series(1, 10000) i;
+ANALYZE ring;
 TRUNCATE ring;
-INSERT INTO ring SELECT i / 2, i / 2, i % 50 FROM generate_series(1, 20000) i;
-\set cycle 'SELECT count(*) FROM ring a, ring b, halves h WHERE a.bucket = b.bucket AND b.id = h.id AND h.next = a.next'
+INSERT INTO ring SELECT i, i % 101, i % 103 FROM generate_series(1, 10000) i;
+\set cycle 'SELECT count(*) FROM ring a, ring b, ring c WHERE a.x = b.x AND b.y = c.y AND c.id = a.id'
 SELECT fixed -> 'Switches', moved ->> 'Switches' ~ 'from a filter to a hash join',
-       count_of(moved, 'Intermediate Tuples') < count_of(fixed, 'Intermediate Tuples')
+       2 * count_of(moved, 'Intermediate Tuples') < count_of(fixed, 'Intermediate Tuples')
 FROM eddy_with(:'cycle', 'stair', 'off') fixed, eddy_with(:'cycle', 'stair', 'cost') moved;
 
 -- The driven way joins a chain of small inputs in advance if the driver is long.

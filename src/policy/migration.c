@@ -16,7 +16,7 @@
 #include "policy/migration.h"
 
 /* Migration is considered each time the clock has run on by this share. */
-#define AJ_MIGRATION_INTERVAL 0.05
+#define AJ_MIGRATION_INTERVAL 0.02
 #define AJ_LEAST_MIGRATION_INTERVAL 50000.0
 
 /* Or by this multiple of what it took to consider it, if that is longer. */

@@ -132,7 +132,7 @@ aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
 	choice->earned += in - out;
 	fork->window_tuples += in;
 	if (++fork->window_batches < AJ_WINDOW_BATCHES ||
-		fork->window_tuples < AJ_WINDOW_BATCHES * AJ_TUPLES_PER_DECISION)
+		fork->window_tuples < AJ_WINDOW_BATCHES * fork->span)
 		return;
 
 	for (int i = 0; i < fork->nchoices; i++)

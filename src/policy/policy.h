@@ -16,8 +16,11 @@
 #include "policy/search.h"
 #include "settings.h"
 
-/* A choice among tiny batches stands for this many tuples, or it would cost more than it saves. */
-#define AJ_TUPLES_PER_DECISION 32
+/*
+ * Among small batches a choice stands for up to this many tuples, or deciding
+ * would cost more than it saves; but never for more than it has met before.
+ */
+#define AJ_TUPLES_PER_DECISION 256
 
 /* Hopeful enough that an untried test gets a turn if the others do badly. */
 #define AJ_HOPEFUL_PASS_RATE 0.5
@@ -51,7 +54,8 @@ typedef struct AjFork
 	AjChoice *choices;
 
 	int last_choice;
-	int undecided; /* tuples that may still repeat it */
+	int span; /* the tuples that it stands for */
+	int undecided; /* how many of those are left */
 
 	int window_batches;
 	double window_tuples;
@@ -162,7 +166,8 @@ aj_fork_repeats(AjFork *fork, int tuples)
 static inline int
 aj_fork_decide(AjFork *fork, int choice, int tuples)
 {
-	fork->undecided = AJ_TUPLES_PER_DECISION - tuples;
+	fork->span = (int) Min(fork->choices[choice].rate.in, AJ_TUPLES_PER_DECISION);
+	fork->undecided = fork->span - tuples;
 	fork->last_choice = choice;
 	return choice;
 }
