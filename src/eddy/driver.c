@@ -83,7 +83,8 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 
 	drive->active = false;
 	drive->least_age /= 2;
-	drive->size = aj_eddy_next_size(eddy, drive->size,
+	drive->size = aj_eddy_next_size(
+		eddy, drive->size,
 		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
 }
 

@@ -111,7 +111,8 @@ open_shelf(AjEddy *eddy, AjCrossing *crossing, const AjBatch *batch)
 
 	crossing->step = step;
 	/* Matches by further keys say nothing about this edge alone. */
-	if (crossing->model && aj_set_equal(crossing->model->keys, step->probe->key_set))
+	if (crossing->model &&
+		aj_set_equal(crossing->model->keys, step->probe->key_set))
 		aj_model_observe_pairs(crossing->model,
 							   (double) batch->size * aj_shelf_size(shelf),
 							   matches);

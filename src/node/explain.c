@@ -161,11 +161,13 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 
 	if (input->filter_orders)
 	{
-		char **labels = palloc(sizeof(char *) * list_length(input->plan->filters));
+		char **labels =
+			palloc(sizeof(char *) * list_length(input->plan->filters));
 		ListCell *cell;
 
 		foreach(cell, input->plan->filters)
-			labels[foreach_current_index(cell)] = deparse(explain, lfirst(cell));
+			labels[foreach_current_index(cell)] =
+				deparse(explain, lfirst(cell));
 		show_lines(explain, "Filter Orders",
 				   describe_routes(input->filter_orders, labels));
 	}

@@ -88,17 +88,13 @@ pairs_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
 	return pairs;
 }
 
-/* The same edges' pairs so far. */
 static double
-matches_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
+matches_so_far(AjModel *model, const AjTree *tree)
 {
 	double matches = 0;
 
 	for (int i = 0; i < tree->nends; i++)
-	{
-		if (!aj_tree_has_edge(other, &tree->ends[i]))
-			matches += aj_end_probe(model, &tree->ends[i])->matched_pairs;
-	}
+		matches += aj_end_probe(model, &tree->ends[i])->matched_pairs;
 	return matches;
 }
 
@@ -122,7 +118,7 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 		price += AJ_INSERT_PROBES *
 				 aj_model_arrived_rows(model, next->ends[i].input);
 	/* Estimates alone do not justify so large a move; the old tree must have cost as much. */
-	return matches_apart_from(model, current, next) > price &&
+	return matches_so_far(model, current) > price &&
 		   saving * share_to_come(model, model->streams) >
 			   AJ_MIGRATION_MARGIN * price;
 }

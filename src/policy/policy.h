@@ -54,7 +54,7 @@ typedef struct AjFork
 	AjChoice *choices;
 
 	int last_choice;
-	int span; /* the tuples that it stands for */
+	int span;	   /* the tuples that it stands for */
 	int undecided; /* how many of those are left */
 
 	int window_batches;
@@ -166,7 +166,8 @@ aj_fork_repeats(AjFork *fork, int tuples)
 static inline int
 aj_fork_decide(AjFork *fork, int choice, int tuples)
 {
-	fork->span = (int) Min(fork->choices[choice].rate.in, AJ_TUPLES_PER_DECISION);
+	fork->span =
+		(int) Min(fork->choices[choice].rate.in, AJ_TUPLES_PER_DECISION);
 	fork->undecided = fork->span - tuples;
 	fork->last_choice = choice;
 	return choice;
