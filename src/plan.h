@@ -75,7 +75,9 @@ typedef struct AjPlanInput
 	char *name;
 	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
 
-	/* Its columns are a run of the scan list; a child supplies the first ones. */
+	/*
+	 * Its columns are a run of the scan list; a child supplies the first ones.
+	 */
 	int first_column;
 	int ncolumns;
 	int child_columns;

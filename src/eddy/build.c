@@ -15,7 +15,9 @@
 /* A child may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
 
-/* Reads the next rows into the batch, and leaves those that pass the filters. */
+/*
+ * Reads the next rows into the batch, and leaves those that pass the filters.
+ */
 void
 aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 			  bool to_store)
@@ -56,7 +58,9 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	input->counts.scanned += read;
 }
 
-/* Offers a complete SteM's keys as filters, and ends the join if it is empty. */
+/*
+ * Offers a complete SteM's keys as filters, and ends the join if it is empty.
+ */
 void
 aj_input_publish(AjEddy *eddy, AjInput *input)
 {

@@ -88,7 +88,10 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 		aj_eddy_now(eddy) - eddy->policy.batch_started - drive->preparation);
 }
 
-/* Is the batch's output to be held back, so that the batch can still be dropped? */
+/*
+ * Is the batch's output to be held back, so that the batch can still be
+ * dropped?
+ */
 bool
 aj_drive_holds_output(const AjEddy *eddy)
 {
@@ -108,7 +111,9 @@ aj_drive_can_drop(const AjEddy *eddy)
 			   eddy->drive.least_age;
 }
 
-/* Puts the batch's rows back among those to be joined, and forgets its output. */
+/*
+ * Puts the batch's rows back among those to be joined, and forgets its output.
+ */
 void
 aj_drive_drop(AjEddy *eddy, AjBatch *batch)
 {
@@ -136,7 +141,9 @@ aj_drive_switch(AjEddy *eddy, int driver)
 					  (AjSwitch){AJ_SWITCH_DRIVER, old->number, driver,
 								 eddy->policy.model.driven});
 
-	/* From now on the old driver is probed, which must not find retired rows. */
+	/*
+	 * From now on the old driver is probed, which must not find retired rows.
+	 */
 	while (old->marked_rows < old->next_row)
 		aj_stem_kill(old->stem, old->marked_rows++);
 	if (old->has_retired)

@@ -3,9 +3,9 @@
  * eddy.c
  *	  The routing loop.
  *
- * Each turn of the loop does one bounded thing: begin or retire a driving batch,
- * take the top batch one step on, or let the policy reconsider.  It can return
- * to its caller between any two.
+ * Each turn of the loop does one bounded thing: begin or retire a driving
+ * batch, take the top batch one step on, or let the policy reconsider.  It can
+ * return to its caller between any two.
  *
  *-------------------------------------------------------------------------
  */

@@ -62,8 +62,9 @@ typedef struct AjInput
 
 	/* What a rescan needs to know. */
 	bool has_retired;
-	AjSet
-		shaped_by; /* itself, and the inputs whose key filters it has passed */
+
+	/* Itself, and the inputs whose key filters it has passed. */
+	AjSet shaped_by;
 	Bitmapset *params;
 	bool has_subplans;
 
@@ -155,10 +156,14 @@ typedef struct AjEddy
 	AjInput *inputs;
 	AjSelection **conditions;
 	List *gates;
-	int *
-		filter_sources; /* by key: the input whose SteM filters it, or AJ_NONE */
 
-	/* STAIRs stand at the ends of a tree, or else hold chains by their first inputs. */
+	/* By key: the input whose SteM filters it, or AJ_NONE. */
+	int *filter_sources;
+
+	/*
+	 * STAIRs stand at the ends of a tree, or else hold chains by their first
+	 * inputs.
+	 */
 	AjStair *stairs;
 	bool on_tree;
 	AjTree tree;

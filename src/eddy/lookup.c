@@ -126,7 +126,9 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 	return cache;
 }
 
-/* Lists one position for each key that is not in the cache, and notes it there. */
+/*
+ * Lists one position for each key that is not in the cache, and notes it there.
+ */
 static int
 find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
 				  uint32 *missing)
@@ -209,7 +211,9 @@ fetch_keys(AjFetch *fetch, const uint32 *positions, int n)
 	return true;
 }
 
-/* Over the budget, a cache that takes more than its input's share is dropped. */
+/*
+ * Over the budget, a cache that takes more than its input's share is dropped.
+ */
 static void
 trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 {

@@ -4,8 +4,8 @@
  *	  Move the tuples that STAIRs hold, while no batch is in flight.
  *
  * Promotion does a join ahead of the probes that would ask for it, and demotion
- * undoes one.  Neither has any output.  Each leaves every result with exactly one
- * part of itself in each STAIR, so any sequence of them is correct.
+ * undoes one.  Neither has any output.  Each leaves every result with exactly
+ * one part of itself in each STAIR, so any sequence of them is correct.
  *
  *-------------------------------------------------------------------------
  */
@@ -55,7 +55,10 @@ store_rows(AjEddy *eddy, AjStair *stair, const AjInput *input)
 	aj_eddy_lap(eddy, stem->store.nrows * AJ_COST_MATCH);
 }
 
-/* Replaces a shelf's tuples by their matches in "partners", beyond the end "over", if any. */
+/*
+ * Replaces a shelf's tuples by their matches in "partners", beyond the end
+ * "over", if any.
+ */
 static void
 promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 		AjStair *partners)
@@ -159,7 +162,9 @@ change_tree(AjEddy *eddy, AjTree *tree)
 	}
 }
 
-/* Gives each shelf one move; shelves that the moves add wait for the next time. */
+/*
+ * Gives each shelf one move; shelves that the moves add wait for the next time.
+ */
 static void
 migrate_stair(AjEddy *eddy, int end, double *considering)
 {
@@ -263,7 +268,10 @@ aj_migrate(AjEddy *eddy)
 	aj_budget_measure(&eddy->budget);
 }
 
-/* A chain holds its inputs' rows as they were, so it cannot outlast their driving. */
+/*
+ * A chain holds its inputs' rows as they were, so it cannot outlast their
+ * driving.
+ */
 void
 aj_migrate_release(AjEddy *eddy, int driver)
 {

@@ -51,7 +51,10 @@ add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
 	};
 }
 
-/* On a tree, a choice for each edge that leaves the tuple; otherwise for each input. */
+/*
+ * On a tree, a choice for each edge that leaves the tuple; otherwise for each
+ * input.
+ */
 static void
 add_choices(AjEddy *eddy, AjStop *stop)
 {
@@ -218,7 +221,10 @@ plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 		&eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
 }
 
-/* The step that joins tuples with those on a shelf, by all keys that they share. */
+/*
+ * The step that joins tuples with those on a shelf, by all keys that they
+ * share.
+ */
 AjStep *
 aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
 {

@@ -66,7 +66,10 @@ compile_input(AjEddy *eddy, AjInput *input)
 		input->filters[i] =
 			aj_selection_create(eddy->evaluator, list_nth(plan->filters, i));
 
-	/* A lookup's fixed values are parts of the filters, so they add no parameters. */
+	/*
+	 * A lookup's fixed values are parts of the filters, so they add no
+	 * parameters.
+	 */
 	input->lookup_values = palloc(sizeof(AjExpr **) * plan->nlookups);
 	for (int i = 0; i < plan->nlookups; i++)
 	{
@@ -269,7 +272,9 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 		eddy->drive.size = eddy->expansion_size = 1;
 }
 
-/* The eddy's memory goes with the query's, since the node's subplans are in it. */
+/*
+ * The eddy's memory goes with the query's, since the node's subplans are in it.
+ */
 void
 aj_eddy_end(AjEddy *eddy)
 {

@@ -138,14 +138,20 @@ key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
 	}
 	source = &eddy->inputs[number];
 
-	/* Stored rows that could outlast a rescan must not depend on any that will not. */
+	/*
+	 * Stored rows that could outlast a rescan must not depend on any that will
+	 * not.
+	 */
 	if (to_store && eddy->rescanned &&
 		!aj_set_has(eddy->changed, input->number) &&
 		aj_set_overlap(source->shaped_by,
 					   aj_set_union(eddy->changed, eddy->consumed)))
 		return false;
 
-	/* Making the filter takes a pass over its source; spend no more than was read. */
+	/*
+	 * Making the filter takes a pass over its source; spend no more than was
+	 * read.
+	 */
 	return source->stem->store.nrows <=
 		   AJ_FILTER_REST_ROWS +
 			   16 * (input->counts.scanned + input->counts.fetched);

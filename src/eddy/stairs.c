@@ -4,12 +4,12 @@
  *	  Join batches with the tuples in STAIRs.
  *
  * With symmetric hash joins, each edge of a spanning tree has a STAIR at either
- * end.  A batch that is routed to an edge is put into the near one and probes the
- * far one.  All tuples in flight hold the row that last arrived, so they move
- * away from its input, and no STAIR that they probe changes under them.
+ * end.  A batch that is routed to an edge is put into the near one and probes
+ * the far one.  All tuples in flight hold the row that last arrived, so they
+ * move away from its input, and no STAIR that they probe changes under them.
  *
- * In the driven way a STAIR holds a chain of complete inputs, joined in advance.
- * It is only probed.
+ * In the driven way a STAIR holds a chain of complete inputs, joined in
+ * advance.  It is only probed.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,7 +26,10 @@ init_stair(AjEddy *eddy, AjStair *stair)
 					   .stored = &eddy->history.intermediates_stored};
 }
 
-/* There is a STAIR for each end of a tree, or else for each input to head a chain. */
+/*
+ * There is a STAIR for each end of a tree, or else for each input to head a
+ * chain.
+ */
 void
 aj_stairs_init(AjEddy *eddy)
 {
@@ -70,7 +73,10 @@ aj_stairs_will_be_probed(const AjEddy *eddy, int end)
 						  aj_streams_open(eddy));
 }
 
-/* Puts a batch into the STAIR at one end, unless nothing will look for it there. */
+/*
+ * Puts a batch into the STAIR at one end, unless nothing will look for it
+ * there.
+ */
 void
 aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
 				int newcomer)
@@ -122,8 +128,8 @@ open_shelf(AjEddy *eddy, AjCrossing *crossing, const AjBatch *batch)
  * aj_crossing_next
  *		Make a batch of the next matches that "from" has in the STAIR.
  *
- * Returns the step that they have taken, whose conditions are yet to be applied,
- * or NULL if there are no more.
+ * Returns the step that they have taken, whose conditions are yet to be
+ * applied, or NULL if there are no more.
  */
 const AjStep *
 aj_crossing_next(AjEddy *eddy, AjCrossing *crossing, const AjBatch *from,

@@ -42,7 +42,9 @@ aj_frame_pop(AjEddy *eddy)
 static void
 arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 {
-	/* The first frame keeps the driver, to decode its rows and to retire them. */
+	/*
+	 * The first frame keeps the driver, to decode its rows and to retire them.
+	 */
 	frame->batch.live =
 		frame == eddy->frames[0] ?
 			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
@@ -61,7 +63,10 @@ arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 		aj_sieve_run(eddy, step->conditions, &frame->batch, false);
 }
 
-/* The input's SteM, complete unless it is a stream's; or NULL after building one more slice of it. */
+/*
+ * The input's SteM, complete unless it is a stream's; or NULL after building
+ * one more slice of it.
+ */
 static AjStem *
 hash_input(AjEddy *eddy, AjInput *input)
 {
@@ -80,7 +85,10 @@ hash_input(AjEddy *eddy, AjInput *input)
 	return NULL;
 }
 
-/* Makes the input ready for this batch's keys, which it returns; or NULL if not yet. */
+/*
+ * Makes the input ready for this batch's keys, which it returns; or NULL if not
+ * yet.
+ */
 static const AjKeys *
 prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 			   AjStep *step)
@@ -119,7 +127,9 @@ prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	return keys ? keys : aj_probe_keys(step->probe, &frame->batch);
 }
 
-/* A stored row whose own keys have no match, and never will, is in no result. */
+/*
+ * A stored row whose own keys have no match, and never will, is in no result.
+ */
 static void
 kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
 {
@@ -172,7 +182,10 @@ look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
 			   input->number);
 }
 
-/* Pushes the matches of that many of the frame's tuples, of those that were left. */
+/*
+ * Pushes the matches of that many of the frame's tuples, of those that were
+ * left.
+ */
 static void
 push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child, const AjStep *step,
 			 int finished, int left)

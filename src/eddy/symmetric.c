@@ -3,11 +3,11 @@
  * symmetric.c
  *	  Read inputs in turn, so that results flow before any has ended.
  *
- * Each arrival is stored in its SteM and then drives, against whatever the other
- * streams have delivered so far.  Its batch ends before anything else is read,
- * so a probe sees only rows older than the prober, and the output is always the
- * join of the prefixes that have been read.  Inputs that are not streams are
- * probed whole, as in the driven way.
+ * Each arrival is stored in its SteM and then drives, against whatever the
+ * other streams have delivered so far.  Its batch ends before anything else is
+ * read, so a probe sees only rows older than the prober, and the output is
+ * always the join of the prefixes that have been read.  Inputs that are not
+ * streams are probed whole, as in the driven way.
  *
  * Once a single stream is left, nothing can probe it, and it drives unstored.
  *
@@ -30,7 +30,10 @@ aj_streams_open(const AjEddy *eddy)
 	return open;
 }
 
-/* Makes the next stream the driver; true if others remain, and its next rows are stored. */
+/*
+ * Makes the next stream the driver; true if others remain, and its next rows
+ * are stored.
+ */
 bool
 aj_streams_take_turn(AjEddy *eddy)
 {

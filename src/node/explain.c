@@ -138,13 +138,15 @@ input_name(const AjExplain *explain, const AjInput *input)
 }
 
 static List *
-describe_access(const AjInput *input)
+describe_access(const AjEddy *eddy, const AjInput *input)
 {
 	const AjPlanInput *plan = input->plan;
 	List *methods =
 		list_make1(input->child ? psprintf("child plan %d", plan->child + 1) :
 								  pstrdup("table scan"));
 
+	if (aj_set_has(eddy->policy.model.streams, input->number))
+		return methods;
 	for (int i = 0; i < plan->nlookups; i++)
 		methods = lappend(
 			methods,
@@ -231,7 +233,8 @@ show_input(const AjExplain *explain, const AjInput *input)
 	ExplainOpenGroup("Input", NULL, true, es);
 	show_input_heading(explain, input);
 	es->indent += is_text(explain);
-	ExplainPropertyList("Access Methods", describe_access(input), es);
+	ExplainPropertyList("Access Methods", describe_access(explain->eddy, input),
+						es);
 	show_clauses(explain, "Filter", input->plan->filters);
 	if (explain->analyzed)
 		show_input_counts(explain, input);

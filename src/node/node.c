@@ -57,7 +57,9 @@ return_row(AjNode *node)
 	TupleTableSlot *slot = node->slot;
 	uint32 row = node->next_row++;
 
-	/* The parent may have had the last row copied into the slot's own memory. */
+	/*
+	 * The parent may have had the last row copied into the slot's own memory.
+	 */
 	if (unlikely(TTS_SHOULDFREE(slot)))
 		ExecClearTuple(slot);
 	for (int i = 0; i < node->nattributes; i++)

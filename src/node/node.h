@@ -17,7 +17,9 @@ typedef struct AjNode
 	CustomScanState scan;
 	struct AjEddy *eddy;
 
-	/* The slot that rows are handed on in, and each attribute's output column. */
+	/*
+	 * The slot that rows are handed on in, and each attribute's output column.
+	 */
 	TupleTableSlot *slot;
 	int nattributes;
 	int *attributes;

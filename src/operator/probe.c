@@ -58,7 +58,9 @@ aj_prober_init(AjProber *prober, const AjPlan *plan, AjSchema **schemas,
 		create_spanning_key(plan, key, evaluator, schemas[0]->batch_size);
 }
 
-/* One of the inputs that has all of these keys; "last" only if no other does. */
+/*
+ * One of the inputs that has all of these keys; "last" only if no other does.
+ */
 static int
 input_with_keys(const AjPlan *plan, AjSet inputs, int last, AjSet keys)
 {
@@ -73,7 +75,10 @@ input_with_keys(const AjPlan *plan, AjSet inputs, int last, AjSet keys)
 	return found;
 }
 
-/* Which of the inputs supplies one of the keys: if possible, one that has them all. */
+/*
+ * Which of the inputs supplies one of the keys: if possible, one that has them
+ * all.
+ */
 static int
 key_source(const AjPlan *plan, AjSet inputs, int last, AjSet keys, int key)
 {

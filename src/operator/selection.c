@@ -157,7 +157,10 @@ node_can_fail(Node *node, void *context)
 	}
 }
 
-/* Might the clause raise an error or reveal a value?  Leakproof code does neither. */
+/*
+ * Might the clause raise an error or reveal a value?  Leakproof code does
+ * neither.
+ */
 bool
 aj_clause_can_fail(Expr *clause)
 {

@@ -58,7 +58,9 @@ shelf_for(AjStair *stair, AjSet inputs)
 	return shelf;
 }
 
-/* Stores these inputs of the batch's tuples, which must overlap with nothing. */
+/*
+ * Stores these inputs of the batch's tuples, which must overlap with nothing.
+ */
 void
 aj_stair_append(AjStair *stair, const AjBatch *batch, AjSet inputs)
 {
@@ -113,7 +115,9 @@ aj_stair_clear(AjStair *stair)
 	}
 }
 
-/* Fills a batch with live tuples from "first" on, and returns where to go on. */
+/*
+ * Fills a batch with live tuples from "first" on, and returns where to go on.
+ */
 int
 aj_shelf_read(const AjShelf *shelf, int first, AjBatch *batch)
 {
@@ -216,7 +220,10 @@ bring_up_to_date(const AjStair *stair, const AjShelf *shelf,
 	return entry->index;
 }
 
-/* An index of all tuples.  "complete" has the store of each input that has ended. */
+/*
+ * An index of all tuples.  "complete" has the store of each input that has
+ * ended.
+ */
 AjHashIndex *
 aj_shelf_index(const AjStair *stair, AjShelf *shelf, AjSet keys,
 			   AjStore *const *complete)
@@ -270,7 +277,9 @@ next_matches(AjShelfCursor *cursor, int limit, uint32 *positions)
 	return n;
 }
 
-/* Makes a batch of the next matches, with only the inputs that are "carried". */
+/*
+ * Makes a batch of the next matches, with only the inputs that are "carried".
+ */
 void
 aj_cursor_next(AjShelfCursor *cursor, const AjBatch *from, AjSet carried,
 			   int limit, uint32 *positions, AjBatch *to)
@@ -362,7 +371,10 @@ resolve_overlaps(AjStair *stair, AjShelf *shelf, AjBatch *batch)
 		}
 	}
 
-	/* If an earlier tuple removed one's partners, it will meet their common part instead. */
+	/*
+	 * If an earlier tuple removed one's partners, it will meet their common
+	 * part instead.
+	 */
 	for (int i = 0; i < batch->size; i++)
 	{
 		positions[n] = i;

@@ -89,7 +89,10 @@ aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 		extend_dead(stem, first);
 }
 
-/* Makes a batch of the live rows among some from "first" on; returns how many it covers. */
+/*
+ * Makes a batch of the live rows among some from "first" on; returns how many
+ * it covers.
+ */
 int
 aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 			 uint32 *positions)
@@ -134,7 +137,9 @@ find_index(AjStem *stem, AjSet keys, bool complete)
 	return entry->index;
 }
 
-/* An index on these keys, of all rows so far.  "complete": no more will come. */
+/*
+ * An index on these keys, of all rows so far.  "complete": no more will come.
+ */
 AjHashIndex *
 aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 {

@@ -19,7 +19,9 @@ typedef struct AjStem
 	List *indexes;
 	AjKeyFilter **filters; /* by key */
 
-	/* Rows that are in no result still to come: retired, or without partners. */
+	/*
+	 * Rows that are in no result still to come: retired, or without partners.
+	 */
 	bool *dead; /* by row; NULL until the first */
 	uint32 *dead_rows;
 	uint32 ndead;

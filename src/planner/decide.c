@@ -3,9 +3,9 @@
  * decide.c
  *	  Decide whether "enabled = on" uses an eddy that could run.
  *
- * Estimated cost cannot decide this, since the disasters look cheap too.  A join
- * is left to stock only where the eddy has nothing to gain, or lacks something
- * that stock's plan relies on.
+ * Estimated cost cannot decide this, since the disasters look cheap too.  A
+ * join is left to stock only where the eddy has nothing to gain, or lacks
+ * something that stock's plan relies on.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,7 +19,9 @@
 /* As a hash join counts them: a tuple's header and its bucket. */
 #define AJ_HASHED_ROW_OVERHEAD 40
 
-/* Is there a LIMIT or a cursor, with no sort or aggregate that needs all rows? */
+/*
+ * Is there a LIMIT or a cursor, with no sort or aggregate that needs all rows?
+ */
 bool
 aj_parent_may_stop_early(const PlannerInfo *root)
 {
@@ -137,7 +139,9 @@ has_stock_probes(const AjIsland *island)
 	return true;
 }
 
-/* The eddy cannot spill.  The largest input can drive, and others be looked up. */
+/*
+ * The eddy cannot spill.  The largest input can drive, and others be looked up.
+ */
 static bool
 fits_in_memory(const AjPlan *plan)
 {

@@ -50,7 +50,10 @@ compare_clauses(const ListCell *a_cell, const ListCell *b_cell)
 	return a->position - b->position;
 }
 
-/* Stock's order of evaluation: by security level, then by cost, then as written. */
+/*
+ * Stock's order of evaluation: by security level, then by cost, then as
+ * written.
+ */
 static List *
 in_stock_order(PlannerInfo *root, List *rinfos)
 {
@@ -128,7 +131,10 @@ can_open(PlannerInfo *root, const AjLeaf *leaf)
 	return is_heap;
 }
 
-/* Does reading all pages beat the planner's best access for the table's filters? */
+/*
+ * Does reading all pages beat the planner's best access for the table's
+ * filters?
+ */
 static bool
 prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
 {
@@ -144,7 +150,10 @@ prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
 		   leaf->path->total_cost;
 }
 
-/* An index-only scan has no TIDs, and a one-time filter above a scan hides them. */
+/*
+ * An index-only scan has no TIDs, and a one-time filter above a scan hides
+ * them.
+ */
 static bool
 can_supply_tids(const AjLeaf *leaf)
 {
@@ -167,7 +176,10 @@ add_child(AjIsland *island, AjPlanInput *input, Path *path)
 	island->children = lappend(island->children, path);
 }
 
-/* For a table that the eddy opens, to scan it or to look rows up; returns its columns. */
+/*
+ * For a table that the eddy opens, to scan it or to look rows up; returns its
+ * columns.
+ */
 static List *
 describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 			   bool reads_pages)
@@ -317,7 +329,9 @@ has_all_columns(const AjIsland *island)
 			return false;
 	}
 
-	/* EXPLAIN cannot name the fields of an anonymous record through this node. */
+	/*
+	 * EXPLAIN cannot name the fields of an anonymous record through this node.
+	 */
 	foreach(cell, list_concat(pull_var_clause((Node *) island->columns,
 											  PVC_RECURSE_PLACEHOLDERS),
 							  island->columns))
@@ -328,7 +342,9 @@ has_all_columns(const AjIsland *island)
 	return list_length(island->columns) <= MaxTupleAttributeNumber;
 }
 
-/* Fills in the plan, columns and children; false if no eddy can run the island. */
+/*
+ * Fills in the plan, columns and children; false if no eddy can run the island.
+ */
 bool
 aj_island_describe(AjIsland *island)
 {

@@ -87,7 +87,9 @@ unguarded_relids(PlannerInfo *root, const RestrictInfo *rinfo)
 	return search.relids;
 }
 
-/* Does stock evaluate one of this step's clauses on only some of a leaf's rows? */
+/*
+ * Does stock evaluate one of this step's clauses on only some of a leaf's rows?
+ */
 static bool
 step_guards(const AjIsland *island, const AjJoinStep *step)
 {
@@ -109,7 +111,10 @@ step_guards(const AjIsland *island, const AjJoinStep *step)
 				return true;
 		}
 
-		/* The eddy would compute this key for every row, as only a hash join does. */
+		/*
+		 * The eddy would compute this key for every row, as only a hash join
+		 * does.
+		 */
 		if (OidIsValid(rinfo->hashjoinoperator) && !IsA(step->path, HashPath) &&
 			list_length(step->clauses) > 1)
 			return true;
@@ -128,7 +133,9 @@ aj_island_relies_on_order(const AjIsland *island)
 			return true;
 	}
 
-	/* A table that stock probes has its filters run on the matching rows alone. */
+	/*
+	 * A table that stock probes has its filters run on the matching rows alone.
+	 */
 	foreach(cell, island->leaves)
 	{
 		const AjLeaf *leaf = lfirst(cell);

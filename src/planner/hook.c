@@ -87,7 +87,9 @@ create_eddy_path(AjIsland *island)
 	return path;
 }
 
-/* Copies a path that is to have other children, whose order it cannot rely on. */
+/*
+ * Copies a path that is to have other children, whose order it cannot rely on.
+ */
 static void *
 copy_path(const Path *path, Size size)
 {
@@ -124,7 +126,10 @@ can_sort(PlannerInfo *root, const Path *path)
 	return true;
 }
 
-/* A merge join may rely on its child's order, which only "force" pays to restore. */
+/*
+ * A merge join may rely on its child's order, which only "force" pays to
+ * restore.
+ */
 static Path *
 rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 {
@@ -173,7 +178,9 @@ rewrite_beneath(PlannerInfo *root, Path *path, Size size, Size offset)
 	return path;
 }
 
-/* A path with the same rows in any order; the path itself if it gets no eddy. */
+/*
+ * A path with the same rows in any order; the path itself if it gets no eddy.
+ */
 static Path *
 rewrite(PlannerInfo *root, Path *path)
 {

@@ -4,8 +4,8 @@
  *	  Take a subtree of inner joins apart into leaves and clauses.
  *
  * Stock's plan is one legal binary tree.  The clauses of its steps are together
- * all that the island must enforce, and as all steps are inner joins they may be
- * applied in any order.
+ * all that the island must enforce, and as all steps are inner joins they may
+ * be applied in any order.
  *
  *-------------------------------------------------------------------------
  */
@@ -72,7 +72,10 @@ make_leaf(Path *stock)
 	leaf->rel = stock->parent;
 	leaf->stock = stock;
 
-	/* Where stock has turned a semi-join into an inner one, the leaf must be unique. */
+	/*
+	 * Where stock has turned a semi-join into an inner one, the leaf must be
+	 * unique.
+	 */
 	leaf->path = IsA(stock, UniquePath) ? leaf->rel->cheapest_unique_path :
 										  leaf->rel->cheapest_total_path;
 	return leaf;
@@ -97,7 +100,9 @@ connection(const AjIsland *island, Relids joined, const AjLeaf *leaf)
 	return best;
 }
 
-/* Appends a bushy join's inner leaves, so that each is connected if it can be. */
+/*
+ * Appends a bushy join's inner leaves, so that each is connected if it can be.
+ */
 static List *
 append_leaves(const AjIsland *island, List *leaves, Relids joined, List *inner)
 {

@@ -138,7 +138,10 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 						op->inputcollid, list_make2(left, right)};
 	if (left->input == AJ_NONE || right->input == AJ_NONE)
 	{
-		/* It is a condition as well, and a subplan must not be run from two places. */
+		/*
+		 * It is a condition as well, and a subplan must not be run from two
+		 * places.
+		 */
 		if (contain_subplans((Node *) op))
 			return NULL;
 		key->origin = NULL;
@@ -212,7 +215,9 @@ estimate_member(PlannerInfo *root, AjPlanMember *member)
 	ReleaseVariableStats(stats);
 }
 
-/* Kernels stand in for a key's functions only if they can for all its members. */
+/*
+ * Kernels stand in for a key's functions only if they can for all its members.
+ */
 static AjValueKind
 key_kind(const AjKeyDraft *draft)
 {

@@ -99,7 +99,10 @@ match_key(AjIndexMatch *match, int column)
 	return false;
 }
 
-/* Uses a filter that compares the column with a fixed value; true for an equality. */
+/*
+ * Uses a filter that compares the column with a fixed value; true for an
+ * equality.
+ */
 static bool
 match_filter(AjIndexMatch *match, int column, RestrictInfo *rinfo)
 {

@@ -64,7 +64,9 @@ typedef struct AjPace
 	double nominal;
 } AjPace;
 
-/* Nominal costs are trusted as much as measurements of this many nanoseconds. */
+/*
+ * Nominal costs are trusted as much as measurements of this many nanoseconds.
+ */
 #define AJ_PACE_PRIOR 100000.0
 
 static inline double

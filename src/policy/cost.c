@@ -49,7 +49,10 @@ best_test(const AjFork *fork)
 	return best;
 }
 
-/* If the best test has got much worse, what is known of the others is out of date too. */
+/*
+ * If the best test has got much worse, what is known of the others is out of
+ * date too.
+ */
 static void
 notice_drift(AjFork *fork, int best)
 {
@@ -148,7 +151,9 @@ cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
 	return access + tuples * aj_probe_row_cost(probe);
 }
 
-/* A lookup reveals its fan-out without enumerating it, so trying one is safe. */
+/*
+ * A lookup reveals its fan-out without enumerating it, so trying one is safe.
+ */
 static int
 draw_challenger(AjPolicy *policy, const AjFork *fork)
 {

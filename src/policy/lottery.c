@@ -3,9 +3,9 @@
  * lottery.c
  *	  Routing by lottery.
  *
- * A choice gains a ticket for each tuple that it is given and loses one for each
- * that it returns.  Draws use the last window's tickets, divided by cost, so
- * whatever drops tuples cheaply wins more and more often.
+ * A choice gains a ticket for each tuple that it is given and loses one for
+ * each that it returns.  Draws use the last window's tickets, divided by cost,
+ * so whatever drops tuples cheaply wins more and more often.
  *
  *-------------------------------------------------------------------------
  */

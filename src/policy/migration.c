@@ -25,10 +25,15 @@
 /* The saving must be this multiple of the price. */
 #define AJ_MIGRATION_MARGIN 1.5
 
-/* Costs here are in probes; this is that of the extra step to a promoted chain. */
+/*
+ * Costs here are in probes; this is that of the extra step to a promoted chain.
+ */
 #define AJ_CHAIN_PROBES 0.3
 
-/* A tree's own edges are measured and its rival's are not, so it gets more credit. */
+/*
+ * A tree's own edges are measured and its rival's are not, so it gets more
+ * credit.
+ */
 #define AJ_TREE_MARGIN 4.0
 
 bool
@@ -98,7 +103,9 @@ matches_so_far(AjModel *model, const AjTree *tree)
 	return matches;
 }
 
-/* Should another tree replace the current one?  All STAIRs then start afresh. */
+/*
+ * Should another tree replace the current one?  All STAIRs then start afresh.
+ */
 bool
 aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 {
@@ -117,13 +124,19 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 	for (int i = 0; i < next->nends; i++)
 		price += AJ_INSERT_PROBES *
 				 aj_model_arrived_rows(model, next->ends[i].input);
-	/* Estimates alone do not justify so large a move; the old tree must have cost as much. */
+	/*
+	 * Estimates alone do not justify so large a move; the old tree must have
+	 * cost as much.
+	 */
 	return matches_so_far(model, current) > price &&
 		   saving * share_to_come(model, model->streams) >
 			   AJ_MIGRATION_MARGIN * price;
 }
 
-/* Of the ends that leave these inputs for one of "towards", the one of least fan-out. */
+/*
+ * Of the ends that leave these inputs for one of "towards", the one of least
+ * fan-out.
+ */
 static int
 best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards,
 		 double *fanout)
@@ -147,7 +160,10 @@ best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards,
 	return best;
 }
 
-/* The inputs that a tuple would have by the time that routing sends it to this end. */
+/*
+ * The inputs that a tuple would have by the time that routing sends it to this
+ * end.
+ */
 static AjSet
 routed_inputs(AjModel *model, const AjTree *tree, int end)
 {
@@ -196,7 +212,10 @@ move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to,
 	double demoted = tuples / Max(grow(model, tree, common, from).tuples, 1);
 	double moved = demoted * promotion.tuples;
 
-	/* Each stored tuple will be matched this often, and must then find the rest of its side. */
+	/*
+	 * Each stored tuple will be matched this often, and must then find the rest
+	 * of its side.
+	 */
 	double matches =
 		aj_end_fanout(model, end) *
 		share_to_come(model, tree->ends[aj_opposite_end(number)].side);
@@ -226,7 +245,10 @@ random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 	return inputs;
 }
 
-/* The next move for a shelf at one end, which has that many tuples over those inputs. */
+/*
+ * The next move for a shelf at one end, which has that many tuples over those
+ * inputs.
+ */
 AjMove
 aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end,
 						 AjSet inputs, double tuples)
@@ -248,7 +270,10 @@ aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end,
 					.over = best_end(model, tree, inputs, wanted, &fanout)};
 }
 
-/* The tuples that have probed an input's complete SteM by such keys, if at most one row matches each. */
+/*
+ * The tuples that have probed an input's complete SteM by such keys, if at most
+ * one row matches each.
+ */
 static double
 unique_probes(const AjInputModel *input, AjSet keys)
 {
@@ -266,7 +291,10 @@ unique_probes(const AjInputModel *input, AjSet keys)
 	return tuples;
 }
 
-/* Extends a chain as far as it goes, and returns the probes that it would have saved. */
+/*
+ * Extends a chain as far as it goes, and returns the probes that it would have
+ * saved.
+ */
 static double
 extend_chain(const AjModel *model, AjSet available, AjChain *chain)
 {

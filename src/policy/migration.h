@@ -25,7 +25,10 @@ typedef struct AjMove
 	AjSet keep; /* the inputs to demote them to */
 } AjMove;
 
-/* Inputs to join ahead of the driver's rows; each shares keys with earlier ones. */
+/*
+ * Inputs to join ahead of the driver's rows; each shares keys with earlier
+ * ones.
+ */
 typedef struct AjChain
 {
 	int length;

@@ -28,7 +28,10 @@
 /* Bytes that a stored row takes beyond its values: codes, slots and lists. */
 #define AJ_ROW_OVERHEAD 40.0
 
-/* A column that is all null has a selectivity of zero, which cannot be divided by. */
+/*
+ * A column that is all null has a selectivity of zero, which cannot be divided
+ * by.
+ */
 #define AJ_LEAST_SELECTIVITY 1e-15
 
 static bool
@@ -366,7 +369,10 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 				!aj_set_equal(other->keys, probe->keys))
 				continue;
 
-			/* It takes one match, or the lack of an expected one, to be evidence. */
+			/*
+			 * It takes one match, or the lack of an expected one, to be
+			 * evidence.
+			 */
 			evidence = other->matches.in;
 			selectivity = (other->matches.out + 1) /
 						  (evidence * rows +
@@ -400,7 +406,10 @@ aj_model_fanout(AjModel *model, AjProbeModel *probe)
 	return probe->fanout;
 }
 
-/* The share of pairs that match, for a stream; other probes by the same keys are its prior. */
+/*
+ * The share of pairs that match, for a stream; other probes by the same keys
+ * are its prior.
+ */
 double
 aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)
 {

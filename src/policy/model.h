@@ -43,7 +43,10 @@ typedef struct AjProbeModel
 	bool hashed;		/* the input's complete SteM has this index */
 	bool distinct;		/* and no two of its rows share a key */
 
-	/* While the input is still arriving: the pairs tried, and those that matched. */
+	/*
+	 * While the input is still arriving: the pairs tried, and those that
+	 * matched.
+	 */
 	double pairs;
 	double matched_pairs;
 

@@ -37,7 +37,10 @@ choose_first(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	int choice = 0;
 
-	/* Only a route that begins where the planner's did may need its cross products. */
+	/*
+	 * Only a route that begins where the planner's did may need its cross
+	 * products.
+	 */
 	while (policy->model.driver != 0 && fork->choices[choice].needless)
 		choice++;
 	return choice;

@@ -29,7 +29,9 @@ choose(AjPolicy *policy, AjFork *fork, int tuples)
 	}
 }
 
-/* Builds come in slices, so this mixes lookups with SteMs that are part built. */
+/*
+ * Builds come in slices, so this mixes lookups with SteMs that are part built.
+ */
 static bool
 prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 {

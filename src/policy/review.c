@@ -139,7 +139,9 @@ schedule_next(AjPolicy *policy, double cost, bool full)
 	}
 }
 
-/* "may_switch" says that the eddy is free to drop its batch and change driver. */
+/*
+ * "may_switch" says that the eddy is free to drop its batch and change driver.
+ */
 AjVerdict
 aj_review(AjPolicy *policy, bool may_switch)
 {
@@ -153,7 +155,10 @@ aj_review(AjPolicy *policy, bool may_switch)
 		improve_driver(policy, &search);
 	verdict.driver = policy->route.order[0];
 
-	/* What a batch has expanded stays, so one long stuck on a bad route is lost. */
+	/*
+	 * What a batch has expanded stays, so one long stuck on a bad route is
+	 * lost.
+	 */
 	verdict.restart = may_switch && rerouted &&
 					  policy->route.cost < old_cost / 2 &&
 					  batch_age > policy->model.clock.total / 2;

@@ -39,7 +39,10 @@ typedef struct AjPrefix
 	double tuples;
 	double cost;
 
-	/* The part of the cost that every route with this driver has sooner or later. */
+	/*
+	 * The part of the cost that every route with this driver has sooner or
+	 * later.
+	 */
 	double fixed_cost;
 	double rank;
 } AjPrefix;
@@ -224,7 +227,9 @@ aj_route_search(AjSearch *search, int driver, AjRoute *route)
 			{
 				AjPrefix prefix = extend_route(search, &beam[i], input);
 
-				/* Its tuples have at least a hash probe ahead for each input. */
+				/*
+				 * Its tuples have at least a hash probe ahead for each input.
+				 */
 				prefix.rank = prefix.cost - prefix.fixed_cost +
 							  prefix.tuples * remaining *
 								  (AJ_COST_HASH_ROW + AJ_COST_MATCH);

@@ -24,8 +24,8 @@
  * aj_symmetric_choose_streams
  *		The inputs that are to be read in turn; none, for the driven way.
  *
- * A single slow input can simply drive.  With several, the driven way would have
- * to wait for all but one to end before it had a first row.
+ * A single slow input can simply drive.  With several, the driven way would
+ * have to wait for all but one to end before it had a first row.
  */
 AjSet
 aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
@@ -50,8 +50,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
  * aj_symmetric_choose_source
  *		Which of the streams that have not ended to read next.
  *
- * The output grows with the product of the shares read, which rises fastest when
- * each input gets equal time.  So a slow one holds no other up for long.
+ * The output grows with the product of the shares read, which rises fastest
+ * when each input gets equal time.  So a slow one holds no other up for long.
  */
 int
 aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
@@ -86,8 +86,8 @@ aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
 }
 
 /*
- * A SteM yields the matches that it has now.  A tuple put into a STAIR will also
- * meet all that are still to come.
+ * A SteM yields the matches that it has now.  A tuple put into a STAIR will
+ * also meet all that are still to come.
  */
 static double
 expected_matches(AjModel *model, const AjChoice *choice)

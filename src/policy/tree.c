@@ -112,7 +112,10 @@ aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 	find_sides(tree, ninputs);
 }
 
-/* The end by which a tuple over these connected inputs reaches another, or AJ_NONE. */
+/*
+ * The end by which a tuple over these connected inputs reaches another, or
+ * AJ_NONE.
+ */
 int
 aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner)
 {

@@ -214,7 +214,10 @@ load_column(AjDeformer *deformer, const AjAttribute *attribute,
 	WITH_WIDTH(attribute, load_values, values, bases, offset, ids, n);
 }
 
-/* Steps over a fixed-width attribute, branching neither on nulls nor on padding. */
+/*
+ * Steps over a fixed-width attribute, branching neither on nulls nor on
+ * padding.
+ */
 static pg_attribute_always_inline void
 step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
 		   const int width)

@@ -119,7 +119,9 @@ aj_keep_value(Datum value, AjColumnType type, MemoryContext context)
 	return value;
 }
 
-/* Decoding may evaluate other expressions, so it precedes any use of the slot. */
+/*
+ * Decoding may evaluate other expressions, so it precedes any use of the slot.
+ */
 static void
 decode_args(AjExpr *expr, const AjBatch *batch)
 {
@@ -148,7 +150,9 @@ evaluate(AjExpr *expr, const AjBatch *batch, int tuple, bool *isnull)
 	return ExecEvalExprSwitchContext(expr->state, econtext, isnull);
 }
 
-/* The value of an expression without columns, detoasted, computed once a scan. */
+/*
+ * The value of an expression without columns, detoasted, computed once a scan.
+ */
 NullableDatum
 aj_expr_constant(AjExpr *expr)
 {

@@ -40,8 +40,9 @@ typedef struct AjSchema
 	int batch_size;
 	AjLayout layout;
 	AjColumnDef *columns;
-	AjKeyColumn *
-		*keys; /* for each of the plan's keys; NULL if not on this input */
+
+	/* For each of the plan's keys; NULL if not on this input. */
+	AjKeyColumn **keys;
 } AjSchema;
 
 extern AjSchema *aj_schema_create(const AjPlan *plan, int input,

@@ -62,7 +62,10 @@ aj_hash_index_create(MemoryContext context)
 	return index;
 }
 
-/* Promises an empty index that each key is one of the values now in that column. */
+/*
+ * Promises an empty index that each key is one of the values now in that
+ * column.
+ */
 void
 aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,
 						 const AjKeyColumn *column)
@@ -139,7 +142,10 @@ prepare_to_grow(AjHashIndex *index, uint32 ngroups)
 	}
 }
 
-/* The last list grows where it is; any other moves to the end, with twice the room. */
+/*
+ * The last list grows where it is; any other moves to the end, with twice the
+ * room.
+ */
 static void
 make_room(AjHashIndex *index, uint32 group)
 {
@@ -232,8 +238,8 @@ aj_hash_index_restore(AjHashIndex *index)
  * aj_hash_index_lookup
  *		Find each key's group, and list the positions of the keys with matches.
  *
- * Keys without are left with AJ_NO_GROUP.  "matches" is the lists' total length,
- * including dead entries that have not been swept.
+ * Keys without are left with AJ_NO_GROUP.  "matches" is the lists' total
+ * length, including dead entries that have not been swept.
  */
 int
 aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys,

@@ -18,7 +18,9 @@
 #include "store/keytable.h"
 #include "store/store.h"
 
-/* Enough misses to overlap, while the prefetched lines stay in the first cache. */
+/*
+ * Enough misses to overlap, while the prefetched lines stay in the first cache.
+ */
 #define AJ_CHUNK_SIZE 128
 
 #define AJ_MIN_SLOT_BITS 4
@@ -39,7 +41,9 @@ aj_key_table_init(AjKeyTable *table, MemoryContext context, bool copies_values)
 	table->copies_values = copies_values;
 }
 
-/* Promises an empty table that every key put in is one integer in this range. */
+/*
+ * Promises an empty table that every key put in is one integer in this range.
+ */
 void
 aj_key_table_set_range(AjKeyTable *table, int64 min, uint64 size)
 {

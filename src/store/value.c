@@ -112,7 +112,9 @@ aj_operator_kind(Oid op, Oid collation, int *outcomes)
 	return known_types[left].kind;
 }
 
-/* Up to seven bytes and their count fit in a word; longer strings are hashed. */
+/*
+ * Up to seven bytes and their count fit in a word; longer strings are hashed.
+ */
 static inline uint64
 encode_bytes(AjBytes bytes)
 {
