@@ -16,6 +16,7 @@
 #include "node/node.h"
 #include "planner/planner.h"
 #include "settings.h"
+#include "source/loop.h"
 
 PG_MODULE_MAGIC;
 
@@ -126,5 +127,6 @@ _PG_init(void)
 	MarkGUCPrefixReserved("adaptive_join");
 
 	RegisterCustomScanMethods(&aj_scan_methods);
+	RegisterCustomScanMethods(&aj_feeder_methods);
 	aj_planner_install();
 }

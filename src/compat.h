@@ -9,6 +9,7 @@
 #define AJ_COMPAT_H
 
 #include "access/genam.h"
+#include "access/stratnum.h"
 #include "commands/explain.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
@@ -66,23 +67,54 @@ aj_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int nkeys)
 #endif
 }
 
-/* The clauses that an inner join of two rels applies; their join must exist. */
+/*
+ * The clauses that a join of two rels applies; the join must exist.  "sjinfo"
+ * is NULL for an inner join.
+ */
 static inline List *
-aj_inner_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
-					  RelOptInfo *inner)
+aj_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *left,
+				RelOptInfo *right, SpecialJoinInfo *sjinfo)
 {
-	SpecialJoinInfo *sjinfo = makeNode(SpecialJoinInfo);
 	List *clauses = NIL;
 
-	sjinfo->jointype = JOIN_INNER;
-	sjinfo->min_lefthand = sjinfo->syn_lefthand = outer->relids;
-	sjinfo->min_righthand = sjinfo->syn_righthand = inner->relids;
+	if (sjinfo == NULL)
+	{
+		sjinfo = makeNode(SpecialJoinInfo);
+		sjinfo->jointype = JOIN_INNER;
+		sjinfo->min_lefthand = sjinfo->syn_lefthand = left->relids;
+		sjinfo->min_righthand = sjinfo->syn_righthand = right->relids;
+	}
 #if PG_VERSION_NUM >= 160000
-	build_join_rel(root, join->relids, outer, inner, sjinfo, NIL, &clauses);
+	build_join_rel(root, join->relids, left, right, sjinfo, NIL, &clauses);
 #else
-	build_join_rel(root, join->relids, outer, inner, sjinfo, &clauses);
+	build_join_rel(root, join->relids, left, right, sjinfo, &clauses);
 #endif
 	return clauses;
+}
+
+/* The type that a join would have with its sides swapped, if it is a right one. */
+static inline JoinType
+aj_left_join_type(JoinType type)
+{
+#if PG_VERSION_NUM >= 180000
+	if (type == JOIN_RIGHT_SEMI)
+		return JOIN_SEMI;
+#endif
+#if PG_VERSION_NUM >= 160000
+	if (type == JOIN_RIGHT_ANTI)
+		return JOIN_ANTI;
+#endif
+	return type == JOIN_RIGHT ? JOIN_LEFT : type;
+}
+
+static inline bool
+aj_pathkey_descends(const PathKey *key)
+{
+#if PG_VERSION_NUM >= 180000
+	return key->pk_cmptype == COMPARE_GT;
+#else
+	return key->pk_strategy == BTGreaterStrategyNumber;
+#endif
 }
 
 /* Makes a path count as using as many disabled plan types as another. */

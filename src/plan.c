@@ -124,26 +124,45 @@ code_lookup(AjCodec *codec, AjPlanLookup *lookup)
 }
 
 static void
+code_loop(AjCodec *codec, AjPlanLoop *loop)
+{
+	CODE(loop->child);
+	CODE(loop->after);
+	CODE_EXPR(loop->args);
+	CODE(loop->enforced);
+	CODE(loop->cost);
+}
+
+static void
 code_input(AjCodec *codec, AjPlanInput *input)
 {
 	String *name = codec->reading ? NULL : makeString(input->name);
 
 	name = code_node(codec, &codec->names, name);
 	input->name = strVal(name);
+	CODE(input->role);
+	CODE_EXPR(input->match_conditions);
+	CODE_EXPR(input->match_equalities);
+	CODE(input->match_selectivity);
+	CODE(input->after);
 	CODE(input->child);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
-	CODE(input->child_columns);
+
 	CODE(input->tid_column);
 	CODE_EXPR(input->filters);
 	CODE(input->keys);
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
+	CODE_ARRAY(input->loops, input->nloops, code_loop);
+	CODE(input->has_tids);
 	CODE(input->rows);
 	CODE(input->tuples);
 	CODE(input->pages);
 	CODE(input->scan_cost);
 	CODE(input->width);
 	CODE(input->may_be_slow);
+	CODE(input->is_probed);
+	CODE(input->read_lazily);
 }
 
 static void
@@ -155,15 +174,29 @@ code_condition(AjCodec *codec, AjPlanCondition *condition)
 }
 
 static void
+code_sort_key(AjCodec *codec, AjPlanSortKey *key)
+{
+	CODE_EXPR(key->expr);
+	CODE(key->op);
+	CODE(key->collation);
+	CODE(key->nulls_first);
+}
+
+static void
 code_plan(AjCodec *codec, AjPlan *plan)
 {
 	CODE_ARRAY(plan->inputs, plan->ninputs, code_input);
 	CODE_ARRAY(plan->keys, plan->nkeys, code_key);
+	CODE(plan->inner);
 	CODE(plan->spanning_keys);
 	CODE_ARRAY(plan->conditions, plan->nconditions, code_condition);
 	CODE_EXPR(plan->equalities);
 	CODE_EXPR(plan->gates);
 	CODE(plan->first_rows);
+	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
+	CODE(plan->limit);
+	CODE(plan->recheck);
+	CODE_EXPR(plan->recheck_columns);
 }
 
 void
@@ -193,7 +226,7 @@ aj_plan_decode(const CustomScan *scan)
 	return plan;
 }
 
-/* The key's member on that input (AJ_NONE: over several); it must have one. */
+/* The key's member on that input (AJ_NONE: spanning); it must have one. */
 const AjPlanMember *
 aj_plan_member(const AjPlan *plan, int key, int input)
 {
@@ -205,7 +238,33 @@ aj_plan_member(const AjPlan *plan, int key, int input)
 	elog(ERROR, "key %d has no member on input %d", key, input);
 }
 
-/* The keys with a member over several of these inputs. */
+/* The inputs that a tuple over these may join next. */
+AjSet
+aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
+{
+	AjSet ready = aj_set_minus(aj_set_first(plan->ninputs), joined);
+	AjSet dependent = aj_set_minus(ready, plan->inner);
+
+	aj_set_foreach(input, dependent)
+	{
+		if (!aj_set_within(plan->inputs[input].after, joined))
+			aj_set_remove(&ready, input);
+	}
+	return ready;
+}
+
+/* The inputs whose columns it may take to probe this one, apart from by key. */
+AjSet
+aj_plan_inputs_to_probe(const AjPlan *plan, int input)
+{
+	AjSet inputs = plan->inputs[input].after;
+
+	for (int i = 0; i < plan->inputs[input].nloops; i++)
+		inputs = aj_set_union(inputs, plan->inputs[input].loops[i].after);
+	return inputs;
+}
+
+/* The keys with a spanning member over these inputs. */
 AjSet
 aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
 {

@@ -19,13 +19,31 @@
 
 #define AJ_NONE (-1)
 
+/*
+ * How an input takes part in the join.  The result is that of the inner inputs'
+ * join, taken through each dependent input in turn, and filtered by the
+ * conditions.  Any order that gives a dependent input its "after" is legal.
+ */
+typedef enum AjRole
+{
+	AJ_ROLE_INNER,
+
+	/* A semi-join on keys alone: inner, with one row for each value of them. */
+	AJ_ROLE_DISTINCT,
+
+	/* The dependent roles. */
+	AJ_ROLE_LEFT,
+	AJ_ROLE_SEMI,
+	AJ_ROLE_ANTI
+} AjRole;
+
 /* One side of a key: an expression over one input, or over several. */
 typedef struct AjPlanMember
 {
 	Expr *expr;
 	Oid type; /* as the key's operators declare it */
 	AjSet inputs;
-	int input; /* the only one of those, or AJ_NONE */
+	int input; /* whose rows hold it; AJ_NONE if it spans, as below */
 	double distinct;
 	double null_fraction;
 } AjPlanMember;
@@ -34,9 +52,11 @@ typedef struct AjPlanMember
  * A key: expressions that must all be equal, under the strict operators of one
  * hash family.  No input has two of them.
  *
- * A member over several inputs can probe but not be probed.  Its key has just
- * one other member, and the equality is among the conditions as well, for the
- * routes that reach that other member first.
+ * A spanning member is computed from a whole tuple, so it can probe but not be
+ * probed.  Such are members over several inputs, members over an input that may
+ * be null-extended, and those that probe a dependent input.  Its key has just
+ * one other member.  If that is on an inner input, the equality is among the
+ * conditions as well, for the routes that reach that input first.
  */
 typedef struct AjPlanKey
 {
@@ -70,17 +90,37 @@ typedef struct AjPlanLookup
 	AjPlanIndexQual *quals; /* in column order */
 } AjPlanLookup;
 
+/*
+ * A child plan that finds an input's rows for one tuple: a nested loop over a
+ * parameterised path, whose outer side the eddy feeds.  It serves for whatever
+ * is not a B-tree probed by keys.
+ */
+typedef struct AjPlanLoop
+{
+	int child;
+	AjSet after;	/* the inputs that the tuple must have */
+	List *args;		/* its columns that are fed in */
+	AjSet enforced; /* conditions, or a dependent input's match conditions */
+	double cost;	/* for one tuple */
+} AjPlanLoop;
+
 typedef struct AjPlanInput
 {
 	char *name;
-	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
+	AjRole role;
+
+	/* For a dependent input: what a match must satisfy besides the keys. */
+	List *match_conditions;
+	List *match_equalities; /* the clauses that its keys were made from */
+	double match_selectivity;
+	AjSet after; /* the other inputs that either reads */
+	int child;	 /* place in custom_plans, or AJ_NONE to read heap pages */
 
 	/*
 	 * Its columns are a run of the scan list; a child supplies the first ones.
 	 */
 	int first_column;
 	int ncolumns;
-	int child_columns;
 
 	/*
 	 * Which of them is the ctid of the table that the eddy opens, or AJ_NONE.
@@ -94,6 +134,9 @@ typedef struct AjPlanInput
 	AjSet keys; /* those with a member on this input alone */
 	int nlookups;
 	AjPlanLookup *lookups;
+	int nloops;
+	AjPlanLoop *loops;
+	bool has_tids; /* every row that is scanned or looked up comes with one */
 
 	double rows;   /* after the filters */
 	double tuples; /* before them */
@@ -101,6 +144,8 @@ typedef struct AjPlanInput
 	double scan_cost;
 	int width;
 	bool may_be_slow; /* its rows are computed, or come from elsewhere */
+	bool is_probed;	  /* stock would read it through an index */
+	bool read_lazily; /* stock would read it only as far as it has to */
 } AjPlanInput;
 
 /* A join clause that the keys do not enforce. */
@@ -111,19 +156,40 @@ typedef struct AjPlanCondition
 	double selectivity;
 } AjPlanCondition;
 
+/* One part of the order that the first input's scan has, and the node keeps. */
+typedef struct AjPlanSortKey
+{
+	Expr *expr;
+	Oid op;
+	Oid collation;
+	bool nulls_first;
+} AjPlanSortKey;
+
 typedef struct AjPlan
 {
 	int ninputs;
 	AjPlanInput *inputs;
+	AjSet inner; /* the inputs that are not dependent, and so can drive */
 	int nkeys;
 	AjPlanKey *keys;
-	AjSet spanning_keys; /* those with a member over several inputs */
+	AjSet spanning_keys; /* those with a spanning member */
 	int nconditions;
 	AjPlanCondition *conditions; /* in stock's order */
 
 	List *equalities; /* the clauses that the keys were made from */
 	List *gates;	  /* clauses that are true for all rows or for none */
 	bool first_rows;  /* the parent may well stop early */
+
+	int nsort_keys;
+	AjPlanSortKey *sort_keys;
+	int64 limit; /* the most sorted rows that can be asked for, or 0 */
+
+	/*
+	 * To recheck a row after a concurrent update: stock's plan for the whole
+	 * join, as a child or AJ_NONE, and the columns that it returns.
+	 */
+	int recheck;
+	List *recheck_columns;
 } AjPlan;
 
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
@@ -131,8 +197,32 @@ extern AjPlan *aj_plan_decode(const CustomScan *scan);
 
 extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
 										  int input);
+extern AjSet aj_plan_ready_inputs(const AjPlan *plan, AjSet joined);
+extern AjSet aj_plan_inputs_to_probe(const AjPlan *plan, int input);
 extern AjSet aj_plan_own_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
+
+static inline bool
+aj_role_is_dependent(AjRole role)
+{
+	return role >= AJ_ROLE_LEFT;
+}
+
+/* Does a tuple without a match go on, with nulls for the input's columns? */
+static inline bool
+aj_role_keeps_unmatched(AjRole role)
+{
+	return role == AJ_ROLE_LEFT || role == AJ_ROLE_ANTI;
+}
+
+/* Is a tuple's first match by these keys the only one that counts? */
+static inline bool
+aj_input_needs_one_match(const AjPlanInput *input, AjSet keys)
+{
+	return input->role == AJ_ROLE_SEMI || input->role == AJ_ROLE_ANTI ||
+		   (input->role == AJ_ROLE_DISTINCT &&
+			aj_set_within(input->keys, keys));
+}
 
 #endif

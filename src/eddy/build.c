@@ -40,6 +40,7 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 						  pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
 	input->counts.scan_passed +=
 		aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
+	aj_drop_duplicates(eddy, input, &input->seen, batch);
 
 	/* The first read is mostly start-up, which says nothing about the rest. */
 	if (model->read > 0)
@@ -59,7 +60,8 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 }
 
 /*
- * Offers a complete SteM's keys as filters, and ends the join if it is empty.
+ * Offers a complete SteM's keys as filters, and ends the join if it is empty and
+ * every result needs one of its rows.
  */
 void
 aj_input_publish(AjEddy *eddy, AjInput *input)
@@ -69,7 +71,8 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 						 0 :
 						 input->next_row;
 
-	if (retired == input->stem->store.nrows)
+	if (retired == input->stem->store.nrows &&
+		!aj_role_keeps_unmatched(input->plan->role))
 		eddy->phase = AJ_PHASE_DONE;
 	eddy->complete[input->number] = &input->stem->store;
 
@@ -104,6 +107,10 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	aj_pace_add(&model->storing, &model->clock, started);
 	if (input->scan->exhausted)
 	{
+		/* An index that is made in one go can be denser than one that has grown. */
+		if (input->plan->read_lazily &&
+			!aj_set_has(model->streams, input->number))
+			input->stem->indexes = NIL;
 		aj_input_publish(eddy, input);
 		aj_review_soon(&eddy->policy);
 	}

@@ -59,23 +59,13 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 {
 	AjInput *input = aj_eddy_driver(eddy);
 	AjDrive *drive = &eddy->drive;
-	int tid_column = input->plan->tid_column;
 
 	if (drive->from_store)
 	{
 		input->next_row += drive->rows;
 		input->model->stored -= drive->rows;
 	}
-	if (batch->size > 0 && input->model->can_look_up)
-	{
-		if (input->schema->layout.stored[tid_column])
-			aj_retired_add(
-				&input->retired,
-				batch->rows[input->number]->columns[tid_column].values,
-				batch->ids[input->number], batch->size);
-		else
-			input->model->can_look_up = false;
-	}
+	aj_retire_rows(eddy, input, batch);
 	input->has_retired = true;
 	input->model->unstored = 0;
 	input->model->retired += drive->rows;
@@ -95,7 +85,8 @@ aj_drive_finish(AjEddy *eddy, AjBatch *batch)
 bool
 aj_drive_holds_output(const AjEddy *eddy)
 {
-	return eddy->policy.switches_driver && !eddy->plan->first_rows &&
+	return eddy->policy.switches_driver &&
+		   !aj_model_wants_first_rows(&eddy->policy.model) &&
 		   !eddy->drive.released && eddy->drive.size < AJ_PROVEN_BATCH_SIZE;
 }
 

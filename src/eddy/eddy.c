@@ -55,6 +55,8 @@ emit(AjEddy *eddy, AjFrame *frame)
 					  batch->ids[ref.input], batch->size, hold);
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
+	eddy->output_in_order = aj_eddy_driver(eddy)->number == 0 &&
+							aj_set_is_empty(eddy->policy.model.streams);
 	aj_frame_pop(eddy);
 	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS ||
 						   output->block_bytes >= AJ_MAX_HELD_BYTES;

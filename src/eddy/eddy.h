@@ -21,12 +21,14 @@
 #define AJ_EDDY_EDDY_H
 
 #include "eddy/history.h"
+#include "operator/match.h"
 #include "operator/probe.h"
 #include "operator/selection.h"
 #include "operator/stair.h"
 #include "operator/stem.h"
 #include "policy/tree.h"
-#include "source/retired.h"
+#include "source/btree.h"
+#include "source/loop.h"
 #include "source/scan.h"
 
 typedef struct AjSieve AjSieve;
@@ -37,15 +39,18 @@ typedef struct AjInput
 	const AjPlanInput *plan;
 	AjSchema *schema;
 	AjInputModel *model;
-	PlanState *child;
+	AjChild *child;
 	AjScan *scan;
 	AjSelection **filters;
 	AjSieve *scan_sieve;
+	AjMatcher *matcher; /* unless its role is inner */
+	AjKeyTable seen;	/* if it is distinct: the keys that its scan has had */
 
 	/* The scan's rows, apart from those that drove straight from it. */
 	AjStem *stem;
 	uint32 next_row;	/* to drive; all before it are retired */
 	uint32 marked_rows; /* how many of those are marked dead */
+	uint32 next_try;	/* its size when it is next to be probed unfinished */
 
 	int turn_size; /* as a stream: rows to read next; 0 once it is the last */
 
@@ -53,7 +58,10 @@ typedef struct AjInput
 	AjExpr ***lookup_values; /* by lookup and qual */
 	AjSieve *lookup_sieve;
 	List *caches;
+	AjLoop *loops;
+	struct AjWalk *walk;
 	AjRetired retired;
+	struct AjRetiredValues *retired_values; /* for want of TIDs */
 	double keys_fetched; /* since the SteM was last cleared */
 
 	/* What the tuples in flight refer to. */
@@ -72,17 +80,31 @@ typedef struct AjInput
 	AjTrail *filter_orders;
 } AjInput;
 
+/* A SteM with all the rows that a B-tree has for each key fetched from it. */
+typedef struct AjCache
+{
+	int lookup;
+	AjSet keys;
+	Oid *types; /* of the values that probe it */
+	AjBtree *btree;
+	AjStem *stem;
+	AjKeyTable fetched;
+	AjKeyTable seen; /* for a distinct input: all keys of the rows */
+	AjKeys probing;	 /* the parts of a probe that the B-tree knows */
+} AjCache;
+
 /* What follows from one choice at a stop; filled in when it is first taken. */
 typedef struct AjStep
 {
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
-	struct AjCache *cache;
-	AjStair *stair;		 /* to probe */
-	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
-	AjSet added;		 /* the inputs that an expansion brings */
-	AjSet carried;		 /* for an expansion: the inputs still of use */
-	AjSieve *conditions; /* that become ready */
+	AjCache *cache;
+	struct AjStep *walked; /* the expansion, if the lookup is a walk */
+	AjStair *stair;		   /* to probe */
+	int end;			   /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added;		   /* the inputs that an expansion brings */
+	AjSet carried;		   /* for an expansion: the inputs still of use */
+	AjSieve *conditions;   /* that become ready */
 } AjStep;
 
 /* A done set, with its ready set and the routes that lead on from it. */
@@ -114,6 +136,8 @@ typedef struct AjFrame
 	AjStop *stop;
 	int choice; /* under way, or AJ_NONE */
 	AjExpansion expansion;
+	bool walking;	/* the expansion has no lists, and asks an index */
+	bool has_match; /* the tuple that it has reached */
 	AjCrossing crossing;
 	double matches; /* of the crossing so far */
 	double cost;
@@ -187,6 +211,7 @@ typedef struct AjEddy
 	AjLayout output_layout;
 	int *output_places;
 	AjSet output_inputs;
+	bool output_in_order; /* that of the first input's scan */
 
 	/* For rescans: whose parameters changed at the last one, and who drove. */
 	bool rescanned;
@@ -197,12 +222,14 @@ typedef struct AjEddy
 	AjBatch reading; /* rows on their way into a SteM */
 	uint32 *positions;
 	uint32 *missing;
+	uint32 *tuples;
 
 	AjHistory history;
 } AjEddy;
 
 /* setup.c */
-extern AjEddy *aj_eddy_create(CustomScanState *node, int eflags);
+extern AjEddy *aj_eddy_create(CustomScanState *node, const AjPlan *plan,
+							  int eflags);
 extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 extern void aj_eddy_end(AjEddy *eddy);
 
@@ -213,6 +240,28 @@ extern bool aj_eddy_run(AjEddy *eddy);
 extern AjFrame *aj_frame_next(AjEddy *eddy);
 extern void aj_frame_pop(AjEddy *eddy);
 extern void aj_frame_step(AjEddy *eddy, AjFrame *frame);
+
+extern void aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step,
+							int input);
+
+/* find.c */
+extern void aj_frame_look_up(AjEddy *eddy, AjFrame *frame,
+							 const AjChoice *choice, AjStep *step);
+
+/* walk.c */
+extern void aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step,
+						  AjProbeModel *model, const AjBatch *batch);
+extern const AjStep *aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
+								  AjCandidates *results);
+
+/* retire.c */
+extern void aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch);
+extern void aj_retire_forget(AjInput *input);
+extern void aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,
+							const uint32 *askers);
+extern void aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
+							   AjBatch *batch);
+extern void aj_retire_begin_fetch(AjInput *input);
 
 /* driver.c */
 extern bool aj_drive_begin(AjEddy *eddy, AjBatch *batch);
@@ -254,6 +303,11 @@ extern void aj_input_publish(AjEddy *eddy, AjInput *input);
 /* lookup.c */
 extern AjStem *aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step,
 							   AjProbeModel *model, const AjKeys *keys);
+extern AjCache *aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
+								const AjProbeModel *model);
+extern const AjKeys *aj_cache_keys(AjCache *cache, const AjProbe *probe,
+								   const AjKeys *keys);
+extern double aj_lookup_row_cost(const AjWindow *window);
 extern void aj_lookup_forget(AjInput *input);
 extern void aj_lookup_revive(AjInput *input);
 extern void aj_lookup_close(AjInput *input);
@@ -279,6 +333,8 @@ extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
 extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
 extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
 								   AjSet shelf);
+extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
+							 const AjProbeModel *probe);
 extern int aj_route_expansion_of(const AjStop *stop, int input);
 
 static inline double

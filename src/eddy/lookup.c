@@ -15,21 +15,13 @@
 #include "postgres.h"
 
 #include "eddy/eddy.h"
-#include "source/btree.h"
 
 /* Keys fetched between two questions whether to go on. */
 #define AJ_KEYS_PER_SLICE 64
 
-typedef struct AjCache
-{
-	int lookup;
-	AjSet keys;
-	Oid *types; /* of the values that probe it */
-	AjBtree *btree;
-	AjStem *stem;
-	AjKeyTable fetched;
-	AjKeys probing; /* the parts of a probe that the B-tree knows */
-} AjCache;
+/* A key with this many rows is walked instead, if not all of them may be wanted. */
+#define AJ_LONG_KEY_ROWS 64
+#define AJ_LONG_KEY_ROWS_FOR_ONE 16
 
 /* One batch of keys on its way through the B-tree. */
 typedef struct AjFetch
@@ -39,7 +31,10 @@ typedef struct AjFetch
 	AjCache *cache;
 	AjProbeModel *model;
 	AjWindow *window;
-	int keys; /* since the last flush */
+	int keys;		 /* since the last flush */
+	int last_passed; /* the last row of that flush to pass the filters, or -1 */
+	bool first_only; /* one row that passes them is enough for a key */
+	int most_rows;	 /* of one key */
 } AjFetch;
 
 static void
@@ -47,6 +42,7 @@ clear_cache(AjCache *cache)
 {
 	aj_stem_clear(cache->stem);
 	aj_key_table_init(&cache->fetched, cache->stem->context, true);
+	aj_key_table_init(&cache->seen, cache->stem->context, true);
 }
 
 void
@@ -129,9 +125,18 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 /*
  * Lists one position for each key that is not in the cache, and notes it there.
  */
-static int
-find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
-				  uint32 *missing)
+AjCache *
+aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
+				const AjProbeModel *model)
+{
+	if (step->cache == NULL)
+		step->cache = find_cache(eddy, input, step->probe, model->lookup);
+	return step->cache;
+}
+
+/* The parts of a probe's keys that the cache's B-tree knows. */
+const AjKeys *
+aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
 {
 	int nparts = 0;
 	int part = 0;
@@ -147,7 +152,14 @@ find_missing_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys,
 		part++;
 	}
 	cache->probing.size = keys->size;
-	return aj_key_table_insert_new(&cache->fetched, &cache->probing, missing);
+	return &cache->probing;
+}
+
+double
+aj_lookup_row_cost(const AjWindow *window)
+{
+	return AJ_COST_INDEX_ENTRY +
+		   (window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
 }
 
 /* Moves the fetched rows that pass the filters to the cache. */
@@ -159,17 +171,20 @@ flush(AjFetch *fetch)
 	AjBatch *batch = &eddy->reading;
 	AjModel *model = &eddy->policy.model;
 	AjClock started = model->clock;
-	double row_cost =
-		AJ_COST_INDEX_ENTRY +
-		(fetch->window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
+
 	double cost;
 
 	aj_window_publish(fetch->window, batch);
 	input->counts.fetched += batch->size;
-	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT + batch->size * row_cost);
+	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT +
+						  batch->size * aj_lookup_row_cost(fetch->window));
 	input->counts.lookup_passed +=
 		aj_sieve_run(eddy, input->lookup_sieve, batch, true);
 
+	fetch->last_passed =
+		batch->size > 0 ? (int) batch->ids[input->number][batch->size - 1] : -1;
+	aj_drop_retired(eddy, input, batch, NULL);
+	aj_drop_duplicates(eddy, input, &fetch->cache->seen, batch);
 	aj_stem_add(fetch->cache->stem, batch, eddy->positions);
 	aj_window_reset(fetch->window);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
@@ -190,25 +205,70 @@ flush_and_go_on(AjFetch *fetch)
 	return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
 }
 
+/* Fetches the rows of the key that the B-tree is at; false if it gives up. */
+static bool
+fetch_key(AjFetch *fetch)
+{
+	const int capacity = fetch->eddy->batch_size;
+	const bool filtered = fetch->input->plan->filters != NIL;
+
+	for (int64 taken = 0;;)
+	{
+		const int first = fetch->window->nrows;
+		int64 wanted =
+			fetch->first_only ? taken + 1 + filtered : fetch->most_rows - taken;
+
+		if (aj_btree_fetch(fetch->cache->btree,
+						   (int) Min(first + wanted, capacity)))
+			return true;
+		taken += fetch->window->nrows - first;
+		if (fetch->first_only && !filtered && taken > 0)
+			return true;
+		if (taken >= fetch->most_rows)
+		{
+			flush(fetch);
+			fetch->model->walks = true;
+			return false;
+		}
+		if (!flush_and_go_on(fetch))
+			return false;
+		if (fetch->first_only && fetch->last_passed >= first)
+			return true;
+	}
+}
+
 static bool
 fetch_keys(AjFetch *fetch, const uint32 *positions, int n)
 {
-	AjBtree *btree = fetch->cache->btree;
-
 	for (int i = 0; i < n; i++)
 	{
 		if (fetch->keys == AJ_KEYS_PER_SLICE && !flush_and_go_on(fetch))
 			return false;
-		aj_btree_seek(btree, &fetch->cache->probing, (int) positions[i]);
+		aj_btree_seek(fetch->cache->btree, &fetch->cache->probing,
+					  (int) positions[i]);
 		fetch->keys++;
-		while (!aj_btree_fetch(btree))
-		{
-			if (!flush_and_go_on(fetch))
-				return false;
-		}
+		if (!fetch_key(fetch))
+			return false;
 	}
 	flush(fetch);
 	return true;
+}
+
+/* Decides how many of a key's rows are worth fetching ahead. */
+static void
+limit_keys(AjFetch *fetch)
+{
+	const AjPlanInput *plan = fetch->input->plan;
+	bool one_match = aj_input_needs_one_match(plan, fetch->model->keys);
+
+	fetch->first_only = one_match && plan->match_conditions == NIL &&
+						aj_set_equal(fetch->cache->keys, plan->keys);
+	fetch->most_rows = PG_INT32_MAX;
+	if (one_match && !fetch->first_only)
+		fetch->most_rows = AJ_LONG_KEY_ROWS_FOR_ONE;
+	else if (!one_match && plan->role != AJ_ROLE_DISTINCT &&
+			 aj_model_wants_first_rows(&fetch->eddy->policy.model))
+		fetch->most_rows = AJ_LONG_KEY_ROWS;
 }
 
 /*
@@ -231,7 +291,8 @@ trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
  * aj_lookup_fetch
  *		Return a SteM that has all of the input's rows for these keys.
  *
- * Returns NULL if, part of the way, the policy would rather hash the input.
+ * Returns NULL if, part of the way, the policy would rather hash the input, or
+ * the probe turns into a walk.
  */
 AjStem *
 aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
@@ -241,18 +302,20 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	int nmissing;
 	bool finished;
 
-	if (step->cache == NULL)
-		step->cache = find_cache(eddy, input, step->probe, model->lookup);
-	fetch.cache = step->cache;
+	fetch.cache = aj_lookup_cache(eddy, input, step, model);
 	trim_cache(eddy, input, fetch.cache);
 	model->opened = true;
 	input->model->arrivals += keys->size;
 	aj_rate_add(&model->fetches, keys->size, 0, 0, AJ_FILTER_MEMORY);
 
-	nmissing = find_missing_keys(fetch.cache, step->probe, keys, eddy->missing);
+	nmissing = aj_key_table_insert_new(
+		&fetch.cache->fetched, aj_cache_keys(fetch.cache, step->probe, keys),
+		eddy->missing);
 	if (nmissing == 0)
 		return fetch.cache->stem;
 
+	limit_keys(&fetch);
+	aj_retire_begin_fetch(input);
 	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
 	aj_btree_sort(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
 				  nmissing);

@@ -34,7 +34,7 @@ get_mover(AjEddy *eddy)
 					  eddy->batch_size, eddy->rows);
 		aj_batch_init(&eddy->mover->matches, eddy->plan->ninputs,
 					  eddy->batch_size, eddy->rows);
-		aj_tree_init(&eddy->mover->tree, eddy->plan->ninputs);
+		aj_tree_init(&eddy->mover->tree, eddy->plan);
 	}
 	return eddy->mover;
 }

@@ -56,48 +56,56 @@ add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
  * input.
  */
 static void
+add_lookup_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
+{
+	AjChoiceKind kind = AJ_CHOICE_LOOKUP;
+
+	if (aj_set_has(stop->pending, input))
+		kind = AJ_CHOICE_EXPAND;
+	else if (!eddy->on_tree && chain_is_ready(eddy, stop, input))
+		kind = AJ_CHOICE_STAIR;
+	add_choice(eddy, stop, kind,
+			   aj_model_probe_from(&eddy->policy.model, input, stop->fork.done,
+								   known_keys));
+}
+
+/*
+ * A choice for each input that is ready.  On a tree, those are at first the ends
+ * of the edges that leave the tuple: a STAIR holds only inner inputs.
+ */
+static void
 add_choices(AjEddy *eddy, AjStop *stop)
 {
 	const AjPlan *plan = eddy->plan;
 	AjModel *model = &eddy->policy.model;
 	AjFork *fork = &stop->fork;
-	AjSet remaining = remaining_inputs(plan, fork->done);
+	AjSet ready = aj_plan_ready_inputs(plan, fork->done);
 	AjSet known = aj_plan_known_keys(plan, fork->done);
-	bool any_keyed = false;
+	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
+	bool any_connected = false;
 
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
-	aj_stop_allocate(eddy, stop, aj_set_count(remaining));
-	aj_set_foreach(input, remaining)
+	aj_stop_allocate(eddy, stop, aj_set_count(ready));
+	aj_set_foreach(input, ready)
 	{
-		if (!eddy->on_tree)
-		{
-			AjChoiceKind kind = chain_is_ready(eddy, stop, input) ?
-									AJ_CHOICE_STAIR :
-									AJ_CHOICE_LOOKUP;
+		int end = in_tree ? aj_tree_find_end(&eddy->tree, fork->done, input) :
+							AJ_NONE;
 
-			add_choice(eddy, stop,
-					   aj_set_has(stop->pending, input) ? AJ_CHOICE_EXPAND :
-														  kind,
-					   aj_model_probe(
-						   model, input,
-						   aj_set_intersect(known, plan->inputs[input].keys)));
-		}
-		else
-		{
-			int end = aj_tree_find_end(&eddy->tree, fork->done, input);
-
-			if (end != AJ_NONE)
-				add_choice(eddy, stop, AJ_CHOICE_STAIR,
-						   aj_end_probe(model, &eddy->tree.ends[end]));
-		}
+		if (!in_tree)
+			add_lookup_choice(eddy, stop, input, known);
+		else if (end != AJ_NONE)
+			add_choice(eddy, stop, AJ_CHOICE_STAIR,
+					   aj_end_probe(model, &eddy->tree.ends[end]));
 	}
 
 	for (int i = 0; i < fork->nchoices; i++)
-		any_keyed |= !aj_set_is_empty(fork->choices[i].probe->keys);
+		any_connected |=
+			!aj_probe_is_cross_product(model, fork->choices[i].probe);
 	for (int i = 0; i < fork->nchoices; i++)
 		fork->choices[i].needless =
-			any_keyed && aj_set_is_empty(fork->choices[i].probe->keys);
+			any_connected &&
+			aj_probe_is_cross_product(model, fork->choices[i].probe);
 }
 
 static AjStop *
@@ -166,8 +174,10 @@ plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
 						   aj_set_with(stop->pending, choice->target));
 }
 
+/* "enforced" has the conditions that the added rows are known to satisfy. */
 static void
-plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
+plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
+			   AjStep *step)
 {
 	const AjPlan *plan = eddy->plan;
 	AjSet expanded = aj_set_union(stop->fork.done, added);
@@ -178,16 +188,17 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
 	/* A tuple that may be stored must keep all of its rows. */
-	AjSet needed =
-		stop->migrating || (eddy->on_tree && !aj_set_is_empty(remaining)) ?
-			expanded :
-			eddy->output_inputs;
+	AjSet needed = stop->migrating || (eddy->on_tree &&
+									   aj_set_overlap(remaining, plan->inner)) ?
+					   expanded :
+					   eddy->output_inputs;
 
 	aj_set_foreach(other, remaining)
 	{
 		if (aj_set_has(stop->pending, other) &&
 			!aj_set_overlap(new_keys, plan->inputs[other].keys))
 			aj_set_add(&pending, other);
+		needed = aj_set_union(needed, aj_plan_inputs_to_probe(plan, other));
 	}
 	aj_set_foreach(other, expanded)
 	{
@@ -197,10 +208,12 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjStep *step)
 	for (int c = 0; c < plan->nconditions; c++)
 	{
 		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done) ||
-			aj_set_within(plan->conditions[c].inputs, added))
+			(aj_set_within(plan->conditions[c].inputs, added) &&
+			 aj_set_within(added, plan->inner)))
 			continue;
 		needed = aj_set_union(needed, plan->conditions[c].inputs);
-		if (aj_set_within(plan->conditions[c].inputs, expanded))
+		if (aj_set_within(plan->conditions[c].inputs, expanded) &&
+			!aj_set_has(enforced, c))
 			aj_set_add(&ready, c);
 	}
 
@@ -241,7 +254,7 @@ aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
 		aj_stop_allocate(eddy, holder, 1);
 		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done,
 											   AJ_NONE, shelf, keys);
-		plan_expansion(eddy, from, shelf, holder->steps);
+		plan_expansion(eddy, from, shelf, AJ_EMPTY_SET, holder->steps);
 		MemoryContextSwitchTo(caller);
 	}
 	return holder->steps;
@@ -260,10 +273,28 @@ aj_route_step(AjEddy *eddy, AjStop *stop, int number)
 		if (choice->kind == AJ_CHOICE_LOOKUP)
 			plan_lookup(eddy, stop, choice, step);
 		else if (choice->kind == AJ_CHOICE_EXPAND)
-			plan_expansion(eddy, stop, aj_set_of(choice->target), step);
+			plan_expansion(eddy, stop, aj_set_of(choice->target), AJ_EMPTY_SET,
+						   step);
 		else
 			plan_crossing(eddy, stop, choice->target, step);
 		MemoryContextSwitchTo(caller);
 	}
 	return step;
+}
+
+/* The expansion that a lookup includes if it is a walk. */
+AjStep *
+aj_route_walk(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
+{
+	if (lookup->walked == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		lookup->walked = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, lookup->next, aj_set_of(probe->input),
+					   aj_probe_enforced_conditions(&eddy->policy.model, probe),
+					   lookup->walked);
+		MemoryContextSwitchTo(caller);
+	}
+	return lookup->walked;
 }

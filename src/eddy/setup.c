@@ -10,21 +10,25 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
 #include "eddy/eddy.h"
 
-/* The places in the scan list that the output and the conditions read. */
-static Bitmapset *
+static void
 init_output(AjEddy *eddy, CustomScanState *node)
 {
 	TupleDesc desc = node->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 	Bitmapset *places = aj_expr_places((Node *) node->ss.ps.plan->targetlist);
 	AjLayout *layout = &eddy->output_layout;
-	int n = bms_num_members(places);
+	int n;
 
+	for (int i = 0; i < eddy->plan->nsort_keys; i++)
+		places = bms_join(
+			places, aj_expr_places((Node *) eddy->plan->sort_keys[i].expr));
+	n = bms_num_members(places);
 	eddy->output_places = palloc(sizeof(int) * n);
 	layout->types = palloc(sizeof(AjColumnType) * n);
 	layout->stored = memset(palloc(n), true, n);
@@ -37,10 +41,29 @@ init_output(AjEddy *eddy, CustomScanState *node)
 		aj_set_add(&eddy->output_inputs, eddy->evaluator->refs[place].input);
 	}
 	aj_store_init(&eddy->output, layout, CurrentMemoryContext);
+}
 
-	for (int c = 0; c < eddy->plan->nconditions; c++)
-		places = bms_add_members(
-			places, aj_expr_places((Node *) eddy->plan->conditions[c].expr));
+/* The places in the scan list that are read after a row has been stored. */
+static Bitmapset *
+needed_places(const AjEddy *eddy)
+{
+	const AjPlan *plan = eddy->plan;
+	List *exprs = NIL;
+	Bitmapset *places;
+
+	for (int c = 0; c < plan->nconditions; c++)
+		exprs = lappend(exprs, plan->conditions[c].expr);
+	aj_set_foreach(key, plan->spanning_keys) exprs =
+		lappend(exprs, aj_plan_member(plan, key, AJ_NONE)->expr);
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		exprs = list_concat(exprs, plan->inputs[i].match_conditions);
+		for (int l = 0; l < plan->inputs[i].nloops; l++)
+			exprs = list_concat(exprs, plan->inputs[i].loops[l].args);
+	}
+	places = aj_expr_places((Node *) exprs);
+	for (int i = 0; i < eddy->output_layout.ncolumns; i++)
+		places = bms_add_member(places, eddy->output_places[i]);
 	return places;
 }
 
@@ -83,21 +106,52 @@ compile_input(AjEddy *eddy, AjInput *input)
 					NULL;
 	}
 
+	if (plan->role != AJ_ROLE_INNER)
+		input->matcher =
+			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
+							  eddy->batch_size, eddy->rows);
 	find_params((Node *) plan->filters, input);
 	aj_set_foreach(key, plan->keys) find_params(
 		(Node *) aj_plan_member(eddy->plan, key, input->number)->expr, input);
 }
 
+/*
+ * Of an input's several child plans, most runs need only one.  EXPLAIN wants
+ * them all.
+ */
+static AjChild *
+create_child(CustomScanState *node, const AjPlanInput *input, int number,
+			 int eflags)
+{
+	AjChild *child = palloc(sizeof(AjChild));
+
+	*child = (AjChild){
+		node, list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number),
+		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)};
+	if (input->nloops == 0 || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
+		node->ss.ps.state->es_instrument)
+		aj_child_state(child);
+	return child;
+}
+
 static void
-init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
+init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
+		   CustomScanState *node, int eflags)
 {
 	input->number = schema->input;
 	input->plan = schema->plan;
 	input->schema = schema;
 	input->model = &eddy->policy.model.inputs[input->number];
 	input->stem = aj_stem_create(schema);
+	aj_key_table_init(&input->seen, input->stem->context, true);
 	input->turn_size = 1;
 	input->shaped_by = aj_set_of(input->number);
+	input->loops = palloc(sizeof(AjLoop) * input->plan->nloops);
+	for (int i = 0; i < input->plan->nloops; i++)
+		aj_loop_init(&input->loops[i], &input->plan->loops[i],
+					 create_child(node, input->plan,
+								  input->plan->loops[i].child, eflags),
+					 eddy->evaluator);
 	if (input->plan->child == AJ_NONE)
 	{
 		input->scan = aj_heap_scan_create(schema, eddy->estate->es_snapshot);
@@ -105,10 +159,13 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema, List *children)
 
 		/* A cached plan may be much older than the table's present size. */
 		input->model->pages = RelationGetNumberOfBlocks(schema->table);
+		if (IsolationIsSerializable() && input->plan->is_probed)
+			input->model->startup_cost = AJ_COST_TABLE_LOCK;
 	}
 	else
 	{
-		input->child = list_nth(children, input->plan->child);
+		input->child =
+			create_child(node, input->plan, input->plan->child, eflags);
 		input->scan = aj_child_scan_create(schema, input->child);
 		input->model->startup_cost =
 			input->child->plan->startup_cost * AJ_COST_PLANNER_UNIT;
@@ -130,7 +187,7 @@ init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed,
 	{
 		schemas[i] = aj_schema_create(plan, i, eddy->evaluator, needed,
 									  eddy->batch_size, eflags);
-		init_input(eddy, &eddy->inputs[i], schemas[i], node->custom_ps);
+		init_input(eddy, &eddy->inputs[i], schemas[i], node, eflags);
 	}
 	aj_prober_init(&eddy->prober, plan, schemas, eddy->evaluator);
 }
@@ -151,17 +208,18 @@ compile_clauses(AjEddy *eddy)
 
 	/* These are never run, but the user must be allowed to run them. */
 	(void) ExecInitExprList(plan->equalities, &eddy->evaluator->node->ps);
+	for (int i = 0; i < plan->ninputs; i++)
+		(void) ExecInitExprList(plan->inputs[i].match_equalities,
+								&eddy->evaluator->node->ps);
 }
 
-/* The node's children must be initialised. */
 AjEddy *
-aj_eddy_create(CustomScanState *node, int eflags)
+aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "eddy",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	AjEddy *eddy = palloc0(sizeof(AjEddy));
-	const AjPlan *plan = aj_plan_decode((CustomScan *) node->ss.ps.plan);
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
@@ -174,16 +232,19 @@ aj_eddy_create(CustomScanState *node, int eflags)
 	if (eddy->estate->es_instrument)
 		eddy->history.routes = aj_trail_create();
 
-	init_inputs(eddy, node, init_output(eddy, node), eflags);
+	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
+	init_output(eddy, node);
+	init_inputs(eddy, node, needed_places(eddy), eflags);
 	compile_clauses(eddy);
 
 	eddy->routes =
 		AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
 	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
 	eddy->frames = palloc0(sizeof(AjFrame *) * plan->ninputs);
-	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
+
 	eddy->positions = palloc(sizeof(uint32) * eddy->batch_size);
 	eddy->missing = palloc(sizeof(uint32) * eddy->batch_size);
+	eddy->tuples = palloc(sizeof(uint32) * eddy->batch_size);
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
 	eddy->drive.size = eddy->expansion_size = 1;
 	aj_stairs_init(eddy);
@@ -195,7 +256,8 @@ aj_eddy_create(CustomScanState *node, int eflags)
 static bool
 has_changed(const AjInput *input, Bitmapset *changed_params)
 {
-	if (input->child && input->child->chgParam != NULL)
+	if (input->child && input->child->state &&
+		input->child->state->chgParam != NULL)
 		return true;
 	return input->has_subplans ? changed_params != NULL :
 								 bms_overlap(input->params, changed_params);
@@ -212,6 +274,8 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 		input->counts.restarts += eddy->phase != AJ_PHASE_START;
 		aj_scan_restart(input->scan);
 		aj_stem_clear(input->stem);
+		aj_key_table_init(&input->seen, input->stem->context, true);
+		input->next_try = 0;
 		aj_lookup_forget(input);
 		aj_model_forget_scan(&eddy->policy.model, input->number);
 		input->shaped_by = aj_set_of(input->number);
@@ -225,7 +289,7 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 			aj_lookup_forget(input);
 		aj_lookup_revive(input);
 	}
-	aj_retired_clear(&input->retired);
+	aj_retire_forget(input);
 	input->has_retired = false;
 	input->turn_size = 1;
 	input->next_row = input->marked_rows = 0;
@@ -262,7 +326,7 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 	if (eddy->on_tree || !aj_set_is_empty(eddy->chained))
 		aj_stairs_clear(eddy);
 	aj_evaluator_rescan(eddy->evaluator);
-	aj_model_set_driver(&eddy->policy.model, eddy->policy.model.driver);
+	aj_policy_rescan(&eddy->policy);
 	eddy->rescanned |= eddy->phase != AJ_PHASE_START;
 	eddy->consumed = AJ_EMPTY_SET;
 	eddy->phase = AJ_PHASE_START;

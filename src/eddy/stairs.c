@@ -57,7 +57,7 @@ aj_stairs_start(AjEddy *eddy)
 {
 	if (eddy->tree.ends == NULL)
 	{
-		aj_tree_init(&eddy->tree, eddy->plan->ninputs);
+		aj_tree_init(&eddy->tree, eddy->plan);
 		aj_model_refresh(&eddy->policy.model);
 		aj_tree_choose(&eddy->policy, &eddy->tree, false);
 	}

@@ -26,6 +26,7 @@ aj_frame_next(AjEddy *eddy)
 					  eddy->rows);
 	}
 	(*frame)->choice = AJ_NONE;
+	(*frame)->walking = false;
 	(*frame)->outdated = AJ_EMPTY_SET;
 	return *frame;
 }
@@ -39,8 +40,8 @@ aj_frame_pop(AjEddy *eddy)
 }
 
 /* The frame's tuples now have rows of more inputs, reached through this one. */
-static void
-arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
+void
+aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 {
 	/*
 	 * The first frame keeps the driver, to decode its rows and to retire them.
@@ -64,125 +65,6 @@ arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 }
 
 /*
- * The input's SteM, complete unless it is a stream's; or NULL after building
- * one more slice of it.
- */
-static AjStem *
-hash_input(AjEddy *eddy, AjInput *input)
-{
-	if (input->keys_fetched > 0)
-	{
-		aj_history_switch(&eddy->history,
-						  (AjSwitch){AJ_SWITCH_TO_HASH, input->number,
-									 input->number, input->keys_fetched});
-		input->keys_fetched = 0;
-		aj_lookup_forget(input);
-	}
-	if (input->scan->exhausted ||
-		aj_set_has(eddy->policy.model.streams, input->number))
-		return input->stem;
-	aj_input_build(eddy, input);
-	return NULL;
-}
-
-/*
- * Makes the input ready for this batch's keys, which it returns; or NULL if not
- * yet.
- */
-static const AjKeys *
-prepare_lookup(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
-			   AjStep *step)
-{
-	AjInput *input = &eddy->inputs[choice->target];
-	bool hashed =
-		aj_policy_prefers_hash(&eddy->policy, choice->probe, frame->batch.size);
-	const AjKeys *keys = NULL;
-	bool complete;
-
-	/* An input has one set of match lists in use at a time. */
-	for (int depth = 0; depth < eddy->depth - 1; depth++)
-		aj_set_add(&eddy->frames[depth]->outdated, input->number);
-
-	if (!hashed)
-		keys = aj_probe_keys(step->probe, &frame->batch);
-	input->probed = hashed ?
-						hash_input(eddy, input) :
-						aj_lookup_fetch(eddy, input, step, choice->probe, keys);
-	if (input->probed == NULL)
-		return NULL;
-
-	eddy->rows[input->number] = &input->probed->store.rows;
-	complete = hashed && input->scan->exhausted;
-	input->index = aj_stem_index(input->probed, choice->probe->keys, complete,
-								 eddy->prober.scratch);
-	if (complete && !choice->probe->hashed)
-	{
-		choice->probe->hashed = true;
-		choice->probe->distinct = input->index->lists == NULL;
-		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation +=
-			aj_eddy_lap(eddy, input->index->nentries * AJ_INSERT_PROBES *
-								  aj_probe_row_cost(choice->probe));
-	}
-	return keys ? keys : aj_probe_keys(step->probe, &frame->batch);
-}
-
-/*
- * A stored row whose own keys have no match, and never will, is in no result.
- */
-static void
-kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
-{
-	const uint32 *rows = batch->ids[owner->number];
-	uint32 before = owner->probed->ndead;
-
-	for (int i = 0; i < batch->size; i++)
-	{
-		if (groups[i] == AJ_NO_GROUP)
-			aj_stem_kill(owner->probed, rows[i]);
-	}
-	owner->counts.dead += owner->probed->ndead - before;
-}
-
-static void
-look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, AjStep *step)
-{
-	AjInput *input = &eddy->inputs[choice->target];
-	AjBatch *batch = &frame->batch;
-	const AjKeys *keys = prepare_lookup(eddy, frame, choice, step);
-	const int owner = step->probe->owner;
-	const int given = batch->size;
-	uint32 *groups;
-	double matches;
-	int nkept;
-
-	if (keys == NULL)
-		return;
-	groups = aj_batch_add_input(batch, input->number);
-	nkept = aj_hash_index_lookup(input->index, aj_stem_dead_rows(input->probed),
-								 keys, groups, eddy->positions, &matches);
-	if (nkept < given && owner != AJ_NONE &&
-		owner != aj_eddy_driver(eddy)->number &&
-		!aj_set_has(aj_streams_open(eddy), input->number))
-		kill_unmatched(&eddy->inputs[owner], batch, groups);
-	aj_batch_keep(batch, eddy->positions, nkept);
-
-	aj_fork_observe(
-		&frame->stop->fork, frame->choice, given, matches,
-		aj_eddy_lap(eddy, given * aj_probe_row_cost(choice->probe)));
-	aj_model_observe_probe(&eddy->policy.model, choice->probe, given, matches);
-	frame->stop = step->next;
-	frame->choice = AJ_NONE;
-
-	/* Where no two rows share a key, the groups are the rows already. */
-	if (input->index->lists == NULL)
-		arrive(eddy, frame,
-			   aj_route_step(eddy, frame->stop,
-							 aj_route_expansion_of(frame->stop, input->number)),
-			   input->number);
-}
-
-/*
  * Pushes the matches of that many of the frame's tuples, of those that were
  * left.
  */
@@ -195,20 +77,54 @@ push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child, const AjStep *step,
 	child->weight = frame->weight * finished / left;
 	frame->weight -= child->weight;
 	eddy->depth++;
-	arrive(eddy, child, step, frame->stop->fork.choices[frame->choice].target);
+	aj_frame_arrive(eddy, child, step,
+					frame->stop->fork.choices[frame->choice].target);
 	if (aj_set_overlap(frame->outdated, child->stop->pending))
 		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
 }
 
+/* The next results from the match lists that the frame's tuples have. */
 static void
-expand(AjEddy *eddy, AjFrame *frame, const AjInput *input, const AjStep *step)
+enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
+		  AjCandidates *results)
+{
+	AjInput *input = &eddy->inputs[choice->target];
+	const int started = frame->expansion.tuple;
+	double cost;
+
+	results->size = aj_hash_index_expand(
+		input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
+		frame->batch.ids[input->number], frame->batch.size,
+		eddy->expansion_size, results->tuples, results->rows);
+	if (input->plan->role != AJ_ROLE_LEFT)
+		return;
+
+	cost = results->size * list_length(input->plan->match_conditions) *
+		   AJ_COST_EXPR;
+	aj_match_test(input->matcher, &frame->batch, results, AJ_EMPTY_SET);
+	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,
+					&frame->has_match,
+					aj_store_null_row(&input->probed->store));
+	if (input->plan->match_conditions != NIL)
+	{
+		int finished = frame->expansion.tuple - started;
+
+		aj_rate_add(&choice->probe->matching, finished, 0,
+					aj_eddy_lap(eddy, cost), AJ_JOIN_MEMORY);
+		aj_model_observe_probe(&eddy->policy.model, choice->probe, finished,
+							   results->size);
+	}
+}
+
+static void
+expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 {
 	const AjBatch *from = &frame->batch;
 	const int started = frame->expansion.tuple;
-	AjSet others = aj_set_minus(step->carried, step->added);
+	AjCandidates results = {.tuples = eddy->tuples};
 	AjFrame *child;
+	AjSet others;
 	int finished;
-	int n;
 
 	if (started == from->size)
 	{
@@ -216,18 +132,21 @@ expand(AjEddy *eddy, AjFrame *frame, const AjInput *input, const AjStep *step)
 		return;
 	}
 	child = aj_frame_next(eddy);
-	n = aj_hash_index_expand(input->index, aj_stem_dead_rows(input->probed),
-							 &frame->expansion, from->ids[input->number],
-							 from->size, eddy->expansion_size, eddy->positions,
-							 aj_batch_add_input(&child->batch, input->number));
+	results.rows = aj_batch_add_input(&child->batch, choice->target);
+	if (frame->walking)
+		step =
+			aj_walk_next(eddy, &eddy->inputs[choice->target], frame, &results);
+	else
+		enumerate(eddy, frame, choice, &results);
+	others = aj_set_minus(step->carried, step->added);
 	aj_set_foreach(other, others)
 		aj_gather_ids(aj_batch_add_input(&child->batch, other),
-					  from->ids[other], eddy->positions, n);
-	child->batch.size = n;
+					  from->ids[other], results.tuples, results.size);
+	child->batch.size = results.size;
 
 	finished = frame->expansion.tuple - started;
-	aj_fork_observe(&frame->stop->fork, frame->choice, finished, n,
-					aj_eddy_lap(eddy, n * AJ_COST_MATCH));
+	aj_fork_observe(&frame->stop->fork, frame->choice, finished, results.size,
+					aj_eddy_lap(eddy, results.size * AJ_COST_MATCH));
 	push_matches(eddy, frame, child, step, finished, from->size - started);
 }
 
@@ -282,12 +201,15 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 
 	if (choice->kind == AJ_CHOICE_LOOKUP)
-		look_up(eddy, frame, choice, step);
+		aj_frame_look_up(eddy, frame, choice, step);
 	else if (choice->kind == AJ_CHOICE_EXPAND)
 	{
 		if (fresh)
+		{
 			frame->expansion = (AjExpansion){0, 0};
-		expand(eddy, frame, &eddy->inputs[choice->target], step);
+			frame->has_match = false;
+		}
+		expand(eddy, frame, choice, step);
 	}
 	else
 	{

@@ -34,6 +34,12 @@ typedef struct AjExplain
 	double loops;
 } AjExplain;
 
+static const char *const role_names[] = {
+	[AJ_ROLE_INNER] = "inner join", [AJ_ROLE_DISTINCT] = "semi join",
+	[AJ_ROLE_LEFT] = "left join",	[AJ_ROLE_SEMI] = "semi join",
+	[AJ_ROLE_ANTI] = "anti join",
+};
+
 static bool
 is_text(const AjExplain *explain)
 {
@@ -153,6 +159,9 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 			psprintf("%s lookup using %s",
 					 plan->lookups[i].index_only ? "index-only" : "index",
 					 quote_identifier(get_rel_name(plan->lookups[i].index))));
+	for (int i = 0; i < plan->nloops; i++)
+		methods = lappend(methods, psprintf("lookup through child plan %d",
+											plan->loops[i].child + 1));
 	return methods;
 }
 
@@ -178,6 +187,9 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	show_count(explain, "Rows Fetched by Lookups", counts->fetched);
 	show_count(explain, "Rows Removed by Filter", counts->removed);
 	show_count(explain, "Rows Removed by Key Filter", counts->unmatched);
+	if (aj_role_is_dependent(input->plan->role))
+		show_count(explain, "Rows Removed by Match Filter",
+				   input->matcher->removed);
 	show_count(explain, "Rows Driven", counts->driven);
 	show_count(explain, "Rows Hashed", counts->stored);
 	show_count(explain, "Dead Ends", counts->dead);
@@ -233,6 +245,10 @@ show_input(const AjExplain *explain, const AjInput *input)
 	ExplainOpenGroup("Input", NULL, true, es);
 	show_input_heading(explain, input);
 	es->indent += is_text(explain);
+	if (input->plan->role != AJ_ROLE_INNER || !is_text(explain))
+		ExplainPropertyText("Role", role_names[input->plan->role], es);
+	show_clauses(explain, "Match Keys", input->plan->match_equalities);
+	show_clauses(explain, "Match Filter", input->plan->match_conditions);
 	ExplainPropertyList("Access Methods", describe_access(explain->eddy, input),
 						es);
 	show_clauses(explain, "Filter", input->plan->filters);
@@ -348,12 +364,17 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 
 	for (int i = 0; i < plan->ninputs; i++)
 		explain.names[i] = input_name(&explain, &eddy->inputs[i]);
+	if (plan->nsort_keys > 0)
+		ExplainPropertyText("Keeps Order Of", explain.names[0], es);
 	show_streams(&explain);
 	ExplainOpenGroup("Inputs", "Inputs", false, es);
 	for (int i = 0; i < plan->ninputs; i++)
 		show_input(&explain, &eddy->inputs[i]);
 	ExplainCloseGroup("Inputs", "Inputs", false, es);
 
+	if (explain.analyzed && plan->nsort_keys > 0)
+		show_count(&explain, "Rows Sorted",
+				   aj_order_rows_sorted((AjNode *) scan));
 	if (explain.analyzed)
 		show_run(&explain);
 }

@@ -30,6 +30,7 @@ map_output(AjNode *node)
 	List *targets = node->scan.ss.ps.plan->targetlist;
 	ListCell *cell;
 
+	node->projects = node->plan->nsort_keys > 0;
 	foreach(cell, targets)
 		node->projects |= !IsA(lfirst_node(TargetEntry, cell)->expr, Var);
 	node->slot = node->projects ? node->scan.ss.ss_ScanTupleSlot :
@@ -51,17 +52,11 @@ map_output(AjNode *node)
 	}
 }
 
-static inline TupleTableSlot *
-return_row(AjNode *node)
+static inline void
+load_row(AjNode *node, uint32 row)
 {
 	TupleTableSlot *slot = node->slot;
-	uint32 row = node->next_row++;
 
-	/*
-	 * The parent may have had the last row copied into the slot's own memory.
-	 */
-	if (unlikely(TTS_SHOULDFREE(slot)))
-		ExecClearTuple(slot);
 	for (int i = 0; i < node->nattributes; i++)
 	{
 		const AjColumn *column =
@@ -70,25 +65,60 @@ return_row(AjNode *node)
 		slot->tts_values[node->attributes[i]] = column->values[row];
 		slot->tts_isnull[node->attributes[i]] = aj_column_is_null(column, row);
 	}
+}
+
+/* Puts one of the eddy's rows into the scan slot of a node that projects. */
+void
+aj_node_load_row(AjNode *node, uint32 row)
+{
+	load_row(node, row);
+}
+
+/* The result for the row in the scan slot. */
+TupleTableSlot *
+aj_node_project(AjNode *node)
+{
+	PlanState *state = &node->scan.ss.ps;
+
+	ResetExprContext(state->ps_ExprContext);
+	return ExecProject(state->ps_ProjInfo);
+}
+
+static inline TupleTableSlot *
+return_row(AjNode *node)
+{
+	TupleTableSlot *slot = node->slot;
+
+	/*
+	 * The parent may have had the last row copied into the slot's own memory.
+	 */
+	if (unlikely(TTS_SHOULDFREE(slot)))
+		ExecClearTuple(slot);
+	load_row(node, node->next_row++);
 	if (node->projects)
-	{
-		ResetExprContext(node->scan.ss.ps.ps_ExprContext);
-		return ExecProject(node->scan.ss.ps.ps_ProjInfo);
-	}
+		return aj_node_project(node);
 	slot->tts_flags &= ~TTS_FLAG_EMPTY;
 	slot->tts_nvalid = (AttrNumber) node->nattributes;
 	return slot;
 }
 
-static pg_noinline TupleTableSlot *
-run_eddy(AjNode *node)
+/* Gets the eddy's next rows; false at its end. */
+bool
+aj_node_refill(AjNode *node)
 {
 	bool found = aj_eddy_run(node->eddy);
 
 	node->next_row = 0;
 	node->nrows = found ? node->eddy->output.nrows : 0;
-	return found ? return_row(node) :
-				   ExecClearTuple(node->scan.ss.ps.ps_ResultTupleSlot);
+	return found;
+}
+
+static pg_noinline TupleTableSlot *
+run_eddy(AjNode *node)
+{
+	return aj_node_refill(node) ?
+			   return_row(node) :
+			   ExecClearTuple(node->scan.ss.ps.ps_ResultTupleSlot);
 }
 
 static TupleTableSlot *
@@ -101,29 +131,67 @@ exec_node(PlanState *state)
 												  run_eddy(node);
 }
 
+/*
+ * After a concurrent update, core runs a copy of the plan in which each table's
+ * scan returns just one row.  Stock's join is made of such scans.
+ */
+static TupleTableSlot *
+exec_recheck(PlanState *state)
+{
+	AjNode *node = (AjNode *) state;
+	TupleTableSlot *row = ExecProcNode(linitial(node->scan.custom_ps));
+	TupleTableSlot *slot = node->scan.ss.ss_ScanTupleSlot;
+	ListCell *cell;
+
+	if (TupIsNull(row))
+		return NULL;
+	slot_getallattrs(row);
+	ExecStoreAllNullTuple(slot);
+	foreach(cell, node->plan->recheck_columns)
+	{
+		int place = lfirst_node(Var, cell)->varattno - 1;
+
+		slot->tts_values[place] = row->tts_values[foreach_current_index(cell)];
+		slot->tts_isnull[place] = row->tts_isnull[foreach_current_index(cell)];
+	}
+	state->ps_ExprContext->ecxt_scantuple = slot;
+	return aj_node_project(node);
+}
+
 static TupleTableSlot *
 exec_scan(CustomScanState *scan)
 {
-	return exec_node(&scan->ss.ps);
+	return ((AjNode *) scan)->next(&scan->ss.ps);
 }
 
 static void
 begin_scan(CustomScanState *scan, EState *estate, int eflags)
 {
 	AjNode *node = (AjNode *) scan;
-	ListCell *cell;
+	const CustomScan *plan = (CustomScan *) scan->ss.ps.plan;
 
-	/* A child is seldom read twice, since the eddy keeps what it can. */
-	foreach(cell, ((CustomScan *) scan->ss.ps.plan)->custom_plans)
-		scan->custom_ps = lappend(
-			scan->custom_ps,
-			ExecInitNode(lfirst(cell), estate,
-						 eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
-	node->eddy = aj_eddy_create(scan, eflags);
-	map_output(node);
+	/* Core makes none if the scan list is all that is returned. */
+	if (scan->ss.ps.ps_ProjInfo == NULL)
+		ExecAssignProjectionInfo(
+			&scan->ss.ps, scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
+	node->plan = aj_plan_decode(plan);
+	if (estate->es_epq_active != NULL && node->plan->recheck != AJ_NONE)
+	{
+		scan->custom_ps = list_make1(ExecInitNode(
+			list_nth(plan->custom_plans, node->plan->recheck), estate, eflags));
+		node->next = exec_recheck;
+	}
+	else
+	{
+		node->eddy = aj_eddy_create(scan, node->plan, eflags);
+		map_output(node);
+		if (node->plan->nsort_keys > 0)
+			aj_order_begin(node);
+		node->next = node->merger ? aj_order_next : exec_node;
+	}
 
 	/* Saves the call through ExecCustomScan for each row. */
-	scan->ss.ps.ExecProcNode = exec_node;
+	scan->ss.ps.ExecProcNode = node->next;
 }
 
 static void
@@ -139,16 +207,25 @@ rescan(CustomScanState *scan)
 			UpdateChangedParamSet(lfirst(cell), changed);
 	}
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
-	aj_eddy_rescan(node->eddy, changed);
+	if (node->merger)
+		aj_order_reset(node);
+	if (node->eddy)
+		aj_eddy_rescan(node->eddy, changed);
+	else if (((PlanState *) linitial(scan->custom_ps))->chgParam == NULL)
+		ExecReScan(linitial(scan->custom_ps));
 	node->next_row = node->nrows = 0;
 }
 
 static void
 end_scan(CustomScanState *scan)
 {
+	AjNode *node = (AjNode *) scan;
 	ListCell *cell;
 
-	aj_eddy_end(((AjNode *) scan)->eddy);
+	if (node->merger)
+		aj_order_reset(node);
+	if (node->eddy)
+		aj_eddy_end(node->eddy);
 	foreach(cell, scan->custom_ps)
 		ExecEndNode(lfirst(cell));
 }

@@ -11,10 +11,12 @@
 
 #include "operator/probe.h"
 
-/* A key's member over several inputs, which is computed for each batch. */
+/* A key's spanning member, which is computed for each batch. */
 typedef struct AjSpanningKey
 {
 	AjExpr *expr;
+	bool is_column;
+	AjColumnRef column;
 	AjKeyColumn key;
 	AjColumn columns[2]; /* values and codes, with a row for each tuple */
 	AjRows rows;
@@ -34,6 +36,15 @@ create_spanning_key(const AjPlan *plan, int key, AjEvaluator *evaluator,
 	aj_key_equality_init(&spanning->key.equal, &plan->keys[key], member->type,
 						 member->type);
 	spanning->key.codes = spanning->key.type.kind == AJ_VALUE_INT ? 0 : 1;
+	spanning->is_column =
+		aj_evaluator_find_column(evaluator, member->expr, &spanning->column);
+
+	/* A column of integers can be used where it is. */
+	if (spanning->is_column && spanning->key.type.kind == AJ_VALUE_INT)
+	{
+		spanning->key.values = spanning->key.codes = spanning->column.column;
+		return spanning;
+	}
 	spanning->columns[0].values = palloc(sizeof(Datum) * batch_size);
 	spanning->columns[0].nulls = palloc(batch_size);
 	spanning->columns[1].values = palloc(sizeof(Datum) * batch_size);
@@ -89,6 +100,16 @@ key_source(const AjPlan *plan, AjSet inputs, int last, AjSet keys, int key)
 			   input_with_keys(plan, inputs, last, aj_set_of(key));
 }
 
+static void
+use_spanning_key(AjProbePart *part, AjSpanningKey *spanning)
+{
+	part->column = &spanning->key;
+	if (spanning->ids == NULL)
+		part->input = spanning->column.input;
+	else
+		part->spanning = spanning;
+}
+
 /*
  * aj_probe_create
  *		Prepare tuples over the inputs "from" to probe others by some keys.
@@ -117,10 +138,11 @@ aj_probe_create(const AjProber *prober, AjSet from, int preferred_not,
 		AjProbePart *part = &probe->parts[p];
 
 		part->input = key_source(plan, from, preferred_not, keys, key);
-		part->spanning = part->input == AJ_NONE ? prober->spanning[key] : NULL;
-		part->column = part->spanning ? &part->spanning->key :
-										prober->schemas[part->input]->keys[key];
 		probe->types[p] = aj_plan_member(plan, key, part->input)->type;
+		if (part->input == AJ_NONE)
+			use_spanning_key(part, prober->spanning[key]);
+		else
+			part->column = prober->schemas[part->input]->keys[key];
 		aj_key_equality_init(
 			&part->equal, &plan->keys[key], probe->types[p],
 			aj_plan_member(plan, key,
@@ -134,8 +156,20 @@ static void
 compute_spanning_key(AjSpanningKey *spanning, const AjBatch *batch)
 {
 	MemoryContextReset(spanning->values);
-	aj_expr_compute(spanning->expr, batch, spanning->ids, &spanning->columns[0],
-					spanning->values);
+	if (spanning->is_column)
+	{
+		const AjColumn *from = aj_batch_column(batch, spanning->column);
+		const uint32 *rows = batch->ids[spanning->column.input];
+
+		for (int i = 0; i < batch->size; i++)
+		{
+			spanning->columns[0].values[i] = from->values[rows[i]];
+			spanning->columns[0].nulls[i] = aj_column_is_null(from, rows[i]);
+		}
+	}
+	else
+		aj_expr_compute(spanning->expr, batch, spanning->ids,
+						&spanning->columns[0], spanning->values);
 	if (spanning->key.type.kind != AJ_VALUE_INT)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(spanning->values);
@@ -146,9 +180,9 @@ compute_spanning_key(AjSpanningKey *spanning, const AjBatch *batch)
 	}
 }
 
-/* The result is good until the batch changes, or another gets its keys. */
+/* The last batch's keys again, after the stores that they are in have grown. */
 const AjKeys *
-aj_probe_keys(AjProbe *probe, const AjBatch *batch)
+aj_probe_same_keys(AjProbe *probe, const AjBatch *batch)
 {
 	probe->keys.size = batch->size;
 	for (int p = 0; p < probe->keys.nparts; p++)
@@ -157,15 +191,24 @@ aj_probe_keys(AjProbe *probe, const AjBatch *batch)
 		AjKeyPart *result = &probe->keys.parts[p];
 
 		if (part->spanning)
-		{
-			compute_spanning_key(part->spanning, batch);
 			aj_key_part_init(result, part->column, &part->spanning->rows,
 							 part->spanning->ids);
-		}
 		else
 			aj_key_part_init(result, part->column, batch->rows[part->input],
 							 batch->ids[part->input]);
 		result->equal = &part->equal;
 	}
 	return &probe->keys;
+}
+
+/* The result is good until the batch changes, or another gets its keys. */
+const AjKeys *
+aj_probe_keys(AjProbe *probe, const AjBatch *batch)
+{
+	for (int p = 0; p < probe->keys.nparts; p++)
+	{
+		if (probe->parts[p].spanning)
+			compute_spanning_key(probe->parts[p].spanning, batch);
+	}
+	return aj_probe_same_keys(probe, batch);
 }

@@ -13,7 +13,7 @@
 /* Where the tuples get one part of their keys. */
 typedef struct AjProbePart
 {
-	int input; /* AJ_NONE if the key's member spans several */
+	int input; /* AJ_NONE if it is computed from the tuple */
 	AjKeyColumn *column;
 	struct AjSpanningKey *spanning;
 	FmgrInfo equal; /* with the probed input's values */
@@ -44,5 +44,7 @@ extern void aj_prober_init(AjProber *prober, const AjPlan *plan,
 extern AjProbe *aj_probe_create(const AjProber *prober, AjSet from,
 								int preferred_not, AjSet probed, AjSet keys);
 extern const AjKeys *aj_probe_keys(AjProbe *probe, const AjBatch *batch);
+
+extern const AjKeys *aj_probe_same_keys(AjProbe *probe, const AjBatch *batch);
 
 #endif

@@ -145,14 +145,12 @@ aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 {
 	AjHashIndex *index = find_index(stem, key_set, complete);
 	uint32 ids[AJ_INDEX_SLICE];
-	AjKeys keys = {.scratch = scratch};
+	AjKeys keys;
 
 	if (index->nentries == stem->store.nrows)
 		return index;
-	keys.parts = palloc(sizeof(AjKeyPart) * aj_set_count(key_set));
-	aj_set_foreach(key, key_set)
-		aj_key_part_init(&keys.parts[keys.nparts++], stem->schema->keys[key],
-						 &stem->store.rows, ids);
+	keys = aj_schema_keys(stem->schema, key_set, &stem->store.rows, ids, 0,
+						  scratch);
 	for (uint32 first = index->nentries; first < stem->store.nrows;
 		 first += keys.size)
 	{

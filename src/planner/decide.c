@@ -14,10 +14,17 @@
 #include "optimizer/paths.h"
 
 #include "planner/planner.h"
+#include "policy/clock.h"
 #include "store/budget.h"
 
 /* As a hash join counts them: a tuple's header and its bucket. */
 #define AJ_HASHED_ROW_OVERHEAD 40
+
+#define AJ_SMALL_TABLE_PAGES 2
+
+/* What one lookup costs, in the planner's units. */
+#define AJ_LOOKUP_COST \
+	((AJ_COST_DESCENT + AJ_COST_HEAP_FETCH) / AJ_COST_PLANNER_UNIT)
 
 /*
  * Is there a LIMIT or a cursor, with no sort or aggregate that needs all rows?
@@ -32,119 +39,101 @@ aj_parent_may_stop_early(const PlannerInfo *root)
 		   root->query_pathkeys == NIL;
 }
 
-static bool
-has_one_match(const AjPlanInput *input, AjSet known_keys)
-{
-	for (int i = 0; i < input->nlookups; i++)
-	{
-		if (input->lookups[i].unique &&
-			aj_set_within(input->lookups[i].keys, known_keys))
-			return true;
-	}
-	return false;
-}
-
 /* Do unique indexes prove that the join meets at most one row of each input? */
 static bool
-is_tiny(const AjIsland *island)
+has_one_row(PlannerInfo *root, const AjLeaf *leaf)
 {
-	const AjPlan *plan = island->plan;
-	AjSet single = AJ_EMPTY_SET;
-	AjSet before;
-
-	for (int i = 0; i < plan->ninputs; i++)
-	{
-		RelOptInfo *rel = aj_island_leaf(island, i)->rel;
-
-		if (rel->baserestrictinfo != NIL &&
-			relation_has_unique_index_for(island->root, rel, NIL, NIL, NIL))
-			aj_set_add(&single, i);
-	}
-	do
-	{
-		AjSet known_keys = aj_plan_known_keys(plan, single);
-
-		before = single;
-		for (int i = 0; i < plan->ninputs; i++)
-		{
-			if (has_one_match(&plan->inputs[i], known_keys))
-				aj_set_add(&single, i);
-		}
-	} while (!aj_set_equal(single, before));
-	return aj_set_count(single) == plan->ninputs;
+	return leaf->rel->baserestrictinfo != NIL &&
+		   relation_has_unique_index_for(root, leaf->rel, NIL, NIL, NIL);
 }
 
+/* Does stock find at most one row, by equalities on a whole unique index? */
 static bool
-depends_on_outer_row(const IndexPath *scan)
+probes_one_row(const AjLeaf *leaf)
 {
+	const IndexPath *scan = (const IndexPath *) leaf->stock;
+	Bitmapset *columns = NULL;
 	ListCell *cell;
 
+	if (!IsA(scan, IndexPath) || !scan->indexinfo->unique)
+		return false;
 	foreach(cell, scan->indexclauses)
 	{
-		if (!bms_is_subset(lfirst_node(IndexClause, cell)->rinfo->clause_relids,
-						   scan->path.parent->relids))
-			return true;
+		const IndexClause *clause = lfirst(cell);
+
+		if (clause->rinfo->mergeopfamilies != NIL)
+			columns = bms_add_member(columns, clause->indexcol);
 	}
-	return false;
+	return bms_num_members(columns) == scan->indexinfo->nkeycolumns;
 }
 
+/* Is it a table of a page or two, whatever the statistics say? */
 static bool
-has_lookup_like(const AjPlanInput *input, const IndexPath *scan)
+is_small_table(const AjLeaf *leaf)
 {
-	for (int i = 0; i < input->nlookups; i++)
-	{
-		if (input->lookups[i].index == scan->indexinfo->indexoid)
-			return input->lookups[i].nquals >= list_length(scan->indexclauses);
-	}
-	return false;
+	return leaf->stock->pathtype == T_SeqScan &&
+		   leaf->rel->pages <= AJ_SMALL_TABLE_PAGES;
 }
 
-/* Can the eddy probe each index that this path probes for each outer row? */
-static bool
-can_replace_probe(const AjPlanInput *input, const Path *path)
+/*
+ * Do unique indexes prove that stock's plan meets one row of each input?  One
+ * small table beside them cannot make it much longer.
+ */
+bool
+aj_island_is_tiny(const AjIsland *island)
 {
+	int nsmall = 0;
 	ListCell *cell;
 
-	if (path->param_info == NULL)
-		return true;
-	switch (nodeTag(path))
+	foreach(cell, island->leaves)
 	{
-		case T_IndexPath:
-			return !depends_on_outer_row((const IndexPath *) path) ||
-				   has_lookup_like(input, (const IndexPath *) path);
-		case T_BitmapHeapPath:
-			return can_replace_probe(
-				input, ((const BitmapHeapPath *) path)->bitmapqual);
-		case T_BitmapAndPath:
-			foreach(cell, ((const BitmapAndPath *) path)->bitmapquals)
-			{
-				if (!can_replace_probe(input, lfirst(cell)))
-					return false;
-			}
-			return true;
-		default:
-			return false;
-	}
-}
+		const AjLeaf *leaf = lfirst(cell);
 
-static bool
-has_stock_probes(const AjIsland *island)
-{
-	for (int i = 0; i < island->plan->ninputs; i++)
-	{
-		if (!can_replace_probe(&island->plan->inputs[i],
-							   aj_island_leaf(island, i)->stock))
+		if (probes_one_row(leaf) || has_one_row(island->root, leaf))
+			continue;
+		if (foreach_current_index(cell) == 0 || !is_small_table(leaf) ||
+			++nsmall > 1)
 			return false;
 	}
 	return true;
 }
 
-/*
- * The eddy cannot spill.  The largest input can drive, and others be looked up.
- */
+/* Can the eddy probe each input as stock's plan does? */
 static bool
-fits_in_memory(const AjPlan *plan)
+has_stock_probes(const AjIsland *island)
 {
+	for (int i = 0; i < island->plan->ninputs; i++)
+	{
+		const AjPlanInput *input = &island->plan->inputs[i];
+		const Path *stock = aj_island_leaf(island, i)->stock;
+
+		if (!aj_lookups_replace(input, stock) &&
+			!(input->nloops > 0 &&
+			  aj_set_equal(input->loops[0].after,
+						   aj_island_inputs_of(island, PATH_REQ_OUTER(stock)))))
+			return false;
+	}
+	return true;
+}
+
+/* Would it do to look the input up, if there were no room to hash it? */
+static bool
+can_do_without_hashing(const AjIsland *island, int number)
+{
+	const AjPlanInput *input = &island->plan->inputs[number];
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+
+	return leaf->stock->param_info != NULL ||
+		   (input->nlookups + input->nloops > 0 &&
+			leaf->probers * AJ_LOOKUP_COST * island->plan->ninputs <
+				AJ_COST_SHARE * island->stock->total_cost);
+}
+
+/* The eddy cannot spill, but one inner input can drive. */
+static bool
+fits_in_memory(const AjIsland *island)
+{
+	const AjPlan *plan = island->plan;
 	double total = 0;
 	double largest = 0;
 
@@ -153,28 +142,25 @@ fits_in_memory(const AjPlan *plan)
 		const AjPlanInput *input = &plan->inputs[i];
 		double bytes = input->rows * (input->width + AJ_HASHED_ROW_OVERHEAD);
 
+		if (can_do_without_hashing(island, i))
+			continue;
 		total += bytes;
-		largest = Max(largest, bytes);
+		if (aj_set_has(plan->inner, i) && (i == 0 || island->pathkeys == NIL))
+			largest = Max(largest, bytes);
 	}
 	return total - largest <= aj_budget_limit(plan->ninputs);
 }
 
-/* Does stock's plan hold no input whole but the first? */
-static bool
-only_probes(const AjIsland *island)
+const char *
+aj_island_would_lose(const AjIsland *island)
 {
-	for (int i = 1; i < island->plan->ninputs; i++)
-	{
-		if (aj_island_leaf(island, i)->stock->param_info == NULL)
-			return false;
-	}
-	return true;
-}
-
-bool
-aj_island_can_gain(const AjIsland *island)
-{
-	return !is_tiny(island) && !island->has_unhashed_equality &&
-		   has_stock_probes(island) && !aj_island_relies_on_order(island) &&
-		   (only_probes(island) || fits_in_memory(island->plan));
+	if (island->has_unhashed_equality)
+		return "it joins by an equality that the eddy cannot hash";
+	if (!has_stock_probes(island))
+		return "it probes an input in a way that the eddy cannot";
+	if (aj_island_relies_on_order(island))
+		return "a cast or division may be safe only in this join order";
+	if (!fits_in_memory(island))
+		return "its hash tables are expected to exceed the memory budget";
+	return NULL;
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * describe.c
- *	  Turn an island into a plan: its inputs, columns and conditions.
+ *	  Turn an island into a plan: how each input is read, and its columns.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,6 +10,7 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -26,79 +27,27 @@
 /* The page reader's work on a row, as a share of a sequential scan's. */
 #define AJ_PAGE_READER_CPU_SHARE 0.25
 
-/* A leakproof clause that costs less than this many operators may run first. */
-#define AJ_CHEAP_CLAUSE_OPERATORS 10
-
-typedef struct AjRankedClause
+static bool
+are_plain_columns(List *columns, bool or_ctid)
 {
-	RestrictInfo *rinfo;
-	Index security_level;
-	Cost cost;
-	int position;
-} AjRankedClause;
+	ListCell *cell;
 
-static int
-compare_clauses(const ListCell *a_cell, const ListCell *b_cell)
-{
-	const AjRankedClause *a = lfirst(a_cell);
-	const AjRankedClause *b = lfirst(b_cell);
+	foreach(cell, columns)
+	{
+		const Var *var = lfirst(cell);
 
-	if (a->security_level != b->security_level)
-		return a->security_level < b->security_level ? -1 : 1;
-	if (a->cost != b->cost)
-		return a->cost < b->cost ? -1 : 1;
-	return a->position - b->position;
+		if (!IsA(var, Var) ||
+			!(var->varattno > 0 ||
+			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber)))
+			return false;
+	}
+	return true;
 }
 
 /*
- * Stock's order of evaluation: by security level, then by cost, then as
- * written.
+ * Is it a heap table, of which only ordinary columns and the ctid are wanted?
+ * Nothing but a TID scan can evaluate WHERE CURRENT OF.
  */
-static List *
-in_stock_order(PlannerInfo *root, List *rinfos)
-{
-	List *ranked = NIL;
-	ListCell *cell;
-
-	foreach(cell, rinfos)
-	{
-		RestrictInfo *rinfo = lfirst(cell);
-		AjRankedClause *item = palloc(sizeof(AjRankedClause));
-		QualCost cost;
-		bool harmless;
-
-		cost_qual_eval_node(&cost, (Node *) rinfo, root);
-		harmless =
-			rinfo->leakproof &&
-			cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost;
-		*item = (AjRankedClause){rinfo, harmless ? 0 : rinfo->security_level,
-								 cost.per_tuple, list_length(ranked)};
-		ranked = lappend(ranked, item);
-	}
-	list_sort(ranked, compare_clauses);
-	foreach(cell, ranked)
-		lfirst(cell) = ((AjRankedClause *) lfirst(cell))->rinfo;
-	return ranked;
-}
-
-static List *
-columns_of(void *exprs)
-{
-	return pull_var_clause(exprs, PVC_INCLUDE_PLACEHOLDERS);
-}
-
-static List *
-bare_clauses(List *rinfos)
-{
-	List *clauses = NIL;
-	ListCell *cell;
-
-	foreach(cell, rinfos)
-		clauses = lappend(clauses, ((RestrictInfo *) lfirst(cell))->clause);
-	return clauses;
-}
-
-/* Is it a heap table, of which only ordinary columns are wanted? */
 static bool
 can_open(PlannerInfo *root, const AjLeaf *leaf)
 {
@@ -106,24 +55,19 @@ can_open(PlannerInfo *root, const AjLeaf *leaf)
 	const RangeTblEntry *rte;
 	Relation table;
 	bool is_heap;
-	ListCell *cell;
 
 	if (rel->reloptkind != RELOPT_BASEREL || rel->rtekind != RTE_RELATION ||
-		IsA(leaf->path, UniquePath))
+		IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
+		IS_DUMMY_REL(leaf->rel))
 		return false;
 	rte = planner_rt_fetch(rel->relid, root);
 	if (rte->inh || rte->tablesample ||
 		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
 		return false;
-	foreach(cell,
-			list_concat_copy(rel->reltarget->exprs,
-							 columns_of(bare_clauses(rel->baserestrictinfo))))
-	{
-		const Var *var = lfirst(cell);
-
-		if (!IsA(var, Var) || var->varattno <= 0)
-			return false;
-	}
+	if (!are_plain_columns(rel->reltarget->exprs, true) ||
+		!are_plain_columns(
+			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
+		return false;
 
 	table = table_open(rte->relid, NoLock);
 	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
@@ -143,7 +87,8 @@ prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
 
 	if (leaf->path->pathtype == T_SeqScan || leaf->path->pathtype == T_Gather)
 		return true;
-	if (!enable_seqscan)
+	/* Under SERIALIZABLE, reading all pages would lock the whole table. */
+	if (!enable_seqscan || IsolationIsSerializable())
 		return false;
 	scan_cost = create_seqscan_path(root, leaf->rel, NULL, 0)->total_cost;
 	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
@@ -172,7 +117,7 @@ static void
 add_child(AjIsland *island, AjPlanInput *input, Path *path)
 {
 	input->child = list_length(island->children);
-	input->child_columns = list_length(path->pathtarget->exprs);
+
 	island->children = lappend(island->children, path);
 }
 
@@ -187,13 +132,15 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 	PlannerInfo *root = island->root;
 	Var *tid = makeVar((int) leaf->rel->relid, SelfItemPointerAttributeNumber,
 					   TIDOID, -1, InvalidOid, 0);
-	List *columns = list_copy(
-		(reads_pages ? leaf->rel->reltarget : leaf->path->pathtarget)->exprs);
+	List *columns = list_copy(leaf->rel->reltarget->exprs);
 	ListCell *cell;
 
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
-	if (!reads_pages && can_supply_tids(leaf))
+	input->has_tids = input->role == AJ_ROLE_INNER && input->nlookups > 0 &&
+					  input->nloops == 0 &&
+					  (reads_pages || can_supply_tids(leaf));
+	if (!reads_pages && input->has_tids)
 	{
 		PathTarget *target = copy_pathtarget(leaf->path->pathtarget);
 
@@ -205,35 +152,34 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 	else if (!reads_pages)
 		add_child(island, input, leaf->path);
 
-	foreach(cell, in_stock_order(root, leaf->rel->baserestrictinfo))
+	foreach(cell, aj_in_stock_order(root, leaf->rel->baserestrictinfo))
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 
-		if (rinfo->pseudoconstant)
+		if (rinfo->pseudoconstant && !aj_role_keeps_unmatched(input->role))
 			island->plan->gates = lappend(island->plan->gates, rinfo->clause);
 		else
 			input->filters = lappend(input->filters, rinfo->clause);
 	}
-	return list_concat_unique(columns, columns_of(input->filters));
+	return list_concat_unique(columns, aj_columns_of(input->filters));
 }
 
-static char *
-leaf_name(PlannerInfo *root, const AjLeaf *leaf)
+/* The aliases of some rels, separated by commas. */
+char *
+aj_rel_names(PlannerInfo *root, Relids relids)
 {
-	StringInfoData name;
-	int count = 0;
+	StringInfoData names;
 
-	initStringInfo(&name);
-	for (int relid = -1;
-		 (relid = bms_next_member(leaf->rel->relids, relid)) >= 0;)
+	initStringInfo(&names);
+	for (int relid = -1; (relid = bms_next_member(relids, relid)) >= 0;)
 	{
 		const RangeTblEntry *rte = planner_rt_fetch(relid, root);
 
 		if (rte->rtekind != RTE_JOIN)
-			appendStringInfo(&name, "%s%s", count++ > 0 ? ", " : "",
+			appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
 							 quote_identifier(rte->eref->aliasname));
 	}
-	return count > 1 ? psprintf("(%s)", name.data) : name.data;
+	return names.data;
 }
 
 static bool
@@ -244,137 +190,85 @@ may_be_slow(const RelOptInfo *rel)
 		   rel->rtekind == RTE_CTE;
 }
 
-static bool
-describe_input(AjIsland *island, int number)
+static void
+estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf)
 {
-	PlannerInfo *root = island->root;
-	const AjLeaf *leaf = aj_island_leaf(island, number);
-	AjPlanInput *input = &island->plan->inputs[number];
-	List *filters = bare_clauses(leaf->rel->baserestrictinfo);
-	bool opens;
-	bool reads_pages;
-	List *columns;
-
-	if (leaf->path == NULL || leaf->path->param_info != NULL ||
-		contain_volatile_functions((Node *) filters))
-		return false;
-	opens = can_open(root, leaf);
-	reads_pages = opens && prefers_pages(root, leaf);
-
-	input->name = leaf_name(root, leaf);
-	input->child = input->tid_column = AJ_NONE;
+	input->name = aj_rel_names(root, leaf->rel->relids);
+	if (IS_JOIN_REL(leaf->rel))
+		input->name = psprintf("(%s)", input->name);
 	input->rows = Max(leaf->path->rows, 1);
 	input->tuples = Max(leaf->rel->tuples, input->rows);
 	input->pages = leaf->rel->pages;
 	input->scan_cost = leaf->path->total_cost;
 	input->width = leaf->rel->reltarget->width;
 	input->may_be_slow = may_be_slow(leaf->rel);
+	input->is_probed = leaf->stock->pathtype != T_SeqScan;
+	input->read_lazily = leaf->read_lazily && leaf->stock->param_info == NULL &&
+						 leaf->path->startup_cost < leaf->path->total_cost / 2;
+}
+
+static const char *
+describe_input(AjIsland *island, int number)
+{
+	PlannerInfo *root = island->root;
+	AjLeaf *leaf = aj_island_leaf(island, number);
+	AjPlanInput *input = &island->plan->inputs[number];
+	List *filters = aj_bare_clauses(leaf->rel->baserestrictinfo);
+	bool opens;
+	bool reads_pages;
+
+	if (leaf->path == NULL || leaf->path->param_info != NULL)
+		return "an input can only be read for one row at a time";
+	if (contain_volatile_functions((Node *) filters))
+		return "a filter is volatile";
+	opens = can_open(root, leaf);
+	reads_pages = opens && !(number == 0 && island->pathkeys != NIL) &&
+				  prefers_pages(root, leaf);
+	estimate_input(root, input, leaf);
+	input->child = input->tid_column = AJ_NONE;
 
 	/* Lookups beside a child would share its subplans, which keep state. */
 	if (reads_pages || (opens && !contain_subplans((Node *) filters)))
 		aj_plan_lookups(island, number);
+	aj_plan_loops(island, number);
 	if (reads_pages || input->nlookups > 0)
-		columns = describe_table(island, input, leaf, reads_pages);
+		leaf->columns = describe_table(island, input, leaf, reads_pages);
 	else
 	{
 		add_child(island, input, leaf->path);
-		columns = leaf->path->pathtarget->exprs;
+		leaf->columns = aj_scan_target(root, leaf->path->pathtarget)->exprs;
 	}
-	aj_plan_index_only(island, number, columns);
+	aj_plan_index_only(island, number);
 
 	input->first_column = list_length(island->columns);
-	input->ncolumns = list_length(columns);
-	island->columns = list_concat(island->columns, columns);
-	return list_length(input->filters) + aj_set_count(input->keys) <=
-		   AJ_SET_SIZE;
+	input->ncolumns = list_length(leaf->columns);
+	island->columns = list_concat(island->columns, leaf->columns);
+	return list_length(input->filters) + aj_set_count(input->keys) >
+				   AJ_SET_SIZE ?
+			   "a table has too many filters and keys" :
+			   NULL;
 }
 
-static bool
-describe_conditions(AjIsland *island, List *rinfos)
-{
-	AjPlan *plan = island->plan;
-	ListCell *cell;
-
-	plan->conditions = palloc(sizeof(AjPlanCondition) * list_length(rinfos));
-	foreach(cell, rinfos)
-	{
-		RestrictInfo *rinfo = lfirst(cell);
-		AjSet inputs = aj_island_inputs_of(
-			island, bms_union(rinfo->required_relids, rinfo->clause_relids));
-
-		if (aj_set_count(inputs) < 2)
-			return false;
-		plan->conditions[plan->nconditions++] =
-			(AjPlanCondition){rinfo->clause, inputs,
-							  clause_selectivity(island->root, (Node *) rinfo,
-												 0, JOIN_INNER, NULL)};
-	}
-	return plan->nconditions <= AJ_SET_SIZE;
-}
-
-/*
- * Does some input supply each column that the clauses and the output use?  None
- * supplies a placeholder that is computed over several.
- */
-static bool
-has_all_columns(const AjIsland *island)
-{
-	List *used = list_concat_copy(island->stock->pathtarget->exprs,
-								  bare_clauses(island->clauses));
-	ListCell *cell;
-
-	foreach(cell, columns_of(used))
-	{
-		if (!list_member(island->columns, lfirst(cell)))
-			return false;
-	}
-
-	/*
-	 * EXPLAIN cannot name the fields of an anonymous record through this node.
-	 */
-	foreach(cell, list_concat(pull_var_clause((Node *) island->columns,
-											  PVC_RECURSE_PLACEHOLDERS),
-							  island->columns))
-	{
-		if (exprType(lfirst(cell)) == RECORDOID)
-			return false;
-	}
-	return list_length(island->columns) <= MaxTupleAttributeNumber;
-}
-
-/*
- * Fills in the plan, columns and children; false if no eddy can run the island.
- */
-bool
+/* Fills in the plan, columns and children. */
+const char *
 aj_island_describe(AjIsland *island)
 {
 	AjPlan *plan = palloc0(sizeof(AjPlan));
-	List *clauses = NIL;
-	ListCell *cell;
+	const char *obstacle;
 
 	island->plan = plan;
 	plan->ninputs = list_length(island->leaves);
-	if (plan->ninputs > AJ_SET_SIZE ||
-		contain_volatile_functions((Node *) bare_clauses(island->clauses)))
-		return false;
+	if (plan->ninputs > AJ_SET_SIZE)
+		return "it has too many inputs";
 	plan->inputs = palloc0(sizeof(AjPlanInput) * plan->ninputs);
-	plan->first_rows = aj_parent_may_stop_early(island->root);
+	plan->first_rows =
+		island->pathkeys != NIL || aj_parent_may_stop_early(island->root);
+	plan->recheck = AJ_NONE;
 
-	foreach(cell, in_stock_order(island->root, island->clauses))
-	{
-		RestrictInfo *rinfo = lfirst(cell);
-
-		if (rinfo->pseudoconstant)
-			plan->gates = lappend(plan->gates, rinfo->clause);
-		else
-			clauses = lappend(clauses, rinfo);
-	}
-	if (!describe_conditions(island, aj_plan_keys(island, clauses)))
-		return false;
-	for (int i = 0; i < plan->ninputs; i++)
-	{
-		if (!describe_input(island, i))
-			return false;
-	}
-	return has_all_columns(island);
+	obstacle = aj_plan_clauses(island);
+	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)
+		obstacle = describe_input(island, i);
+	if (obstacle == NULL)
+		aj_plan_order(island);
+	return obstacle ? obstacle : aj_check_columns(island);
 }

@@ -13,91 +13,20 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
+
 #include "optimizer/geqo.h"
 #include "optimizer/paths.h"
+#include "optimizer/planmain.h"
 #include "optimizer/planner.h"
 
 #include "compat.h"
-#include "node/node.h"
+
 #include "planner/planner.h"
 #include "settings.h"
-
-/* An eddy's cost, as a share of that of the joins that it replaces. */
-#define AJ_COST_SHARE 0.5
 
 static join_search_hook_type previous_join_search;
 
 static Path *rewrite(PlannerInfo *root, Path *path);
-
-static Plan *
-create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
-				 List *targets, List *clauses, List *children)
-{
-	AjIsland *island = linitial(path->custom_private);
-	CustomScan *scan = makeNode(CustomScan);
-	ListCell *cell;
-
-	scan->methods = &aj_scan_methods;
-	scan->flags = path->flags;
-	scan->scan.plan.targetlist = targets;
-	scan->custom_plans = children;
-	foreach(cell, island->columns)
-		scan->custom_scan_tlist = lappend(
-			scan->custom_scan_tlist,
-			makeTargetEntry(copyObject(lfirst(cell)),
-							(AttrNumber) (foreach_current_index(cell) + 1),
-							NULL, false));
-	aj_plan_encode(island->plan, scan);
-	return &scan->scan.plan;
-}
-
-static const CustomPathMethods path_methods = {
-	.CustomName = "Eddy",
-	.PlanCustomPath = create_eddy_plan,
-};
-
-static Path *
-create_eddy_path(AjIsland *island)
-{
-	const Path *stock = island->stock;
-	CustomPath *eddy = makeNode(CustomPath);
-	Path *path = &eddy->path;
-	ListCell *cell;
-
-	path->pathtype = T_CustomScan;
-	path->parent = stock->parent;
-	path->pathtarget = stock->pathtarget;
-	path->parallel_safe = stock->parent->consider_parallel;
-	path->rows = stock->rows;
-	path->startup_cost = AJ_COST_SHARE * stock->startup_cost;
-	path->total_cost = AJ_COST_SHARE * stock->total_cost;
-	aj_copy_disabled_nodes(path, stock);
-
-	eddy->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	eddy->methods = &path_methods;
-	eddy->custom_private = list_make1(island);
-	foreach(cell, island->children)
-	{
-		Path *child = rewrite(island->root, lfirst(cell));
-
-		eddy->custom_paths = lappend(eddy->custom_paths, child);
-		path->parallel_safe &= child->parallel_safe;
-	}
-	return path;
-}
-
-/*
- * Copies a path that is to have other children, whose order it cannot rely on.
- */
-static void *
-copy_path(const Path *path, Size size)
-{
-	Path *copy = memcpy(palloc(size), path, size);
-
-	copy->pathkeys = NIL;
-	return copy;
-}
 
 static void
 replace_child(Path *parent, Path **child, Path *replacement)
@@ -154,9 +83,7 @@ rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
 	{
-		join = copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
-									  IsA(join, MergePath) ? sizeof(MergePath) :
-															 sizeof(HashPath));
+		join = aj_copy_join_path(join);
 		replace_child(&join->path, &join->outerjoinpath, outer);
 		replace_child(&join->path, &join->innerjoinpath, inner);
 	}
@@ -172,10 +99,55 @@ rewrite_beneath(PlannerInfo *root, Path *path, Size size, Size offset)
 
 	if (replacement != child)
 	{
-		path = copy_path(path, size);
+		path = aj_copy_path(path, size);
 		replace_child(path, (Path **) ((char *) path + offset), replacement);
 	}
 	return path;
+}
+
+static void
+report_decline(PlannerInfo *root, Relids relids, const char *reason)
+{
+	ereport(DEBUG1, (errmsg_internal(
+						"adaptive_join leaves the join of %s to PostgreSQL: %s",
+						aj_rel_names(root, relids), reason)));
+}
+
+/* An eddy's path for the island, or NULL. */
+static Path *
+replace_island(AjIsland *island, bool ordered)
+{
+	const char *reason = ordered ? aj_island_keep_order(island) : NULL;
+	ListCell *cell;
+
+	if (reason == NULL)
+		reason = aj_island_describe(island);
+	if (reason == NULL && aj_enabled != AJ_ENABLED_FORCE)
+		reason = aj_island_would_lose(island);
+	if (reason != NULL)
+	{
+		report_decline(island->root, island->stock->parent->relids, reason);
+		return NULL;
+	}
+	foreach(cell, island->children)
+	{
+		bool keeps_order = ordered && foreach_current_index(cell) ==
+										  island->plan->inputs[0].child;
+
+		if (!keeps_order && !aj_is_loop_path(lfirst(cell)))
+			lfirst(cell) = rewrite(island->root, lfirst(cell));
+	}
+	return aj_create_eddy_path(island);
+}
+
+static bool
+is_worth_a_look(const AjIsland *island)
+{
+	if (aj_enabled == AJ_ENABLED_FORCE || !aj_island_is_tiny(island))
+		return true;
+	report_decline(island->root, island->stock->parent->relids,
+				   "unique indexes prove that it meets one row of each table");
+	return false;
 }
 
 /*
@@ -185,6 +157,7 @@ static Path *
 rewrite(PlannerInfo *root, Path *path)
 {
 	AjIsland *island;
+	Path *eddy;
 
 	check_stack_depth();
 	if (path->param_info != NULL)
@@ -197,46 +170,71 @@ rewrite(PlannerInfo *root, Path *path)
 							   offsetof(UniquePath, subpath));
 
 	island = aj_island_find(root, path);
-	if (island && aj_island_describe(island) &&
-		(aj_enabled == AJ_ENABLED_FORCE || aj_island_can_gain(island)))
-		return create_eddy_path(island);
+	if (island && !is_worth_a_look(island))
+		return path;
+	eddy = island ? replace_island(island, false) : NULL;
+	if (eddy)
+		return eddy;
 	return aj_is_join_path(path) ?
 			   rewrite_beneath_join(root, (JoinPath *) path) :
 			   path;
 }
 
-/*
- * An eddy cannot recheck a row after a concurrent update, and core discards the
- * paths of a partitionwise join's parent.
- */
-static bool
-may_rewrite(PlannerInfo *root, RelOptInfo *rel)
+/* Why no join at this query level gets an eddy, or NULL. */
+static const char *
+level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
-	CmdType command = root->parse->commandType;
+	/* Core discards the paths of a partitionwise join's parent. */
+	if (IS_PARTITIONED_REL(rel))
+		return "it is joined partition by partition";
+	if ((join_collapse_limit == 1 || from_collapse_limit == 1) &&
+		nitems < bms_num_members(root->all_baserels))
+		return "a collapse limit of 1 fixes its order";
+	return NULL;
+}
 
-	return aj_enabled != AJ_ENABLED_OFF &&
-		   bms_is_subset(root->all_baserels, rel->relids) &&
-		   (command == CMD_SELECT || command == CMD_INSERT) &&
-		   root->rowMarks == NIL && !IS_PARTITIONED_REL(rel);
+/* A path with eddies that is to compete with the rel's own, or NULL. */
+static Path *
+find_replacement(PlannerInfo *root, RelOptInfo *rel)
+{
+	Path *stock = aj_find_ordered_path(root, rel);
+	Path *path;
+
+	if (stock != NULL)
+	{
+		AjIsland *island = aj_island_find(root, stock);
+
+		path = island && is_worth_a_look(island) ?
+				   replace_island(island, true) :
+				   NULL;
+
+		/* An eddy without the order would lose the early exit. */
+		if (path != NULL || aj_enabled != AJ_ENABLED_FORCE)
+			return path;
+	}
+	stock = aj_parent_may_stop_early(root) ?
+				get_cheapest_fractional_path(rel, root->tuple_fraction) :
+				rel->cheapest_total_path;
+	path = rewrite(root, stock);
+	return path != stock ? path : NULL;
 }
 
 static void
-add_eddies(PlannerInfo *root, RelOptInfo *rel)
+add_eddies(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
-	Path *stock = aj_parent_may_stop_early(root) ?
-					  get_cheapest_fractional_path(rel, root->tuple_fraction) :
-					  rel->cheapest_total_path;
-	Path *path = rewrite(root, stock);
+	const char *obstacle = level_obstacle(root, rel, nitems);
+	Path *path = obstacle ? NULL : find_replacement(root, rel);
 
-	if (path == stock)
+	if (obstacle)
+		report_decline(root, rel->relids, obstacle);
+	if (path == NULL)
 		return;
+
+	/* add_path() would free the paths that this one beats, and it may hold one. */
 	if (aj_enabled == AJ_ENABLED_FORCE)
-	{
-		rel->pathlist = list_make1(path);
-		rel->partial_pathlist = NIL;
-	}
-	else
-		add_path(rel, path);
+		rel->pathlist = rel->partial_pathlist = NIL;
+	rel->pathlist = lcons(path, rel->pathlist);
+	list_sort(rel->pathlist, aj_compare_path_costs);
 	set_cheapest(rel);
 }
 
@@ -252,8 +250,9 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 	else
 		rel = standard_join_search(root, levels_needed, initial_rels);
 
-	if (may_rewrite(root, rel))
-		add_eddies(root, rel);
+	if (aj_enabled != AJ_ENABLED_OFF &&
+		bms_is_subset(root->all_baserels, rel->relids))
+		add_eddies(root, rel, levels_needed);
 	return rel;
 }
 

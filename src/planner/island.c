@@ -1,20 +1,33 @@
 /*-------------------------------------------------------------------------
  *
  * island.c
- *	  Take a subtree of inner joins apart into leaves and clauses.
+ *	  Take a subtree of joins apart into leaves and clauses.
  *
- * Stock's plan is one legal binary tree.  The clauses of its steps are together
- * all that the island must enforce, and as all steps are inner joins they may
- * be applied in any order.
+ * Stock's plan is one legal binary tree.  The island reaches down both sides of an
+ * inner join, and down the left side of a left, semi or anti join, whose right
+ * side is one dependent leaf.  On that spine a filter commutes with every join,
+ * and a dependent leaf with all that its clauses do not read.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 
 #include "compat.h"
 #include "planner/planner.h"
+
+/* One of stock's joins, with a right join turned round. */
+typedef struct AjJoin
+{
+	JoinPath *path;
+	JoinType type;
+	Path *left;
+	Path *right;
+	List *matching; /* RestrictInfos that decide what matches, unless inner */
+	List *filtering;
+} AjJoin;
 
 /* Looks through nodes that change how a rel's rows come, but not which. */
 static Path *
@@ -46,39 +59,183 @@ unwrap(Path *path)
 	}
 }
 
-/* A join with a lateral reference stays whole, inside a leaf. */
-static bool
-is_free_inner_join(const Path *path)
+static SpecialJoinInfo *
+find_special_join(PlannerInfo *root, const AjJoin *join)
 {
-	const JoinPath *join = (const JoinPath *) path;
-	const RelOptInfo *outer;
-	const RelOptInfo *inner;
+	ListCell *cell;
 
-	if (!aj_is_join_path(path) || join->jointype != JOIN_INNER)
+	foreach(cell, root->join_info_list)
+	{
+		SpecialJoinInfo *sjinfo = lfirst(cell);
+
+		if (sjinfo->jointype == join->type &&
+			bms_is_subset(sjinfo->min_lefthand, join->left->parent->relids) &&
+			bms_is_subset(sjinfo->min_righthand, join->right->parent->relids))
+			return sjinfo;
+	}
+	return NULL;
+}
+
+static void
+divide_clauses(AjJoin *join, List *clauses)
+{
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+
+		if (join->type == JOIN_INNER ||
+			(join->type != JOIN_SEMI &&
+			 RINFO_IS_PUSHED_DOWN(rinfo, join->path->path.parent->relids)))
+			join->filtering = lappend(join->filtering, rinfo);
+		else
+			join->matching = lappend(join->matching, rinfo);
+	}
+}
+
+/*
+ * False for what is no join, a full join, or one with a lateral reference: all
+ * of those stay whole, inside a leaf.
+ */
+static bool
+open_join(PlannerInfo *root, Path *path, AjJoin *join)
+{
+	JoinPath *stock = (JoinPath *) unwrap(path);
+	SpecialJoinInfo *sjinfo = NULL;
+	bool turned;
+
+	if (!aj_is_join_path(&stock->path) || stock->jointype == JOIN_FULL)
 		return false;
-	outer = join->outerjoinpath->parent;
-	inner = join->innerjoinpath->parent;
-	return bms_is_empty(outer->lateral_relids) &&
-		   bms_is_empty(inner->lateral_relids) &&
-		   bms_equal(path->parent->relids,
-					 bms_union(outer->relids, inner->relids));
+	turned = aj_left_join_type(stock->jointype) != stock->jointype;
+	*join = (AjJoin){
+		.path = stock,
+		.type = aj_left_join_type(stock->jointype),
+		.left = turned ? stock->innerjoinpath : stock->outerjoinpath,
+		.right = turned ? stock->outerjoinpath : stock->innerjoinpath,
+	};
+	if (!bms_is_empty(join->left->parent->lateral_relids) ||
+		!bms_is_empty(join->right->parent->lateral_relids))
+		return false;
+	if (join->type != JOIN_INNER &&
+		(sjinfo = find_special_join(root, join)) == NULL)
+		return false;
+	divide_clauses(join,
+				   aj_join_clauses(root, stock->path.parent, join->left->parent,
+								   join->right->parent, sjinfo));
+	return true;
 }
 
 static AjLeaf *
-make_leaf(Path *stock)
+make_leaf(Path *path)
 {
-	AjLeaf *leaf = palloc(sizeof(AjLeaf));
+	AjLeaf *leaf = palloc0(sizeof(AjLeaf));
 
-	leaf->rel = stock->parent;
-	leaf->stock = stock;
+	leaf->stock = unwrap(path);
+	leaf->memoized = IsA(path, MemoizePath) ? path : NULL;
+	leaf->rel = leaf->stock->parent;
 
 	/*
 	 * Where stock has turned a semi-join into an inner one, the leaf must be
 	 * unique.
 	 */
-	leaf->path = IsA(stock, UniquePath) ? leaf->rel->cheapest_unique_path :
-										  leaf->rel->cheapest_total_path;
+	leaf->path = IsA(leaf->stock, UniquePath) ?
+					 leaf->rel->cheapest_unique_path :
+					 leaf->rel->cheapest_total_path;
 	return leaf;
+}
+
+static void
+add_step(AjIsland *island, const AjJoin *join, List *left, List *right)
+{
+	AjJoinStep *step = palloc(sizeof(AjJoinStep));
+	AjLeaf *first = linitial(right);
+
+	*step = (AjJoinStep){join->path,
+						 list_concat_copy(join->matching, join->filtering)};
+	island->steps = lappend(island->steps, step);
+	island->clauses = list_concat(island->clauses, join->filtering);
+
+	first->probers = join->left->rows;
+	first->read_lazily = !IsA(join->path, HashPath);
+	if (list_length(left) == 1)
+		((AjLeaf *) linitial(left))->probers = join->right->rows;
+}
+
+static bool
+reads_any(List *rinfos, Relids relids)
+{
+	ListCell *cell;
+
+	foreach(cell, rinfos)
+	{
+		if (bms_overlap(lfirst_node(RestrictInfo, cell)->clause_relids, relids))
+			return true;
+	}
+	return false;
+}
+
+/* Is a placeholder that is needed above the join computed by it? */
+static bool
+computes_placeholder(PlannerInfo *root, const AjJoin *join)
+{
+	ListCell *cell;
+
+	foreach(cell, root->placeholder_list)
+	{
+		Relids where = lfirst_node(PlaceHolderInfo, cell)->ph_eval_at;
+
+		if (bms_is_subset(where, join->path->path.parent->relids) &&
+			!bms_is_subset(where, join->left->parent->relids) &&
+			!bms_is_subset(where, join->right->parent->relids))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The leaves for the right side of a left join that matches by these clauses.
+ * "A left (B left C)" is "(A left B) left C", provided that the outer join does
+ * not read C and the inner one finds no match for a null B.
+ */
+static List *
+collect_nullable(AjIsland *island, Path *path, List *matching)
+{
+	AjJoin join;
+	AjLeaf *leaf;
+
+	check_stack_depth();
+	if (open_join(island->root, path, &join) && join.type == JOIN_LEFT &&
+		join.filtering == NIL &&
+		!reads_any(matching, join.right->parent->relids) &&
+		!computes_placeholder(island->root, &join) &&
+		bms_overlap(
+			find_nonnullable_rels((Node *) aj_bare_clauses(join.matching)),
+			join.left->parent->relids))
+	{
+		List *left = collect_nullable(island, join.left, matching);
+		List *right = collect_nullable(island, join.right, join.matching);
+
+		add_step(island, &join, left, right);
+		return list_concat(left, right);
+	}
+	leaf = make_leaf(path);
+	leaf->role = AJ_ROLE_LEFT;
+	leaf->clauses = matching;
+	return list_make1(leaf);
+}
+
+static List *
+collect_dependent(AjIsland *island, const AjJoin *join)
+{
+	AjLeaf *leaf;
+
+	if (join->type == JOIN_LEFT)
+		return collect_nullable(island, join->right, join->matching);
+	leaf = make_leaf(join->right);
+	leaf->role = join->type == JOIN_SEMI ? AJ_ROLE_SEMI : AJ_ROLE_ANTI;
+	leaf->clauses = join->matching;
+	return list_make1(leaf);
 }
 
 /* 2 if an equality joins the leaf to those rels, 1 if another clause does. */
@@ -101,74 +258,64 @@ connection(const AjIsland *island, Relids joined, const AjLeaf *leaf)
 }
 
 /*
- * Appends a bushy join's inner leaves, so that each is connected if it can be.
+ * Appends a bushy join's right leaves, so that each is connected if it can be.
+ * Only an inner leaf overtakes others.
  */
 static List *
-append_leaves(const AjIsland *island, List *leaves, Relids joined, List *inner)
+append_leaves(const AjIsland *island, List *leaves, Relids joined, List *right)
 {
-	while (list_length(inner) > 1)
+	while (list_length(right) > 1)
 	{
-		AjLeaf *best = linitial(inner);
+		AjLeaf *best = linitial(right);
 		int best_connection = 0;
 		ListCell *cell;
 
-		foreach(cell, inner)
+		foreach(cell, right)
 		{
-			int strength = connection(island, joined, lfirst(cell));
+			AjLeaf *leaf = lfirst(cell);
+			int strength = connection(island, joined, leaf);
 
-			if (strength > best_connection)
+			if (leaf->role == AJ_ROLE_INNER && strength > best_connection)
 			{
-				best = lfirst(cell);
+				best = leaf;
 				best_connection = strength;
 			}
 		}
 		leaves = lappend(leaves, best);
 		joined = bms_union(joined, best->rel->relids);
-		inner = list_delete_ptr(inner, best);
+		right = list_delete_ptr(right, best);
 	}
-	return list_concat(leaves, inner);
+	return list_concat(leaves, right);
 }
 
 static List *
 collect_leaves(AjIsland *island, Path *path)
 {
-	JoinPath *join;
-	RelOptInfo *outer;
-	List *outer_leaves;
-	List *inner_leaves;
-	AjJoinStep *step;
+	AjJoin join;
+	List *left;
+	List *right;
 
 	check_stack_depth();
-	path = unwrap(path);
-	if (!is_free_inner_join(path))
+	if (!open_join(island->root, path, &join))
 		return list_make1(make_leaf(path));
-
-	join = (JoinPath *) path;
-	outer = join->outerjoinpath->parent;
-	outer_leaves = collect_leaves(island, join->outerjoinpath);
-	inner_leaves = collect_leaves(island, join->innerjoinpath);
-	step = palloc(sizeof(AjJoinStep));
-	*step = (AjJoinStep){
-		join, aj_inner_join_clauses(island->root, path->parent, outer,
-									join->innerjoinpath->parent)};
-	island->steps = lappend(island->steps, step);
-	island->clauses = list_concat(island->clauses, step->clauses);
-	return append_leaves(island, outer_leaves, outer->relids, inner_leaves);
+	left = collect_leaves(island, join.left);
+	right = join.type == JOIN_INNER ? collect_leaves(island, join.right) :
+									  collect_dependent(island, &join);
+	add_step(island, &join, left, right);
+	return append_leaves(island, left, join.left->parent->relids, right);
 }
 
 /* The island at the top of an unparameterised path, or NULL. */
 AjIsland *
 aj_island_find(PlannerInfo *root, Path *path)
 {
-	AjIsland *island;
+	AjIsland *island = palloc0(sizeof(AjIsland));
 
-	if (!is_free_inner_join(unwrap(path)))
-		return NULL;
-	island = palloc0(sizeof(AjIsland));
 	island->root = root;
 	island->stock = path;
+	island->target = path->pathtarget;
 	island->leaves = collect_leaves(island, path);
-	return island;
+	return island->steps != NIL ? island : NULL;
 }
 
 /* The inputs that hold any of these rels. */
@@ -183,4 +330,16 @@ aj_island_inputs_of(const AjIsland *island, Relids relids)
 			aj_set_add(&inputs, i);
 	}
 	return inputs;
+}
+
+/* The RestrictInfos of all steps. */
+List *
+aj_island_all_clauses(const AjIsland *island)
+{
+	List *clauses = NIL;
+	ListCell *cell;
+
+	foreach(cell, island->steps)
+		clauses = list_concat(clauses, ((AjJoinStep *) lfirst(cell))->clauses);
+	return clauses;
 }

@@ -89,23 +89,31 @@ family_covers(Oid family, List *members)
 	return true;
 }
 
+/* "dependent" is the input that the member's clause finds matches in, if any. */
 static AjPlanMember *
-make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type)
+make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type,
+			int dependent)
 {
 	AjPlanMember *member = palloc0(sizeof(AjPlanMember));
+	int input;
 
 	member->expr = expr;
 	member->type = type;
 	member->inputs = aj_island_inputs_of(island, relids);
-	member->input = aj_set_count(member->inputs) == 1 ?
-						aj_set_next(&member->inputs, -1) :
-						AJ_NONE;
+	member->input = AJ_NONE;
+	if (aj_set_count(member->inputs) != 1)
+		return member;
+	input = aj_set_next(&member->inputs, -1);
+	if (dependent == AJ_NONE ?
+			!aj_role_is_dependent(aj_island_leaf(island, input)->role) :
+			input == dependent)
+		member->input = input;
 	return member;
 }
 
 /* The key that a clause would make by itself, or NULL. */
 static AjKeyDraft *
-draft_key(const AjIsland *island, RestrictInfo *rinfo)
+draft_key(const AjIsland *island, RestrictInfo *rinfo, int dependent)
 {
 	OpExpr *op = (OpExpr *) rinfo->clause;
 	AjKeyDraft *key;
@@ -125,11 +133,12 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 									  TYPECACHE_HASH_PROC)
 						->hash_proc))
 		return NULL;
-	left =
-		make_member(island, linitial(op->args), rinfo->left_relids, left_type);
-	right =
-		make_member(island, lsecond(op->args), rinfo->right_relids, right_type);
-	if (aj_set_overlap(left->inputs, right->inputs) ||
+	left = make_member(island, linitial(op->args), rinfo->left_relids,
+					   left_type, dependent);
+	right = make_member(island, lsecond(op->args), rinfo->right_relids,
+						right_type, dependent);
+	if (aj_set_is_empty(left->inputs) || aj_set_is_empty(right->inputs) ||
+		aj_set_overlap(left->inputs, right->inputs) ||
 		(left->input == AJ_NONE && right->input == AJ_NONE))
 		return NULL;
 
@@ -139,16 +148,24 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo)
 	if (left->input == AJ_NONE || right->input == AJ_NONE)
 	{
 		/*
-		 * It is a condition as well, and a subplan must not be run from two
+		 * It may be a condition as well, and a subplan must not be run from two
 		 * places.
 		 */
-		if (contain_subplans((Node *) op))
+		if (dependent == AJ_NONE && contain_subplans((Node *) op))
 			return NULL;
 		key->origin = NULL;
 	}
 	return OidIsValid(key->family) && family_covers(key->family, key->members) ?
 			   key :
 			   NULL;
+}
+
+/* Is the clause sure to become a key with a member on that input? */
+bool
+aj_is_key_of(const AjIsland *island, RestrictInfo *rinfo, int input)
+{
+	return !contain_subplans((Node *) rinfo->clause) &&
+		   draft_key(island, rinfo, input) != NULL;
 }
 
 /* Adds the members of one key to another, if the two are the same key. */
@@ -269,11 +286,17 @@ spans_inputs(const AjKeyDraft *key)
 		   ((AjPlanMember *) lsecond(key->members))->input == AJ_NONE;
 }
 
-/* Makes the plan's keys, and returns the clauses that they do not enforce. */
+/*
+ * Adds keys to the plan for the inner joins' clauses, or for those of one
+ * dependent input.  Returns the clauses that the keys do not enforce.
+ */
 List *
-aj_plan_keys(AjIsland *island, List *clauses)
+aj_plan_keys(AjIsland *island, List *clauses, int dependent)
 {
 	AjPlan *plan = island->plan;
+	List **equalities = dependent == AJ_NONE ?
+							&plan->equalities :
+							&plan->inputs[dependent].match_equalities;
 	List *keys = NIL;
 	List *conditions = NIL;
 	ListCell *cell;
@@ -281,13 +304,14 @@ aj_plan_keys(AjIsland *island, List *clauses)
 	foreach(cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		AjKeyDraft *key =
-			list_length(keys) < AJ_SET_SIZE ? draft_key(island, rinfo) : NULL;
+		AjKeyDraft *key = plan->nkeys + list_length(keys) < AJ_SET_SIZE ?
+							  draft_key(island, rinfo, dependent) :
+							  NULL;
 
-		if (key == NULL || spans_inputs(key))
+		if (key == NULL || (dependent == AJ_NONE && spans_inputs(key)))
 			conditions = lappend(conditions, rinfo);
 		else
-			plan->equalities = lappend(plan->equalities, rinfo->clause);
+			*equalities = lappend(*equalities, rinfo->clause);
 		if (key != NULL)
 			keys = add_key(keys, key);
 		else if (rinfo->can_join &&
@@ -298,7 +322,7 @@ aj_plan_keys(AjIsland *island, List *clauses)
 					 aj_island_inputs_of(island, rinfo->right_relids)))
 			island->has_unhashed_equality = true;
 	}
-	plan->keys = palloc(sizeof(AjPlanKey) * list_length(keys));
+
 	foreach(cell, keys)
 		finish_key(island, lfirst(cell));
 	return conditions;

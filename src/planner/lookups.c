@@ -211,8 +211,9 @@ index_returns(const IndexOptInfo *index, const Var *var)
 
 /* Marks the lookups whose index has all of the input's columns but the ctid. */
 void
-aj_plan_index_only(AjIsland *island, int number, List *columns)
+aj_plan_index_only(AjIsland *island, int number)
 {
+	List *columns = aj_island_leaf(island, number)->columns;
 	AjPlanInput *input = &island->plan->inputs[number];
 	ListCell *cell;
 
@@ -232,5 +233,58 @@ aj_plan_index_only(AjIsland *island, int number, List *columns)
 					column == input->tid_column ||
 					index_returns(index, list_nth(columns, column));
 		}
+	}
+}
+
+static bool
+depends_on_outer_row(const IndexPath *scan)
+{
+	ListCell *cell;
+
+	foreach(cell, scan->indexclauses)
+	{
+		if (!bms_is_subset(lfirst_node(IndexClause, cell)->rinfo->clause_relids,
+						   scan->path.parent->relids))
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_lookup_like(const AjPlanInput *input, const IndexPath *scan)
+{
+	for (int i = 0; i < input->nlookups; i++)
+	{
+		if (input->lookups[i].index == scan->indexinfo->indexoid)
+			return input->lookups[i].nquals >= list_length(scan->indexclauses);
+	}
+	return false;
+}
+
+/* Do the lookups cover each index that this path probes for each outer row? */
+bool
+aj_lookups_replace(const AjPlanInput *input, const Path *path)
+{
+	ListCell *cell;
+
+	if (path->param_info == NULL)
+		return true;
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return !depends_on_outer_row((const IndexPath *) path) ||
+				   has_lookup_like(input, (const IndexPath *) path);
+		case T_BitmapHeapPath:
+			return aj_lookups_replace(
+				input, ((const BitmapHeapPath *) path)->bitmapqual);
+		case T_BitmapAndPath:
+			foreach(cell, ((const BitmapAndPath *) path)->bitmapquals)
+			{
+				if (!aj_lookups_replace(input, lfirst(cell)))
+					return false;
+			}
+			return true;
+		default:
+			return false;
 	}
 }

@@ -4,7 +4,8 @@
  *	  Find the joins that an eddy can run, and describe them.
  *
  * The planner works on stock's finished plan for a query level.  An island is a
- * subtree of inner joins in it; whatever lies beneath are the island's leaves.
+ * subtree of inner, left, semi and anti joins in it; whatever lies beneath are
+ * the island's leaves.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,8 +19,17 @@
 typedef struct AjLeaf
 {
 	RelOptInfo *rel;
-	Path *stock; /* as stock would run it, perhaps once for each outer row */
-	Path *path;	 /* to read it once through */
+	AjRole role;
+	List
+		*clauses; /* of a dependent leaf: the RestrictInfos that make a match */
+
+	Path *stock;	/* as stock would run it, perhaps once for each outer row */
+	Path *memoized; /* the same beneath stock's cache, or NULL */
+	Path *path;		/* to read it once through */
+	double probers; /* the rows that stock expects to join it to */
+	bool read_lazily;
+
+	List *columns; /* its part of the scan list */
 } AjLeaf;
 
 /* One of stock's joins, and the RestrictInfos that it applies. */
@@ -33,9 +43,11 @@ typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
-	List *leaves; /* in stock's order of joining */
+	PathTarget *target; /* its own, which outlasts it */
+	List *leaves;		/* in stock's order of joining */
 	List *steps;
-	List *clauses;				/* of all steps */
+	List *clauses;	/* of all steps, apart from those that make a match */
+	List *pathkeys; /* the first leaf's, if the eddy is to keep that order */
 	bool has_unhashed_equality; /* that stock could hash or merge by */
 
 	AjPlan *plan;
@@ -43,29 +55,70 @@ typedef struct AjIsland
 	List *children; /* paths */
 } AjIsland;
 
+/*
+ * Functions that return a string give a reason to leave the join to stock, or
+ * NULL if they have none.
+ */
+
 /* hook.c */
 extern void aj_planner_install(void);
 
 /* island.c */
 extern AjIsland *aj_island_find(PlannerInfo *root, Path *path);
 extern AjSet aj_island_inputs_of(const AjIsland *island, Relids relids);
+extern List *aj_island_all_clauses(const AjIsland *island);
 
 /* describe.c */
-extern bool aj_island_describe(AjIsland *island);
+extern const char *aj_island_describe(AjIsland *island);
+extern char *aj_rel_names(PlannerInfo *root, Relids relids);
+
+/* clauses.c */
+extern List *aj_in_stock_order(PlannerInfo *root, List *rinfos);
+extern List *aj_bare_clauses(List *rinfos);
+extern const char *aj_plan_clauses(AjIsland *island);
 
 /* keys.c */
-extern List *aj_plan_keys(AjIsland *island, List *clauses);
+extern bool aj_is_key_of(const AjIsland *island, RestrictInfo *rinfo,
+						 int input);
+extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 
 /* lookups.c */
 extern void aj_plan_lookups(AjIsland *island, int number);
-extern void aj_plan_index_only(AjIsland *island, int number, List *columns);
+extern void aj_plan_index_only(AjIsland *island, int number);
+extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
+
+/* loops.c */
+extern void aj_plan_loops(AjIsland *island, int number);
+extern bool aj_is_loop_path(const Path *path);
+extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
+extern void aj_finish_loop(AjPlanLoop *loop, NestLoop *plan);
+
+/* order.c */
+extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
+extern const char *aj_island_keep_order(AjIsland *island);
+extern void aj_plan_order(AjIsland *island);
+
+/* columns.c */
+extern List *aj_columns_of(void *exprs);
+extern const char *aj_check_columns(const AjIsland *island);
+extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
+extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
+
+/* path.c */
+extern void *aj_copy_path(const Path *path, Size size);
+extern JoinPath *aj_copy_join_path(const JoinPath *join);
+extern Path *aj_create_eddy_path(AjIsland *island);
 
 /* guards.c */
 extern bool aj_island_relies_on_order(const AjIsland *island);
 
 /* decide.c */
 extern bool aj_parent_may_stop_early(const PlannerInfo *root);
-extern bool aj_island_can_gain(const AjIsland *island);
+extern bool aj_island_is_tiny(const AjIsland *island);
+extern const char *aj_island_would_lose(const AjIsland *island);
+
+/* An eddy's cost, as a share of that of the joins that it replaces. */
+#define AJ_COST_SHARE 0.5
 
 static inline AjLeaf *
 aj_island_leaf(const AjIsland *island, int input)

@@ -35,6 +35,14 @@
 #define AJ_COST_HEAP_FETCH 300.0
 #define AJ_COST_PLANNER_UNIT 7000.0 /* so cpu_tuple_cost is 70 ns */
 
+/*
+ * Under SERIALIZABLE a scan locks its whole table, and so may make another
+ * transaction fail.  It must save this much to be worth that.
+ */
+#define AJ_COST_TABLE_LOCK 10000000.0
+
+#define AJ_COST_SORT_ROW 150.0
+
 /* Putting a tuple into a hash index is worth this many probes. */
 #define AJ_INSERT_PROBES 2.5
 

@@ -102,11 +102,16 @@ aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 	return aj_fork_decide(fork, best, tuples);
 }
 
-/* A fork has a choice for each input that is not expanded, in their order. */
+/* The choice for an input, or AJ_NONE if it is not ready. */
 static int
 choice_for(const AjFork *fork, int input)
 {
-	return aj_set_count(aj_set_minus(aj_set_first(input), fork->done));
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		if (fork->choices[i].target == input)
+			return i;
+	}
+	return AJ_NONE;
 }
 
 /*
@@ -123,11 +128,12 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 	for (int i = 0; i < policy->model.plan->ninputs; i++)
 	{
 		int input = route->order[i];
+		int number = choice_for(fork, input);
 		const AjChoice *choice;
 
-		if (aj_set_has(fork->done, input))
+		if (number == AJ_NONE)
 			continue;
-		choice = &fork->choices[choice_for(fork, input)];
+		choice = &fork->choices[number];
 		if (next == AJ_NONE)
 			next = input;
 		if (choice->kind != AJ_CHOICE_LOOKUP)
@@ -135,8 +141,9 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 		if (input == next)
 			break;
 		if (choice->probe == route->probes[input] && !choice->needless &&
+			!choice->probe->walks &&
 			route->tuples[input] * 2 >= route->tuples[next])
-			return choice_for(fork, input);
+			return number;
 	}
 	return choice_for(fork, next);
 }
@@ -148,7 +155,8 @@ cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
 
 	if (aj_model_can_look_up(model, probe))
 		access = Min(access, aj_model_lookup_cost(model, probe, tuples));
-	return access + tuples * aj_probe_row_cost(probe);
+	return access + tuples * (aj_probe_row_cost(probe) +
+							  aj_model_matching_cost(model, probe));
 }
 
 /*
@@ -164,7 +172,8 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 		const AjChoice *choice = &fork->choices[i];
 
 		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP &&
-			!aj_set_is_empty(choice->probe->keys) &&
+			!aj_set_is_empty(choice->probe->keys) && !choice->probe->walks &&
+			!aj_set_has(policy->model.idle, choice->target) &&
 			choice->probe->observed_at * AJ_STALE_AFTER <
 				policy->model.clock.total)
 			aj_set_add(&entrants, i);
@@ -221,9 +230,11 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	if (input->build_bytes > aj_budget_left(model->budget))
 		return false;
 	hashing = aj_model_hashing_cost(model, probe);
+	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
+		return false;
 	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing)
 		return true;
-	if (spent < AJ_TRIAL_SHARE * hashing || model->plan->first_rows)
+	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
 		return false;
 
 	aj_model_refresh_input(model, model->driver);

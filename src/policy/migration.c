@@ -334,14 +334,14 @@ aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
 {
 	const AjModel *model = &policy->model;
 	double future =
-		model->plan->first_rows ?
+		aj_model_wants_first_rows(model) ?
 			1 :
 			model->inputs[model->driver].rows / Max(model->driven, 1);
 	AjSet available = AJ_EMPTY_SET;
 	double best_gain = 0;
 	AjChain trial;
 
-	for (int i = 0; i < model->plan->ninputs; i++)
+	aj_set_foreach(i, model->plan->inner)
 	{
 		if (i != model->driver && model->inputs[i].exhausted &&
 			!aj_set_has(taken, i))

@@ -34,10 +34,32 @@
  */
 #define AJ_LEAST_SELECTIVITY 1e-15
 
+/* Nobody writes an anti join in the belief that it will return nothing. */
+#define AJ_LEAST_UNMATCHED 0.25
+
 static bool
 reads_pages(const AjInputModel *input)
 {
 	return input->plan->child == AJ_NONE;
+}
+
+/* An input comes after all that it depends on, so one pass backwards will do. */
+static AjSet
+find_idle_inputs(const AjModel *model)
+{
+	const AjPlan *plan = model->plan;
+	AjSet wanted = AJ_EMPTY_SET;
+	AjSet idle = AJ_EMPTY_SET;
+
+	for (int i = plan->ninputs; i-- > 0;)
+	{
+		if (plan->inputs[i].role == AJ_ROLE_LEFT && !aj_set_has(wanted, i) &&
+			model->inputs[i].conditions == NIL)
+			aj_set_add(&idle, i);
+		else
+			wanted = aj_set_union(wanted, plan->inputs[i].after);
+	}
+	return idle;
 }
 
 void
@@ -63,6 +85,7 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget,
 		aj_set_foreach(i, plan->conditions[c].inputs) model->inputs[i]
 			.conditions = lappend_int(model->inputs[i].conditions, c);
 	}
+	model->idle = find_idle_inputs(model);
 }
 
 void
@@ -88,8 +111,8 @@ aj_model_forget_retired(AjModel *model, int number, double stored)
 
 	input->stored = stored;
 	input->unstored = input->retired = 0;
-	input->can_look_up =
-		input->plan->nlookups > 0 && !aj_set_has(model->streams, number);
+	input->can_look_up = input->plan->nlookups + input->plan->nloops > 0 &&
+						 !aj_set_has(model->streams, number);
 }
 
 /* The input's scan starts again, and its SteM is empty. */
@@ -211,8 +234,8 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 	}
 }
 
-AjProbeModel *
-aj_model_probe(AjModel *model, int input, AjSet keys)
+static AjProbeModel *
+find_probe(AjModel *model, int input, AjSet keys, int loop)
 {
 	const AjPlan *plan = model->plan;
 	AjProbeModel *probe;
@@ -222,7 +245,7 @@ aj_model_probe(AjModel *model, int input, AjSet keys)
 	foreach(cell, model->inputs[input].probes)
 	{
 		probe = lfirst(cell);
-		if (aj_set_equal(probe->keys, keys))
+		if (aj_set_equal(probe->keys, keys) && probe->loop == loop)
 			return probe;
 	}
 
@@ -230,17 +253,106 @@ aj_model_probe(AjModel *model, int input, AjSet keys)
 	probe = palloc0(sizeof(AjProbeModel));
 	probe->input = input;
 	probe->keys = keys;
-	probe->unique = is_unique_on(&plan->inputs[input], keys);
+	probe->loop = loop;
+	probe->unique = is_unique_on(&plan->inputs[input], keys) ||
+					(plan->inputs[input].role == AJ_ROLE_DISTINCT &&
+					 aj_set_equal(keys, plan->inputs[input].keys));
 	probe->selectivity = 1 / distinct_keys(plan, input, keys);
 	aj_set_foreach(key, keys)
 	{
 		for (int i = 0; i < plan->keys[key].nmembers; i++)
 			probe->selectivity *= 1 - plan->keys[key].members[i].null_fraction;
 	}
-	choose_lookup(plan, probe);
+	probe->walks = loop != AJ_NONE;
+	if (loop == AJ_NONE)
+		choose_lookup(plan, probe);
+	else
+	{
+		probe->lookup = AJ_NONE;
+		probe->key_cost =
+			plan->inputs[input].loops[loop].cost * AJ_COST_PLANNER_UNIT;
+	}
 	model->inputs[input].probes = lappend(model->inputs[input].probes, probe);
 	MemoryContextSwitchTo(caller);
 	return probe;
+}
+
+/* The probe by some keys, for tuples that use no nested loop. */
+AjProbeModel *
+aj_model_probe(AjModel *model, int input, AjSet keys)
+{
+	return find_probe(model, input, keys, AJ_NONE);
+}
+
+/*
+ * aj_model_probe_from
+ *		The probe for tuples that have joined some inputs, and so know some keys.
+ *
+ * A B-tree lookup beats a nested loop, unless that narrows its search by a
+ * condition as well.  A walk cannot tell a distinct input's rows apart, and so
+ * must know all of its keys.
+ */
+AjProbeModel *
+aj_model_probe_from(AjModel *model, int input, AjSet joined, AjSet known_keys)
+{
+	const AjPlanInput *plan = model->inputs[input].plan;
+	AjSet keys = aj_set_intersect(known_keys, plan->keys);
+	AjProbeModel *probe = aj_model_probe(model, input, keys);
+	int best = AJ_NONE;
+
+	if (plan->nloops == 0 || aj_set_has(model->streams, input) ||
+		(plan->role == AJ_ROLE_DISTINCT && !aj_set_equal(keys, plan->keys)))
+		return probe;
+	for (int i = 0; i < plan->nloops; i++)
+	{
+		const AjPlanLoop *loop = &plan->loops[i];
+
+		if (aj_set_within(loop->after, joined) &&
+			(probe->lookup == AJ_NONE ||
+			 (!probe->unique && !aj_set_is_empty(loop->enforced))) &&
+			(best == AJ_NONE || loop->cost < plan->loops[best].cost))
+			best = i;
+	}
+	return best == AJ_NONE ? probe : find_probe(model, input, keys, best);
+}
+
+/* The rows that have a tuple's keys, by the planner's selectivity. */
+static double
+planned_candidates(const AjModel *model, const AjProbeModel *probe)
+{
+	double rows = probe->selectivity * model->inputs[probe->input].rows;
+
+	return probe->unique ? Min(rows, 1) : rows;
+}
+
+/* What it costs for each tuple to test a dependent input's match lists. */
+double
+aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	double prior = planned_candidates(model, probe) * AJ_COST_EXPR;
+
+	if (model->inputs[probe->input].plan->match_conditions == NIL)
+		return 0;
+	return (probe->matching.cost + AJ_PRIOR_TUPLES * prior) /
+		   (probe->matching.in + AJ_PRIOR_TUPLES);
+}
+
+/* What a nested loop saves each tuple by returning only rows that pass conditions. */
+static double
+loop_saving(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjPlanInput *plan = model->inputs[probe->input].plan;
+	const AjRate *rate;
+
+	if (probe->loop == AJ_NONE ||
+		aj_set_is_empty(plan->loops[probe->loop].enforced))
+		return 0;
+	if (aj_role_is_dependent(plan->role))
+		return aj_model_matching_cost(model, probe);
+	rate =
+		&model->conditions[aj_set_next(&plan->loops[probe->loop].enforced, -1)];
+	return planned_candidates(model, probe) *
+		   (AJ_COST_MATCH + rate->cost / rate->in);
 }
 
 /* Matches are recorded as if no row of the input had been retired. */
@@ -264,6 +376,30 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 	probe->observed_at = model->clock.total;
 }
 
+/* Pairs that a nested loop never returned count as having failed its condition. */
+void
+aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
+					  double matches, double cost)
+{
+	AjInputModel *input = &model->inputs[probe->input];
+	AjSet enforced = aj_probe_enforced_conditions(model, probe);
+	double pairs = Max(tuples * planned_candidates(model, probe), matches);
+
+	aj_rate_add(&probe->fetches, tuples, tuples, cost, AJ_FILTER_MEMORY);
+	input->lookup_cost =
+		Max(input->lookup_cost + cost - tuples * loop_saving(model, probe), 0);
+	if (aj_set_is_empty(enforced))
+		aj_model_observe_probe(model, probe, tuples, matches);
+	aj_set_foreach(c, enforced)
+	{
+		AjRate *rate = &model->conditions[c];
+
+		aj_rate_add(rate, pairs, matches, pairs * rate->cost / rate->in,
+					AJ_JOIN_MEMORY);
+		pairs = matches;
+	}
+}
+
 /* The rows that a scan of heap pages has yet to keep, and its cost. */
 static double
 estimate_pages(AjInputModel *input, double pace, bool is_stream)
@@ -282,6 +418,8 @@ estimate_pages(AjInputModel *input, double pace, bool is_stream)
 
 	input->scan_cost = pages * (input->scan.cost + AJ_PRIOR_PAGES * page_cost) /
 					   (input->scan.in + AJ_PRIOR_PAGES);
+	if (input->read == 0)
+		input->scan_cost += input->startup_cost;
 	/* A stream's near future matters most, and is more like its recent past. */
 	if (is_stream)
 		return pages * density * (input->recent.out + AJ_PRIOR_ROWS * planned) /
@@ -382,20 +520,45 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 	return Min(selectivity, 1);
 }
 
+/* What a join in this role returns for a tuple with about that many matches. */
+static double
+results_of(AjRole role, double matches)
+{
+	double unmatched = exp(-matches);
+
+	switch (role)
+	{
+		case AJ_ROLE_LEFT:
+			return Max(matches, 1);
+		case AJ_ROLE_SEMI:
+			return 1 - unmatched;
+		case AJ_ROLE_ANTI:
+			return Max(unmatched, AJ_LEAST_UNMATCHED);
+		default:
+			return matches;
+	}
+}
+
 /* Matches for each tuple, as of the last refresh. */
 double
 aj_model_fanout(AjModel *model, AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
+	bool dependent = aj_role_is_dependent(input->plan->role);
 	double all_rows = input->rows + input->retired;
 	double prior;
 
-	if (aj_set_is_empty(probe->keys))
+	if (aj_set_is_empty(probe->keys) && !dependent)
 		return input->rows;
 	if (probe->refreshed == model->refreshes)
 		return probe->fanout;
 
-	prior = prior_selectivity(model, probe) * all_rows;
+	if (dependent)
+		prior =
+			results_of(input->plan->role, planned_candidates(model, probe) *
+											  input->plan->match_selectivity);
+	else
+		prior = prior_selectivity(model, probe) * all_rows;
 	if (probe->unique)
 		prior = Min(prior, 1);
 	probe->fanout = (probe->matches.out + AJ_PRIOR_TUPLES * prior) /
@@ -467,10 +630,15 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return probe->lookup != AJ_NONE && input->can_look_up && !input->exhausted;
+	return (probe->lookup != AJ_NONE || probe->loop != AJ_NONE) &&
+		   input->can_look_up &&
+		   (!input->exhausted || loop_saving(model, probe) > 0);
 }
 
-/* The cost of serving that many more tuples from the B-tree and its cache. */
+/*
+ * The cost of serving that many more tuples by lookups, less what those save
+ * after the probe; so it can be negative.
+ */
 double
 aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 					 double tuples)
@@ -482,5 +650,6 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 					  (seen->out + AJ_PRIOR_TUPLES);
 
 	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
-		   Min(misses, probe->lookup_keys) * key_cost;
+		   (probe->walks ? tuples * (key_cost - loop_saving(model, probe)) :
+						   Min(misses, probe->lookup_keys) * key_cost);
 }

@@ -30,7 +30,10 @@ typedef struct AjRate
 #define AJ_FILTER_MEMORY 2048.0
 #define AJ_JOIN_MEMORY 32768.0
 
-/* Probing one input by one set of keys. */
+/*
+ * Probing one input by one set of keys.  For a dependent input, "matches" are
+ * whatever its join returns.
+ */
 typedef struct AjProbeModel
 {
 	int input;
@@ -50,8 +53,13 @@ typedef struct AjProbeModel
 	double pairs;
 	double matched_pairs;
 
-	/* The best B-tree for these keys, if any. */
+	/* For a dependent input: tuples in, and the cost of testing their lists. */
+	AjRate matching;
+
+	/* The best B-tree for these keys, or else the nested loop, if any. */
 	int lookup;
+	int loop;
+	bool walks;			/* it is asked for one tuple at a time */
 	double lookup_keys; /* how many different ones there may be */
 	double key_cost;
 	AjRate fetches; /* tuples in, keys fetched out */
@@ -72,8 +80,8 @@ typedef struct AjInputModel
 	bool exhausted;
 	double pages; /* for heap pages only */
 	double pages_read;
-	double expected;	 /* for a child only: the rows that it will return */
-	double startup_cost; /* for a child only */
+	double expected; /* for a child only: the rows that it will return */
+	double startup_cost;
 	double read;
 	double kept;
 	AjRate scan;		 /* pages or a child's rows in, and cost */
@@ -110,6 +118,7 @@ typedef struct AjModel
 	AjPace fetching;
 	uint64 refreshes;
 
+	AjSet idle;	   /* left joins that no other step has any use for */
 	AjSet streams; /* the inputs that are read in turn */
 	int driver;
 	double driven; /* rows, since it became the driver or the scan began */
@@ -118,6 +127,12 @@ typedef struct AjModel
 extern void aj_model_init(AjModel *model, const AjPlan *plan,
 						  const AjBudget *budget, AjSet streams);
 extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
+extern AjProbeModel *aj_model_probe_from(AjModel *model, int input,
+										 AjSet joined, AjSet known_keys);
+extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
+								  double tuples, double matches, double cost);
+extern double aj_model_matching_cost(const AjModel *model,
+									 const AjProbeModel *probe);
 extern void aj_model_set_driver(AjModel *model, int driver);
 extern void aj_model_forget_retired(AjModel *model, int number, double stored);
 extern void aj_model_forget_scan(AjModel *model, int number);
@@ -186,6 +201,31 @@ aj_probe_row_cost(const AjProbeModel *probe)
 {
 	return AJ_COST_HASH_ROW +
 		   AJ_COST_HASH_PART * Max(aj_set_count(probe->keys) - 1, 0);
+}
+
+/* Rows that are not in the order that is wanted must all be found to be sorted. */
+static inline bool
+aj_model_wants_first_rows(const AjModel *model)
+{
+	return model->plan->first_rows &&
+		   (model->plan->nsort_keys == 0 || model->driver == 0);
+}
+
+static inline bool
+aj_probe_is_cross_product(const AjModel *model, const AjProbeModel *probe)
+{
+	return aj_set_is_empty(probe->keys) && probe->loop == AJ_NONE &&
+		   aj_set_has(model->plan->inner, probe->input);
+}
+
+/* Those of the plan's conditions that the probe's nested loop applies. */
+static inline AjSet
+aj_probe_enforced_conditions(const AjModel *model, const AjProbeModel *probe)
+{
+	return probe->loop != AJ_NONE &&
+				   aj_set_has(model->plan->inner, probe->input) ?
+			   model->plan->inputs[probe->input].loops[probe->loop].enforced :
+			   AJ_EMPTY_SET;
 }
 
 #endif

@@ -84,7 +84,8 @@ static const AjPolicyMethods *const policies[] = {
 static bool
 uses_migration(const AjPolicy *policy)
 {
-	if (aj_migration == AJ_MIGRATION_OFF || policy->model.plan->ninputs < 3)
+	if (aj_migration == AJ_MIGRATION_OFF ||
+		aj_set_count(policy->model.plan->inner) < 3)
 		return false;
 	return aj_state == AJ_STATE_STAIR ||
 		   (aj_state == AJ_STATE_AUTO && policy->switches_driver);
@@ -120,6 +121,23 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 		aj_migration_schedule(policy, 0);
 	else
 		policy->next_migration = INFINITY;
+}
+
+/* What was learnt still holds, but the next scan must again try for its order. */
+void
+aj_policy_rescan(AjPolicy *policy)
+{
+	AjModel *model = &policy->model;
+
+	if (model->plan->nsort_keys > 0 && model->driver != 0)
+	{
+		model->driver = 0;
+		for (int i = 0; i < model->plan->ninputs; i++)
+			policy->route.order[i] = i;
+	}
+	aj_model_set_driver(model, model->driver);
+	policy->scan_started = policy->reviewed_at = model->clock.total;
+	policy->ordered_time = policy->unordered_time = 0;
 }
 
 /* Records what a choice did with one batch. */

@@ -117,12 +117,17 @@ struct AjPolicy
 	double next_scout;
 	double next_migration;
 	double batch_started;
+	double scan_started;
+	double reviewed_at;
+	double ordered_time; /* in this scan, with the ordered driver and without */
+	double unordered_time;
 	double explored; /* spent on trying other joins */
 };
 
 /* policy.c */
 extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
 						   const AjBudget *budget);
+extern void aj_policy_rescan(AjPolicy *policy);
 extern void aj_fork_observe(AjFork *fork, int number, double in, double out,
 							double cost);
 

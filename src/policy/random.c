@@ -45,13 +45,13 @@ next_size(AjPolicy *policy, int size, double cost)
 }
 
 static int
-choose_source(AjPolicy *policy, AjSet open)
+choose_input(AjPolicy *policy, AjSet inputs)
 {
-	int input = aj_set_next(&open, -1);
+	int input = aj_set_next(&inputs, -1);
 
-	for (int skipped = below(policy, aj_set_count(open)); skipped > 0;
+	for (int skipped = below(policy, aj_set_count(inputs)); skipped > 0;
 		 skipped--)
-		input = aj_set_next(&open, input);
+		input = aj_set_next(&inputs, input);
 	return input;
 }
 
@@ -73,7 +73,7 @@ review(AjPolicy *policy, bool may_switch)
 	{
 		policy->next_full_review = policy->earliest_review =
 			policy->next_review;
-		verdict.driver = below(policy, policy->model.plan->ninputs);
+		verdict.driver = choose_input(policy, policy->model.plan->inner);
 		verdict.restart = below(policy, 2) == 0;
 	}
 	return verdict;
@@ -96,7 +96,7 @@ const AjPolicyMethods aj_random_policy = {
 	.choose_join = choose,
 	.prefers_hash = prefers_hash,
 	.next_size = next_size,
-	.choose_source = choose_source,
+	.choose_source = choose_input,
 	.review = review,
 	.choose_scout = choose_scout,
 };

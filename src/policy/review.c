@@ -56,6 +56,26 @@ aj_review_soon(AjPolicy *policy)
 		Min(policy->next_full_review, policy->earliest_review);
 }
 
+/*
+ * The ordered driver is taken to be half way to the last row that is wanted.
+ * Others may have been misjudged, so it gets its turn again once they have had
+ * twice its time.
+ */
+static void
+judge_order(AjPolicy *policy, AjSearch *search)
+{
+	const AjModel *model = &policy->model;
+	const AjInputModel *ordered = &model->inputs[0];
+	double elapsed = model->clock.total - policy->reviewed_at;
+
+	*(model->driver == 0 ? &policy->ordered_time : &policy->unordered_time) +=
+		elapsed;
+	policy->reviewed_at = model->clock.total;
+	search->share = Min((ordered->retired + 1) / Max(ordered->rows, 1), 1);
+	search->least_ordered = search->share < 1 ? policy->ordered_time : 0;
+	search->least_unordered = policy->unordered_time - policy->ordered_time;
+}
+
 /* Brings the model and the current route's estimates up to date. */
 static AjSearch
 begin_search(AjPolicy *policy)
@@ -64,13 +84,17 @@ begin_search(AjPolicy *policy)
 	AjSearch search = {.model = model, .share = 1};
 
 	aj_model_refresh(model);
+	if (model->plan->nsort_keys > 0)
+		judge_order(policy, &search);
 	aj_route_evaluate(&search, &policy->route);
 
 	/* A parent that may stop early is taken to have had half of its rows. */
-	if (model->plan->first_rows && policy->route.cost > model->clock.total)
+	if (model->plan->first_rows && model->plan->nsort_keys == 0 &&
+		policy->route.cost > model->clock.total - policy->scan_started)
 	{
-		search.share = Max(model->clock.total, AJ_LEAST_GAIN) /
-					   (policy->route.cost + AJ_LEAST_GAIN);
+		search.share =
+			Max(model->clock.total - policy->scan_started, AJ_LEAST_GAIN) /
+			(policy->route.cost + AJ_LEAST_GAIN);
 		aj_route_evaluate(&search, &policy->route);
 	}
 	policy->version++;
@@ -110,10 +134,11 @@ improve_driver(AjPolicy *policy, AjSearch *search)
 						 policy->route.cost - AJ_LEAST_GAIN);
 
 	policy->best.cost = to_beat;
-	for (int input = 0; input < model->plan->ninputs; input++)
+	aj_set_foreach(input, model->plan->inner)
 	{
 		if (input == model->driver ||
-			model->inputs[input].scan_cost * search->share >= policy->best.cost)
+			model->inputs[input].scan_cost * aj_search_share(search, input) >=
+				policy->best.cost)
 			continue;
 		aj_route_search(search, input, &policy->trial);
 		if (policy->trial.cost < policy->best.cost)
@@ -197,7 +222,7 @@ aj_review_choose_scout(AjPolicy *policy)
 	if (policy->version == 0 ||
 		aj_budget_left(model->budget) < model->budget->limit / 2)
 		return AJ_NONE;
-	for (int i = 0; i < model->plan->ninputs; i++)
+	aj_set_foreach(i, model->plan->inner)
 	{
 		const AjInputModel *input = &model->inputs[i];
 

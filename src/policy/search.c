@@ -74,13 +74,13 @@ static AjPrefix
 begin_route(const AjSearch *search, int driver)
 {
 	const AjInputModel *input = &search->model->inputs[driver];
+	double share = aj_search_share(search, driver);
 
 	return (AjPrefix){
 		.inputs = aj_set_of(driver),
-		.keys = input->plan->keys,
-		.tuples = input->rows * search->share,
-		.cost =
-			(input->scan_cost + input->stored * AJ_COST_MATCH) * search->share,
+		.keys = aj_plan_known_keys(search->model->plan, aj_set_of(driver)),
+		.tuples = input->rows * share,
+		.cost = (input->scan_cost + input->stored * AJ_COST_MATCH) * share,
 	};
 }
 
@@ -102,7 +102,9 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 	else if (!input->can_look_up)
 		prefix->fixed_cost +=
 			input->build_cost / uses + excess * AJ_COST_EXCESS_BYTE;
-	prefix->cost += cost + prefix->tuples * aj_probe_row_cost(probe);
+	prefix->cost +=
+		cost + prefix->tuples * (aj_probe_row_cost(probe) +
+								 aj_model_matching_cost(model, probe));
 }
 
 static AjPrefix
@@ -111,12 +113,13 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 	AjModel *model = search->model;
 	const AjPlan *plan = model->plan;
 	const AjInputModel *input = &model->inputs[number];
-	AjSet probing_keys = aj_set_intersect(previous->keys, input->plan->keys);
+
 	AjPrefix prefix = *previous;
 	ListCell *cell;
 
 	prefix.previous = previous;
-	prefix.probe = aj_model_probe(model, number, probing_keys);
+	prefix.probe =
+		aj_model_probe_from(model, number, previous->inputs, previous->keys);
 	aj_set_add(&prefix.inputs, number);
 	prefix.keys = aj_set_union(aj_set_union(prefix.keys, input->plan->keys),
 							   aj_plan_spanned_keys(plan, prefix.inputs));
@@ -157,26 +160,53 @@ aj_route_evaluate(AjSearch *search, AjRoute *route)
 		route->tuples[input] = previous.tuples;
 	}
 	route->cost = prefix.cost;
+	if (search->model->plan->nsort_keys > 0)
+		route->cost = route->order[0] == 0 ?
+						  Max(route->cost, search->least_ordered) :
+						  Max(route->cost + prefix.tuples * AJ_COST_SORT_ROW,
+							  search->least_unordered);
 }
 
-/* The inputs that are worth trying next. */
+static bool
+has_ready_loop(const AjPlanInput *input, AjSet joined)
+{
+	for (int i = 0; i < input->nloops; i++)
+	{
+		if (aj_set_within(input->loops[i].after, joined))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The inputs that are worth trying next.  Idle left joins drop no tuple, so they
+ * wait until the end, and then keep the planner's order.
+ */
 static AjSet
 candidates(const AjModel *model, const AjPrefix *prefix)
 {
-	AjSet remaining =
-		aj_set_minus(aj_set_first(model->plan->ninputs), prefix->inputs);
-	AjSet connected = AJ_EMPTY_SET;
+	const AjPlan *plan = model->plan;
+	AjSet ready = aj_plan_ready_inputs(plan, prefix->inputs);
+	AjSet useful = aj_set_minus(ready, model->idle);
+	AjSet connected = aj_set_minus(useful, plan->inner);
+	AjSet unconnected = aj_set_intersect(useful, plan->inner);
 	AjSet tiny = AJ_EMPTY_SET;
+	bool any_inner = false;
 
-	aj_set_foreach(input, remaining)
+	if (aj_set_is_empty(useful))
+		return aj_set_of(aj_set_next(&ready, -1));
+	aj_set_foreach(input, unconnected)
 	{
-		if (aj_set_overlap(model->plan->inputs[input].keys, prefix->keys))
+		if (aj_set_overlap(plan->inputs[input].keys, prefix->keys) ||
+			has_ready_loop(&plan->inputs[input], prefix->inputs))
+		{
 			aj_set_add(&connected, input);
+			any_inner = true;
+		}
 		else if (model->inputs[input].rows <= AJ_TINY_INPUT_ROWS)
 			aj_set_add(&tiny, input);
 	}
-	return aj_set_is_empty(connected) ? remaining :
-										aj_set_union(connected, tiny);
+	return any_inner ? aj_set_union(connected, tiny) : useful;
 }
 
 /* Keeps the best prefixes, and no two over the same inputs. */

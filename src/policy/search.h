@@ -26,11 +26,23 @@ typedef struct AjSearch
 	AjModel *model;
 	double share; /* of the remaining result that the parent will want */
 	double work;  /* nominal cost of the searching done */
+
+	/* For the ordered variant: no less is left than this, in order and not. */
+	double least_ordered;
+	double least_unordered;
 } AjSearch;
 
 extern void aj_route_init(AjRoute *route, int ninputs);
 extern void aj_route_evaluate(AjSearch *search, AjRoute *route);
 extern void aj_route_search(AjSearch *search, int driver, AjRoute *route);
 extern double aj_route_search_cost(int ninputs);
+
+/* Only the ordered driver can stop early if the rows are wanted in order. */
+static inline double
+aj_search_share(const AjSearch *search, int driver)
+{
+	return search->model->plan->nsort_keys > 0 && driver != 0 ? 1 :
+																search->share;
+}
 
 #endif

@@ -20,12 +20,16 @@
 /* The share of the tuples at a fork that try another edge. */
 #define AJ_EXPLORING_SHARE 0.01
 
+/* In nanoseconds. */
+#define AJ_NOTICEABLE_WAIT 500000.0
+
 /*
  * aj_symmetric_choose_streams
  *		The inputs that are to be read in turn; none, for the driven way.
  *
  * A single slow input can simply drive.  With several, the driven way would
- * have to wait for all but one to end before it had a first row.
+ * have to wait for all but one to end before it had a first row.  It would also
+ * have to wait for a large input without an index, where a nested loop does not.
  */
 AjSet
 aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
@@ -34,16 +38,20 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 
 	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
 		turns == AJ_TURNS_ON)
-		return aj_set_first(plan->ninputs);
-	for (int i = 0; i < plan->ninputs; i++)
+		return plan->inner;
+	if (turns != AJ_TURNS_AUTO || !plan->first_rows || plan->nsort_keys > 0)
+		return AJ_EMPTY_SET;
+	aj_set_foreach(i, plan->inner)
 	{
-		if (plan->inputs[i].may_be_slow)
+		const AjPlanInput *input = &plan->inputs[i];
+
+		if (input->may_be_slow)
 			aj_set_add(&slow, i);
+		if (input->read_lazily && input->nlookups + input->nloops == 0 &&
+			input->scan_cost * AJ_COST_PLANNER_UNIT > AJ_NOTICEABLE_WAIT)
+			slow = aj_set_with(aj_set_with(slow, 0), i);
 	}
-	return turns == AJ_TURNS_AUTO && plan->first_rows &&
-				   aj_set_count(slow) > 1 ?
-			   slow :
-			   AJ_EMPTY_SET;
+	return aj_set_count(slow) > 1 ? slow : AJ_EMPTY_SET;
 }
 
 /*

@@ -16,9 +16,9 @@
 #define AJ_CROSS_PRODUCT_WEIGHT 1e30
 
 void
-aj_tree_init(AjTree *tree, int ninputs)
+aj_tree_init(AjTree *tree, const AjPlan *plan)
 {
-	tree->nends = 2 * (ninputs - 1);
+	tree->nends = 2 * (aj_set_count(plan->inner) - 1);
 	tree->ends = palloc(sizeof(AjEnd) * tree->nends);
 }
 
@@ -60,9 +60,9 @@ edge_weight(AjPolicy *policy, int a, int b, bool at_random)
 
 /* Each edge adds a leaf, whose side is all that is later added beneath it. */
 static void
-find_sides(AjTree *tree, int ninputs)
+find_sides(AjTree *tree, const AjPlan *plan)
 {
-	AjSet *beneath = palloc0(sizeof(AjSet) * ninputs);
+	AjSet *beneath = palloc0(sizeof(AjSet) * plan->ninputs);
 
 	for (int end = tree->nends - 2; end >= 0; end -= 2)
 	{
@@ -70,7 +70,7 @@ find_sides(AjTree *tree, int ninputs)
 		AjEnd *lower = &tree->ends[aj_opposite_end(end)];
 
 		lower->side = aj_set_with(beneath[lower->input], lower->input);
-		upper->side = aj_set_minus(aj_set_first(ninputs), lower->side);
+		upper->side = aj_set_minus(plan->inner, lower->side);
 		beneath[upper->input] =
 			aj_set_union(beneath[upper->input], lower->side);
 	}
@@ -81,8 +81,8 @@ find_sides(AjTree *tree, int ninputs)
 void
 aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 {
-	const int ninputs = policy->model.plan->ninputs;
-	AjSet outside = aj_set_minus(aj_set_first(ninputs), aj_set_of(0));
+	const AjPlan *plan = policy->model.plan;
+	AjSet outside = aj_set_minus(plan->inner, aj_set_of(0));
 	double weights[AJ_SET_SIZE] = {0};
 	int nearest[AJ_SET_SIZE] = {0};
 	int added = 0;
@@ -109,7 +109,7 @@ aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 		aj_set_remove(&outside, best);
 		added = best;
 	}
-	find_sides(tree, ninputs);
+	find_sides(tree, plan);
 }
 
 /*

@@ -24,7 +24,7 @@ typedef struct AjTree
 	AjEnd *ends;
 } AjTree;
 
-extern void aj_tree_init(AjTree *tree, int ninputs);
+extern void aj_tree_init(AjTree *tree, const AjPlan *plan);
 extern void aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random);
 extern int aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner);
 extern bool aj_tree_has_edge(const AjTree *tree, const AjEnd *end);

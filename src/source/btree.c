@@ -335,11 +335,14 @@ take_heap_tuple(AjBtree *btree)
 	window->nrows++;
 }
 
-/* Adds the key's rows to the window; false if that fills before they end. */
+/*
+ * Adds the key's rows to the window, until that is full with "limit" rows.
+ * True if they have ended.
+ */
 bool
-aj_btree_fetch(AjBtree *btree)
+aj_btree_fetch(AjBtree *btree, int limit)
 {
-	while (!aj_window_is_full(btree->window, btree->schema->batch_size))
+	while (!aj_window_is_full(btree->window, limit))
 	{
 		ItemPointer tid = index_getnext_tid(btree->desc, ForwardScanDirection);
 

@@ -22,7 +22,7 @@ extern AjWindow *aj_btree_begin(AjBtree *btree, const AjRetired *retired);
 extern void aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions,
 						  int n);
 extern void aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position);
-extern bool aj_btree_fetch(AjBtree *btree);
+extern bool aj_btree_fetch(AjBtree *btree, int limit);
 extern void aj_btree_finish(AjBtree *btree);
 
 #endif

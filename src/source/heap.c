@@ -72,7 +72,7 @@ take_tuples(AjHeapScan *heap, int n)
 			page, PageGetItemId(page, offsets[i]));
 		aj_prefetch(&tuples[i]->t_hoff);
 	}
-	if (schema->layout.stored[schema->plan->tid_column])
+	if (schema->reads_tids)
 	{
 		Datum *tids =
 			aj_window_buffer(window, schema->plan->tid_column)->values;

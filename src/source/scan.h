@@ -8,7 +8,7 @@
 #ifndef AJ_SOURCE_SCAN_H
 #define AJ_SOURCE_SCAN_H
 
-#include "source/window.h"
+#include "source/child.h"
 
 typedef struct AjScan AjScan;
 
@@ -36,7 +36,7 @@ struct AjScan
 };
 
 extern AjScan *aj_heap_scan_create(const AjSchema *schema, Snapshot snapshot);
-extern AjScan *aj_child_scan_create(const AjSchema *schema, PlanState *child);
+extern AjScan *aj_child_scan_create(const AjSchema *schema, AjChild *child);
 
 /* Makes the next rows the contents of a batch. */
 static inline void

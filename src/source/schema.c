@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/hash.h"
+#include "access/sysattr.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 
@@ -102,15 +103,15 @@ add_scan_columns(AjSchema *schema, ScanState *node, const Bitmapset *needed)
 
 		if (column == input->tid_column)
 		{
-			/* Only lookups ask whether a TID has been retired. */
 			schema->range_index = var->varno;
+			schema->reads_tids |= input->has_tids;
 			add_column(schema, (AjColumnDef){.origin = AJ_FROM_TID}, word_type,
-					   input->nlookups > 0 && (input->child == AJ_NONE ||
-											   column < input->child_columns));
+					   input->has_tids);
 			continue;
 		}
 		if (input->tid_column != AJ_NONE)
 			def.attribute = var->varattno;
+		schema->reads_tids |= def.attribute == SelfItemPointerAttributeNumber;
 		add_column(schema, def,
 				   (AjColumnType){attribute->attlen, attribute->attbyval},
 				   bms_is_member(place, needed));
@@ -142,4 +143,17 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 		schema->table = ExecOpenScanRelation(evaluator->node->ps.state,
 											 schema->range_index, eflags);
 	return schema;
+}
+
+/* Some of the input's own keys in n of its rows.  The caller frees the parts. */
+AjKeys
+aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
+			   const uint32 *ids, int n, MemoryContext scratch)
+{
+	AjKeys result = {n, 0, palloc(sizeof(AjKeyPart) * aj_set_count(keys)),
+					 scratch};
+
+	aj_set_foreach(key, keys) aj_key_part_init(&result.parts[result.nparts++],
+											   schema->keys[key], rows, ids);
+	return result;
 }

@@ -37,6 +37,7 @@ typedef struct AjSchema
 	const AjPlanInput *plan;
 	Index range_index; /* 0 unless the eddy opens the table */
 	Relation table;
+	bool reads_tids; /* to retire rows by, or for a ctid column */
 	int batch_size;
 	AjLayout layout;
 	AjColumnDef *columns;
@@ -49,6 +50,8 @@ extern AjSchema *aj_schema_create(const AjPlan *plan, int input,
 								  AjEvaluator *evaluator,
 								  const Bitmapset *needed, int batch_size,
 								  int eflags);
+extern AjKeys aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
+							 const uint32 *ids, int n, MemoryContext scratch);
 extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key,
 							 const AjPlanMember *member);
 extern void aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key,

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -34,6 +35,22 @@ aj_window_buffer(AjWindow *window, int column)
 }
 
 static void
+decode_ctids(AjWindow *window, const uint32 *ids, int n, Datum *values)
+{
+	const Datum *tids =
+		window->rows.columns[window->schema->plan->tid_column].values;
+	ItemPointer pointers =
+		MemoryContextAlloc(window->values, sizeof(ItemPointerData) * n);
+
+	for (int i = 0; i < n; i++)
+	{
+		ItemPointerSet(&pointers[i], (BlockNumber) (tids[ids[i]] >> 16),
+					   (OffsetNumber) tids[ids[i]]);
+		values[ids[i]] = PointerGetDatum(&pointers[i]);
+	}
+}
+
+static void
 decode_column(AjRows *rows, int column)
 {
 	AjWindow *window = (AjWindow *) rows;
@@ -55,6 +72,12 @@ decode_column(AjRows *rows, int column)
 					  buffer->values);
 		MemoryContextSwitchTo(caller);
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
+	}
+	else if (def->attribute == SelfItemPointerAttributeNumber &&
+			 window->deformer)
+	{
+		decode_ctids(window, ids, window->batch->size, buffer->values);
+		rows->columns[column] = (AjColumn){buffer->values, NULL};
 	}
 	else if (def->origin == AJ_FROM_SOURCE && window->deformer)
 		aj_deform_column(window->deformer, column, ids, window->batch->size);

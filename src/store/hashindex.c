@@ -282,7 +282,8 @@ aj_hash_index_lookup(AjHashIndex *index, const bool *dead, const AjKeys *keys,
  * aj_hash_index_expand
  *		Continue a walk through the lists of "groups", for up to "limit" matches.
  *
- * Each match is a position in "groups" and an entry.
+ * Each match is a position in "groups" and an entry.  A position without a group
+ * counts as one match, with AJ_NO_GROUP for its entry.
  */
 int
 aj_hash_index_expand(AjHashIndex *index, const bool *dead,
@@ -303,9 +304,18 @@ aj_hash_index_expand(AjHashIndex *index, const bool *dead,
 	}
 	while (tuple < ntuples && n < limit)
 	{
-		const AjMatchList *list = &index->lists[groups[tuple]];
-		const uint32 *matches = index->order + list->start + match;
+		const AjMatchList *list;
+		const uint32 *matches;
 		int count;
+
+		if (unlikely(groups[tuple] == AJ_NO_GROUP))
+		{
+			tuples[n] = tuple++;
+			entries[n++] = AJ_NO_GROUP;
+			continue;
+		}
+		list = &index->lists[groups[tuple]];
+		matches = index->order + list->start + match;
 
 		if (dead && match == 0)
 			sweep(index, groups[tuple], dead);

@@ -90,4 +90,16 @@ extern int aj_hash_index_expand(AjHashIndex *index, const bool *dead,
 								int ntuples, int limit, uint32 *tuples,
 								uint32 *entries);
 
+static inline uint32
+aj_group_size(const AjHashIndex *index, uint32 group)
+{
+	return index->lists ? index->lists[group].count : 1;
+}
+
+static inline uint32
+aj_group_entry(const AjHashIndex *index, uint32 group, uint32 n)
+{
+	return index->lists ? index->order[index->lists[group].start + n] : group;
+}
+
 #endif

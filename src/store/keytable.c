@@ -353,3 +353,27 @@ aj_key_table_find(AjKeyTable *table, const AjKeys *keys, uint32 *groups)
 	else
 		probe(table, keys, groups, false);
 }
+
+/* Compares key i of "a" with key j of "b", by the operators of "a". */
+bool
+aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j)
+{
+	for (int p = 0; p < a->nparts; p++)
+	{
+		const AjKeyPart *left = &a->parts[p];
+		const AjKeyPart *right = &b->parts[p];
+		uint32 x = left->ids[i];
+		uint32 y = right->ids[j];
+
+		if (aj_column_is_null(left->column, x) ||
+			aj_column_is_null(right->column, y) ||
+			left->codes[x] != right->codes[y])
+			return false;
+		if (left->type->kind != AJ_VALUE_INT &&
+			(left->codes[x] & AJ_CODE_IS_HASH) &&
+			!values_equal(a, left, left->column->values[x],
+						  right->column->values[y]))
+			return false;
+	}
+	return true;
+}

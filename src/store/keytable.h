@@ -61,4 +61,17 @@ extern int aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys,
 extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys,
 							  uint32 *groups);
 
+extern bool aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j);
+
+static inline bool
+aj_key_is_null(const AjKeys *keys, int i)
+{
+	for (int p = 0; p < keys->nparts; p++)
+	{
+		if (aj_column_is_null(keys->parts[p].column, keys->parts[p].ids[i]))
+			return true;
+	}
+	return false;
+}
+
 #endif

@@ -190,3 +190,22 @@ aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n)
 						  true);
 	}
 }
+
+/* A row of nulls just beyond the others, which lasts until the store grows. */
+uint32
+aj_store_null_row(AjStore *store)
+{
+	Datum value = (Datum) 0;
+	bool isnull = true;
+	uint32 id = 0;
+	uint32 row = aj_store_grow(store, 1);
+
+	for (int i = 0; i < store->layout->ncolumns; i++)
+	{
+		if (store->layout->stored[i])
+			aj_store_fill(store, i, row, &(AjColumn){&value, &isnull}, &id, 1,
+						  false);
+	}
+	store->nrows--;
+	return row;
+}

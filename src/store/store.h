@@ -45,6 +45,8 @@ extern void aj_store_fill(AjStore *store, int column, uint32 first,
 extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids,
 							int n);
 
+extern uint32 aj_store_null_row(AjStore *store);
+
 extern void *aj_resize(MemoryContext context, void *array, Size bytes);
 extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity,
 						uint64 needed, Size element_size);

@@ -1,0 +1,375 @@
+/*-------------------------------------------------------------------------
+ *
+ * loops.c
+ *	  Find parameterised paths that can look rows up where B-tree lookups cannot.
+ *
+ * They reach other kinds of index, range conditions, partitions, foreign tables and
+ * whole joins.  Core gives a path its parameters only beneath a nested loop, so
+ * each gets one, whose outer side is a node that the eddy feeds.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+
+#include "compat.h"
+#include "planner/planner.h"
+#include "source/loop.h"
+
+/* Each is planned in full, whether or not it comes to be used. */
+#define AJ_MAX_LOOPS 3
+
+/* The parameterised paths that one index would have if it had no rivals. */
+static List *
+paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
+{
+	List *indexes = rel->indexlist;
+	List *paths = rel->pathlist;
+	List *partial_paths = rel->partial_pathlist;
+	List *found = NIL;
+	ListCell *cell;
+
+	rel->indexlist = list_make1(index);
+	rel->pathlist = rel->partial_pathlist = NIL;
+	create_index_paths(root, rel);
+	foreach(cell, rel->pathlist)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			found = lappend(found, lfirst(cell));
+	}
+	rel->indexlist = indexes;
+	rel->pathlist = paths;
+	rel->partial_pathlist = partial_paths;
+	return found;
+}
+
+/*
+ * Core discards a parameterised path if the filters seem to leave as few rows
+ * without it.  That is just the estimate that may be wrong.
+ */
+static List *
+discarded_paths(PlannerInfo *root, RelOptInfo *rel, bool with_btrees)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		if (!index->hypothetical &&
+			(with_btrees || index->relam != BTREE_AM_OID))
+			paths = list_concat(paths, paths_of_index(root, rel, index));
+	}
+	return paths;
+}
+
+static Path *
+cheapest_with(List *paths, Relids required)
+{
+	Path *best = NULL;
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		Path *path = lfirst(cell);
+
+		if (bms_equal(PATH_REQ_OUTER(path), required) &&
+			(best == NULL || path->total_cost < best->total_cost))
+			best = path;
+	}
+	return best;
+}
+
+/* The same for a partitioned table, where every partition has such a path. */
+static List *
+discarded_append_paths(PlannerInfo *root, const AppendPath *append)
+{
+	List *by_partition = NIL;
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, append->subpaths)
+	{
+		List *own =
+			discarded_paths(root, ((Path *) lfirst(cell))->parent, true);
+
+		if (own == NIL)
+			return NIL;
+		by_partition = lappend(by_partition, own);
+	}
+	foreach(cell, by_partition != NIL ? linitial(by_partition) : NIL)
+	{
+		Relids required = PATH_REQ_OUTER((Path *) lfirst(cell));
+		List *subpaths = NIL;
+		ListCell *partition;
+
+		if (cheapest_with(paths, required) != NULL)
+			continue;
+		foreach(partition, by_partition)
+			subpaths =
+				lappend(subpaths, cheapest_with(lfirst(partition), required));
+		if (!list_member_ptr(subpaths, NULL))
+			paths = lappend(paths, create_append_path(root, append->path.parent,
+													  subpaths, NIL, NIL,
+													  required, 0, false, -1));
+	}
+	return paths;
+}
+
+/* Might a B-tree serve a clause of this input for which it has no lookup? */
+static bool
+wants_btree_paths(const AjIsland *island, int number)
+{
+	const AjPlan *plan = island->plan;
+
+	if (plan->inputs[number].nlookups == 0 ||
+		plan->inputs[number].match_conditions != NIL)
+		return true;
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		if (aj_set_has(plan->conditions[c].inputs, number))
+			return true;
+	}
+	return false;
+}
+
+/* For list_sort(). */
+int
+aj_compare_path_costs(const ListCell *a, const ListCell *b)
+{
+	return compare_path_costs(lfirst(a), lfirst(b), TOTAL_COST);
+}
+
+/* Stock's own comes first, and then the cheapest. */
+static List *
+candidate_paths(const AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, leaf->rel->pathlist)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			paths = lappend(paths, lfirst(cell));
+	}
+	if (leaf->rel->baserestrictinfo != NIL)
+	{
+		if (!IsA(leaf->path, AppendPath))
+			paths = list_concat(
+				paths, discarded_paths(island->root, leaf->rel,
+									   wants_btree_paths(island, number)));
+		else if (paths == NIL)
+			paths =
+				discarded_append_paths(island->root, (AppendPath *) leaf->path);
+	}
+	list_sort(paths, aj_compare_path_costs);
+	return leaf->stock->param_info ? lcons(leaf->stock, paths) : paths;
+}
+
+/* A subplan keeps state, so it must not be run from two plans in turn. */
+static bool
+has_subplans(PlannerInfo *root, Relids relids)
+{
+	for (int relid = -1; (relid = bms_next_member(relids, relid)) >= 0;)
+	{
+		const RelOptInfo *rel = root->simple_rel_array[relid];
+
+		if (rel != NULL &&
+			(contain_subplans((Node *) rel->reltarget->exprs) ||
+			 contain_subplans((Node *) aj_bare_clauses(
+				 list_concat_copy(rel->baserestrictinfo, rel->joininfo)))))
+			return true;
+	}
+	return false;
+}
+
+static Plan *
+create_feeder_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
+				   List *targets, List *clauses, List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = &aj_feeder_methods;
+	scan->flags = path->flags;
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods feeder_path_methods = {
+	.CustomName = "Lookup Keys",
+	.PlanCustomPath = create_feeder_plan,
+};
+
+/* Core asks little of a join's rel when it makes the plan. */
+static RelOptInfo *
+bare_rel(Relids relids)
+{
+	RelOptInfo *rel = makeNode(RelOptInfo);
+
+	rel->reloptkind = RELOPT_JOINREL;
+	rel->relids = relids;
+	rel->reltarget = makeNode(PathTarget);
+	return rel;
+}
+
+static Path *
+create_loop_path(const AjIsland *island, AjSet after, Path *inner)
+{
+	CustomPath *feeder = makeNode(CustomPath);
+	NestPath *loop = makeNode(NestPath);
+	Path *path = &loop->jpath.path;
+	Relids outer = bms_copy(PATH_REQ_OUTER(inner));
+
+	aj_set_foreach(input, after) outer =
+		bms_add_members(outer, aj_island_leaf(island, input)->rel->relids);
+	feeder->path.pathtype = T_CustomScan;
+	feeder->path.parent = bare_rel(outer);
+	feeder->path.pathtarget = feeder->path.parent->reltarget;
+	feeder->path.rows = 1;
+	feeder->path.parallel_safe = true;
+	feeder->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	feeder->methods = &feeder_path_methods;
+
+	path->pathtype = T_NestLoop;
+	path->parent = bare_rel(bms_union(outer, inner->parent->relids));
+	path->pathtarget = inner->pathtarget;
+	path->parallel_safe = inner->parallel_safe;
+	path->rows = inner->rows;
+	path->startup_cost = inner->startup_cost;
+	path->total_cost = inner->total_cost;
+	aj_copy_disabled_nodes(path, inner);
+	loop->jpath.jointype = JOIN_INNER;
+	loop->jpath.outerjoinpath = &feeder->path;
+	loop->jpath.innerjoinpath = inner;
+	return path;
+}
+
+bool
+aj_is_loop_path(const Path *path)
+{
+	const CustomPath *outer;
+
+	if (!IsA(path, NestPath))
+		return false;
+	outer = (const CustomPath *) ((const JoinPath *) path)->outerjoinpath;
+	return IsA(outer, CustomPath) && outer->methods == &feeder_path_methods;
+}
+
+static AjSet
+enforced_by(const AjPlan *plan, const AjPlanInput *input, const Path *path)
+{
+	List *clauses = aj_bare_clauses(path->param_info->ppi_clauses);
+	AjSet enforced = AJ_EMPTY_SET;
+	bool dependent = aj_role_is_dependent(input->role);
+	int n =
+		dependent ? list_length(input->match_conditions) : plan->nconditions;
+
+	for (int c = 0; c < n; c++)
+	{
+		if (list_member(clauses, dependent ?
+									 list_nth(input->match_conditions, c) :
+									 plan->conditions[c].expr))
+			aj_set_add(&enforced, c);
+	}
+	return enforced;
+}
+
+/* Core's cost takes no account of the partitions that a key will prune. */
+static double
+cost_of_one_run(const AjIsland *island, int number, const Path *path)
+{
+	const AjPlan *plan = island->plan;
+
+	if (!IsA(path, AppendPath) || path->parent->part_scheme == NULL)
+		return path->total_cost;
+	aj_set_foreach(key, plan->inputs[number].keys)
+	{
+		if (list_member(path->parent->partexprs[0],
+						aj_plan_member(plan, key, number)->expr))
+			return path->total_cost /
+				   Max(list_length(((const AppendPath *) path)->subpaths), 1);
+	}
+	return path->total_cost;
+}
+
+static bool
+has_loop_after(const AjPlanInput *input, AjSet after)
+{
+	for (int i = 0; i < input->nloops; i++)
+	{
+		if (aj_set_equal(input->loops[i].after, after))
+			return true;
+	}
+	return false;
+}
+
+/* The input's B-tree lookups must be known. */
+void
+aj_plan_loops(AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	AjPlanInput *input = &island->plan->inputs[number];
+	ListCell *cell;
+
+	/* Neither would give the rows that the scan does. */
+	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath))
+		return;
+	foreach(cell, candidate_paths(island, number))
+	{
+		Path *path = lfirst(cell);
+		AjSet after;
+
+		if (input->nloops == AJ_MAX_LOOPS || aj_lookups_replace(input, path))
+			continue;
+		after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
+		if (!bms_is_subset(PATH_REQ_OUTER(path),
+						   island->stock->parent->relids) ||
+			aj_set_is_empty(after) || has_loop_after(input, after) ||
+			(aj_role_is_dependent(input->role) &&
+			 !aj_set_within(after, input->after)) ||
+			has_subplans(island->root, leaf->rel->relids))
+			continue;
+		if (input->loops == NULL)
+			input->loops = palloc(sizeof(AjPlanLoop) * AJ_MAX_LOOPS);
+		input->loops[input->nloops++] = (AjPlanLoop){
+			.child = list_length(island->children),
+			.after = after,
+			.enforced = enforced_by(island->plan, input, path),
+			.cost = cost_of_one_run(island, number, path),
+		};
+		if (path == leaf->stock && leaf->memoized)
+			path = leaf->memoized;
+		island->children =
+			lappend(island->children, create_loop_path(island, after, path));
+	}
+}
+
+/* Only the finished plan tells which columns its parameters come from. */
+void
+aj_finish_loop(AjPlanLoop *loop, NestLoop *plan)
+{
+	CustomScan *feeder = castNode(CustomScan, outerPlan(plan));
+	List *targets = NIL;
+	ListCell *cell;
+
+	loop->args = NIL;
+	foreach(cell, plan->nestParams)
+	{
+		Expr *column = (Expr *) lfirst_node(NestLoopParam, cell)->paramval;
+
+		loop->args = lappend(loop->args, copyObject(column));
+		targets = lappend(targets,
+						  makeTargetEntry(copyObject(column),
+										  (AttrNumber) list_length(loop->args),
+										  NULL, false));
+	}
+	feeder->scan.plan.targetlist = targets;
+	feeder->custom_scan_tlist = copyObject(targets);
+}

@@ -1,0 +1,158 @@
+/*-------------------------------------------------------------------------
+ *
+ * order.c
+ *	  Plan the ordered variant, which keeps an index's order under a LIMIT.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "planner/planner.h"
+
+/* As much of the order that the query wants as the path has. */
+static List *
+useful_order(const PlannerInfo *root, const Path *path)
+{
+	int length;
+
+	pathkeys_count_contained_in(root->query_pathkeys, path->pathkeys, &length);
+	return list_truncate(list_copy(path->pathkeys), length);
+}
+
+static double
+wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	return root->tuple_fraction < 1 ? root->tuple_fraction :
+									  Min(root->tuple_fraction / rel->rows, 1);
+}
+
+/*
+ * The path on which stock would rely to give the first rows in order, without
+ * sorting them all; or NULL.
+ */
+Path *
+aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	double share = wanted_share(root, rel);
+	Cost least = rel->cheapest_total_path->total_cost;
+	Path *best = NULL;
+	ListCell *cell;
+
+	if (share <= 0 || share >= 1)
+		return NULL;
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+		Cost cost = path->startup_cost +
+					share * (path->total_cost - path->startup_cost);
+
+		if (cost < least && path->param_info == NULL &&
+			useful_order(root, path) != NIL)
+		{
+			best = path;
+			least = cost;
+		}
+	}
+	return best;
+}
+
+static EquivalenceMember *
+sort_member(PlannerInfo *root, const PathKey *key, const AjLeaf *leaf)
+{
+	return find_computable_ec_member(root, key->pk_eclass,
+									 leaf->rel->reltarget->exprs,
+									 leaf->rel->relids, false);
+}
+
+static bool
+can_sort_by(PlannerInfo *root, List *pathkeys, const AjLeaf *leaf)
+{
+	ListCell *cell;
+
+	foreach(cell, pathkeys)
+	{
+		const PathKey *key = lfirst(cell);
+
+		if (key->pk_eclass->ec_has_volatile ||
+			sort_member(root, key, leaf) == NULL)
+			return false;
+	}
+	return true;
+}
+
+/* Has the first leaf read in the order that stock's path has. */
+const char *
+aj_island_keep_order(AjIsland *island)
+{
+	AjLeaf *first = aj_island_leaf(island, 0);
+	List *pathkeys = useful_order(island->root, island->stock);
+	Path *path = first->stock;
+
+	/* Stock may sort the leaf, or read it in parallel. */
+	if (!list_member_ptr(first->rel->pathlist, path) ||
+		path->param_info != NULL ||
+		!pathkeys_contained_in(pathkeys, path->pathkeys))
+		path = get_cheapest_path_for_pathkeys(first->rel->pathlist, pathkeys,
+											  NULL, STARTUP_COST, false);
+	if (path == NULL || IsA(first->stock, UniquePath) ||
+		!can_sort_by(island->root, pathkeys, first))
+		return "its rows come in an order that no input has";
+	first->path = path;
+	island->pathkeys = pathkeys;
+	return NULL;
+}
+
+static bool
+is_absent_or_constant(const Node *count)
+{
+	return count == NULL || IsA(count, Const);
+}
+
+/* The planner's limit is an estimate unless it comes from constants. */
+static int64
+certain_limit(const AjIsland *island)
+{
+	const PlannerInfo *root = island->root;
+	const Query *query = root->parse;
+
+	if (root->limit_tuples < 1 || root->limit_tuples > PG_INT32_MAX / 2 ||
+		query->limitOption != LIMIT_OPTION_COUNT || query->rowMarks != NIL ||
+		query->limitCount == NULL ||
+		!is_absent_or_constant(query->limitCount) ||
+		!is_absent_or_constant(query->limitOffset) ||
+		list_length(island->pathkeys) < list_length(root->query_pathkeys))
+		return 0;
+	return (int64) root->limit_tuples;
+}
+
+void
+aj_plan_order(AjIsland *island)
+{
+	AjPlan *plan = island->plan;
+	ListCell *cell;
+
+	if (island->pathkeys == NIL)
+		return;
+	plan->sort_keys =
+		palloc(sizeof(AjPlanSortKey) * list_length(island->pathkeys));
+	foreach(cell, island->pathkeys)
+	{
+		const PathKey *key = lfirst(cell);
+		const EquivalenceMember *member =
+			sort_member(island->root, key, aj_island_leaf(island, 0));
+
+		plan->sort_keys[plan->nsort_keys++] = (AjPlanSortKey){
+			member->em_expr,
+			get_opfamily_member(
+				key->pk_opfamily, member->em_datatype, member->em_datatype,
+				aj_pathkey_descends(key) ? BTGreaterStrategyNumber :
+										   BTLessStrategyNumber),
+			key->pk_eclass->ec_collation, key->pk_nulls_first};
+	}
+	plan->limit = certain_limit(island);
+}

@@ -1,0 +1,118 @@
+/*-------------------------------------------------------------------------
+ *
+ * path.c
+ *	  Make the path and the plan node for an island that has been described.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "compat.h"
+#include "node/node.h"
+#include "planner/planner.h"
+
+static Plan *
+create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
+				 List *targets, List *clauses, List *children)
+{
+	AjIsland *island = linitial(path->custom_private);
+	AjPlan *plan = island->plan;
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = &aj_scan_methods;
+	scan->flags = path->flags;
+	scan->scan.plan.targetlist = targets;
+	scan->custom_plans = children;
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		for (int l = 0; l < plan->inputs[i].nloops; l++)
+		{
+			AjPlanLoop *loop = &plan->inputs[i].loops[l];
+
+			aj_finish_loop(loop,
+						   list_nth_node(NestLoop, children, loop->child));
+		}
+	}
+	aj_plan_encode(plan, scan);
+	aj_make_scan_list(island, scan);
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {
+	.CustomName = "Eddy",
+	.PlanCustomPath = create_eddy_plan,
+};
+
+/* The copy may get other children, and so claims no order. */
+void *
+aj_copy_path(const Path *path, Size size)
+{
+	Path *copy = memcpy(palloc(size), path, size);
+
+	copy->pathkeys = NIL;
+	return copy;
+}
+
+JoinPath *
+aj_copy_join_path(const JoinPath *join)
+{
+	return aj_copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
+									 IsA(join, MergePath) ? sizeof(MergePath) :
+															sizeof(HashPath));
+}
+
+/* An Append takes its child's columns by position, whatever they are called. */
+static Path *
+rename_columns(Path *child, PathTarget *target)
+{
+	AppendPath *append = makeNode(AppendPath);
+
+	append->path = *child;
+	append->path.type = T_AppendPath;
+	append->path.pathtype = T_Append;
+	append->path.pathtarget = target;
+	append->path.pathkeys = NIL;
+	append->subpaths = list_make1(child);
+	append->first_partial_path = 1;
+	append->limit_tuples = -1;
+	return &append->path;
+}
+
+Path *
+aj_create_eddy_path(AjIsland *island)
+{
+	Path *stock = island->stock;
+	CustomPath *eddy = makeNode(CustomPath);
+	Path *path = &eddy->path;
+	ListCell *cell;
+
+	path->pathtype = T_CustomScan;
+	path->parent = stock->parent;
+	path->pathtarget = aj_scan_target(island->root, stock->pathtarget);
+	path->pathkeys = island->pathkeys;
+	path->parallel_safe = stock->parent->consider_parallel;
+	path->rows = stock->rows;
+	path->startup_cost = AJ_COST_SHARE * stock->startup_cost;
+	path->total_cost = AJ_COST_SHARE * stock->total_cost;
+	aj_copy_disabled_nodes(path, stock);
+
+	eddy->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	eddy->methods = &path_methods;
+	eddy->custom_private = list_make1(island);
+	eddy->custom_paths = island->children;
+	if (island->root->rowMarks != NIL)
+	{
+		const AjJoinStep *top = llast(island->steps);
+
+		island->plan->recheck = list_length(eddy->custom_paths);
+		island->plan->recheck_columns = path->pathtarget->exprs;
+		/* Core frees the original once a better path has beaten it. */
+		eddy->custom_paths =
+			lappend(eddy->custom_paths, aj_copy_join_path(top->path));
+	}
+	foreach(cell, eddy->custom_paths)
+		path->parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;
+	return path->pathtarget == stock->pathtarget ?
+			   path :
+			   rename_columns(path, stock->pathtarget);
+}
