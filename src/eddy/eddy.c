@@ -22,9 +22,13 @@
 static void
 begin_batch(AjEddy *eddy)
 {
+	AjPolicy *policy = &eddy->policy;
 	AjFrame *frame = aj_frame_next(eddy);
 
 	aj_stops_trim(eddy);
+	while (policy->switches_driver && !aj_eddy_driver(eddy)->scan->exhausted &&
+		   policy->methods->scouts_driver(policy))
+		aj_input_build(eddy, aj_eddy_driver(eddy));
 	aj_migrate(eddy);
 	if (eddy->phase == AJ_PHASE_DONE || !aj_drive_begin(eddy, &frame->batch))
 		eddy->phase = AJ_PHASE_DONE;

@@ -172,8 +172,6 @@ flush(AjFetch *fetch)
 	AjModel *model = &eddy->policy.model;
 	AjClock started = model->clock;
 
-	double cost;
-
 	aj_window_publish(fetch->window, batch);
 	input->counts.fetched += batch->size;
 	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT +
@@ -189,9 +187,7 @@ flush(AjFetch *fetch)
 	aj_window_reset(fetch->window);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 
-	cost = aj_pace_add(&model->fetching, &model->clock, started);
-	aj_rate_add(&fetch->model->fetches, 0, fetch->keys, cost, AJ_FILTER_MEMORY);
-	input->model->lookup_cost += cost;
+	aj_model_observe_fetch(model, fetch->model, fetch->keys, started);
 	input->counts.lookups += fetch->keys;
 	input->keys_fetched += fetch->keys;
 	fetch->keys = 0;

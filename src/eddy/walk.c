@@ -202,7 +202,7 @@ aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 	AjModel *model = &eddy->policy.model;
 	const AjKeys *keys = aj_probe_same_keys(walk->step->probe, &frame->batch);
 	const int started = frame->expansion.tuple;
-	double cost = -aj_eddy_now(eddy);
+	const AjClock since = model->clock;
 	int seeks =
 		fetch_rows(walk, frame, keys, eddy->expansion_size,
 				   aj_input_needs_one_match(input->plan, walk->model->keys));
@@ -217,9 +217,8 @@ aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 		settle(input, frame, started, results);
 	aj_eddy_lap(eddy, results->size * aj_store_row_cost(input->plan));
 
-	cost += aj_eddy_now(eddy);
 	aj_model_observe_walk(model, walk->model, frame->expansion.tuple - started,
-						  results->size, cost);
+						  results->size, since);
 	input->counts.lookups += seeks;
 	input->keys_fetched += seeks;
 	return aj_route_walk(eddy, walk->step, walk->model);

@@ -108,9 +108,8 @@ has_stock_probes(const AjIsland *island)
 		const Path *stock = aj_island_leaf(island, i)->stock;
 
 		if (!aj_lookups_replace(input, stock) &&
-			!(input->nloops > 0 &&
-			  aj_set_equal(input->loops[0].after,
-						   aj_island_inputs_of(island, PATH_REQ_OUTER(stock)))))
+			!aj_has_loop_after(
+				input, aj_island_inputs_of(island, PATH_REQ_OUTER(stock))))
 			return false;
 	}
 	return true;

@@ -147,12 +147,21 @@ aj_compare_path_costs(const ListCell *a, const ListCell *b)
 	return compare_path_costs(lfirst(a), lfirst(b), TOTAL_COST);
 }
 
-/* Stock's own comes first, and then the cheapest. */
+/* It would read all entries of the filters' index for each tuple, however many. */
+static bool
+intersects_indexes(const Path *path)
+{
+	return IsA(path, BitmapHeapPath) &&
+		   IsA(((const BitmapHeapPath *) path)->bitmapqual, BitmapAndPath);
+}
+
+/* Stock's own comes first, and then the cheapest; but intersections come last. */
 static List *
 candidate_paths(const AjIsland *island, int number)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	List *paths = NIL;
+	List *intersections = NIL;
 	ListCell *cell;
 
 	foreach(cell, leaf->rel->pathlist)
@@ -171,7 +180,17 @@ candidate_paths(const AjIsland *island, int number)
 				discarded_append_paths(island->root, (AppendPath *) leaf->path);
 	}
 	list_sort(paths, aj_compare_path_costs);
-	return leaf->stock->param_info ? lcons(leaf->stock, paths) : paths;
+	if (leaf->stock->param_info != NULL)
+		paths = lcons(leaf->stock, paths);
+	foreach(cell, paths)
+	{
+		if (intersects_indexes(lfirst(cell)))
+		{
+			intersections = lappend(intersections, lfirst(cell));
+			paths = foreach_delete_current(paths, cell);
+		}
+	}
+	return list_concat(paths, intersections);
 }
 
 /* A subplan keeps state, so it must not be run from two plans in turn. */
@@ -299,8 +318,8 @@ cost_of_one_run(const AjIsland *island, int number, const Path *path)
 	return path->total_cost;
 }
 
-static bool
-has_loop_after(const AjPlanInput *input, AjSet after)
+bool
+aj_has_loop_after(const AjPlanInput *input, AjSet after)
 {
 	for (int i = 0; i < input->nloops; i++)
 	{
@@ -331,7 +350,7 @@ aj_plan_loops(AjIsland *island, int number)
 		after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
 		if (!bms_is_subset(PATH_REQ_OUTER(path),
 						   island->stock->parent->relids) ||
-			aj_set_is_empty(after) || has_loop_after(input, after) ||
+			aj_set_is_empty(after) || aj_has_loop_after(input, after) ||
 			(aj_role_is_dependent(input->role) &&
 			 !aj_set_within(after, input->after)) ||
 			has_subplans(island->root, leaf->rel->relids))

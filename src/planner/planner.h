@@ -89,6 +89,7 @@ extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
 
 /* loops.c */
 extern void aj_plan_loops(AjIsland *island, int number);
+extern bool aj_has_loop_after(const AjPlanInput *input, AjSet after);
 extern bool aj_is_loop_path(const Path *path);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 extern void aj_finish_loop(AjPlanLoop *loop, NestLoop *plan);

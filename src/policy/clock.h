@@ -73,14 +73,19 @@ typedef struct AjPace
 } AjPace;
 
 /*
- * Nominal costs are trusted as much as measurements of this many nanoseconds.
+ * Nominal costs are trusted as much as measurements of this many nanoseconds, or
+ * of this share of the time so far.  So work that once met a cold cache, and has
+ * been avoided since, is tried again.
  */
 #define AJ_PACE_PRIOR 100000.0
+#define AJ_PACE_PRIOR_SHARE 0.005
 
 static inline double
-aj_pace(AjPace pace)
+aj_pace(const AjClock *clock, AjPace pace, double expected)
 {
-	return (pace.measured + AJ_PACE_PRIOR) / (pace.nominal + AJ_PACE_PRIOR);
+	double weight = Max(AJ_PACE_PRIOR, AJ_PACE_PRIOR_SHARE * clock->total);
+
+	return (pace.measured + weight * expected) / (pace.nominal + weight);
 }
 
 /* Counts the work since an earlier state of the clock, and returns its cost. */

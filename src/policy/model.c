@@ -376,18 +376,32 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 	probe->observed_at = model->clock.total;
 }
 
+/* Counts the lookups since an earlier state of the clock. */
+void
+aj_model_observe_fetch(AjModel *model, AjProbeModel *probe, double keys,
+					   AjClock since)
+{
+	aj_rate_add(&probe->fetches, 0, keys, model->clock.nominal - since.nominal,
+				AJ_FILTER_MEMORY);
+	aj_pace_add(&probe->pace, &model->clock, since);
+	if (probe->loop == AJ_NONE)
+		aj_pace_add(&model->fetching, &model->clock, since);
+	model->inputs[probe->input].lookup_cost += model->clock.total - since.total;
+}
+
 /* Pairs that a nested loop never returned count as having failed its condition. */
 void
 aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
-					  double matches, double cost)
+					  double matches, AjClock since)
 {
 	AjInputModel *input = &model->inputs[probe->input];
 	AjSet enforced = aj_probe_enforced_conditions(model, probe);
 	double pairs = Max(tuples * planned_candidates(model, probe), matches);
 
-	aj_rate_add(&probe->fetches, tuples, tuples, cost, AJ_FILTER_MEMORY);
+	aj_rate_add(&probe->fetches, tuples, 0, 0, AJ_FILTER_MEMORY);
+	aj_model_observe_fetch(model, probe, tuples, since);
 	input->lookup_cost =
-		Max(input->lookup_cost + cost - tuples * loop_saving(model, probe), 0);
+		Max(input->lookup_cost - tuples * loop_saving(model, probe), 0);
 	if (aj_set_is_empty(enforced))
 		aj_model_observe_probe(model, probe, tuples, matches);
 	aj_set_foreach(c, enforced)
@@ -459,16 +473,18 @@ aj_model_refresh_input(AjModel *model, int number)
 
 	input->scan_cost = input->unread = 0;
 	if (!input->exhausted)
-		input->unread = reads_pages(input) ?
-							estimate_pages(input, aj_pace(model->scanning),
-										   aj_set_has(model->streams, number)) :
-							estimate_child(input);
+		input->unread =
+			reads_pages(input) ?
+				estimate_pages(input,
+							   aj_pace(&model->clock, model->scanning, 1),
+							   aj_set_has(model->streams, number)) :
+				estimate_child(input);
 	input->unread = Max(input->unread, !input->exhausted);
 	unstored = input->unstored + input->unread;
 	input->rows = input->stored + unstored;
-	input->build_cost = input->scan_cost + unstored *
-											   aj_store_row_cost(input->plan) *
-											   aj_pace(model->storing);
+	input->build_cost =
+		input->scan_cost + unstored * aj_store_row_cost(input->plan) *
+							   aj_pace(&model->clock, model->storing, 1);
 	input->build_bytes = unstored * (input->plan->width + AJ_ROW_OVERHEAD);
 }
 
@@ -645,9 +661,10 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 {
 	const AjRate *seen = &probe->fetches;
 	double misses = tuples * (seen->out + 1) / (seen->in + 1);
-	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost *
-										aj_pace(model->fetching)) /
-					  (seen->out + AJ_PRIOR_TUPLES);
+	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) /
+					  (seen->out + AJ_PRIOR_TUPLES) *
+					  aj_pace(&model->clock, probe->pace,
+							  aj_pace(&model->clock, model->fetching, 1));
 
 	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
 		   (probe->walks ? tuples * (key_cost - loop_saving(model, probe)) :

@@ -62,7 +62,8 @@ typedef struct AjProbeModel
 	bool walks;			/* it is asked for one tuple at a time */
 	double lookup_keys; /* how many different ones there may be */
 	double key_cost;
-	AjRate fetches; /* tuples in, keys fetched out */
+	AjRate fetches; /* tuples in, keys fetched out, and their nominal cost */
+	AjPace pace;
 	bool opened;
 
 	/* Estimates as of the last aj_model_refresh(). */
@@ -130,7 +131,9 @@ extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
 extern AjProbeModel *aj_model_probe_from(AjModel *model, int input,
 										 AjSet joined, AjSet known_keys);
 extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
-								  double tuples, double matches, double cost);
+								  double tuples, double matches, AjClock since);
+extern void aj_model_observe_fetch(AjModel *model, AjProbeModel *probe,
+								   double keys, AjClock since);
 extern double aj_model_matching_cost(const AjModel *model,
 									 const AjProbeModel *probe);
 extern void aj_model_set_driver(AjModel *model, int driver);

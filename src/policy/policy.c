@@ -54,6 +54,7 @@ static const AjPolicyMethods cost_policy = {
 	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
+	.scouts_driver = aj_review_scouts_driver,
 };
 
 static const AjPolicyMethods lottery_policy = {
@@ -64,6 +65,7 @@ static const AjPolicyMethods lottery_policy = {
 	.choose_source = aj_symmetric_choose_source,
 	.review = aj_review,
 	.choose_scout = aj_review_choose_scout,
+	.scouts_driver = aj_review_scouts_driver,
 };
 
 static const AjPolicyMethods static_policy = {

@@ -92,9 +92,10 @@ typedef struct AjPolicyMethods
 	/* Which of several streams to read next. */
 	int (*choose_source)(AjPolicy *policy, AjSet open);
 
-	/* Both are NULL if the planner's driver is to stay. */
+	/* All are NULL if the planner's driver is to stay. */
 	AjVerdict (*review)(AjPolicy *policy, bool may_switch);
 	int (*choose_scout)(AjPolicy *policy);
+	bool (*scouts_driver)(AjPolicy *policy);
 } AjPolicyMethods;
 
 struct AjPolicy
@@ -150,6 +151,7 @@ extern void aj_review_evaluate_route(AjPolicy *policy);
 extern AjVerdict aj_review(AjPolicy *policy, bool may_switch);
 extern void aj_review_soon(AjPolicy *policy);
 extern int aj_review_choose_scout(AjPolicy *policy);
+extern bool aj_review_scouts_driver(AjPolicy *policy);
 extern void aj_review_scouted(AjPolicy *policy, double cost);
 
 /* symmetric.c */

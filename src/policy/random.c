@@ -91,6 +91,12 @@ choose_scout(AjPolicy *policy)
 			   input;
 }
 
+static bool
+scouts_driver(AjPolicy *policy)
+{
+	return below(policy, 16) == 0;
+}
+
 const AjPolicyMethods aj_random_policy = {
 	.choose_test = choose,
 	.choose_join = choose,
@@ -99,4 +105,5 @@ const AjPolicyMethods aj_random_policy = {
 	.choose_source = choose_input,
 	.review = review,
 	.choose_scout = choose_scout,
+	.scouts_driver = scouts_driver,
 };

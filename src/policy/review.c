@@ -234,6 +234,24 @@ aj_review_choose_scout(AjPolicy *policy)
 	return winner;
 }
 
+/*
+ * Only reading a child tells how many rows it has.  That is worth doing ahead
+ * while its rows take far longer to join than to read.
+ */
+bool
+aj_review_scouts_driver(AjPolicy *policy)
+{
+	const AjModel *model = &policy->model;
+	const AjInputModel *driver = &model->inputs[model->driver];
+
+	return driver->plan->child != AJ_NONE &&
+		   !aj_model_wants_first_rows(model) &&
+		   model->clock.total - policy->scan_started >
+			   AJ_LEAST_GAIN / AJ_SCOUTING_SHARE &&
+		   driver->scan.cost < AJ_SCOUTING_SHARE * model->clock.total &&
+		   aj_budget_left(model->budget) > model->budget->limit / 2;
+}
+
 void
 aj_review_scouted(AjPolicy *policy, double cost)
 {
