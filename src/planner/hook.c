@@ -187,7 +187,8 @@ level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 	/* Core discards the paths of a partitionwise join's parent. */
 	if (IS_PARTITIONED_REL(rel))
 		return "it is joined partition by partition";
-	if ((join_collapse_limit == 1 || from_collapse_limit == 1) &&
+	if (aj_enabled != AJ_ENABLED_FORCE &&
+		(join_collapse_limit == 1 || from_collapse_limit == 1) &&
 		nitems < bms_num_members(root->all_baserels))
 		return "a collapse limit of 1 fixes its order";
 	return NULL;
