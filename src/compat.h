@@ -11,6 +11,8 @@
 #include "access/genam.h"
 #include "access/stratnum.h"
 #include "commands/explain.h"
+#include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
 #include "utils/pg_locale.h"
@@ -105,6 +107,20 @@ aj_left_join_type(JoinType type)
 		return JOIN_ANTI;
 #endif
 	return type == JOIN_RIGHT ? JOIN_LEFT : type;
+}
+
+/* Costs sorting a path's rows as the query wants them. */
+static inline void
+aj_cost_sort(Path *sort, PlannerInfo *root, const Path *input)
+{
+#if PG_VERSION_NUM >= 180000
+	cost_sort(sort, root, root->query_pathkeys, input->disabled_nodes,
+			  input->total_cost, input->rows, input->pathtarget->width, 0,
+			  work_mem, root->limit_tuples);
+#else
+	cost_sort(sort, root, root->query_pathkeys, input->total_cost, input->rows,
+			  input->pathtarget->width, 0, work_mem, root->limit_tuples);
+#endif
 }
 
 static inline bool

@@ -152,6 +152,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->tid_column);
 	CODE_EXPR(input->filters);
 	CODE(input->keys);
+	CODE(input->filter_keys);
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
 	CODE_ARRAY(input->loops, input->nloops, code_loop);
 	CODE(input->has_tids);

@@ -132,6 +132,8 @@ typedef struct AjPlanInput
 	List *filters;
 
 	AjSet keys; /* those with a member on this input alone */
+	AjSet
+		filter_keys; /* those by which one of its columns probes a dependent input */
 	int nlookups;
 	AjPlanLookup *lookups;
 	int nloops;

@@ -77,8 +77,11 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 	eddy->complete[input->number] = &input->stem->store;
 
 	/* On a tree the SteMs only keep rows for the STAIRs. */
-	if (eddy->on_tree)
+	if (eddy->on_tree || aj_role_is_dependent(input->plan->role))
 		return;
+
+	aj_set_foreach(key, input->plan->filter_keys) eddy->filter_sources[key] =
+		input->number;
 
 	aj_set_foreach(key, input->plan->keys)
 	{

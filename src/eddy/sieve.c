@@ -97,7 +97,9 @@ AjSieve *
 aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 {
 	List *filters = with_filters ? input->plan->filters : NIL;
-	AjSet keys = aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
+	AjSet keys = aj_role_is_dependent(input->plan->role) ?
+					 input->plan->keys :
+					 aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
 	AjSieve *sieve =
 		create_sieve(input, list_length(filters) + aj_set_count(keys),
 					 &input->counts.removed);

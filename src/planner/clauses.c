@@ -131,6 +131,25 @@ assign_roles(AjIsland *island)
 	}
 }
 
+/* A row whose key no preserved row has can match nothing. */
+static void
+offer_key_filters(AjPlan *plan, const AjPlanInput *dependent)
+{
+	aj_set_foreach(key, dependent->keys)
+	{
+		const AjPlanMember *member = aj_plan_member(plan, key, AJ_NONE);
+		Node *expr = (Node *) member->expr;
+
+		if (IsA(expr, RelabelType))
+			expr = (Node *) ((RelabelType *) expr)->arg;
+		if (IsA(expr, Var) && aj_set_count(member->inputs) == 1 &&
+			aj_set_within(member->inputs, plan->inner))
+			aj_set_add(
+				&plan->inputs[aj_set_next(&member->inputs, -1)].filter_keys,
+				key);
+	}
+}
+
 static void
 plan_match(AjIsland *island, int number)
 {
@@ -146,6 +165,7 @@ plan_match(AjIsland *island, int number)
 			aj_island_inputs_of(
 				island, lfirst_node(RestrictInfo, cell)->clause_relids));
 	aj_set_remove(&input->after, number);
+	offer_key_filters(island->plan, input);
 	input->match_conditions = aj_bare_clauses(conditions);
 	input->match_selectivity =
 		clauselist_selectivity(island->root, conditions, 0, JOIN_INNER, NULL);

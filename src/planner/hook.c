@@ -230,6 +230,14 @@ add_eddies(PlannerInfo *root, RelOptInfo *rel, int nitems)
 		report_decline(root, rel->relids, obstacle);
 	if (path == NULL)
 		return;
+	if (aj_enabled != AJ_ENABLED_FORCE &&
+		(rel->partial_pathlist != NIL ||
+		 (root->query_pathkeys != NIL && path->pathkeys == NIL)))
+		ereport(
+			DEBUG2,
+			(errmsg_internal(
+				"adaptive_join leaves the join of %s to PostgreSQL if a parallel or presorted plan costs less than its eddy",
+				aj_rel_names(root, rel->relids))));
 
 	/* add_path() would free the paths that this one beats, and it may hold one. */
 	if (aj_enabled == AJ_ENABLED_FORCE)

@@ -14,6 +14,8 @@
 #include "compat.h"
 #include "planner/planner.h"
 
+#define AJ_ORDER_MARGIN 1.01
+
 /* As much of the order that the query wants as the path has. */
 static List *
 useful_order(const PlannerInfo *root, const Path *path)
@@ -39,12 +41,17 @@ Path *
 aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 {
 	double share = wanted_share(root, rel);
-	Cost least = rel->cheapest_total_path->total_cost;
+	Path sort;
+	Cost least;
 	Path *best = NULL;
 	ListCell *cell;
 
-	if (share <= 0 || share >= 1)
+	if (share <= 0 || root->query_pathkeys == NIL)
 		return NULL;
+	aj_cost_sort(&sort, root, rel->cheapest_total_path);
+
+	/* Where the two cost about the same, the order wins if there are more rows. */
+	least = sort.total_cost * AJ_ORDER_MARGIN;
 	foreach(cell, rel->pathlist)
 	{
 		Path *path = lfirst(cell);

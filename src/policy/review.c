@@ -234,22 +234,51 @@ aj_review_choose_scout(AjPolicy *policy)
 	return winner;
 }
 
+/* Would the driver's keys filter a far larger input that has to be hashed? */
+static bool
+would_filter_dependent(AjModel *model)
+{
+	const AjPlan *plan = model->plan;
+	const AjInputModel *driver = &model->inputs[model->driver];
+	AjSet dependents = aj_set_minus(aj_set_first(plan->ninputs), plan->inner);
+
+	aj_set_foreach(i, dependents)
+	{
+		const AjInputModel *input = &model->inputs[i];
+
+		if (input->can_look_up || input->read > 0 ||
+			!aj_set_overlap(input->plan->keys, driver->plan->filter_keys))
+			continue;
+		aj_model_refresh_input(model, i);
+		aj_model_refresh_input(model, model->driver);
+		if (driver->rows < AJ_SCOUTING_SHARE * input->rows &&
+			driver->scan_cost < input->build_cost)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Only reading a child tells how many rows it has.  That is worth doing ahead
- * while its rows take far longer to join than to read.
+ * Should the driver's next rows be stored before any more are joined?  Only
+ * reading a child tells how many rows it has, which is worth knowing while they
+ * take far longer to join than to read.
  */
 bool
 aj_review_scouts_driver(AjPolicy *policy)
 {
-	const AjModel *model = &policy->model;
+	AjModel *model = &policy->model;
 	const AjInputModel *driver = &model->inputs[model->driver];
 
+	if (aj_budget_left(model->budget) < model->budget->limit / 2)
+		return false;
+	if (!aj_set_is_empty(driver->plan->filter_keys) &&
+		would_filter_dependent(model))
+		return true;
 	return driver->plan->child != AJ_NONE &&
 		   !aj_model_wants_first_rows(model) &&
 		   model->clock.total - policy->scan_started >
 			   AJ_LEAST_GAIN / AJ_SCOUTING_SHARE &&
-		   driver->scan.cost < AJ_SCOUTING_SHARE * model->clock.total &&
-		   aj_budget_left(model->budget) > model->budget->limit / 2;
+		   driver->scan.cost < AJ_SCOUTING_SHARE * model->clock.total;
 }
 
 void

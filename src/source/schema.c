@@ -125,7 +125,9 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 {
 	AjSchema *schema = palloc0(sizeof(AjSchema));
 	const AjPlanInput *planned = &plan->inputs[input];
-	int most_columns = planned->ncolumns + 2 * aj_set_count(planned->keys);
+	int most_columns =
+		planned->ncolumns +
+		2 * aj_set_count(aj_set_union(planned->keys, planned->filter_keys));
 
 	schema->input = input;
 	schema->plan = planned;
@@ -138,6 +140,10 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	schema->keys = palloc0(sizeof(AjKeyColumn *) * plan->nkeys);
 	aj_set_foreach(key, planned->keys) schema->keys[key] = add_key(
 		schema, evaluator, &plan->keys[key], aj_plan_member(plan, key, input));
+
+	aj_set_foreach(key, planned->filter_keys) schema->keys[key] =
+		add_key(schema, evaluator, &plan->keys[key],
+				aj_plan_member(plan, key, AJ_NONE));
 
 	if (schema->range_index != 0)
 		schema->table = ExecOpenScanRelation(evaluator->node->ps.state,
