@@ -1,271 +1,265 @@
-"""Random joins whose rows are the same under any correct plan, and which cannot fail."""
+"""Random joins whose rows are the same under any correct plan, and which cannot fail.
 
-from dataclasses import dataclass, field
+The inputs are first linked into a spanning tree whose size can be foreseen. Contracting its
+edges in a random order, each with a random kind of join, can then give any nesting.
+"""
 
-from random_tables import INTEGER, TEXT, Table
+import itertools
+import re
+from dataclasses import dataclass
+
+import random_conditions as conditions
+from random_conditions import Input
 
 # The most rows foreseen for any connected part of a join, which a random route may produce
 LARGEST_PART = 6000
-COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
-INEQUALITIES = COMPARISONS[1:]
+# The largest table in a subquery that may run for every row of the join
+SMALL_TABLE = 120
+DEEPEST_SUBQUERY = 2
+
+# Each join draws its kinds from one of these. A comma leaves the edge to the WHERE clause.
+STYLES = (
+    (",",), (",",), ("JOIN",), (",", "JOIN", "JOIN", "LEFT JOIN"),
+    ("JOIN", "LEFT JOIN"), ("JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN"), ("LEFT JOIN",),
+    (",", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"),
+)
 
 
-@dataclass
-class Input:
-    alias: str
-    table: Table
-    # (input, selectivity) for each edge of the spanning tree that starts here
-    children: list = field(default_factory=list)
-    mentioned: list = field(default_factory=list)
+@dataclass(eq=False)
+class _Item:
+    """An item of the FROM list."""
 
-    def ref(self, column):
-        self.mentioned.append(column)
-        return f"{self.alias}.{column.name}"
-
-    def subtree_rows(self, floor):
-        """Foresee the subtree's rows, counting no branch as shrinking it below `floor`."""
-        rows = max(self.table.rows, 1)
-        for child, selectivity in self.children:
-            rows *= max(floor, child.subtree_rows(floor) * selectivity)
-        return rows
+    sql: str
+    inputs: list
 
 
-def make_query(rng, tables):
-    return _Builder(rng, tables).query()
+class Scope:
+    """What the joins of one statement share."""
 
-
-def _selectivity(left, left_column, right, right_column):
-    fewer, more = sorted((left_column.frequencies, right_column.frequencies), key=len)
-    matches = sum(count * more[key] for key, count in fewer.items())
-    return matches / max(left.table.rows * right.table.rows, 1)
-
-
-class _Builder:
-    def __init__(self, rng, tables):
+    def __init__(self, rng, tables, correlated=False):
         self.rng = rng
         self.tables = tables
-        self.inputs = []
-        self.conditions = []
+        # Whether conditions may read an outer query's p
+        self.correlated = correlated
         self.ctes = []
+        self._numbers = itertools.count()
 
-    def query(self):
-        rng = self.rng
-        from_clause = self._from_clause(rng.choice((2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)))
-        self.conditions += [self._extra_edge() for _ in range(rng.choice((0, 0, 0, 1, 1, 2)))]
-        self.conditions += [self._filter() for _ in range(rng.choice((0, 0, 1, 1, 2, 3)))]
-        shape = rng.choices(("rows", "aggregate", "nullable", "subquery", "lateral"),
-                            (12, 2, 2, 3, 1))[0]
-        if shape in ("subquery", "lateral"):
-            self.conditions += [self._correlation() for _ in range(rng.randint(1, 2))]
-        rng.shuffle(self.conditions)
-        body = f"FROM {from_clause}\nWHERE " + "\n  AND ".join(self.conditions or ["true"])
-        prefix = f"WITH {', '.join(self.ctes)}\n" if self.ctes else ""
-        return prefix + self._select(shape, body)
+    def name(self, letter):
+        return f"{letter}{next(self._numbers)}"
 
-    def _select(self, shape, body):
-        outputs = self._outputs()
-        digest = f"count(*), sum(hashtext(ROW({outputs})::text COLLATE \"C\"))"
-        values = ", ".join(f"({self.rng.choice((0, 1, 1, 2, 3, 9, 'NULL'))}::int)"
-                           for _ in range(self.rng.randint(2, 5)))
-        parameters = f"(VALUES {values}) v (p)"
-        if shape == "aggregate":
-            return f"SELECT {digest}\n{body}"
-        if shape == "nullable":
-            return (f"SELECT o.id, s.* FROM {self._table().name} o LEFT JOIN (\n"
-                    f"SELECT {self._input().alias}.id, {outputs}\n{body}\n) s (key) ON o.id = key")
-        if shape == "subquery":
-            return f"SELECT p, (SELECT ROW({digest})\n{body}\n) FROM {parameters}"
-        if shape == "lateral":
-            return f"SELECT * FROM {parameters}, LATERAL (SELECT {outputs}\n{body}\nOFFSET 0) s"
-        return f"SELECT {outputs}\n{body}"
-
-    def _outputs(self):
-        outputs = []
-        for source in self.inputs:
-            # Keeping to the columns of the conditions allows index-only lookups.
-            columns = self.rng.choice((source.mentioned, source.table.columns))
-            for column in self.rng.sample(columns, min(len(columns), self.rng.randrange(4))):
-                outputs.append(f"{source.alias}.{column.name}")
-        return ", ".join(outputs) or "1"
-
-    def _table(self, most_rows=None):
+    def table(self, most_rows=None):
         tables = [table for table in self.tables if most_rows is None or table.rows <= most_rows]
         # An empty or tiny input empties the result, and so hides mistakes elsewhere.
         return self.rng.choices(tables, [min(table.rows + 1, 20) for table in tables])[0]
 
-    def _input(self):
-        return self.rng.choice(self.inputs)
+    def with_clause(self):
+        return f"WITH {', '.join(self.ctes)}\n" if self.ctes else ""
 
-    def _integer(self, source):
-        columns = [column for column in source.table.columns if column.family is INTEGER]
-        return source.ref(self.rng.choice(columns))
 
-    def _from_clause(self, count):
-        rng = self.rng
-        self.inputs.append(Input("r0", self._table()))
-        items = [self._source(self.inputs[0])]
-        explicit = rng.random() < 0.4
+class Join:
+    """A FROM list and its WHERE conditions.
+
+    `first` is the spanning tree's root. As a `target`, it is left out of the FROM list.
+    """
+
+    def __init__(self, scope, count, first=None, target=False, depth=0):
+        self.scope, self.rng, self.depth = scope, scope.rng, depth
+        self.inputs = [first or Input(scope.name("r"), scope.table())]
+        self.where = []
+        self._last_key = None
+        edges = []
         while len(self.inputs) < count:
-            # An outer join takes the previous item as its other side. The last input is
-            # always joined by an inner join, so that there is one for the eddy.
-            outer = len(self.inputs) < count - 1 and rng.random() < 0.15
-            condition = self._add_input(self.inputs[-1:] if outer else self.inputs, outer)
-            source = self._source(self.inputs[-1])
-            if outer:
-                kind = rng.choice(("LEFT", "LEFT", "RIGHT", "FULL"))
-                items[-1] = f"({items[-1]} {kind} JOIN {source} ON {condition})"
-            elif explicit:
-                items[-1] += f"\n  JOIN {source} ON {condition}"
-            else:
-                items.append(source)
-                self.conditions.append(condition)
-        rng.shuffle(items)
-        return ", ".join(items)
+            edges.append(self._find_edge(self.inputs))
+            edges[-1].parent.children.append((edges[-1].child, edges[-1].selectivity))
+            self.inputs.append(edges[-1].child)
+        self.items = [_Item(self._source(source), [source]) for source in self.inputs[target:]]
+        self._contract(edges)
+        self._add_filters()
+
+    def from_list(self):
+        return ", ".join(item.sql for item in self.items)
+
+    def where_clause(self):
+        return "WHERE " + "\n  AND ".join(self.where or ["true"])
+
+    def body(self):
+        return f"FROM {self.from_list()}\n{self.where_clause()}"
+
+    def _find_edge(self, parents):
+        """An edge to a new input, that keeps the result small and preferably not empty."""
+        alias = self.scope.name("r")
+        for attempt in range(30):
+            parent, child = self.rng.choice(parents), Input(alias, self.scope.table())
+            edge = conditions.edge(self.rng, parent, child)
+            parent.children.append((child, edge.selectivity))
+            small = all(other.subtree_rows(1) <= LARGEST_PART for other in self.inputs)
+            large = attempt > 20 or self.inputs[0].subtree_rows(0) >= 8
+            parent.children.pop()
+            if small and large:
+                return edge
+        # Ids are unique or nearly so, and cannot make the join much larger.
+        return conditions.equal_columns(parent, parent.table.columns[0],
+                                        child, child.table.columns[0])
 
     def _source(self, source):
         name, alias = source.table.name, source.alias
         if self.rng.random() < 0.85:
             return f"{name} {alias}"
+        source.plain = False
+        columns = ", ".join(f"{self._placeholder(source, column)} AS {column.name}"
+                            for column in source.table.columns)
         subquery = self.rng.choice((
             f"SELECT * FROM {name} OFFSET 0",
             f"SELECT * FROM {name} ORDER BY id DESC LIMIT {source.table.rows * 3 // 4 + 1}",
             f"SELECT * FROM {name} WHERE id % 2 = 0 UNION ALL SELECT * FROM {name} WHERE id > 3",
             f"SELECT * FROM {name} WHERE id <> 1",
+            f"SELECT {columns} FROM {name} {alias}",
+            f"SELECT {columns} FROM {name} {alias}",
         ))
-        if self.rng.random() < 0.3:
-            self.ctes.append(f"cte_{alias} AS MATERIALIZED ({subquery})")
+        if self.rng.random() < 0.2:
+            self.scope.ctes.append(f"cte_{alias} AS MATERIALIZED ({subquery})")
             return f"cte_{alias} {alias}"
         return f"({subquery}) {alias}"
 
-    def _add_input(self, parents, equality_only):
-        """Join one more input, keeping the result small and preferably not empty."""
-        for attempt in range(30):
-            parent = self.rng.choice(parents)
-            source = Input(f"r{len(self.inputs)}", self._table())
-            conditions, selectivity = self._edge(parent, source, equality_only)
-            parent.children.append((source, selectivity))
-            small = all(other.subtree_rows(1) <= LARGEST_PART for other in self.inputs)
-            if small and (attempt > 20 or self.inputs[0].subtree_rows(0) >= 8):
-                break
-            parent.children.pop()
-        else:
-            # A unique key on both sides cannot make the join any larger.
-            conditions = [f"{parent.alias}.id = {source.alias}.id"]
-            parent.children.append((source, 1 / max(source.table.rows, 1)))
-        self.inputs.append(source)
-        return " AND ".join(conditions)
+    def _placeholder(self, source, column):
+        """The column, or a stand-in that must be computed beneath any outer join above it."""
+        ref, kind = source.prefix + column.name, self.rng.random()
+        if kind < 0.7 or column.name == "id":
+            return ref
+        constant = column.constant(self.rng)
+        if kind < 0.85 or column in source.mentioned or "COLLATE" in column.type:
+            return f"coalesce({ref}, {constant})"
+        return constant
 
-    def _pair(self, left, right, right_column=None):
-        """Choose comparable columns; there are always the ids."""
-        pairs = [(a, b) for a in left.table.columns for b in right.table.columns
-                 if a.family is b.family]
-        family = self.rng.choice(list(dict.fromkeys(a.family for a, _ in pairs)))
-        return self.rng.choice([pair for pair in pairs if pair[1] is right_column]
-                               or [pair for pair in pairs if pair[0].family is family])
-
-    def _edge(self, parent, source, equality_only):
-        """Return the conditions of a tree edge, and the share of pairs that it must visit."""
+    def _contract(self, edges):
         rng = self.rng
-        if not equality_only and rng.random() < 0.15:
-            return [rng.choice(("true", self._inequality(parent, source)))], 1
-        key_columns, predicate = [None, None], None
-        if source.table.indexes and rng.random() < 0.6:
-            key_columns, predicate = rng.choice(source.table.indexes)
-        conditions = []
-        if predicate and not equality_only:
-            conditions.append(predicate.format(f"{source.alias}."))
-        if key_columns[0] and key_columns[1:] and not equality_only and rng.random() < 0.3:
-            prefix, *key_columns = key_columns
-            conditions.append(f"{source.ref(prefix)} = {prefix.constant(rng)}")
+        style = rng.choice(STYLES)
+        # In the order of their making, the edges give a chain; in any other, a bushy tree.
+        if rng.random() < 0.5:
+            rng.shuffle(edges)
+        postponed = []
+        for edge in edges:
+            left, right = (next((item for item in self.items if end in item.inputs), None)
+                           for end in (edge.parent, edge.child))
+            kind = rng.choice(style)
+            if kind == "," or left is None:
+                postponed.append(edge)
+                continue
+            if kind == "FULL JOIN" and not edge.keys:
+                kind = "LEFT JOIN"
+            self.items = [item for item in self.items if item not in (left, right)]
+            self.items.append(self._join(left, kind, right, edge))
+        for edge in postponed:
+            self.where += _conditions_of(edge)
+        rng.shuffle(self.items)
 
-        a, b = self._pair(parent, source, key_columns[0])
-        left, right = parent.ref(a), source.ref(b)
-        if a.family.expressions and rng.random() < 0.2:
-            expression = rng.choice(a.family.expressions)
-            right = expression.format(right)
-            if rng.random() < 0.5:
-                left = expression.format(left)
-        conditions.append("{} = {}".format(*rng.sample((left, right), 2)))
-
-        if key_columns[1:] and rng.random() < 0.25:
-            c, d = self._pair(parent, source, key_columns[1])
-            conditions.append(rng.choice((
-                f"{parent.ref(c)} = {source.ref(d)}",
-                f"{source.ref(d)} {rng.choice(INEQUALITIES)} {d.constant(rng)}")))
-        return conditions, _selectivity(parent, a, source, b)
-
-    def _inequality(self, left, right):
-        a, b = self._pair(left, right)
-        operator = self.rng.choice(INEQUALITIES + ("IS DISTINCT FROM",))
-        return f"{left.ref(a)} {operator} {right.ref(b)}"
-
-    def _extra_edge(self):
-        """A condition that closes a cycle, doubles an edge or spans several inputs."""
+    def _join(self, left, kind, right, edge):
         rng = self.rng
-        left, right = rng.sample(self.inputs, 2)
-        a, b = self._pair(left, right)
-        x, y, z = self._integer(left), self._integer(right), self._integer(self._input())
-        return rng.choice((
-            self._inequality(left, right),
-            self._inequality(left, right),
-            f"{left.ref(a)} = {right.ref(b)}",
-            f"({left.ref(a)} = {right.ref(b)} OR {self._comparison(self._input())})",
-            f"({x} & 1) = ({y} & 1)",
-            f"coalesce({x} & 1, 0) = coalesce({y} & 1, 0)",
-            f"({x} & 1) = (({y} # {z}) & 1)",
-        ))
+        on = _conditions_of(edge)
+        if kind != "JOIN" or rng.random() < 0.3:
+            on += [self._on_condition(left, right) for _ in range(rng.choice((0, 0, 0, 1, 1, 2)))]
+        nulled = {"LEFT JOIN": [right], "RIGHT JOIN": [left], "FULL JOIN": [left, right]}
+        for item in nulled.get(kind, ()):
+            for source in item.inputs:
+                source.nullable = True
+        item = _Item(f"({left.sql}\n  {kind} {right.sql} ON {' AND '.join(on)})",
+                     left.inputs + right.inputs)
+        return self._enclose(item) if rng.random() < 0.08 else item
 
-    def _comparison(self, source):
-        column = self.rng.choice(source.table.columns)
-        sides = self.rng.sample((source.ref(column), column.constant(self.rng)), 2)
-        return f"{sides[0]} {self.rng.choice(COMPARISONS + INEQUALITIES)} {sides[1]}"
-
-    def _filter(self):
+    def _on_condition(self, left, right):
         rng = self.rng
-        source = self._input()
+        inputs = left.inputs + right.inputs
         kind = rng.random()
+        if kind < 0.4:
+            return conditions.across(rng, rng.choice(left.inputs), rng.choice(right.inputs),
+                                     rng.choice(inputs))
         if kind < 0.5:
-            return self._comparison(source)
-        if kind < 0.7:
-            return self._subquery_filter(source)
-        column = rng.choice(source.table.columns)
-        ref, number = source.ref(column), self._integer(source)
-        constants = ", ".join(column.constant(rng) for _ in range(4))
-        choices = [
-            f"{ref} IS {rng.choice(('', 'NOT ', 'NOT '))}NULL",
-            f"{ref} {rng.choice(('', 'NOT '))}IN ({constants})",
-            f"({self._comparison(source)} OR {self._comparison(source)})",
-            self._inequality(source, source),
-            f"{number} % {rng.randint(2, 5)} <> 1",
-            f"CASE WHEN {number} <> 0 THEN 100 / {number} < 30 END",
-        ]
-        if column.family is TEXT:
-            choices.append(f"{ref} LIKE 'w%'")
-        return rng.choice(choices)
+            return rng.choice(("true", "false", "NULL", "(SELECT true)", "(SELECT false)",
+                               "now() IS NOT NULL", "now() IS NULL"))
+        return self._filter(inputs)
 
-    def _subquery_filter(self, source):
-        # Small, because a correlated subquery may run for every row of the join.
-        inner = Input("q", self._table(most_rows=120))
-        a, b = self._pair(source, inner)
+    def _enclose(self, item):
+        """Put the item into a subquery that the planner will flatten again."""
+        alias = self.scope.name("s")
+        where = self._filter(item.inputs) if self.rng.random() < 0.6 else "true"
+        columns = ", ".join(f"{self._placeholder(source, column)} AS {source.alias}_{column.name}"
+                            for source in item.inputs for column in source.table.columns)
+        for source in item.inputs:
+            source.prefix, source.plain = f"{alias}.{source.alias}_", False
+        return _Item(f"(SELECT {columns}\n  FROM {item.sql} WHERE {where}) {alias}", item.inputs)
+
+    def _add_filters(self):
+        rng, inputs = self.rng, self.inputs
+        for _ in range(rng.choice((0, 0, 0, 0, 1, 1, 2)) if inputs[1:] and not self.depth else 0):
+            self.where.append(conditions.across(rng, *rng.sample(inputs, 2), rng.choice(inputs)))
+        for _ in range(rng.choice((0, 0, 1) if self.depth else (0, 0, 0, 1, 1, 2))):
+            self.where.append(self._filter(inputs))
+        if self.depth:
+            subqueries = self.depth < DEEPEST_SUBQUERY and rng.random() < 0.2
+        else:
+            subqueries = rng.choice((0, 0, 0, 0, 0, 1, 1, 2) if inputs[1:] else (1, 1, 2, 3))
+        self.where += [self._semi_join(inputs) for _ in range(subqueries)]
+        if self.scope.correlated and not self.depth:
+            self.where.append(conditions.correlation(rng, *rng.choices(inputs, k=2)))
+        rng.shuffle(self.where)
+
+    def _filter(self, inputs):
+        rng = self.rng
+        if self.scope.correlated and rng.random() < 0.3:
+            return conditions.correlation(rng, *rng.choices(inputs, k=2))
+        kind = rng.random()
+        if kind < 0.1 and not self.depth:
+            return self._semi_join(inputs)
+        if kind < 0.2 and not self.depth:
+            return self._subplan(rng.choice(inputs))
+        nullable = [source for source in inputs if source.nullable]
+        return conditions.restriction(rng, rng.choice(inputs + nullable))
+
+    def _semi_join(self, inputs):
+        """EXISTS, NOT EXISTS or IN, in a form that the planner can usually turn into a join."""
+        rng = self.rng
+        edge = self._find_edge(inputs)
+        if self._last_key and self._last_key[0] in inputs and rng.random() < 0.5:
+            parent, key = self._last_key
+            b, a = conditions.pair(rng, edge.child, parent, key)
+            edge = conditions.equal_columns(parent, a, edge.child, b)
+        if edge.keys:
+            self._last_key = edge.parent, edge.parent.mentioned[-1]
+        inner = Join(self.scope, rng.choice((1, 1, 1, 1, 2, 2, 3)), edge.child,
+                     depth=self.depth + 1)
+        keys = [[_rename(key, edge) for key in edge.keys]] if edge.keys else []
+        left, right = rng.choice(inputs), rng.choice(inner.inputs)
+        if rng.random() < 0.25:
+            keys.append([f"({conditions.integer(rng, source)} & 1)" for source in (left, right)])
+        if edge.keys and rng.random() < 0.35:
+            outer_keys, inner_keys = (", ".join(side) for side in zip(*keys))
+            return f"({outer_keys}) IN (SELECT {inner_keys} {inner.body()})"
+        inner.where += _conditions_of(edge) + [" = ".join(key) for key in keys[bool(edge.keys):]]
+        if rng.random() < 0.3:
+            inner.where.append(rng.choice((conditions.across(rng, left, right, rng.choice(inputs)),
+                                           conditions.inequality(rng, left, right),
+                                           conditions.restriction(rng, left))))
+        return f"{rng.choice(('', 'NOT '))}EXISTS (SELECT {inner.body()})"
+
+    def _subplan(self, source):
+        inner = Input("q", self.scope.table(SMALL_TABLE))
+        a, b = conditions.pair(self.rng, source, inner)
         name, ref = inner.table.name, source.ref(a)
         matching = f"FROM {name} q WHERE q.{b.name} = {ref}"
         return self.rng.choice((
-            f"EXISTS (SELECT {matching})",
-            f"NOT EXISTS (SELECT {matching})",
-            f"{ref} IN (SELECT {b.name} FROM {name})",
+            f"(EXISTS (SELECT {matching}) OR {conditions.comparison(self.rng, source)})",
             f"{ref} NOT IN (SELECT {b.name} FROM {name} WHERE {b.name} IS NOT NULL)",
             f"(SELECT count(*) {matching}) < 2",
-            f"{source.alias}.id >= (SELECT min(id) + 2 FROM {name})",
+            f"{source.prefix}id >= (SELECT min(id) + 2 FROM {name})",
         ))
 
-    def _correlation(self):
-        """A condition on the outer query's p, which changes between rescans."""
-        left, right = self.rng.sample(self.inputs, 2)
-        x, y = self._integer(left), self._integer(right)
-        return self.rng.choice((
-            f"{x} {self.rng.choice(COMPARISONS)} p",
-            f"{x} % 4 <> p",
-            f"({x} & 1) = (({y} # p) & 1)",
-            f"({x} # {y}) > p",
-            "p > 0",
-        ))
+
+def _rename(sql, edge):
+    """Bring references up to date with the subqueries that now enclose the edge's ends."""
+    for source in (edge.parent, edge.child):
+        sql = re.sub(rf"\b{source.alias}\.", source.prefix, sql)
+    return sql
+
+
+def _conditions_of(edge):
+    return [_rename(condition, edge) for condition in edge.conditions]

@@ -7,6 +7,7 @@ whether the server has ICU.
 """
 
 import argparse
+import json
 import os
 import random
 import re
@@ -14,8 +15,11 @@ import sys
 from collections import Counter
 
 from psql import Connection, ConnectionLost, QueryError
-from random_joins import make_query
-from random_tables import COLLATION, make_tables
+from random_answers import Mismatch
+from random_features import LEAST_SHARES, features
+from random_statements import make_query, make_write
+from random_tables import make_tables
+from random_values import COLLATION
 
 MOSTLY_ON = ("on",) * 7 + ("off",)
 
@@ -29,7 +33,8 @@ SETTINGS = {
     "adaptive_join.seed": (0,) * 100 + tuple(range(1, 1000)),
     "work_mem": ("64kB", "256kB", "4MB", "4MB"),
     "random_page_cost": (0.1, 1.1, 4, 4),
-    "join_collapse_limit": (1, 3, 8, 8),
+    "join_collapse_limit": (1, 2, 2) + (3, 8, 8) * 5,
+    "from_collapse_limit": (1, 2, 3) + (8,) * 20,
     "geqo_threshold": (4, 12, 12, 12),
     "enable_seqscan": MOSTLY_ON,
     "enable_indexscan": MOSTLY_ON,
@@ -40,22 +45,22 @@ SETTINGS = {
     "enable_nestloop": MOSTLY_ON,
     "enable_material": MOSTLY_ON,
     "enable_memoize": MOSTLY_ON,
+    "enable_sort": ("on", "on", "off"),
+    "enable_partition_pruning": MOSTLY_ON,
 }
 
 QUERIES_PER_SCHEMA = 250
+# The rest write. They come last because even a rollback leaves dead rows, which change plans.
+READS_PER_SCHEMA = 210
 
 # The generator only estimates sizes, so the odd query is too large to be worth running.
 MOST_ROWS = 30000
 STOCK_TIMEOUT = "2s"
 EDDY_TIMEOUT = "60s"
+REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 
-# A run that falls below these shares proves too little. Shorter runs than SAMPLE may by chance.
-LEAST_SHARES = {"ran in an eddy": 0.8, "returned rows": 0.5}
-SAMPLE = 100
-
-
-class Mismatch(Exception):
-    """The eddy's rows are not stock's."""
+# A shorter run may miss a feature by chance.
+SAMPLE = 1000
 
 
 def parse_arguments():
@@ -63,7 +68,7 @@ def parse_arguments():
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--queries", type=int, default=2000, help="default: %(default)s")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
-                        help="print and run only the query with this number")
+                        help="print and run this query, after any writes that precede it")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
                         help="fix a setting instead of drawing it")
     parser.add_argument("--keep", action="store_true", help="do not drop the database")
@@ -95,63 +100,83 @@ def load_tables(connection, seed, schema_number):
     return tables
 
 
-def stock_rows(connection, query):
-    """Return stock's answer, or None if it is too large or too slow to compare."""
+def rolled_back(connection, script):
+    # After an error, psql goes on to the next statement.
+    return connection.run(f"BEGIN;\n{script};\nROLLBACK; DEALLOCATE ALL")
+
+
+def stock_rows(connection, statement):
+    """Return stock's answer, or None if it has none that is small and quick enough."""
     # Disabled plan types look costly enough to be compiled, which is slow.
     connection.run("RESET ALL; SET jit = off; SET adaptive_join.enabled = off;"
                    f"SET statement_timeout = '{STOCK_TIMEOUT}'")
+    script = statement.script()
+    if statement.reference:
+        # The CTE keeps the limit from changing the plan.
+        script = f"WITH answer AS MATERIALIZED ({statement.reference})\n" \
+                 f"SELECT * FROM answer LIMIT {MOST_ROWS}"
     try:
-        rows = connection.run(f"{query}\nLIMIT {MOST_ROWS}")
+        rows = rolled_back(connection, script)
     except QueryError as error:
-        if "statement timeout" in str(error):
+        if any(reason in str(error) for reason in REASONS_TO_SKIP):
             return None
         raise
-    return Counter(rows) if len(rows) < MOST_ROWS else None
+    return rows if len(rows) < MOST_ROWS else None
 
 
-def check(connection, query, settings, tally):
-    expected = stock_rows(connection, query)
-    if expected is None:
-        tally["skipped as too large"] += 1
+def check(connection, statement, settings, tally):
+    reference = stock_rows(connection, statement)
+    if reference is None:
+        tally["skipped"] += 1
         return
     connection.run(f"SET statement_timeout = '{EDDY_TIMEOUT}';\n{settings}")
-    actual = Counter(connection.run(query))
-    if actual != expected:
-        raise Mismatch(f"{sum(actual.values())} rows, where stock has {sum(expected.values())}\n"
-                       f"missing: {str((expected - actual).most_common(3))[:500]}\n"
-                       f"extra: {str((actual - expected).most_common(3))[:500]}")
-    tally["ran in an eddy"] += connection.runs_an_eddy(query)
-    tally["returned rows"] += bool(expected)
+    statement.judge(reference, rolled_back(connection, statement.script()))
+    plan = rolled_back(connection, f"{statement.before};\n"
+                                   f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {statement.sql}")
+    tally.update(features(json.loads(plan[0][0])[0]["Plan"]))
+    tally["returned rows"] += bool(reference)
     tally["passed"] += 1
 
 
+def numbers_to_run(arguments):
+    if arguments.replay is None:
+        return range(arguments.queries)
+    first_write = arguments.replay - arguments.replay % QUERIES_PER_SCHEMA + READS_PER_SCHEMA
+    return range(min(first_write, arguments.replay), arguments.replay + 1)
+
+
 def run_queries(connection, arguments, tally):
-    seed, replaying = arguments.seed, arguments.replay is not None
-    tables = None
-    for number in [arguments.replay] if replaying else range(arguments.queries):
-        if tables is None or number % QUERIES_PER_SCHEMA == 0:
-            tables = load_tables(connection, seed, number // QUERIES_PER_SCHEMA)
-        query = make_query(random.Random(f"{seed} query {number}"), tables)
+    seed, tables = arguments.seed, None
+    for number in numbers_to_run(arguments):
+        schema_number, position = divmod(number, QUERIES_PER_SCHEMA)
+        if tables is None or position == 0:
+            tables = load_tables(connection, seed, schema_number)
+        make = make_query if position < READS_PER_SCHEMA else make_write
+        statement = make(random.Random(f"{seed} query {number}"), tables)
         settings = draw_settings(seed, number)
-        if replaying:
-            print(f"{settings}{query};", flush=True)
+        listing = f"{settings}BEGIN;\n{statement.script()};\nROLLBACK;\n"
+        if number == arguments.replay:
+            print(listing, flush=True)
         try:
-            check(connection, query, settings, tally)
+            check(connection, statement, settings, tally)
         except (Mismatch, QueryError) as error:
             tally["failed"] += 1
             print(f"FAILED: --seed {seed} --replay {number}\n{error}", flush=True)
-            if not replaying:
-                print(f"{settings}{query};\n", flush=True)
+            if number != arguments.replay:
+                print(listing, flush=True)
             if isinstance(error, ConnectionLost):
                 return
 
 
-def check_shares(tally):
-    total = tally["passed"] + tally["skipped as too large"]
-    print(", ".join(f"{tally[name]} {name}" for name in (*LEAST_SHARES, "skipped as too large")))
-    for name, share in LEAST_SHARES.items():
-        if total >= SAMPLE and tally[name] < share * total:
-            print(f"FAILED: fewer than {share:.0%} of the queries {name}")
+def check_shares(tally, settings_fixed):
+    total = tally["passed"] + tally["skipped"]
+    for name in (*LEAST_SHARES, "skipped"):
+        print(f"{tally[name]:7} {name}")
+    # A fixed setting may rule a feature out.
+    names = ("ran in an eddy", "returned rows") if settings_fixed else LEAST_SHARES
+    for name in names:
+        if total >= SAMPLE and tally[name] < LEAST_SHARES[name] * total:
+            print(f"FAILED: fewer than {LEAST_SHARES[name]:.1%} of the queries {name}")
             tally["failed"] += 1
 
 
@@ -178,7 +203,7 @@ def main():
             print(f"kept database {database}")
         else:
             drop_database(database)
-    check_shares(tally)
+    check_shares(tally, bool(arguments.set))
     print(f"{tally['passed']} passed, {tally['failed']} failed")
     return 1 if tally["failed"] else 0
 

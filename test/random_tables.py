@@ -1,156 +1,70 @@
-"""Random tables of awkward values, with random histories and indexes."""
+"""Random tables with random histories, partitions and indexes.
 
-import datetime
-from collections import Counter
+Rows with the same id are the same in every column, so that a query may cut between them.
+"""
+
 from dataclasses import dataclass, field
-from typing import Callable
+
+from random_values import (ARRAY, CASELESS, FAMILIES, INTEGER, RANGE, TEXT, TOASTED_LENGTH,
+                           Column, make_column)
 
 SIZES = (0, 1, 3, 8, 20, 20, 50, 120, 300, 700, 1500, 3000)
-COLLATION = """CREATE COLLATION caseless
-    (provider = icu, locale = '@colStrength=secondary', deterministic = false)"""
-
-# Long enough to be toasted, and short enough for an index entry
-TOASTED_LENGTH = 2100
-
-
-@dataclass(frozen=True)
-class Family:
-    """Types that can be compared with one another."""
-
-    types: tuple
-    # (rng, n) gives the nth ordinary value, in any one of its equal spellings.
-    ordinary: Callable
-    awkward: tuple
-    # Neither fail on any value nor merge many, so joins on them keep their size.
-    expressions: tuple = ()
-
-
-def _word(n):
-    """A distinct string for each n, of 1 to 20 bytes."""
-    return f"{n:x}".rjust(n * 7 % 20 + 1, "w")
-
-
-def _numeric(rng, n):
-    return f"{n / 2:.{rng.randint(1, 3)}f}"
-
-
-def _any_case(rng, n):
-    return rng.choice((str.lower, str.upper, str.title))(_word(n))
-
-
-INTEGER = Family(("int2", "int4", "int4", "int8"), lambda _, n: str(n - 2), ("0", "-1"),
-                 ("({} # 1)", "({} / 2)", "({}::int8)", "({} % 5000)"))
-TEXT = Family(("text", "text", "varchar"), lambda _, n: _word(n),
-              ("", " ", "0 ", "A", "a", "é", "abcdefg", "abcdefgh", "abcdefé", "x" * 127),
-              ("lower({})", "({} || '')", "right({}, 7)"))
-CASELESS = Family(("text COLLATE caseless",), _any_case, ("", "é", "É", "e\u0301", "a ", "A"))
-FAMILIES = (
-    INTEGER, INTEGER, INTEGER, TEXT, TEXT, CASELESS,
-    Family(("float4", "float8"), lambda _, n: str(n / 4 - 1),
-           ("NaN", "-NaN", "0", "-0", "Infinity", "-Infinity", "0.1"), ("(- {})",)),
-    Family(("numeric",), _numeric, ("NaN", "0", "0.000", "1", "1e30", "-Infinity"), ("({} + 0)",)),
-    Family(("bpchar", "char(22)"), lambda rng, n: _word(n) + " " * rng.randrange(3),
-           ("", "  ", " a", "abcdefg", "abcdefg ", "abcdefgh")),
-    Family(("bytea",), lambda _, n: _word(n),
-           ("", r"\x00", r"\x0000", r"\xff", r"\x00000000000000", r"\x0000000000000000")),
-    Family(("date", "date", "timestamp", "timestamptz"),
-           lambda _, n: str(datetime.date(1999, 12, 28) + datetime.timedelta(n)),
-           ("infinity", "-infinity", "0044-03-15 BC", "2000-01-01 00:00:00.000001")),
-    Family(("uuid",), lambda _, n: f"{n % 3:016x}{n // 3:016x}", ("f" * 32, "8" + "0" * 31)),
-    Family(("interval",), lambda rng, n: rng.choice((f"{n} days", f"{n * 24} hours")),
-           ("1 mon", "30 days", "-1 sec")),
-    Family(("int[]",), lambda _, n: f"{{{n % 4},{n // 4}}}", ("{}", "{NULL}", "[0:1]={0,0}")),
-)
+# Takes any query's rows, as text
+SINK = "CREATE TABLE sink (content text) WITH (autovacuum_enabled = off)"
 
 
 @dataclass
-class Column:
-    name: str
-    family: Family
-    type: str
-    awkward: tuple
-    distinct: int
-    distribution: str
-    null_share: float = 0
-    awkward_share: float = 0
-    # How often each value was drawn, from which the size of a join is foreseen
-    frequencies: Counter = field(default_factory=Counter)
+class Index:
+    """What a query needs in order to aim at an index. A {} stands for the table's prefix."""
 
-    def draw(self, rng, row):
-        """Return a literal to store in the given row."""
-        if rng.random() < self.null_share:
-            return "NULL"
-        if rng.random() < self.awkward_share:
-            key = value = rng.choice(self.awkward)
-        else:
-            if self.distribution == "serial":
-                key = row
-            elif self.distribution == "clustered":
-                key = row // 8
-            else:
-                key = int(self.distinct * rng.random() ** (4 if self.distribution == "skew" else 1))
-            value = self.family.ordinary(rng, key)
-        self.frequencies[key] += 1
-        return f"'{value}'"
-
-    def constant(self, rng):
-        """Return a value to compare the column with, usually one that it holds."""
-        if self.frequencies and rng.random() < 0.85:
-            key = rng.choice(list(self.frequencies))
-            value = key if isinstance(key, str) else self.family.ordinary(rng, key)
-            type_name = self.type
-        else:
-            type_name = rng.choice(self.family.types)
-            value = rng.choice(_awkward_values(self.family, type_name))
-        if len(value) >= TOASTED_LENGTH:
-            return f"(repeat('{value[0]}', {TOASTED_LENGTH}) || '{value[TOASTED_LENGTH:]}')"
-        return f"('{value}'::{type_name})"
+    columns: list
+    predicate: str = ""
+    # For a B-tree, each key's (expression, descending, nulls first)
+    order: list = field(default_factory=list)
 
 
 @dataclass
 class Table:
     name: str
-    rows: int
+    ids: int
+    # How many times each row is stored, in rotation
+    copies: tuple
     columns: list
-    # Each index's leading columns and predicate, for queries to aim at
     indexes: list = field(default_factory=list)
+    partitions: list = field(default_factory=list)
+
+    @property
+    def rows(self):
+        return self.ids * sum(self.copies) // len(self.copies)
+
+    @property
+    def has_duplicates(self):
+        return max(self.copies) > 1
 
 
 def make_tables(rng, with_icu):
     """Return the tables and the statements that create them."""
     families = [family for family in FAMILIES if with_icu or family is not CASELESS]
     # Few families at a time, so that most tables can be joined on each.
-    families = [INTEGER] + rng.sample(families, 4)
-    tables, statements = [], []
+    families = [INTEGER, RANGE] + rng.sample(families, 4)
+    tables, statements = [], [SINK]
     for number, size in enumerate(SIZES):
         rows = rng.randint(size // 2 + 1, size) if size else 0
-        key = Column("id", INTEGER, "int4", (), rows, "serial")
-        table = Table(f"t{number}", rows, [key])
+        copies = rng.choice(((2,), (1, 3, 2), (1, 1, 5, 1))) if rng.random() < 0.25 else (1,)
+        ids = rows * len(copies) // sum(copies)
+        table = Table(f"t{number}", ids, copies, [Column("id", INTEGER, "int4", (), ids, "serial")])
         statements += _create(rng, table, families)
         tables.append(table)
     return tables, statements
 
 
-def _awkward_values(family, type_name):
-    if family is not INTEGER:
-        return family.awkward
-    limit = 1 << (8 * int(type_name[-1]) - 1)
-    # These turn into small numbers if they are cut to a narrower type.
-    wrapping = [n for n in (1 << 16, (1 << 32) + 1, (1 << 32) - 1) if n < limit]
-    return family.awkward + tuple(str(n) for n in (-limit, limit - 1, *wrapping))
-
-
-def _make_column(rng, name, family, rows):
-    type_name = rng.choice(family.types)
-    return Column(name, family, type_name, _awkward_values(family, type_name),
-                  distinct=rng.choice((2, 6, 30, rows // 4 + 1, rows + 1, rows * 3 + 1)),
-                  distribution=rng.choice(("uniform", "uniform", "skew", "serial", "clustered")),
-                  null_share=rng.choice((0, 0, 0, 0.05, 0.1, 0.6)),
-                  awkward_share=rng.choice((0, 0, 0.03, 0.2, 0.8 if rows < 60 else 0.01)))
+def sort_key(expression, descending, nulls_first):
+    nulls = "" if nulls_first == descending else f" NULLS {'FIRST' if nulls_first else 'LAST'}"
+    return f"{expression}{' DESC' if descending else ''}{nulls}"
 
 
 def _create(rng, table, families):
-    table.columns += [_make_column(rng, f"c{n}", rng.choice(families), table.rows)
+    table.columns += [make_column(rng, f"c{n}", rng.choice(families), table.rows)
                       for n in range(rng.randint(3, 8))]
     added = table.columns[-1] if rng.random() < 0.4 else None
     original = [column for column in table.columns if column is not added]
@@ -158,8 +72,10 @@ def _create(rng, table, families):
     definitions = [f"{column.name} {column.type}" for column in original]
     dropped_type = rng.choice(("int2", "int8", "text"))
     definitions.insert(rng.randrange(len(definitions)), f"dropped {dropped_type} DEFAULT '1'")
-    yield (f"CREATE TABLE {table.name} ({', '.join(definitions)}) "
-           f"WITH (autovacuum_enabled = off, fillfactor = {rng.choice((100, 100, 40))})")
+    if rng.random() < 0.25:
+        yield from _create_partitioned(rng, table, definitions, original)
+    else:
+        yield f"CREATE TABLE {table.name} ({', '.join(definitions)}) {_storage(rng)}"
 
     toasted = next((column for column in original if column.type == "text"), None)
     if toasted and rng.random() < 0.5:
@@ -169,7 +85,7 @@ def _create(rng, table, families):
 
     # The first rows predate the changes of layout, and any stale statistics.
     statistics = rng.choice(("fresh", "fresh", "stale", "none"))
-    early = rng.randint(0, table.rows)
+    early = rng.randint(0, table.ids)
     yield from _insert(rng, table, original, range(early))
     if statistics == "stale":
         yield f"ANALYZE {table.name}"
@@ -179,7 +95,7 @@ def _create(rng, table, families):
         default = added.draw(rng, 0)
         added.frequencies.update({key: early for key in added.frequencies})
         yield f"ALTER TABLE {table.name} ADD {added.name} {added.type} DEFAULT {default}"
-    yield from _insert(rng, table, table.columns, range(early, table.rows))
+    yield from _insert(rng, table, table.columns, range(early, table.ids))
 
     # Indexes come before the updates, so that they point at the roots of HOT chains.
     yield from _create_indexes(rng, table)
@@ -189,34 +105,99 @@ def _create(rng, table, families):
         yield f"ANALYZE {table.name}"
 
 
+def _storage(rng):
+    return f"WITH (autovacuum_enabled = off, fillfactor = {rng.choice((100, 100, 40))})"
+
+
+def _partitioning(rng, table, columns):
+    """Return a PARTITION BY clause, and bounds that leave no row out."""
+    method = rng.choice(("HASH", "LIST", "RANGE"))
+    if method == "HASH":
+        modulus = rng.randint(1, 3)
+        bounds = [f"FOR VALUES WITH (MODULUS {modulus}, REMAINDER {n})" for n in range(modulus)]
+        return f"PARTITION BY HASH ({rng.choice(columns).name})", bounds
+    key = rng.choice([column for column in columns if column.family is INTEGER])
+    if method == "LIST":
+        bounds = ["FOR VALUES IN (-2, 1, 4, 7)", f"FOR VALUES IN ({rng.choice(('NULL', 3))}, 0, 2)"]
+    else:
+        middle = rng.randint(2, table.ids // 2 + 2)
+        bounds = ["FOR VALUES FROM (MINVALUE) TO (1)", f"FOR VALUES FROM (1) TO ({middle})"]
+        # Without a default partition, the partitions can be read in order.
+        if key.name == "id":
+            return "PARTITION BY RANGE (id)", bounds + [f"FOR VALUES FROM ({middle}) TO (MAXVALUE)"]
+    return f"PARTITION BY {method} ({key.name})", bounds + ["DEFAULT"]
+
+
+def _create_partitioned(rng, table, definitions, columns, name=None):
+    clause, bounds = _partitioning(rng, table, columns)
+    parent = name or table.name
+    yield f"CREATE TABLE {parent} ({', '.join(definitions)}) {clause}"
+    for number, bound in enumerate(bounds):
+        child = f"{parent}_{number}"
+        layout = rng.choice((definitions, rng.sample(definitions, len(definitions))))
+        if name is None and rng.random() < 0.15:
+            yield from _create_partitioned(rng, table, layout, columns, child)
+        else:
+            table.partitions.append(child)
+            yield f"CREATE TABLE {child} ({', '.join(layout)}) {_storage(rng)}"
+        yield f"ALTER TABLE {parent} ATTACH PARTITION {child} {bound}"
+
+
 def _insert(rng, table, columns, rows):
-    if rows:
+    values, repeats = [], []
+    for row in rows:
+        copies = table.copies[row % len(table.copies)]
+        values.append(f"({', '.join(column.draw(rng, row, copies) for column in columns)})")
+        # Some copies lie next to their original, and some far from it.
+        rng.choice((values, repeats)).extend(values[-1:] * (copies - 1))
+    if values:
         names = ", ".join(column.name for column in columns)
-        values = ", ".join(f"({', '.join(column.draw(rng, row) for column in columns)})"
-                           for row in rows)
-        yield f"INSERT INTO {table.name} ({names}) VALUES {values}"
+        yield f"INSERT INTO {table.name} ({names}) VALUES {', '.join(values + repeats)}"
 
 
 def _create_indexes(rng, table):
     if rng.random() < 0.5:
-        table.indexes.append((table.columns[:1], None))
-        yield f"ALTER TABLE {table.name} ADD PRIMARY KEY (id)"
+        table.indexes.append(Index(table.columns[:1], order=[("{}id", False, False)]))
+        if table.partitions or table.has_duplicates:
+            yield f"CREATE INDEX ON {table.name} (id)"
+        else:
+            yield f"ALTER TABLE {table.name} ADD PRIMARY KEY (id)"
     for _ in range(rng.randrange(5)):
-        *columns, spare = rng.sample(table.columns, rng.choice((2, 2, 3, 3, 4)))
-        keys = []
-        for column in columns:
-            key = column.name
-            if column.family.expressions and rng.random() < 0.15:
-                key = f"({column.family.expressions[0].format(key)})"
-            keys.append(key + rng.choice(("", "", "", " DESC", " NULLS FIRST")))
-        # On unevenly padded keys, CREATE INDEX trips an assertion in the server itself unless
-        # the index has an INCLUDE column.
-        padded = any(column.type == "bpchar" for column in columns)
-        include = f" INCLUDE ({spare.name})" if rng.random() < 0.3 or padded else ""
-        predicate = rng.choice((None, None, None, None, "{}id % 3 <> 1", "{}id > 4"))
-        where = f" WHERE {predicate.format('')}" if predicate else ""
-        table.indexes.append((columns, predicate))
-        yield f"CREATE INDEX ON {table.name} ({', '.join(keys)}){include}{where}"
+        yield _create_btree(rng, table)
+    for column in table.columns:
+        if rng.random() < (0.7 if column.family is RANGE else 0.15):
+            yield _create_other_index(rng, table, column)
+
+
+def _create_btree(rng, table):
+    *columns, spare = rng.sample(table.columns, rng.choice((2, 2, 3, 3, 4)))
+    index = Index(columns, rng.choice(("", "", "", "", "{}id % 3 <> 1", "{}id > 4")))
+    for column in columns:
+        key = "{}" + column.name
+        if column.family.expressions and rng.random() < 0.15:
+            key = f"({column.family.expressions[0].format(key)})"
+        direction = rng.choice(((False, False),) * 3 + ((True, True), (False, True)))
+        index.order.append((key, *direction))
+    table.indexes.append(index)
+    keys = ", ".join(sort_key(*key).format("") for key in index.order)
+    # On unevenly padded keys, CREATE INDEX trips an assertion in the server itself unless
+    # the index has an INCLUDE column.
+    padded = any(column.type == "bpchar" for column in columns)
+    include = f" INCLUDE ({spare.name})" if rng.random() < 0.3 or padded else ""
+    where = f" WHERE {index.predicate.format('')}" if index.predicate else ""
+    partial = table.partitions and rng.random() < 0.15
+    name = rng.choice(table.partitions) if partial else table.name
+    return f"CREATE INDEX ON {name} ({keys}){include}{where}"
+
+
+def _create_other_index(rng, table, column):
+    methods = {RANGE: ("gist", "gist", "spgist", "spgist", "brin", "hash"),
+               TEXT: ("hash", "brin", "spgist"),
+               ARRAY: ("hash",)}
+    method = rng.choice(methods.get(column.family, ("hash", "hash", "brin")))
+    options = " WITH (pages_per_range = 1)" if method == "brin" else ""
+    table.indexes.append(Index([column]))
+    return f"CREATE INDEX ON {table.name} USING {method} ({column.name}){options}"
 
 
 def _change(rng, table):

@@ -1,0 +1,54 @@
+"""Tell from EXPLAIN ANALYZE which of the eddy's features a statement really reached."""
+
+# A run in which fewer of the queries reach a feature proves too little about it. The shares are
+# about half of what is usual.
+LEAST_SHARES = {
+    "ran in an eddy": 0.7,
+    "returned rows": 0.5,
+    "had a left join": 0.1,
+    "had a semi join": 0.05,
+    "had an anti join": 0.05,
+    "looked up through a child plan": 0.03,
+    "looked up in partitions": 0.01,
+    "looked up through a join": 0.001,
+    "kept an order": 0.02,
+    "merged sorted rows": 0.005,
+    "rescanned an eddy": 0.08,
+    "stopped at a limit": 0.05,
+    "fed a change": 0.03,
+    "fed a lock": 0.01,
+}
+
+ROLES = {"left join": "had a left join", "semi join": "had a semi join",
+         "anti join": "had an anti join"}
+ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
+LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
+                  "Hash Join": "looked up through a join"}
+
+
+def features(node, ancestors=()):
+    """Return the names of the features that the plan's executed nodes show."""
+    if not node["Actual Loops"]:
+        return set()
+    found = set()
+    children = node.get("Plans", ())
+    if node.get("Custom Plan Provider") == "Eddy":
+        found |= _eddy_features(node)
+        found |= {ANCESTORS[kind] for kind in ancestors if kind in ANCESTORS}
+    elif any(child.get("Custom Plan Provider") == "Lookup Keys" for child in children):
+        found.add("looked up through a child plan")
+        found |= {LOOKUP_TARGETS[child["Node Type"]] for child in children
+                  if child["Node Type"] in LOOKUP_TARGETS}
+    return found.union(*(features(child, (*ancestors, node["Node Type"])) for child in children))
+
+
+def _eddy_features(eddy):
+    found = {"ran in an eddy"}
+    found |= {ROLES[source["Role"]] for source in eddy["Inputs"] if source.get("Role") in ROLES}
+    if "Keeps Order Of" in eddy:
+        found.add("kept an order")
+    if eddy.get("Rows Sorted"):
+        found.add("merged sorted rows")
+    if eddy["Actual Loops"] > 1:
+        found.add("rescanned an eddy")
+    return found

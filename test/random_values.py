@@ -1,0 +1,129 @@
+"""Types, their ordinary and awkward values, and columns that draw from them."""
+
+import datetime
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Callable
+
+COLLATION = """CREATE COLLATION caseless
+    (provider = icu, locale = '@colStrength=secondary', deterministic = false)"""
+
+# Long enough to be toasted, and short enough for an index entry
+TOASTED_LENGTH = 2100
+
+
+@dataclass(frozen=True)
+class Family:
+    """Types that can be compared with one another."""
+
+    types: tuple
+    # (rng, n) gives the nth ordinary value, in any one of its equal spellings.
+    ordinary: Callable
+    awkward: tuple
+    # Neither fail on any value nor merge many, so joins on them keep their size.
+    expressions: tuple = ()
+
+
+def _word(n):
+    """A distinct string for each n, of 1 to 20 bytes."""
+    return f"{n:x}".rjust(n * 7 % 20 + 1, "w")
+
+
+def _numeric(rng, n):
+    return f"{n / 2:.{rng.randint(1, 3)}f}"
+
+
+def _any_case(rng, n):
+    return rng.choice((str.lower, str.upper, str.title))(_word(n))
+
+
+INTEGER = Family(("int2", "int4", "int4", "int8"), lambda _, n: str(n - 2), ("0", "-1"),
+                 ("({} # 1)", "({} / 2)", "({}::int8)", "({} % 5000)"))
+TEXT = Family(("text", "text", "varchar"), lambda _, n: _word(n),
+              ("", " ", "0 ", "A", "a", "é", "abcdefg", "abcdefgh", "abcdefé", "x" * 127),
+              ("lower({})", "({} || '')", "right({}, 7)"))
+CASELESS = Family(("text COLLATE caseless",), _any_case, ("", "é", "É", "e\u0301", "a ", "A"))
+RANGE = Family(("int4range",), lambda _, n: f"[{n - 2},{n - 1 + n % 3})",
+               ("empty", "(,0)", "[200,)", "[0,12]", "(,)"))
+ARRAY = Family(("int[]",), lambda _, n: f"{{{n % 4},{n // 4}}}", ("{}", "{NULL}", "[0:1]={0,0}"))
+FAMILIES = (
+    INTEGER, INTEGER, INTEGER, TEXT, TEXT, CASELESS, ARRAY,
+    Family(("float4", "float8"), lambda _, n: str(n / 4 - 1),
+           ("NaN", "-NaN", "0", "-0", "Infinity", "-Infinity", "0.1"), ("(- {})",)),
+    Family(("numeric",), _numeric, ("NaN", "0", "0.000", "1", "1e30", "-Infinity"), ("({} + 0)",)),
+    Family(("bpchar", "char(22)"), lambda rng, n: _word(n) + " " * rng.randrange(3),
+           ("", "  ", " a", "abcdefg", "abcdefg ", "abcdefgh")),
+    Family(("bytea",), lambda _, n: _word(n),
+           ("", r"\x00", r"\x0000", r"\xff", r"\x00000000000000", r"\x0000000000000000")),
+    Family(("date", "date", "timestamp", "timestamptz"),
+           lambda _, n: str(datetime.date(1999, 12, 28) + datetime.timedelta(n)),
+           ("infinity", "-infinity", "0044-03-15 BC", "2000-01-01 00:00:00.000001")),
+    Family(("uuid",), lambda _, n: f"{n % 3:016x}{n // 3:016x}", ("f" * 32, "8" + "0" * 31)),
+    Family(("interval",), lambda rng, n: rng.choice((f"{n} days", f"{n * 24} hours")),
+           ("1 mon", "30 days", "-1 sec")),
+)
+
+
+@dataclass
+class Column:
+    name: str
+    family: Family
+    type: str
+    awkward: tuple
+    distinct: int
+    distribution: str
+    null_share: float = 0
+    awkward_share: float = 0
+    # Rows for each value, if they are clustered
+    run: int = 8
+    # How often each value was drawn, from which the size of a join is foreseen
+    frequencies: Counter = field(default_factory=Counter)
+
+    def draw(self, rng, row, copies=1):
+        """Return a literal to store in the given row and its copies."""
+        if rng.random() < self.null_share:
+            return "NULL"
+        if rng.random() < self.awkward_share:
+            key = value = rng.choice(self.awkward)
+        else:
+            if self.distribution == "serial":
+                key = row
+            elif self.distribution == "clustered":
+                key = row // self.run
+            else:
+                key = int(self.distinct * rng.random() ** (4 if self.distribution == "skew" else 1))
+            value = self.family.ordinary(rng, key)
+        self.frequencies[key] += copies
+        return f"'{value}'"
+
+    def constant(self, rng):
+        """Return a value to compare the column with, usually one that it holds."""
+        if self.frequencies and rng.random() < 0.85:
+            key = rng.choice(list(self.frequencies))
+            value = key if isinstance(key, str) else self.family.ordinary(rng, key)
+            type_name = self.type
+        else:
+            type_name = rng.choice(self.family.types)
+            value = rng.choice(_awkward_values(self.family, type_name))
+        if len(value) >= TOASTED_LENGTH:
+            return f"(repeat('{value[0]}', {TOASTED_LENGTH}) || '{value[TOASTED_LENGTH:]}')"
+        return f"('{value}'::{type_name})"
+
+
+def _awkward_values(family, type_name):
+    if family is not INTEGER:
+        return family.awkward
+    limit = 1 << (8 * int(type_name[-1]) - 1)
+    # These turn into small numbers if they are cut to a narrower type.
+    wrapping = [n for n in (1 << 16, (1 << 32) + 1, (1 << 32) - 1) if n < limit]
+    return family.awkward + tuple(str(n) for n in (-limit, limit - 1, *wrapping))
+
+
+def make_column(rng, name, family, rows):
+    type_name = rng.choice(family.types)
+    return Column(name, family, type_name, _awkward_values(family, type_name),
+                  distinct=rng.choice((2, 6, 30, rows // 4 + 1, rows + 1, rows * 3 + 1)),
+                  distribution=rng.choice(("uniform", "uniform", "skew", "serial", "clustered")),
+                  null_share=rng.choice((0, 0, 0, 0.05, 0.1, 0.6)),
+                  awkward_share=rng.choice((0, 0, 0.03, 0.2, 0.8 if rows < 60 else 0.01)),
+                  run=rng.choice((8, 8, 90)))
