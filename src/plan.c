@@ -146,6 +146,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->match_selectivity);
 	CODE(input->after);
 	CODE(input->child);
+	CODE(input->recheck_child);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
 
@@ -196,8 +197,7 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE(plan->first_rows);
 	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
 	CODE(plan->limit);
-	CODE(plan->recheck);
-	CODE_EXPR(plan->recheck_columns);
+	CODE(plan->has_rechecks);
 }
 
 void
@@ -225,6 +225,23 @@ aj_plan_decode(const CustomScan *scan)
 
 	code_plan(&codec, plan);
 	return plan;
+}
+
+/*
+ * After a concurrent update, core runs a copy of the plan in which each table's
+ * scan node returns just one row.  So all inputs must then come from such nodes.
+ */
+void
+aj_plan_for_recheck(AjPlan *plan)
+{
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		AjPlanInput *input = &plan->inputs[i];
+
+		input->child = input->recheck_child;
+		input->nlookups = input->nloops = 0;
+		input->has_tids = false;
+	}
 }
 
 /* The key's member on that input (AJ_NONE: spanning); it must have one. */

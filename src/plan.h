@@ -115,6 +115,7 @@ typedef struct AjPlanInput
 	double match_selectivity;
 	AjSet after; /* the other inputs that either reads */
 	int child;	 /* place in custom_plans, or AJ_NONE to read heap pages */
+	int recheck_child; /* the same during a recheck */
 
 	/*
 	 * Its columns are a run of the scan list; a child supplies the first ones.
@@ -178,24 +179,20 @@ typedef struct AjPlan
 	int nconditions;
 	AjPlanCondition *conditions; /* in stock's order */
 
-	List *equalities; /* the clauses that the keys were made from */
-	List *gates;	  /* clauses that are true for all rows or for none */
-	bool first_rows;  /* the parent may well stop early */
+	List *equalities;  /* the clauses that the keys were made from */
+	List *gates;	   /* clauses that are true for all rows or for none */
+	bool first_rows;   /* the parent may well stop early */
+	bool has_rechecks; /* its rows are to be locked or changed */
 
 	int nsort_keys;
 	AjPlanSortKey *sort_keys;
 	int64 limit; /* the most sorted rows that can be asked for, or 0 */
-
-	/*
-	 * To recheck a row after a concurrent update: stock's plan for the whole
-	 * join, as a child or AJ_NONE, and the columns that it returns.
-	 */
-	int recheck;
-	List *recheck_columns;
 } AjPlan;
 
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
 extern AjPlan *aj_plan_decode(const CustomScan *scan);
+
+extern void aj_plan_for_recheck(AjPlan *plan);
 
 extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
 										  int input);

@@ -131,67 +131,33 @@ exec_node(PlanState *state)
 												  run_eddy(node);
 }
 
-/*
- * After a concurrent update, core runs a copy of the plan in which each table's
- * scan returns just one row.  Stock's join is made of such scans.
- */
-static TupleTableSlot *
-exec_recheck(PlanState *state)
-{
-	AjNode *node = (AjNode *) state;
-	TupleTableSlot *row = ExecProcNode(linitial(node->scan.custom_ps));
-	TupleTableSlot *slot = node->scan.ss.ss_ScanTupleSlot;
-	ListCell *cell;
-
-	if (TupIsNull(row))
-		return NULL;
-	slot_getallattrs(row);
-	ExecStoreAllNullTuple(slot);
-	foreach(cell, node->plan->recheck_columns)
-	{
-		int place = lfirst_node(Var, cell)->varattno - 1;
-
-		slot->tts_values[place] = row->tts_values[foreach_current_index(cell)];
-		slot->tts_isnull[place] = row->tts_isnull[foreach_current_index(cell)];
-	}
-	state->ps_ExprContext->ecxt_scantuple = slot;
-	return aj_node_project(node);
-}
-
 static TupleTableSlot *
 exec_scan(CustomScanState *scan)
 {
-	return ((AjNode *) scan)->next(&scan->ss.ps);
+	return ((AjNode *) scan)->merger ? aj_order_next(&scan->ss.ps) :
+									   exec_node(&scan->ss.ps);
 }
 
 static void
 begin_scan(CustomScanState *scan, EState *estate, int eflags)
 {
 	AjNode *node = (AjNode *) scan;
-	const CustomScan *plan = (CustomScan *) scan->ss.ps.plan;
+	AjPlan *plan = aj_plan_decode((CustomScan *) scan->ss.ps.plan);
+
+	if (estate->es_epq_active != NULL && plan->has_rechecks)
+		aj_plan_for_recheck(plan);
+	node->plan = plan;
+	node->eddy = aj_eddy_create(scan, plan, eflags);
+	map_output(node);
 
 	/* Core makes none if the scan list is all that is returned. */
-	if (scan->ss.ps.ps_ProjInfo == NULL)
-		ExecAssignProjectionInfo(
-			&scan->ss.ps, scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
-	node->plan = aj_plan_decode(plan);
-	if (estate->es_epq_active != NULL && node->plan->recheck != AJ_NONE)
-	{
-		scan->custom_ps = list_make1(ExecInitNode(
-			list_nth(plan->custom_plans, node->plan->recheck), estate, eflags));
-		node->next = exec_recheck;
-	}
-	else
-	{
-		node->eddy = aj_eddy_create(scan, node->plan, eflags);
-		map_output(node);
-		if (node->plan->nsort_keys > 0)
-			aj_order_begin(node);
-		node->next = node->merger ? aj_order_next : exec_node;
-	}
+	if (node->projects && scan->ss.ps.ps_ProjInfo == NULL)
+		ExecAssignProjectionInfo(&scan->ss.ps, node->slot->tts_tupleDescriptor);
+	if (plan->nsort_keys > 0)
+		aj_order_begin(node);
 
 	/* Saves the call through ExecCustomScan for each row. */
-	scan->ss.ps.ExecProcNode = node->next;
+	scan->ss.ps.ExecProcNode = node->merger ? aj_order_next : exec_node;
 }
 
 static void
@@ -209,10 +175,7 @@ rescan(CustomScanState *scan)
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
 	if (node->merger)
 		aj_order_reset(node);
-	if (node->eddy)
-		aj_eddy_rescan(node->eddy, changed);
-	else if (((PlanState *) linitial(scan->custom_ps))->chgParam == NULL)
-		ExecReScan(linitial(scan->custom_ps));
+	aj_eddy_rescan(node->eddy, changed);
 	node->next_row = node->nrows = 0;
 }
 
@@ -224,8 +187,7 @@ end_scan(CustomScanState *scan)
 
 	if (node->merger)
 		aj_order_reset(node);
-	if (node->eddy)
-		aj_eddy_end(node->eddy);
+	aj_eddy_end(node->eddy);
 	foreach(cell, scan->custom_ps)
 		ExecEndNode(lfirst(cell));
 }

@@ -15,9 +15,8 @@
 typedef struct AjNode
 {
 	CustomScanState scan;
-	ExecProcNodeMtd next;
 	const struct AjPlan *plan;
-	struct AjEddy *eddy;	 /* NULL during a recheck */
+	struct AjEddy *eddy;
 	struct AjMerger *merger; /* for the ordered variant */
 
 	/*

@@ -249,6 +249,24 @@ describe_input(AjIsland *island, int number)
 			   NULL;
 }
 
+static void
+add_recheck_children(AjIsland *island)
+{
+	for (int i = 0; i < island->plan->ninputs; i++)
+	{
+		AjPlanInput *input = &island->plan->inputs[i];
+
+		input->recheck_child = input->child;
+		if (input->child != AJ_NONE)
+			continue;
+		input->recheck_child = list_length(island->children);
+		island->children =
+			lappend(island->children,
+					create_seqscan_path(
+						island->root, aj_island_leaf(island, i)->rel, NULL, 0));
+	}
+}
+
 /* Fills in the plan, columns and children. */
 const char *
 aj_island_describe(AjIsland *island)
@@ -263,12 +281,15 @@ aj_island_describe(AjIsland *island)
 	plan->inputs = palloc0(sizeof(AjPlanInput) * plan->ninputs);
 	plan->first_rows =
 		island->pathkeys != NIL || aj_parent_may_stop_early(island->root);
-	plan->recheck = AJ_NONE;
+	plan->has_rechecks = island->root->rowMarks != NIL;
 
 	obstacle = aj_plan_clauses(island);
 	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)
 		obstacle = describe_input(island, i);
-	if (obstacle == NULL)
-		aj_plan_order(island);
-	return obstacle ? obstacle : aj_check_columns(island);
+	if (obstacle != NULL)
+		return obstacle;
+	if (plan->has_rechecks)
+		add_recheck_children(island);
+	aj_plan_order(island);
+	return aj_check_columns(island);
 }

@@ -28,6 +28,24 @@ static join_search_hook_type previous_join_search;
 
 static Path *rewrite(PlannerInfo *root, Path *path);
 
+/* The copy may get other children, and so claims no order. */
+static void *
+copy_path(const Path *path, Size size)
+{
+	Path *copy = memcpy(palloc(size), path, size);
+
+	copy->pathkeys = NIL;
+	return copy;
+}
+
+static JoinPath *
+copy_join_path(const JoinPath *join)
+{
+	return copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
+								  IsA(join, MergePath) ? sizeof(MergePath) :
+														 sizeof(HashPath));
+}
+
 static void
 replace_child(Path *parent, Path **child, Path *replacement)
 {
@@ -83,7 +101,7 @@ rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
 	{
-		join = aj_copy_join_path(join);
+		join = copy_join_path(join);
 		replace_child(&join->path, &join->outerjoinpath, outer);
 		replace_child(&join->path, &join->innerjoinpath, inner);
 	}
@@ -99,7 +117,7 @@ rewrite_beneath(PlannerInfo *root, Path *path, Size size, Size offset)
 
 	if (replacement != child)
 	{
-		path = aj_copy_path(path, size);
+		path = copy_path(path, size);
 		replace_child(path, (Path **) ((char *) path + offset), replacement);
 	}
 	return path;

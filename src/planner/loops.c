@@ -16,7 +16,9 @@
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "parser/parsetree.h"
 
 #include "compat.h"
 #include "planner/planner.h"
@@ -59,6 +61,9 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel, bool with_btrees)
 	List *paths = NIL;
 	ListCell *cell;
 
+	/* A partitioned table lists its indexes, but they cannot be scanned. */
+	if (rel->indexlist == NIL || planner_rt_fetch(rel->relid, root)->inh)
+		return NIL;
 	foreach(cell, rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst(cell);
@@ -193,21 +198,31 @@ candidate_paths(const AjIsland *island, int number)
 	return list_concat(paths, intersections);
 }
 
-/* A subplan keeps state, so it must not be run from two plans in turn. */
+/*
+ * Can these rels be in two plans, which will find the same rows?  Core cannot
+ * finish a subquery's plan twice, and a subplan keeps state between its calls.
+ */
 static bool
-has_subplans(PlannerInfo *root, Relids relids)
+can_plan_twice(PlannerInfo *root, Relids relids)
 {
-	for (int relid = -1; (relid = bms_next_member(relids, relid)) >= 0;)
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
 	{
 		const RelOptInfo *rel = root->simple_rel_array[relid];
+		const RangeTblEntry *rte = root->simple_rte_array[relid];
+		List *exprs;
 
-		if (rel != NULL &&
-			(contain_subplans((Node *) rel->reltarget->exprs) ||
-			 contain_subplans((Node *) aj_bare_clauses(
-				 list_concat_copy(rel->baserestrictinfo, rel->joininfo)))))
-			return true;
+		if (rel == NULL || !(bms_is_member(relid, relids) ||
+							 bms_overlap(rel->top_parent_relids, relids)))
+			continue;
+		exprs = list_concat(aj_bare_clauses(list_concat_copy(
+								rel->baserestrictinfo, rel->joininfo)),
+							rel->reltarget->exprs);
+		if (!(rte->rtekind == RTE_RELATION || rte->inh) || rte->tablesample ||
+			contain_subplans((Node *) exprs) ||
+			contain_volatile_functions((Node *) exprs))
+			return false;
 	}
-	return false;
+	return true;
 }
 
 static Plan *
@@ -352,10 +367,12 @@ aj_plan_loops(AjIsland *island, int number)
 						   island->stock->parent->relids) ||
 			aj_set_is_empty(after) || aj_has_loop_after(input, after) ||
 			(aj_role_is_dependent(input->role) &&
-			 !aj_set_within(after, input->after)) ||
-			has_subplans(island->root, leaf->rel->relids))
+			 !aj_set_within(after, input->after)))
 			continue;
-		if (input->loops == NULL)
+		if (input->nloops == 0 &&
+			!can_plan_twice(island->root, leaf->rel->relids))
+			return;
+		if (input->nloops == 0)
 			input->loops = palloc(sizeof(AjPlanLoop) * AJ_MAX_LOOPS);
 		input->loops[input->nloops++] = (AjPlanLoop){
 			.child = list_length(island->children),

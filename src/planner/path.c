@@ -43,24 +43,6 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_eddy_plan,
 };
 
-/* The copy may get other children, and so claims no order. */
-void *
-aj_copy_path(const Path *path, Size size)
-{
-	Path *copy = memcpy(palloc(size), path, size);
-
-	copy->pathkeys = NIL;
-	return copy;
-}
-
-JoinPath *
-aj_copy_join_path(const JoinPath *join)
-{
-	return aj_copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
-									 IsA(join, MergePath) ? sizeof(MergePath) :
-															sizeof(HashPath));
-}
-
 /* An Append takes its child's columns by position, whatever they are called. */
 static Path *
 rename_columns(Path *child, PathTarget *target)
@@ -100,16 +82,6 @@ aj_create_eddy_path(AjIsland *island)
 	eddy->methods = &path_methods;
 	eddy->custom_private = list_make1(island);
 	eddy->custom_paths = island->children;
-	if (island->root->rowMarks != NIL)
-	{
-		const AjJoinStep *top = llast(island->steps);
-
-		island->plan->recheck = list_length(eddy->custom_paths);
-		island->plan->recheck_columns = path->pathtarget->exprs;
-		/* Core frees the original once a better path has beaten it. */
-		eddy->custom_paths =
-			lappend(eddy->custom_paths, aj_copy_join_path(top->path));
-	}
 	foreach(cell, eddy->custom_paths)
 		path->parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;
 	return path->pathtarget == stock->pathtarget ?

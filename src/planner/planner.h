@@ -106,8 +106,6 @@ extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
 extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
 
 /* path.c */
-extern void *aj_copy_path(const Path *path, Size size);
-extern JoinPath *aj_copy_join_path(const JoinPath *join);
 extern Path *aj_create_eddy_path(AjIsland *island);
 
 /* guards.c */
