@@ -33,8 +33,8 @@ SETTINGS = {
     "adaptive_join.seed": (0,) * 100 + tuple(range(1, 1000)),
     "work_mem": ("64kB", "256kB", "4MB", "4MB"),
     "random_page_cost": (0.1, 1.1, 4, 4),
-    "join_collapse_limit": (1, 2, 2) + (3, 8, 8) * 5,
-    "from_collapse_limit": (1, 2, 3) + (8,) * 20,
+    "join_collapse_limit": (1, 3, 8, 8),
+    "from_collapse_limit": (1, 3, 8, 8, 8, 8),
     "geqo_threshold": (4, 12, 12, 12),
     "enable_seqscan": MOSTLY_ON,
     "enable_indexscan": MOSTLY_ON,
@@ -124,6 +124,18 @@ def stock_rows(connection, statement):
     return rows if len(rows) < MOST_ROWS else None
 
 
+def executed_plan(connection, statement):
+    explain = f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {statement.sql}"
+    text = rolled_back(connection, f"{statement.before};\n{explain}")[0][0]
+    # For MERGE into partitions, PostgreSQL itself puts these keys inside an array.
+    text = re.sub(r'"Tuples Inserted":[^]}]*"Tuples Skipped": -?\d+(?=\s*])', "{}", text)
+    try:
+        return json.loads(text)[0]["Plan"]
+    except json.JSONDecodeError as error:
+        line = text.splitlines()[error.lineno - 1].strip()
+        raise QueryError(f"EXPLAIN's JSON is invalid at {line!r}") from None
+
+
 def check(connection, statement, settings, tally):
     reference = stock_rows(connection, statement)
     if reference is None:
@@ -131,9 +143,7 @@ def check(connection, statement, settings, tally):
         return
     connection.run(f"SET statement_timeout = '{EDDY_TIMEOUT}';\n{settings}")
     statement.judge(reference, rolled_back(connection, statement.script()))
-    plan = rolled_back(connection, f"{statement.before};\n"
-                                   f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {statement.sql}")
-    tally.update(features(json.loads(plan[0][0])[0]["Plan"]))
+    tally.update(features(executed_plan(connection, statement)))
     tally["returned rows"] += bool(reference)
     tally["passed"] += 1
 

@@ -245,8 +245,8 @@ def _merge_source(scope):
         return (f"{a.table.name} a {rng.choice(('', 'LEFT '))}JOIN {b.table.name} b "
                 f"ON b.id = {conditions.integer(rng, a)}", "a.id", conditions.integer(rng, b))
     join = _join(scope)
-    return (f"(SELECT {rng.choice(join.inputs).prefix}id, count(*)\n{join.body()}\nGROUP BY 1) s",
-            "s.id", "s.count")
+    return (f"(SELECT {rng.choice(join.inputs).prefix}id, count(*)\n{join.body()}\nGROUP BY 1"
+            ") s (id, count)", "s.id", "s.count")
 
 
 def _merge(scope):
