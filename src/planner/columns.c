@@ -104,6 +104,30 @@ has_foreign_row_identity(const AjIsland *island)
 	return false;
 }
 
+/*
+ * Core leaves some marks out of a MERGE's target list, which it then accepts only
+ * from its own outer joins.
+ */
+static bool
+lacks_marks(const AjIsland *island)
+{
+	const PlannerInfo *root = island->root;
+	ListCell *cell;
+
+	if (root->parse->commandType != CMD_MERGE ||
+		!bms_is_subset(root->all_baserels, island->stock->parent->relids))
+		return false;
+	foreach(cell, aj_columns_of(root->processed_tlist))
+	{
+		const Node *marked = find_column(island->target->exprs, lfirst(cell));
+
+		if (marked && !equal(marked, lfirst(cell)) &&
+			!(IsA(marked, Var) && ((const Var *) marked)->varattno <= 0))
+			return true;
+	}
+	return false;
+}
+
 const char *
 aj_check_columns(const AjIsland *island)
 {
@@ -112,6 +136,8 @@ aj_check_columns(const AjIsland *island)
 
 	if (has_foreign_row_identity(island))
 		return "it changes a foreign partition";
+	if (lacks_marks(island))
+		return "it merges into a view";
 	used = list_concat_copy(aj_scan_target(island->root, island->target)->exprs,
 							aj_bare_clauses(aj_island_all_clauses(island)));
 	foreach(cell, aj_columns_of(used))
