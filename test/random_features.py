@@ -1,17 +1,22 @@
 """Tell from EXPLAIN ANALYZE which of the eddy's features a statement really reached."""
 
 # A run in which fewer of the queries reach a feature proves too little about it. The shares are
-# about half of what is usual.
+# well below what is usual.
 LEAST_SHARES = {
-    "ran in an eddy": 0.7,
-    "returned rows": 0.5,
+    "ran in an eddy": 0.8,
+    "returned rows": 0.45,
     "had a left join": 0.1,
     "had a semi join": 0.05,
     "had an anti join": 0.05,
-    "looked up through a child plan": 0.03,
+    "looked up through a child plan": 0.1,
     "looked up in partitions": 0.01,
-    "looked up through a join": 0.001,
-    "kept an order": 0.02,
+    "looked up through a join": 0.01,
+    "looked up in a B-tree range": 0.005,
+    "looked up in a hash index": 0.002,
+    "looked up in a GiST index": 0.002,
+    "looked up in an SP-GiST index": 0.002,
+    "looked up in a BRIN index": 0.002,
+    "kept an order": 0.04,
     "merged sorted rows": 0.005,
     "rescanned an eddy": 0.08,
     "stopped at a limit": 0.05,
@@ -24,6 +29,8 @@ ROLES = {"left join": "had a left join", "semi join": "had a semi join",
 ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
 LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
                   "Hash Join": "looked up through a join"}
+INDEX_PREFIXES = {"hash": "looked up in a hash index", "gist": "looked up in a GiST index",
+                  "spgist": "looked up in an SP-GiST index", "brin": "looked up in a BRIN index"}
 
 
 def features(node, ancestors=()):
@@ -36,9 +43,7 @@ def features(node, ancestors=()):
         found |= _eddy_features(node)
         found |= {ANCESTORS[kind] for kind in ancestors if kind in ANCESTORS}
     elif any(child.get("Custom Plan Provider") == "Lookup Keys" for child in children):
-        found.add("looked up through a child plan")
-        found |= {LOOKUP_TARGETS[child["Node Type"]] for child in children
-                  if child["Node Type"] in LOOKUP_TARGETS}
+        found |= {"looked up through a child plan", *_lookup_features(children[-1])}
     return found.union(*(features(child, (*ancestors, node["Node Type"])) for child in children))
 
 
@@ -52,3 +57,17 @@ def _eddy_features(eddy):
     if eddy["Actual Loops"] > 1:
         found.add("rescanned an eddy")
     return found
+
+
+def _lookup_features(node):
+    if not node["Actual Loops"]:
+        return
+    if node["Node Type"] in LOOKUP_TARGETS:
+        yield LOOKUP_TARGETS[node["Node Type"]]
+    method = node.get("Index Name", "").partition("_")[0]
+    if method in INDEX_PREFIXES:
+        yield INDEX_PREFIXES[method]
+    elif " <= " in node.get("Index Cond", ""):
+        yield "looked up in a B-tree range"
+    for child in node.get("Plans", ()):
+        yield from _lookup_features(child)

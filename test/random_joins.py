@@ -42,6 +42,8 @@ class Scope:
         # Whether conditions may read an outer query's p
         self.correlated = correlated
         self.ctes = []
+        # How much a join would grow if its edges without an equality were cross products
+        self.unkeyed_growth = 1
         self._numbers = itertools.count()
 
     def name(self, letter):
@@ -69,9 +71,12 @@ class Join:
         self._last_key = None
         edges = []
         while len(self.inputs) < count:
-            edges.append(self._find_edge(self.inputs))
-            edges[-1].parent.children.append((edges[-1].child, edges[-1].selectivity))
-            self.inputs.append(edges[-1].child)
+            edge = self._find_edge(self.inputs)
+            edge.parent.children.append((edge.child, edge.selectivity))
+            edges.append(edge)
+            self.inputs.append(edge.child)
+            if not edge.keys:
+                scope.unkeyed_growth *= max(edge.child.table.rows, 1)
         self.items = [_Item(self._source(source), [source]) for source in self.inputs[target:]]
         self._contract(edges)
         self._add_filters()

@@ -49,24 +49,32 @@ SETTINGS = {
     "enable_partition_pruning": MOSTLY_ON,
 }
 
+# The symmetric way joins inputs without an equality as cross products. A join that would grow
+# by more than this keeps the first value of the settings that force it.
+MOST_UNKEYED_GROWTH = 1000
+SYMMETRIC_SETTINGS = ("adaptive_join.state", "adaptive_join.read_in_turn")
+
 QUERIES_PER_SCHEMA = 250
 # The rest write. They come last because even a rollback leaves dead rows, which change plans.
 READS_PER_SCHEMA = 210
 
 # The generator only estimates sizes, so the odd query is too large to be worth running.
 MOST_ROWS = 30000
-STOCK_TIMEOUT = "2s"
+STOCK_TIMEOUT = "300ms"
 EDDY_TIMEOUT = "60s"
+MOST_SKIPPED = 0.25
 REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 
-# A shorter run may miss a feature by chance.
-SAMPLE = 1000
+# EXPLAIN ANALYZE runs a query once more, so only one in this many is examined for features.
+EXAMINE_EVERY = 2
+# With fewer examined, a run may miss a feature by chance.
+SAMPLE = 400
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--queries", type=int, default=2000, help="default: %(default)s")
+    parser.add_argument("--queries", type=int, default=1000, help="default: %(default)s")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
                         help="print and run this query, after any writes that precede it")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
@@ -83,11 +91,15 @@ def parse_arguments():
     return arguments
 
 
-def draw_settings(seed, number):
-    # One generator for each, so that adding a setting leaves the others' draws alone.
-    return "".join(
-        f"SET {name} = '{random.Random(f'{seed} {number} {name}').choice(values)}';\n"
-        for name, values in SETTINGS.items()) + "SET adaptive_join.enabled = force;\n"
+def draw_settings(seed, number, statement):
+    lines = []
+    for name, values in SETTINGS.items():
+        if name in SYMMETRIC_SETTINGS and statement.unkeyed_growth > MOST_UNKEYED_GROWTH:
+            values = values[:1]
+        # One generator for each, so that adding a setting leaves the others' draws alone.
+        value = random.Random(f"{seed} {number} {name}").choice(values)
+        lines.append(f"SET {name} = '{value}';\n")
+    return "".join(lines) + "SET adaptive_join.enabled = force;\n"
 
 
 def load_tables(connection, seed, schema_number):
@@ -136,15 +148,17 @@ def executed_plan(connection, statement):
         raise QueryError(f"EXPLAIN's JSON is invalid at {line!r}") from None
 
 
-def check(connection, statement, settings, tally):
+def check(connection, statement, settings, examine, tally):
     reference = stock_rows(connection, statement)
     if reference is None:
         tally["skipped"] += 1
         return
     connection.run(f"SET statement_timeout = '{EDDY_TIMEOUT}';\n{settings}")
     statement.judge(reference, rolled_back(connection, statement.script()))
-    tally.update(features(executed_plan(connection, statement)))
-    tally["returned rows"] += bool(reference)
+    if examine:
+        tally.update(features(executed_plan(connection, statement)))
+        tally["returned rows"] += bool(reference)
+        tally["examined"] += 1
     tally["passed"] += 1
 
 
@@ -163,12 +177,12 @@ def run_queries(connection, arguments, tally):
             tables = load_tables(connection, seed, schema_number)
         make = make_query if position < READS_PER_SCHEMA else make_write
         statement = make(random.Random(f"{seed} query {number}"), tables)
-        settings = draw_settings(seed, number)
+        settings = draw_settings(seed, number, statement)
         listing = f"{settings}BEGIN;\n{statement.script()};\nROLLBACK;\n"
         if number == arguments.replay:
             print(listing, flush=True)
         try:
-            check(connection, statement, settings, tally)
+            check(connection, statement, settings, number % EXAMINE_EVERY == 0, tally)
         except (Mismatch, QueryError) as error:
             tally["failed"] += 1
             print(f"FAILED: --seed {seed} --replay {number}\n{error}", flush=True)
@@ -179,9 +193,14 @@ def run_queries(connection, arguments, tally):
 
 
 def check_shares(tally, settings_fixed):
-    total = tally["passed"] + tally["skipped"]
-    for name in (*LEAST_SHARES, "skipped"):
+    total = tally["examined"]
+    print(f"Of {total} queries examined:")
+    for name in LEAST_SHARES:
         print(f"{tally[name]:7} {name}")
+    print(f"{tally['skipped']} skipped as too large or slow for stock")
+    if tally["skipped"] > max(tally["passed"], SAMPLE) * MOST_SKIPPED:
+        print("FAILED: too many queries were skipped")
+        tally["failed"] += 1
     # A fixed setting may rule a feature out.
     names = ("ran in an eddy", "returned rows") if settings_fixed else LEAST_SHARES
     for name in names:

@@ -27,6 +27,7 @@ class Statement:
     judge: Callable = same_rows
     before: str = ""
     after: str = ""
+    unkeyed_growth: int = 1
 
     def script(self):
         return ";\n".join(filter(None, (self.before, self.sql, self.after)))
@@ -34,15 +35,21 @@ class Statement:
 
 def make_query(rng, tables):
     shape = rng.choices((_rows, _aggregate, _nullable, _exists, _limited, _ordered),
-                        (12, 4, 1, 1, 3, 7))[0]
+                        (11, 4, 1, 1, 4, 8))[0]
     share_correlated = {_aggregate: 0.6, _nullable: 0, _exists: 0.8}.get(shape, 0.2)
-    return shape(Scope(rng, tables, rng.random() < share_correlated))
+    return _make(shape, Scope(rng, tables, rng.random() < share_correlated))
 
 
 def make_write(rng, tables):
     """A statement that changes or locks rows."""
     shape = rng.choice((_update, _update, _delete, _merge, _insert, _locking, _locking))
-    return shape(Scope(rng, tables, shape is not _merge and rng.random() < 0.2))
+    return _make(shape, Scope(rng, tables, shape is not _merge and rng.random() < 0.2))
+
+
+def _make(shape, scope):
+    statement = shape(scope)
+    statement.unkeyed_growth = scope.unkeyed_growth
+    return statement
 
 
 def _join(scope, **options):
@@ -214,7 +221,7 @@ def _change(scope, command, keyword):
     if scope.correlated:
         join = _join(scope)
         rest = (f"{keyword} {_scans(scope.rng)} WHERE target.id % 7 = n AND target.id < 30\n"
-                f"AND (SELECT count(*) + target.id * 0\n{join.body()}\n) % 2 = target.id % 2")
+                f"AND (SELECT count(*)\n{join.body()}\n) % 2 = target.id % 2")
     else:
         join = _join(scope, first=target, target=True)
         rest = (f"{keyword} {join.from_list()}\n" if join.items else "") + join.where_clause()
@@ -226,7 +233,7 @@ def _update(scope):
     def command(table):
         # Either assignment may move the row to another partition.
         column = scope.rng.choice(table.columns)
-        value = f"target.id + {ID_STEP}" if column.name == "id" else column.constant(scope.rng)
+        value = f"target.id + {ID_STEP}" if column.name == "id" else column.storable(scope.rng)
         return f"UPDATE {table.name} target SET {column.name} = {value}"
 
     return _change(scope, command, "FROM")

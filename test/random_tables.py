@@ -197,7 +197,9 @@ def _create_other_index(rng, table, column):
     method = rng.choice(methods.get(column.family, ("hash", "hash", "brin")))
     options = " WITH (pages_per_range = 1)" if method == "brin" else ""
     table.indexes.append(Index([column]))
-    return f"CREATE INDEX ON {table.name} USING {method} ({column.name}){options}"
+    # The name is all that EXPLAIN shows of the method.
+    return (f"CREATE INDEX {method}_{table.name}_{column.name} ON {table.name} "
+            f"USING {method} ({column.name}){options}")
 
 
 def _change(rng, table):

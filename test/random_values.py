@@ -96,6 +96,11 @@ class Column:
         self.frequencies[key] += copies
         return f"'{value}'"
 
+    def storable(self, rng):
+        """Return a literal of the column's own type."""
+        value = self.family.ordinary(rng, rng.randrange(self.distinct))
+        return rng.choice(("NULL", f"'{value}'", f"'{value}'"))
+
     def constant(self, rng):
         """Return a value to compare the column with, usually one that it holds."""
         if self.frequencies and rng.random() < 0.85:
