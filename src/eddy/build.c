@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 /* A child may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
@@ -38,9 +38,13 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	aj_eddy_lap(eddy, input->child ?
 						  read * AJ_COST_CHILD_ROW :
 						  pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
-	input->counts.scan_passed +=
-		aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
-	aj_drop_duplicates(eddy, input, &input->seen, batch);
+	if (aj_distinct_is_rereading(input))
+		read = 0;
+	else
+		input->counts.scan_passed +=
+			aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
+	if (input->distinct)
+		aj_distinct_filter(eddy, input, batch);
 
 	/* The first read is mostly start-up, which says nothing about the rest. */
 	if (model->read > 0)
@@ -50,7 +54,7 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 										   aj_pace_add(&whole->scanning,
 													   &whole->clock, started);
 	}
-	model->exhausted = scan->exhausted;
+	model->exhausted = input->scan->exhausted;
 	model->pages = scan->pages;
 	model->pages_read = scan->pages_read;
 	model->read += read;
@@ -101,14 +105,17 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	AjModel *model = &eddy->policy.model;
 	AjClock started = model->clock;
 
-	aj_stem_add(input->stem, batch, eddy->positions);
+	if (input->spill)
+		aj_spill_rows(eddy, input, batch);
+	else
+		aj_stem_add(input->stem, batch, eddy->positions);
 	input->scan->methods->release(input->scan);
 	input->model->stored += batch->size;
 	input->counts.stored += batch->size;
 	aj_budget_measure(&eddy->budget);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 	aj_pace_add(&model->storing, &model->clock, started);
-	if (input->scan->exhausted)
+	if (input->scan->exhausted && input->spill == NULL)
 	{
 		/* An index that is made in one go can be denser than one that has grown. */
 		if (input->plan->read_lazily &&

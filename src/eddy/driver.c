@@ -36,6 +36,12 @@ aj_drive_begin(AjEddy *eddy, AjBatch *batch)
 		return false;
 	else
 	{
+		/* Stored rows that are all retired only take up room. */
+		if (input->next_row > 0 && aj_set_is_empty(eddy->policy.model.streams))
+		{
+			aj_stem_clear(input->stem);
+			input->next_row = input->marked_rows = input->next_try = 0;
+		}
 		aj_set_add(&eddy->consumed, input->number);
 		aj_input_read(eddy, input, batch, drive->size, false);
 		drive->rows = batch->size;

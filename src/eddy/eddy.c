@@ -13,7 +13,7 @@
 
 #include "miscadmin.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 /* Held-back output is released when it reaches either. */
 #define AJ_MAX_HELD_ROWS 2048
@@ -26,12 +26,23 @@ begin_batch(AjEddy *eddy)
 	AjFrame *frame = aj_frame_next(eddy);
 
 	aj_stops_trim(eddy);
+	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
+		return;
 	while (policy->switches_driver && !aj_eddy_driver(eddy)->scan->exhausted &&
+		   !aj_memory_is_half_used(eddy) &&
 		   policy->methods->scouts_driver(policy))
 		aj_input_build(eddy, aj_eddy_driver(eddy));
-	aj_migrate(eddy);
-	if (eddy->phase == AJ_PHASE_DONE || !aj_drive_begin(eddy, &frame->batch))
-		eddy->phase = AJ_PHASE_DONE;
+	if (!eddy->stairs_full)
+		aj_migrate(eddy);
+	if (!aj_set_is_empty(policy->model.streams))
+		aj_streams_check_memory(eddy);
+	if (eddy->phase == AJ_PHASE_DONE)
+		return;
+	if (!aj_drive_begin(eddy, &frame->batch))
+	{
+		if (eddy->spiller == NULL || !aj_drain_next(eddy))
+			eddy->phase = AJ_PHASE_DONE;
+	}
 	else if (frame->batch.size > 0)
 	{
 		frame->stop = aj_route_start(eddy);
@@ -59,8 +70,11 @@ emit(AjEddy *eddy, AjFrame *frame)
 					  batch->ids[ref.input], batch->size, hold);
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
-	eddy->output_in_order = aj_eddy_driver(eddy)->number == 0 &&
-							aj_set_is_empty(eddy->policy.model.streams);
+	eddy->output_in_order =
+		aj_eddy_driver(eddy)->number == 0 &&
+		aj_set_is_empty(eddy->policy.model.streams) &&
+		aj_set_is_empty(eddy->former_streams) &&
+		(eddy->spiller == NULL || eddy->spiller->waiting == 0);
 	aj_frame_pop(eddy);
 	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS ||
 						   output->block_bytes >= AJ_MAX_HELD_BYTES;
@@ -101,7 +115,7 @@ adapt(AjEddy *eddy)
 	{
 		int input = policy->methods->choose_scout(policy);
 
-		if (input != AJ_NONE)
+		if (input != AJ_NONE && !aj_memory_is_half_used(eddy))
 		{
 			aj_input_build(eddy, &eddy->inputs[input]);
 			aj_review_scouted(policy, aj_eddy_now(eddy) - now);

@@ -43,8 +43,10 @@ typedef struct AjInput
 	AjScan *scan;
 	AjSelection **filters;
 	AjSieve *scan_sieve;
-	AjMatcher *matcher; /* unless its role is inner */
-	AjKeyTable seen;	/* if it is distinct: the keys that its scan has had */
+	AjMatcher *matcher;			 /* unless its role is inner */
+	struct AjDistinct *distinct; /* if its role is that */
+	struct AjSpill *spill;		 /* once its rows are on disk */
+	bool may_spill;				 /* a review has had its chance to avoid that */
 
 	/* The scan's rows, apart from those that drove straight from it. */
 	AjStem *stem;
@@ -105,6 +107,7 @@ typedef struct AjStep
 	AjSet added;		   /* the inputs that an expansion brings */
 	AjSet carried;		   /* for an expansion: the inputs still of use */
 	AjSieve *conditions;   /* that become ready */
+	bool drops_old;		   /* the tuples now have all former streams */
 } AjStep;
 
 /* A done set, with its ready set and the routes that lead on from it. */
@@ -196,6 +199,14 @@ typedef struct AjEddy
 	AjStore **complete; /* by input, once its scan has ended */
 	struct AjMover *mover;
 
+	/* See spill.h, and symmetric.c for what happens when streams outgrow memory. */
+	double initial_memory;
+	struct AjSpiller *spiller;
+	bool draining;
+	bool uses_tree; /* until then */
+	bool stairs_full;
+	AjSet former_streams;
+
 	MemoryContext routes; /* holds the stops */
 	struct aj_stops_hash *stops;
 
@@ -248,6 +259,9 @@ extern void aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step,
 extern void aj_frame_look_up(AjEddy *eddy, AjFrame *frame,
 							 const AjChoice *choice, AjStep *step);
 
+extern void aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame,
+									AjInput *input);
+
 /* walk.c */
 extern void aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 						  AjProbeModel *model, const AjBatch *batch);
@@ -259,9 +273,17 @@ extern void aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch);
 extern void aj_retire_forget(AjInput *input);
 extern void aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,
 							const uint32 *askers);
+
+extern void aj_retire_begin_fetch(AjInput *input);
+
+/* distinct.c */
+extern void aj_distinct_init(AjEddy *eddy, AjInput *input);
+extern void aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch);
+extern bool aj_distinct_is_rereading(const AjInput *input);
+extern void aj_distinct_forget(AjInput *input);
+extern void aj_distinct_close(AjEddy *eddy, AjInput *input);
 extern void aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
 							   AjBatch *batch);
-extern void aj_retire_begin_fetch(AjInput *input);
 
 /* driver.c */
 extern bool aj_drive_begin(AjEddy *eddy, AjBatch *batch);
@@ -274,12 +296,16 @@ extern void aj_drive_switch(AjEddy *eddy, int driver);
 /* symmetric.c */
 extern AjSet aj_streams_open(const AjEddy *eddy);
 extern bool aj_streams_take_turn(AjEddy *eddy);
+extern void aj_streams_check_memory(AjEddy *eddy);
+extern void aj_streams_drop_old(AjEddy *eddy, AjBatch *batch);
+extern void aj_streams_resume(AjEddy *eddy);
 
 /* stairs.c */
 extern void aj_stairs_init(AjEddy *eddy);
 extern void aj_stairs_clear(AjEddy *eddy);
 extern void aj_stairs_start(AjEddy *eddy);
 extern bool aj_stairs_will_be_probed(const AjEddy *eddy, int end);
+extern bool aj_stairs_overflow(AjEddy *eddy);
 extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch,
 							AjSet inputs, int newcomer);
 extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing,
@@ -291,6 +317,7 @@ extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing,
 
 /* migrate.c */
 extern void aj_migrate(AjEddy *eddy);
+extern void aj_demote_all(AjEddy *eddy);
 extern void aj_migrate_release(AjEddy *eddy, int driver);
 
 /* build.c */
@@ -328,6 +355,8 @@ extern void aj_stops_trim(AjEddy *eddy);
 
 /* routes.c */
 extern AjStop *aj_route_start(AjEddy *eddy);
+extern AjStop *aj_route_resume(AjEddy *eddy, AjSet done);
+extern AjSet aj_route_carried(const AjEddy *eddy, AjSet done);
 extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
 extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
 extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
@@ -335,7 +364,7 @@ extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
 								   AjSet shelf);
 extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
 							 const AjProbeModel *probe);
-extern int aj_route_expansion_of(const AjStop *stop, int input);
+extern int aj_route_choice_for(const AjStop *stop, int input);
 
 static inline double
 aj_eddy_lap(AjEddy *eddy, double nominal)

@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -47,7 +47,16 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		 input->stem->store.nrows > input->next_try &&
 		 aj_input_needs_one_match(input->plan, probe->keys)))
 		return input->stem;
-	aj_input_build(eddy, input);
+	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
+		aj_input_build(eddy, input);
+	else if (input->may_spill)
+		aj_spill_begin(eddy, input, probe->keys);
+	else
+	{
+		/* It may be better for the input to drive, or to be looked up. */
+		input->may_spill = true;
+		aj_review_now(&eddy->policy);
+	}
 	return NULL;
 }
 
@@ -143,7 +152,7 @@ skip_expansion(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	aj_frame_arrive(
 		eddy, frame,
 		aj_route_step(eddy, frame->stop,
-					  aj_route_expansion_of(frame->stop, input->number)),
+					  aj_route_choice_for(frame->stop, input->number)),
 		input->number);
 }
 
@@ -183,7 +192,7 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		eddy->drive.preparation += aj_eddy_lap(eddy, work);
 		return;
 	}
-	if (nmatched < given && owner != AJ_NONE &&
+	if (nmatched < given && owner != AJ_NONE && !eddy->draining &&
 		owner != aj_eddy_driver(eddy)->number &&
 		!aj_set_has(aj_streams_open(eddy), input->number))
 		kill_unmatched(&eddy->inputs[owner], batch, groups);
@@ -209,6 +218,7 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 				 AjStep *step)
 {
 	AjProbeModel *probe = choice->probe;
+	AjInput *input = &eddy->inputs[probe->input];
 	bool hashed =
 		aj_policy_prefers_hash(&eddy->policy, probe, frame->batch.size);
 	const AjKeys *keys;
@@ -217,12 +227,13 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	for (int depth = 0; depth < eddy->depth - 1; depth++)
 		aj_set_add(&eddy->frames[depth]->outdated, probe->input);
 
-	if (!hashed && probe->walks)
+	if (input->spill && input->scan->exhausted)
+		aj_spill_defer(eddy, frame, input, probe->keys);
+	else if (!hashed && probe->walks)
 	{
-		aj_walk_begin(eddy, &eddy->inputs[probe->input], step, probe,
-					  &frame->batch);
+		aj_walk_begin(eddy, input, step, probe, &frame->batch);
 		frame->stop = step->next;
-		frame->choice = aj_route_expansion_of(frame->stop, probe->input);
+		frame->choice = aj_route_choice_for(frame->stop, probe->input);
 		frame->expansion = (AjExpansion){0, 0};
 		frame->walking = true;
 		frame->has_match = false;
@@ -230,4 +241,18 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
 			 NULL)
 		probe_stem(eddy, frame, probe, step, keys);
+}
+
+/* Probes the part of a spilled input that is in its SteM. */
+void
+aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
+{
+	AjProbeModel *probe;
+	AjStep *step;
+
+	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	probe = frame->stop->fork.choices[frame->choice].probe;
+	step = aj_route_step(eddy, frame->stop, frame->choice);
+	probe_stem(eddy, frame, probe, step,
+			   prepare_input(eddy, &frame->batch, probe, step, true));
 }

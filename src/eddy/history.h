@@ -39,6 +39,8 @@ typedef enum AjSwitchKind
 {
 	AJ_SWITCH_DRIVER,
 	AJ_SWITCH_TO_HASH,
+	AJ_SWITCH_SPILL,
+	AJ_SWITCH_TO_DRIVEN,
 	AJ_SWITCH_EDGE, /* became part of the tree */
 	AJ_SWITCH_CHAIN /* was promoted */
 } AjSwitchKind;
@@ -66,6 +68,7 @@ typedef struct AjInputCounts
 	double stored;
 	double dead;
 	double cache_drops;
+	double deferred; /* tuples that waited for it on disk */
 } AjInputCounts;
 
 typedef struct AjHistory

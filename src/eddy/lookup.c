@@ -14,7 +14,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 /* Keys fetched between two questions whether to go on. */
 #define AJ_KEYS_PER_SLICE 64
@@ -35,6 +35,7 @@ typedef struct AjFetch
 	int last_passed; /* the last row of that flush to pass the filters, or -1 */
 	bool first_only; /* one row that passes them is enough for a key */
 	int most_rows;	 /* of one key */
+	double most_bytes; /* of the cache */
 } AjFetch;
 
 static void
@@ -194,11 +195,27 @@ flush(AjFetch *fetch)
 }
 
 /* One key can have any number of rows, so even a single one can be given up. */
+static double
+cache_bytes(const AjCache *cache)
+{
+	return (double) MemoryContextMemAllocated(cache->stem->context, false);
+}
+
+/* One key can have any number of rows, so even a single one can be given up. */
 static bool
 flush_and_go_on(AjFetch *fetch)
 {
+	const AjPlanInput *plan = fetch->input->plan;
+
 	flush(fetch);
-	return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
+	if (cache_bytes(fetch->cache) <= fetch->most_bytes)
+		return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
+	if (plan->role != AJ_ROLE_DISTINCT ||
+		aj_input_needs_one_match(plan, fetch->model->keys))
+		fetch->model->walks = true;
+	else
+		fetch->input->model->can_look_up = false;
+	return false;
 }
 
 /* Fetches the rows of the key that the B-tree is at; false if it gives up. */
@@ -267,15 +284,14 @@ limit_keys(AjFetch *fetch)
 		fetch->most_rows = AJ_LONG_KEY_ROWS;
 }
 
-/*
- * Over the budget, a cache that takes more than its input's share is dropped.
- */
+/* A cache keeps to its input's share, and to much less once memory is short. */
 static void
 trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 {
-	if (aj_budget_left(&eddy->budget) < 0 &&
-		(double) MemoryContextMemAllocated(cache->stem->context, false) >
-			eddy->budget.limit / (2 * eddy->plan->ninputs))
+	double bytes = cache_bytes(cache);
+
+	if (bytes > AJ_LEAST_ROOM && (bytes > eddy->budget.share / 3 ||
+								  bytes > aj_budget_left(&eddy->budget)))
 	{
 		clear_cache(cache);
 		aj_budget_measure(&eddy->budget);
@@ -311,6 +327,8 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 		return fetch.cache->stem;
 
 	limit_keys(&fetch);
+	fetch.most_bytes =
+		cache_bytes(fetch.cache) + Max(eddy->budget.share / 3, AJ_LEAST_ROOM);
 	aj_retire_begin_fetch(input);
 	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
 	aj_btree_sort(fetch.cache->btree, &fetch.cache->probing, eddy->missing,

@@ -72,7 +72,7 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 			aj_end_probe(&eddy->policy.model, &eddy->tree.ends[over]);
 
 	aj_stair_detach(stair, shelf);
-	for (int next = 0; next < shelf->tuples.size;)
+	for (int next = 0; next < shelf->tuples.size && !eddy->stairs_full;)
 	{
 		const AjStep *step;
 
@@ -94,6 +94,8 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 
 			/* Parts that do not overlap cannot make wholes that do. */
 			aj_stair_append(stair, &mover->matches, step->carried);
+			if (eddy->on_tree && aj_stairs_overflow(eddy))
+				break;
 		}
 	}
 	eddy->history.promotions += aj_shelf_size(shelf);
@@ -118,8 +120,8 @@ demote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, AjSet keep)
 }
 
 /* Counts the tuples that emptying all STAIRs takes apart. */
-static void
-demote_all(AjEddy *eddy)
+void
+aj_demote_all(AjEddy *eddy)
 {
 	for (int i = 0; i < 2 * eddy->plan->ninputs; i++)
 	{
@@ -142,7 +144,7 @@ change_tree(AjEddy *eddy, AjTree *tree)
 {
 	AjTree old = eddy->tree;
 
-	demote_all(eddy);
+	aj_demote_all(eddy);
 	eddy->tree = *tree;
 	*tree = old;
 	eddy->migrated = true;
@@ -276,5 +278,5 @@ void
 aj_migrate_release(AjEddy *eddy, int driver)
 {
 	if (aj_set_has(eddy->chained, driver))
-		demote_all(eddy);
+		aj_demote_all(eddy);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * retire.c
- *	  Keep lookups from returning a row that has been retired, or a duplicate.
+ *	  Keep lookups from returning a row that has been retired.
  *
  * A table's rows retire by TID where they have one.  Others retire by value: rows
  * that agree in all stored columns are interchangeable, so a lookup leaves out as
@@ -14,7 +14,7 @@
 #include "access/detoast.h"
 #include "utils/datum.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 /* An input that has retired more than this by value is no longer looked up. */
 #define AJ_MAX_RETIRED_BYTES ((Size) 2 * 1024 * 1024)
@@ -202,6 +202,13 @@ aj_retire_forget(AjInput *input)
 	input->retired_values = NULL;
 }
 
+static void
+end_lookups(AjInput *input)
+{
+	aj_retire_forget(input);
+	input->model->can_look_up = false;
+}
+
 void
 aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 {
@@ -214,15 +221,15 @@ aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 			&input->retired,
 			batch->rows[input->number]->columns[input->plan->tid_column].values,
 			batch->ids[input->number], batch->size);
+		if (aj_retired_bytes(&input->retired) >
+			Max(eddy->budget.share / 4, AJ_LEAST_ROOM))
+			end_lookups(input);
 		return;
 	}
 	if (input->retired_values == NULL)
 		input->retired_values = create_values(eddy->batch_size);
 	if (!retire_values(eddy, input, batch))
-	{
-		aj_retire_forget(input);
-		input->model->can_look_up = false;
-	}
+		end_lookups(input);
 }
 
 /* The rows that are fetched from now on are for another batch. */
@@ -268,20 +275,4 @@ aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,
 			eddy->positions[nkept++] = i;
 	}
 	aj_batch_keep(batch, eddy->positions, nkept);
-}
-
-/* Leaves a distinct input's rows whose keys are not null and have not been seen. */
-void
-aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
-				   AjBatch *batch)
-{
-	AjKeys keys;
-
-	if (input->plan->role != AJ_ROLE_DISTINCT || batch->size == 0)
-		return;
-	keys = own_keys(eddy, input, batch);
-	aj_batch_keep(batch, eddy->positions,
-				  aj_key_table_insert_new(seen, &keys, eddy->positions));
-	aj_eddy_lap(eddy, keys.size * AJ_INSERT_PROBES * AJ_COST_HASH_ROW);
-	pfree(keys.parts);
 }

@@ -143,6 +143,13 @@ aj_route_start(AjEddy *eddy)
 					 AJ_EMPTY_SET);
 }
 
+/* Where deferred tuples go on. */
+AjStop *
+aj_route_resume(AjEddy *eddy, AjSet done)
+{
+	return find_stop(eddy, done, AJ_EMPTY_SET);
+}
+
 /* The stop that differs in that these inputs are not pending. */
 AjStop *
 aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
@@ -151,9 +158,9 @@ aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
 					 aj_set_minus(stop->pending, inputs));
 }
 
-/* The choice that expands a pending input. */
+/* The choice for an input that is ready: its expansion, if it is pending. */
 int
-aj_route_expansion_of(const AjStop *stop, int input)
+aj_route_choice_for(const AjStop *stop, int input)
 {
 	int choice = 0;
 
@@ -174,51 +181,75 @@ plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
 						   aj_set_with(stop->pending, choice->target));
 }
 
+/* Of the inputs that a tuple has, those that its later steps or the output read. */
+AjSet
+aj_route_carried(const AjEddy *eddy, AjSet done)
+{
+	const AjPlan *plan = eddy->plan;
+	AjSet remaining = remaining_inputs(plan, done);
+	AjSet open_keys = aj_plan_own_keys(plan, remaining);
+	AjSet needed = eddy->output_inputs;
+
+	/* A tuple that may be stored must keep all of its rows. */
+	if (eddy->on_tree && aj_set_overlap(remaining, plan->inner))
+		return done;
+	if (aj_set_overlap(remaining, eddy->former_streams))
+		needed = aj_set_union(needed, eddy->former_streams);
+	aj_set_foreach(input, remaining) needed =
+		aj_set_union(needed, aj_plan_inputs_to_probe(plan, input));
+	aj_set_foreach(input, done)
+	{
+		if (aj_set_overlap(open_keys, plan->inputs[input].keys))
+			aj_set_add(&needed, input);
+	}
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		if (!aj_set_within(plan->conditions[c].inputs, done))
+			needed = aj_set_union(needed, plan->conditions[c].inputs);
+	}
+	return aj_set_intersect(needed, done);
+}
+
 /* "enforced" has the conditions that the added rows are known to satisfy. */
 static void
 plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 			   AjStep *step)
 {
 	const AjPlan *plan = eddy->plan;
-	AjSet expanded = aj_set_union(stop->fork.done, added);
-	AjSet remaining = remaining_inputs(plan, expanded);
+	AjSet done = stop->fork.done;
+	AjSet expanded = aj_set_union(done, added);
+	AjSet still_pending = aj_set_minus(stop->pending, added);
 	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
-								  aj_plan_known_keys(plan, stop->fork.done));
-	AjSet open_keys = aj_plan_own_keys(plan, remaining);
+								  aj_plan_known_keys(plan, done));
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
-	/* A tuple that may be stored must keep all of its rows. */
-	AjSet needed = stop->migrating || (eddy->on_tree &&
-									   aj_set_overlap(remaining, plan->inner)) ?
-					   expanded :
-					   eddy->output_inputs;
+	AjSet needed =
+		stop->migrating ? expanded : aj_route_carried(eddy, expanded);
 
-	aj_set_foreach(other, remaining)
+	aj_set_foreach(other, still_pending)
 	{
-		if (aj_set_has(stop->pending, other) &&
-			!aj_set_overlap(new_keys, plan->inputs[other].keys))
+		if (!aj_set_overlap(new_keys, plan->inputs[other].keys))
 			aj_set_add(&pending, other);
-		needed = aj_set_union(needed, aj_plan_inputs_to_probe(plan, other));
-	}
-	aj_set_foreach(other, expanded)
-	{
-		if (aj_set_overlap(open_keys, plan->inputs[other].keys))
-			aj_set_add(&needed, other);
 	}
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		if (aj_set_within(plan->conditions[c].inputs, stop->fork.done) ||
-			(aj_set_within(plan->conditions[c].inputs, added) &&
-			 aj_set_within(added, plan->inner)))
+		AjSet inputs = plan->conditions[c].inputs;
+
+		/* Tuples from a STAIR have passed the conditions among their own inputs. */
+		if (!aj_set_within(inputs, expanded) || aj_set_within(inputs, done) ||
+			aj_set_has(enforced, c) ||
+			(aj_set_within(inputs, added) && aj_set_within(added, plan->inner)))
 			continue;
-		needed = aj_set_union(needed, plan->conditions[c].inputs);
-		if (aj_set_within(plan->conditions[c].inputs, expanded) &&
-			!aj_set_has(enforced, c))
-			aj_set_add(&ready, c);
+		needed = aj_set_union(needed, inputs);
+		aj_set_add(&ready, c);
 	}
+	step->drops_old = aj_set_within(eddy->former_streams, expanded) &&
+					  !aj_set_within(eddy->former_streams, done);
+	if (step->drops_old)
+		needed = aj_set_union(needed, eddy->former_streams);
 
 	step->added = added;
-	step->carried = aj_set_union(aj_set_intersect(needed, expanded), pending);
+	step->carried = aj_set_union(needed, pending);
 	step->conditions =
 		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
 	step->next = stop->migrating ? NULL : find_stop(eddy, expanded, pending);

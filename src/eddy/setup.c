@@ -15,7 +15,11 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
+
+/* Batches may take about a quarter of the budget, at this much for each input. */
+#define AJ_BATCH_ROW_BYTES 128
+#define AJ_LEAST_BATCH_SIZE 64
 
 static void
 init_output(AjEddy *eddy, CustomScanState *node)
@@ -143,7 +147,6 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	input->schema = schema;
 	input->model = &eddy->policy.model.inputs[input->number];
 	input->stem = aj_stem_create(schema);
-	aj_key_table_init(&input->seen, input->stem->context, true);
 	input->turn_size = 1;
 	input->shaped_by = aj_set_of(input->number);
 	input->loops = palloc(sizeof(AjLoop) * input->plan->nloops);
@@ -172,6 +175,8 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	}
 	if (eddy->history.routes && list_length(input->plan->filters) > 1)
 		input->filter_orders = aj_trail_create();
+	if (input->plan->role == AJ_ROLE_DISTINCT)
+		aj_distinct_init(eddy, input);
 	compile_input(eddy, input);
 }
 
@@ -180,6 +185,7 @@ init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed,
 			int eflags)
 {
 	const AjPlan *plan = eddy->plan;
+	const AjSet streams = eddy->policy.model.streams;
 	AjSchema **schemas = palloc(sizeof(AjSchema *) * plan->ninputs);
 
 	eddy->inputs = palloc0(sizeof(AjInput) * plan->ninputs);
@@ -187,6 +193,8 @@ init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed,
 	{
 		schemas[i] = aj_schema_create(plan, i, eddy->evaluator, needed,
 									  eddy->batch_size, eflags);
+		if (aj_set_has(streams, i) && aj_set_count(streams) > 1)
+			aj_schema_add_newness(schemas[i]);
 		init_input(eddy, &eddy->inputs[i], schemas[i], node, eflags);
 	}
 	aj_prober_init(&eddy->prober, plan, schemas, eddy->evaluator);
@@ -223,12 +231,17 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
-	eddy->budget =
-		(AjBudget){.context = context, .limit = aj_budget_limit(plan->ninputs)};
-	eddy->batch_size = Min(aj_batch_size, AJ_MAX_BATCH_SIZE);
+	eddy->budget = (AjBudget){.context = context,
+							  .limit = aj_budget_limit(plan->ninputs),
+							  .share = (double) get_hash_memory_limit()};
+	eddy->batch_size = (int) Min(
+		Min(aj_batch_size, AJ_MAX_BATCH_SIZE),
+		Max(eddy->budget.limit / (4 * AJ_BATCH_ROW_BYTES * plan->ninputs),
+			AJ_LEAST_BATCH_SIZE));
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
 	aj_policy_init(&eddy->policy, plan, &eddy->budget);
-	eddy->on_tree = aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR;
+	eddy->on_tree = eddy->uses_tree =
+		aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR;
 	if (eddy->estate->es_instrument)
 		eddy->history.routes = aj_trail_create();
 
@@ -248,6 +261,8 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
 	eddy->drive.size = eddy->expansion_size = 1;
 	aj_stairs_init(eddy);
+	aj_budget_measure(&eddy->budget);
+	eddy->initial_memory = eddy->budget.used;
 
 	MemoryContextSwitchTo(caller);
 	return eddy;
@@ -274,8 +289,10 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 		input->counts.restarts += eddy->phase != AJ_PHASE_START;
 		aj_scan_restart(input->scan);
 		aj_stem_clear(input->stem);
-		aj_key_table_init(&input->seen, input->stem->context, true);
+		if (input->distinct)
+			aj_distinct_forget(input);
 		input->next_try = 0;
+		input->may_spill = false;
 		aj_lookup_forget(input);
 		aj_model_forget_scan(&eddy->policy.model, input->number);
 		input->shaped_by = aj_set_of(input->number);
@@ -313,6 +330,8 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 	AjSet stale;
 
 	aj_budget_measure(&eddy->budget);
+	aj_spill_end(eddy);
+	aj_streams_resume(eddy);
 	eddy->changed = AJ_EMPTY_SET;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
@@ -342,6 +361,7 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 void
 aj_eddy_end(AjEddy *eddy)
 {
+	aj_spill_end(eddy);
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		aj_lookup_close(&eddy->inputs[i]);

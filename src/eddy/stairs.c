@@ -15,7 +15,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/spill.h"
 
 static void
 init_stair(AjEddy *eddy, AjStair *stair)
@@ -73,6 +73,15 @@ aj_stairs_will_be_probed(const AjEddy *eddy, int end)
 						  aj_streams_open(eddy));
 }
 
+/* Once this is true, the STAIRs are incomplete and last only for this arrival. */
+bool
+aj_stairs_overflow(AjEddy *eddy)
+{
+	aj_budget_measure(&eddy->budget);
+	eddy->stairs_full |= aj_memory_is_half_used(eddy);
+	return eddy->stairs_full;
+}
+
 /*
  * Puts a batch into the STAIR at one end, unless nothing will look for it
  * there.
@@ -81,13 +90,12 @@ void
 aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
 				int newcomer)
 {
-	if (!aj_stairs_will_be_probed(eddy, end))
+	if (!aj_stairs_will_be_probed(eddy, end) || aj_stairs_overflow(eddy))
 		return;
 	if (eddy->migrated)
 		aj_stair_insert(&eddy->stairs[end], batch, inputs, newcomer);
 	else
 		aj_stair_append(&eddy->stairs[end], batch, inputs);
-	aj_budget_measure(&eddy->budget);
 	aj_eddy_lap(eddy, batch->size * AJ_COST_MATCH * aj_set_count(inputs));
 }
 

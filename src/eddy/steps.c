@@ -47,7 +47,7 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 	 * The first frame keeps the driver, to decode its rows and to retire them.
 	 */
 	frame->batch.live =
-		frame == eddy->frames[0] ?
+		frame == eddy->frames[0] && !eddy->draining ?
 			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
 			step->carried;
 	frame->stop = step->next;
@@ -60,6 +60,8 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 	}
 	if (step->next->fork.nchoices > 0)
 		eddy->history.intermediates += frame->batch.size;
+	if (step->drops_old)
+		aj_streams_drop_old(eddy, &frame->batch);
 	if (step->conditions)
 		aj_sieve_run(eddy, step->conditions, &frame->batch, false);
 }
@@ -186,6 +188,30 @@ cross(AjEddy *eddy, AjFrame *frame)
 				 cursor->nmatched - started);
 }
 
+/*
+ * A tuple is deferred only once it has met all streams, since they will have
+ * grown by the time it comes back.  True if that changes the frame's choice.
+ */
+static bool
+meet_streams_first(const AjEddy *eddy, AjFrame *frame)
+{
+	const AjFork *fork = &frame->stop->fork;
+	AjSet streams = aj_set_minus(eddy->policy.model.streams, fork->done);
+	int best = AJ_NONE;
+
+	if (eddy->inputs[fork->choices[frame->choice].target].spill == NULL ||
+		aj_set_is_empty(streams))
+		return false;
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		if (aj_set_has(streams, fork->choices[i].target) &&
+			(best == AJ_NONE || fork->choices[best].needless))
+			best = i;
+	}
+	frame->choice = best;
+	return true;
+}
+
 /* Takes, or goes on with, the next step of a batch that has inputs to join. */
 void
 aj_frame_step(AjEddy *eddy, AjFrame *frame)
@@ -197,6 +223,8 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	if (fresh)
 		frame->choice = aj_policy_choose(&eddy->policy, &frame->stop->fork,
 										 frame->batch.size);
+	if (unlikely(eddy->spiller != NULL))
+		fresh |= meet_streams_first(eddy, frame);
 	choice = &frame->stop->fork.choices[frame->choice];
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 

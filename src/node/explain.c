@@ -192,6 +192,7 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 				   input->matcher->removed);
 	show_count(explain, "Rows Driven", counts->driven);
 	show_count(explain, "Rows Hashed", counts->stored);
+	show_count(explain, "Tuples Deferred", counts->deferred);
 	show_count(explain, "Dead Ends", counts->dead);
 	show_count(explain, "Lookup Cache Drops", counts->cache_drops);
 }
@@ -275,6 +276,14 @@ describe_switch(const AjExplain *explain, const AjSwitch *event)
 			return psprintf(
 				"access to %s changed from index lookups to a hash table after %.0f lookup%s",
 				from, event->after, plural);
+		case AJ_SWITCH_SPILL:
+			return psprintf(
+				"the hash table of %s moved to disk after %.0f row%s", from,
+				event->after, plural);
+		case AJ_SWITCH_TO_DRIVEN:
+			return psprintf(
+				"reading in turn ran out of memory after %.0f row%s, and %s drove from then on",
+				event->after, plural, to);
 		case AJ_SWITCH_EDGE:
 			return psprintf(
 				"the join of %s with %s changed from a filter to a hash join",
@@ -335,8 +344,8 @@ show_run(const AjExplain *explain)
 						   (int64) ceil(eddy->budget.peak / 1024), es);
 	ExplainPropertyInteger("Memory Budget", "kB",
 						   (int64) (eddy->budget.limit / 1024), es);
-	ExplainPropertyInteger("Disk Usage", "kB", 0,
-						   es); /* an eddy writes no file */
+	ExplainPropertyInteger("Disk Usage", "kB",
+						   (int64) ceil(eddy->budget.disk_peak / 1024), es);
 }
 
 void

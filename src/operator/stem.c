@@ -55,36 +55,41 @@ extend_dead(AjStem *stem, uint32 first)
 }
 
 /*
- * aj_stem_add
- *		Store the rows that the batch has of this input, from a window.
- *
- * A row with a null key can join nothing, and is dropped from the batch.
+ * Drops the rows of a window that have a null key, and so can join nothing.
  * "positions" is work space.
  */
 void
-aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
+aj_drop_null_keys(const AjSchema *schema, AjBatch *batch, uint32 *positions)
 {
-	const AjSchema *schema = stem->schema;
-	AjRows *rows = batch->rows[schema->input];
-	uint32 *ids = batch->ids[schema->input];
-	uint32 first = stem->store.nrows;
-
 	aj_set_foreach(key, schema->plan->keys)
 	{
 		AjColumn *column;
 
 		if (batch->size == 0)
 			break;
-		column = aj_rows_column(rows, schema->keys[key]->values);
+		column = aj_rows_column(batch->rows[schema->input],
+								schema->keys[key]->values);
 		if (column->nulls)
 			aj_batch_keep(batch, positions,
-						  aj_select_by_nullness(column, ids, batch->size, false,
-												positions));
+						  aj_select_by_nullness(column,
+												batch->ids[schema->input],
+												batch->size, false, positions));
 		column->nulls = NULL;
 	}
+}
+
+/* Stores the rows that the batch has of this input, but for those with null keys. */
+void
+aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
+{
+	const int input = stem->schema->input;
+	uint32 first = stem->store.nrows;
+
+	aj_drop_null_keys(stem->schema, batch, positions);
 	if (batch->size == 0)
 		return;
-	aj_store_append(&stem->store, rows, ids, batch->size);
+	aj_store_append(&stem->store, batch->rows[input], batch->ids[input],
+					batch->size);
 	if (stem->dead)
 		extend_dead(stem, first);
 }

@@ -30,6 +30,8 @@ typedef struct AjStem
 
 extern AjStem *aj_stem_create(const AjSchema *schema);
 extern void aj_stem_clear(AjStem *stem);
+extern void aj_drop_null_keys(const AjSchema *schema, AjBatch *batch,
+							  uint32 *positions);
 extern void aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions);
 extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 						uint32 *positions);

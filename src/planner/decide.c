@@ -128,7 +128,26 @@ can_do_without_hashing(const AjIsland *island, int number)
 				AJ_COST_SHARE * island->stock->total_cost);
 }
 
-/* The eddy cannot spill, but one inner input can drive. */
+static bool
+stock_spills(const AjIsland *island)
+{
+	ListCell *cell;
+
+	foreach(cell, island->steps)
+	{
+		const JoinPath *join = ((AjJoinStep *) lfirst(cell))->path;
+
+		if (IsA(join, HashPath) && ((const HashPath *) join)->num_batches > 1)
+			return true;
+		if (IsA(join, MergePath) &&
+			(((const MergePath *) join)->outersortkeys != NIL ||
+			 ((const MergePath *) join)->innersortkeys != NIL))
+			return true;
+	}
+	return false;
+}
+
+/* One inner input can drive, and takes no memory. */
 static bool
 fits_in_memory(const AjIsland *island)
 {
@@ -159,7 +178,7 @@ aj_island_would_lose(const AjIsland *island)
 		return "it probes an input in a way that the eddy cannot";
 	if (aj_island_relies_on_order(island))
 		return "a cast or division may be safe only in this join order";
-	if (!fits_in_memory(island))
-		return "its hash tables are expected to exceed the memory budget";
+	if (!fits_in_memory(island) && !stock_spills(island))
+		return "its hash tables would need temporary files, and PostgreSQL's plan needs none";
 	return NULL;
 }

@@ -42,6 +42,7 @@
 #define AJ_COST_TABLE_LOCK 10000000.0
 
 #define AJ_COST_SORT_ROW 150.0
+#define AJ_COST_SPILL_ROW 100.0 /* writing it, and reading it back */
 
 /* Putting a tuple into a hash index is worth this many probes. */
 #define AJ_INSERT_PROBES 2.5

@@ -114,6 +114,17 @@ choice_for(const AjFork *fork, int input)
 	return AJ_NONE;
 }
 
+/* Does a lookup leave the tuples where they are, neither expanded nor deferred? */
+static bool
+is_light(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return !probe->walks && !input->spilled &&
+		   (aj_model_can_look_up(model, probe) ||
+			aj_model_spilling_cost(model, probe, 0) == 0);
+}
+
 /*
  * The route's next input.  Before its lists are expanded, later lookups are
  * brought forward if they have all their keys and would not get fewer tuples
@@ -141,7 +152,7 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 		if (input == next)
 			break;
 		if (choice->probe == route->probes[input] && !choice->needless &&
-			!choice->probe->walks &&
+			is_light(&policy->model, choice->probe) &&
 			route->tuples[input] * 2 >= route->tuples[next])
 			return number;
 	}
@@ -172,7 +183,8 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 		const AjChoice *choice = &fork->choices[i];
 
 		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP &&
-			!aj_set_is_empty(choice->probe->keys) && !choice->probe->walks &&
+			!aj_set_is_empty(choice->probe->keys) &&
+			is_light(&policy->model, choice->probe) &&
 			!aj_set_has(policy->model.idle, choice->target) &&
 			choice->probe->observed_at * AJ_STALE_AFTER <
 				policy->model.clock.total)
@@ -227,9 +239,8 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	double foreseen;
 
 	aj_model_refresh_input(model, probe->input);
-	if (input->build_bytes > aj_budget_left(model->budget))
-		return false;
-	hashing = aj_model_hashing_cost(model, probe);
+	hashing = aj_model_hashing_cost(model, probe) +
+			  aj_model_spilling_cost(model, probe, input->arrivals);
 	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
 		return false;
 	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing)
@@ -240,5 +251,7 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	aj_model_refresh_input(model, model->driver);
 	foreseen = input->arrivals * model->inputs[model->driver].rows /
 			   Max(model->driven, 1);
-	return spent + aj_model_lookup_cost(model, probe, foreseen) >= hashing;
+	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
+		   aj_model_hashing_cost(model, probe) +
+			   aj_model_spilling_cost(model, probe, foreseen);
 }

@@ -28,6 +28,12 @@
 /* Bytes that a stored row takes beyond its values: codes, slots and lists. */
 #define AJ_ROW_OVERHEAD 40.0
 
+/* Less than this is never spilled. */
+#define AJ_SMALL_BUILD_BYTES 32768.0
+
+/* About how many partitions a tuple must meet if it lacks their keys. */
+#define AJ_STRAY_PASSES 64
+
 /*
  * A column that is all null has a selectivity of zero, which cannot be divided
  * by.
@@ -124,7 +130,7 @@ aj_model_forget_scan(AjModel *model, int number)
 
 	if (input->exhausted)
 		input->expected = Max(input->read, 1);
-	input->exhausted = false;
+	input->exhausted = input->spilled = false;
 	input->pages_read = input->read = input->kept = 0;
 	input->lookup_cost = input->reading_cost = 0;
 	foreach(cell, input->probes)
@@ -639,6 +645,25 @@ aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 	return probe->hashed ? 0 :
 						   input->build_cost + input->rows * AJ_INSERT_PROBES *
 												   aj_probe_row_cost(probe);
+}
+
+/* What it adds to hashing, for that many tuples, if the input does not fit. */
+double
+aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
+					   double tuples)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	if (input->spilled)
+		return tuples * AJ_COST_SPILL_ROW *
+			   (aj_set_within(input->spill_keys, probe->keys) ?
+					1 :
+					AJ_STRAY_PASSES);
+	if (input->build_bytes <=
+		Max(aj_budget_left(model->budget), AJ_SMALL_BUILD_BYTES))
+		return 0;
+	return (tuples + input->rows) * AJ_COST_SPILL_ROW +
+		   input->rows * input->plan->width * AJ_COST_STORE_BYTE;
 }
 
 bool

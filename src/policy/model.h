@@ -93,6 +93,9 @@ typedef struct AjInputModel
 	double stored;	 /* not retired */
 	double retired;
 
+	bool spilled;
+	AjSet spill_keys;
+
 	bool can_look_up;
 	double lookup_cost; /* since the SteM was last cleared */
 	double arrivals;	/* for lookups, under this driver */
@@ -134,6 +137,8 @@ extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
 								  double tuples, double matches, AjClock since);
 extern void aj_model_observe_fetch(AjModel *model, AjProbeModel *probe,
 								   double keys, AjClock since);
+extern double aj_model_spilling_cost(const AjModel *model,
+									 const AjProbeModel *probe, double tuples);
 extern double aj_model_matching_cost(const AjModel *model,
 									 const AjProbeModel *probe);
 extern void aj_model_set_driver(AjModel *model, int driver);

@@ -119,7 +119,8 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 	else if (policy->methods->review == aj_review)
 		aj_review_schedule_first(policy);
 
-	if (uses_migration(policy))
+	policy->migrates = uses_migration(policy);
+	if (policy->migrates)
 		aj_migration_schedule(policy, 0);
 	else
 		policy->next_migration = INFINITY;
@@ -131,6 +132,16 @@ aj_policy_rescan(AjPolicy *policy)
 {
 	AjModel *model = &policy->model;
 
+	if (policy->committed)
+	{
+		policy->committed = false;
+		policy->switches_driver =
+			policy->methods->review != NULL && aj_set_is_empty(model->streams);
+		if (policy->switches_driver)
+			policy->next_full_review = policy->next_scout = policy->next_review;
+		if (policy->migrates)
+			aj_migration_schedule(policy, 0);
+	}
 	if (model->plan->nsort_keys > 0 && model->driver != 0)
 	{
 		model->driver = 0;
@@ -140,6 +151,40 @@ aj_policy_rescan(AjPolicy *policy)
 	aj_model_set_driver(model, model->driver);
 	policy->scan_started = policy->reviewed_at = model->clock.total;
 	policy->ordered_time = policy->unordered_time = 0;
+}
+
+static void
+commit(AjPolicy *policy)
+{
+	policy->committed = true;
+	policy->switches_driver = false;
+	policy->next_full_review = policy->next_scout = policy->next_migration =
+		INFINITY;
+}
+
+void
+aj_policy_spilled(AjPolicy *policy, int input, AjSet keys)
+{
+	AjInputModel *model = &policy->model.inputs[input];
+
+	commit(policy);
+	model->spilled = true;
+	model->spill_keys = keys;
+	model->can_look_up = false;
+}
+
+/* From now on one input drives, by the best route that is known. */
+void
+aj_policy_end_streams(AjPolicy *policy, int driver)
+{
+	AjSearch search = {.model = &policy->model, .share = 1};
+
+	commit(policy);
+	policy->model.streams = AJ_EMPTY_SET;
+	aj_model_set_driver(&policy->model, driver);
+	aj_model_refresh(&policy->model);
+	aj_route_search(&search, driver, &policy->route);
+	policy->version++;
 }
 
 /* Records what a choice did with one batch. */

@@ -103,6 +103,8 @@ struct AjPolicy
 	const AjPolicyMethods *methods;
 	AjMigration migration;
 	bool switches_driver;
+	bool migrates;
+	bool committed; /* for this scan, to its driver and to no migration */
 	AjModel model;
 	pg_prng_state random;
 
@@ -129,6 +131,8 @@ struct AjPolicy
 extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
 						   const AjBudget *budget);
 extern void aj_policy_rescan(AjPolicy *policy);
+extern void aj_policy_spilled(AjPolicy *policy, int input, AjSet keys);
+extern void aj_policy_end_streams(AjPolicy *policy, int driver);
 extern void aj_fork_observe(AjFork *fork, int number, double in, double out,
 							double cost);
 
@@ -149,6 +153,7 @@ extern bool aj_lottery_takes_lead(AjPolicy *policy, double weight,
 extern void aj_review_schedule_first(AjPolicy *policy);
 extern void aj_review_evaluate_route(AjPolicy *policy);
 extern AjVerdict aj_review(AjPolicy *policy, bool may_switch);
+extern void aj_review_now(AjPolicy *policy);
 extern void aj_review_soon(AjPolicy *policy);
 extern int aj_review_choose_scout(AjPolicy *policy);
 extern bool aj_review_scouts_driver(AjPolicy *policy);

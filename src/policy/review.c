@@ -47,13 +47,24 @@ aj_review_schedule_first(AjPolicy *policy)
 		policy->next_scout = first;
 }
 
+/* Brings on whichever kinds of review there still are. */
+void
+aj_review_now(AjPolicy *policy)
+{
+	if (!isinf(policy->next_review))
+		policy->next_review = 0;
+	if (policy->switches_driver)
+		policy->next_full_review = 0;
+}
+
 /* An input's size has become known. */
 void
 aj_review_soon(AjPolicy *policy)
 {
 	policy->next_review = Min(policy->next_review, policy->earliest_review);
-	policy->next_full_review =
-		Min(policy->next_full_review, policy->earliest_review);
+	if (policy->switches_driver)
+		policy->next_full_review =
+			Min(policy->next_full_review, policy->earliest_review);
 }
 
 /*
@@ -219,8 +230,7 @@ aj_review_choose_scout(AjPolicy *policy)
 
 	policy->next_scout =
 		Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
-	if (policy->version == 0 ||
-		aj_budget_left(model->budget) < model->budget->limit / 2)
+	if (policy->version == 0)
 		return AJ_NONE;
 	aj_set_foreach(i, model->plan->inner)
 	{
@@ -269,8 +279,6 @@ aj_review_scouts_driver(AjPolicy *policy)
 	AjModel *model = &policy->model;
 	const AjInputModel *driver = &model->inputs[model->driver];
 
-	if (aj_budget_left(model->budget) < model->budget->limit / 2)
-		return false;
 	if (!aj_set_is_empty(driver->plan->filter_keys) &&
 		would_filter_dependent(model))
 		return true;

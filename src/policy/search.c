@@ -23,9 +23,6 @@
 /* An input this small is worth trying in a cross product by choice. */
 #define AJ_TINY_INPUT_ROWS 64
 
-/* Charged for each byte over the budget, so that a large input drives. */
-#define AJ_COST_EXCESS_BYTE 10.0
-
 /* Keeps products of wrong estimates finite and comparable. */
 #define AJ_MAX_TUPLES 1e100
 
@@ -89,19 +86,17 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 {
 	const AjProbeModel *probe = prefix->probe;
 	const AjInputModel *input = &model->inputs[probe->input];
-	double excess =
-		Max(input->build_bytes - Max(aj_budget_left(model->budget), 0), 0);
+	double spilling = aj_model_spilling_cost(model, probe, prefix->tuples);
 
 	/* An input that has outlived some rescans will outlive as many again. */
-	double uses = 1 + input->reuses;
-	double cost = aj_model_hashing_cost(model, probe) / uses +
-				  excess * AJ_COST_EXCESS_BYTE;
+	double uses = spilling > 0 ? 1 : 1 + input->reuses;
+	double cost = aj_model_hashing_cost(model, probe) / uses + spilling;
 
 	if (aj_model_can_look_up(model, probe))
 		cost = Min(cost, aj_model_lookup_cost(model, probe, prefix->tuples));
 	else if (!input->can_look_up)
 		prefix->fixed_cost +=
-			input->build_cost / uses + excess * AJ_COST_EXCESS_BYTE;
+			input->build_cost / uses + aj_model_spilling_cost(model, probe, 0);
 	prefix->cost +=
 		cost + prefix->tuples * (aj_probe_row_cost(probe) +
 								 aj_model_matching_cost(model, probe));

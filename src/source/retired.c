@@ -60,6 +60,12 @@ aj_retired_has(const AjRetired *retired, uint64 tid)
 	return entry != NULL && ((entry->bits >> (tid % 64)) & 1);
 }
 
+double
+aj_retired_bytes(const AjRetired *retired)
+{
+	return retired->tids ? (double) retired->tids->size * sizeof(AjTidWord) : 0;
+}
+
 void
 aj_retired_clear(AjRetired *retired)
 {

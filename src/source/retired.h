@@ -23,6 +23,7 @@ typedef struct AjRetired
 extern void aj_retired_add(AjRetired *retired, const Datum *tids,
 						   const uint32 *ids, int n);
 extern bool aj_retired_has(const AjRetired *retired, uint64 tid);
+extern double aj_retired_bytes(const AjRetired *retired);
 extern void aj_retired_clear(AjRetired *retired);
 
 static inline bool

@@ -126,7 +126,7 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	AjSchema *schema = palloc0(sizeof(AjSchema));
 	const AjPlanInput *planned = &plan->inputs[input];
 	int most_columns =
-		planned->ncolumns +
+		planned->ncolumns + 1 +
 		2 * aj_set_count(aj_set_union(planned->keys, planned->filter_keys));
 
 	schema->input = input;
@@ -162,4 +162,13 @@ aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
 	aj_set_foreach(key, keys) aj_key_part_init(&result.parts[result.nparts++],
 											   schema->keys[key], rows, ids);
 	return result;
+}
+
+/* No store may have been made for the schema yet. */
+void
+aj_schema_add_newness(AjSchema *schema)
+{
+	schema->newness_column =
+		add_column(schema, (AjColumnDef){.origin = AJ_FROM_NEWNESS},
+				   (AjColumnType){sizeof(bool), true}, true);
 }

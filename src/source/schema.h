@@ -16,8 +16,9 @@
 
 typedef enum AjOrigin
 {
-	AJ_FROM_SOURCE, /* a table's attribute or a child plan's output */
-	AJ_FROM_TID,	/* the row's place in its table, as an integer */
+	AJ_FROM_SOURCE,	 /* a table's attribute or a child plan's output */
+	AJ_FROM_TID,	 /* the row's place in its table, as an integer */
+	AJ_FROM_NEWNESS, /* the schema's "rows_are_new" when the row was read */
 	AJ_FROM_EXPR,
 	AJ_FROM_KEY /* the codes of an earlier column */
 } AjOrigin;
@@ -44,12 +45,17 @@ typedef struct AjSchema
 
 	/* For each of the plan's keys; NULL if not on this input. */
 	AjKeyColumn **keys;
+
+	/* For one of several streams. */
+	int newness_column;
+	bool rows_are_new;
 } AjSchema;
 
 extern AjSchema *aj_schema_create(const AjPlan *plan, int input,
 								  AjEvaluator *evaluator,
 								  const Bitmapset *needed, int batch_size,
 								  int eflags);
+extern void aj_schema_add_newness(AjSchema *schema);
 extern AjKeys aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
 							 const uint32 *ids, int n, MemoryContext scratch);
 extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key,

@@ -73,6 +73,12 @@ decode_column(AjRows *rows, int column)
 		MemoryContextSwitchTo(caller);
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
 	}
+	else if (def->origin == AJ_FROM_NEWNESS)
+	{
+		for (int i = 0; i < window->nrows; i++)
+			buffer->values[i] = BoolGetDatum(window->schema->rows_are_new);
+		rows->columns[column] = (AjColumn){buffer->values, NULL};
+	}
 	else if (def->attribute == SelfItemPointerAttributeNumber &&
 			 window->deformer)
 	{

@@ -20,6 +20,9 @@ typedef struct AjBudget
 	double limit; /* all in bytes */
 	double used;  /* when last measured */
 	double peak;
+	double share; /* what one of stock's hash joins may take */
+	double disk_used;
+	double disk_peak;
 } AjBudget;
 
 /* What stock's hash joins of as many inputs may take. */

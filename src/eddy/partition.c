@@ -1,0 +1,212 @@
+/*-------------------------------------------------------------------------
+ *
+ * partition.c
+ *	  Divide rows and tuples among temporary files by their keys.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/spill.h"
+
+/* Partitions of about this size are probed within the processor's cache. */
+#define AJ_PARTITION_BYTES (1024.0 * 1024)
+
+#define AJ_MIN_PARTITION_BITS 3
+#define AJ_MAX_PARTITION_BITS 8
+
+/* Of a share of the budget, for the buffers of one set of files. */
+#define AJ_BUFFER_SHARE 0.125
+
+AjSpiller *
+aj_spiller(AjEddy *eddy)
+{
+	MemoryContext context;
+	MemoryContext caller;
+	int ncolumns = 0;
+
+	if (eddy->spiller != NULL)
+		return eddy->spiller;
+	context = AllocSetContextCreate(eddy->budget.context, "eddy spilling",
+									ALLOCSET_START_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+		ncolumns += eddy->inputs[i].schema->layout.ncolumns;
+	eddy->spiller = palloc(sizeof(AjSpiller));
+	*eddy->spiller = (AjSpiller){
+		.context = context,
+		.deck = aj_tape_deck_create(&eddy->budget, eddy->batch_size),
+		.columns = palloc(sizeof(AjTapeColumn) * ncolumns),
+		.numbers = palloc(sizeof(uint32) * eddy->batch_size),
+		.order = palloc(sizeof(uint32) * eddy->batch_size),
+	};
+	MemoryContextSwitchTo(caller);
+	return eddy->spiller;
+}
+
+/* All files must be closed. */
+void
+aj_spiller_end(AjEddy *eddy)
+{
+	MemoryContextDelete(eddy->spiller->context);
+	eddy->spiller = NULL;
+}
+
+/* For rows that would take that much memory. */
+void
+aj_partitions_init(AjEddy *eddy, AjPartitions *partitions, int level,
+				   double bytes)
+{
+	double most = AJ_BUFFER_SHARE * eddy->budget.share / BLCKSZ;
+	double size = Min(AJ_PARTITION_BYTES, eddy->budget.share / 4);
+	int bits = AJ_MIN_PARTITION_BITS;
+
+	while (bits < AJ_MAX_PARTITION_BITS && (2 << bits) <= most &&
+		   size * (1 << bits) < bytes)
+		bits++;
+	*partitions =
+		(AjPartitions){level, bits,
+					   MemoryContextAllocZero(aj_spiller(eddy)->context,
+											  sizeof(AjPartition) << bits)};
+}
+
+void
+aj_partitions_close(AjEddy *eddy, AjPartitions *partitions)
+{
+	if (partitions->parts == NULL)
+		return;
+	for (int p = 0; p < aj_partition_count(partitions); p++)
+	{
+		aj_tape_close(eddy->spiller->deck, &partitions->parts[p].rows);
+		aj_tape_close(eddy->spiller->deck, &partitions->parts[p].tuples);
+	}
+	pfree(partitions->parts);
+	partitions->parts = NULL;
+}
+
+static int
+list_columns(AjEddy *eddy, const AjBatch *batch, AjSet inputs)
+{
+	int n = 0;
+
+	aj_set_foreach(input, inputs)
+	{
+		const AjLayout *layout = &eddy->inputs[input].schema->layout;
+
+		for (int c = 0; c < layout->ncolumns; c++)
+		{
+			if (layout->stored[c])
+				eddy->spiller->columns[n++] = (AjTapeColumn){
+					layout->types[c], *aj_rows_column(batch->rows[input], c),
+					batch->ids[input]};
+		}
+	}
+	return n;
+}
+
+/* Sorts the keys' positions by partition, and leaves where each partition's end. */
+static void
+sort_by_partition(AjSpiller *spiller, const AjPartitions *partitions,
+				  const AjKeys *keys, int *ends)
+{
+	const uint64 seed = aj_hash_word(0, partitions->level + 1);
+	const int nparts = aj_partition_count(partitions);
+	int start = 0;
+
+	memset(ends, 0, sizeof(int) * nparts);
+	for (int i = 0; i < keys->size; i++)
+	{
+		uint64 hash = seed;
+
+		for (int p = 0; p < keys->nparts; p++)
+		{
+			const AjKeyPart *part = &keys->parts[p];
+
+			if (!aj_column_is_null(part->column, part->ids[i]))
+				hash = aj_hash_word(hash, part->codes[part->ids[i]]);
+		}
+		spiller->numbers[i] = hash >> (64 - partitions->bits);
+		ends[spiller->numbers[i]]++;
+	}
+	for (int p = 0; p < nparts; p++)
+	{
+		int count = ends[p];
+
+		ends[p] = start;
+		start += count;
+	}
+	for (int i = 0; i < keys->size; i++)
+		spiller->order[ends[spiller->numbers[i]]++] = i;
+}
+
+/* "shape" is AJ_NONE for an input's own rows. */
+static void
+distribute(AjEddy *eddy, AjPartitions *partitions, int shape,
+		   const AjKeys *keys, const AjBatch *batch, AjSet inputs)
+{
+	AjSpiller *spiller = eddy->spiller;
+	int ncolumns = list_columns(eddy, batch, inputs);
+	int ends[1 << AJ_MAX_PARTITION_BITS];
+	int start = 0;
+
+	sort_by_partition(spiller, partitions, keys, ends);
+	for (int p = 0; p < aj_partition_count(partitions); start = ends[p++])
+		aj_tape_write(spiller->deck,
+					  shape == AJ_NONE ? &partitions->parts[p].rows :
+										 &partitions->parts[p].tuples,
+					  shape, spiller->columns, ncolumns, spiller->order + start,
+					  ends[p] - start);
+	aj_eddy_lap(eddy, batch->size * AJ_COST_SPILL_ROW / 2);
+}
+
+void
+aj_partition_rows(AjEddy *eddy, AjPartitions *partitions, const AjInput *input,
+				  AjSet keys, const AjBatch *batch)
+{
+	AjKeys values;
+
+	if (batch->size == 0)
+		return;
+	values = aj_schema_keys(input->schema, keys, batch->rows[input->number],
+							batch->ids[input->number], batch->size,
+							eddy->prober.scratch);
+	distribute(eddy, partitions, AJ_NONE, &values, batch,
+			   aj_set_of(input->number));
+	pfree(values.parts);
+}
+
+void
+aj_partition_tuples(AjEddy *eddy, AjPartitions *partitions, int shape,
+					const AjBatch *batch)
+{
+	const AjShape *form = list_nth(eddy->spiller->shapes, shape);
+
+	distribute(eddy, partitions, shape, aj_probe_keys(form->probe, batch),
+			   batch, form->carried);
+}
+
+void
+aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape, const AjBatch *batch)
+{
+	AjSpiller *spiller = eddy->spiller;
+	const AjShape *form = list_nth(spiller->shapes, shape);
+
+	aj_tape_write(spiller->deck, tape, shape, spiller->columns,
+				  list_columns(eddy, batch, form->carried), spiller->deck->ids,
+				  batch->size);
+}
+
+/* Replaces a store's rows by the tape's next batch of them; false at its end. */
+bool
+aj_read_rows(AjEddy *eddy, AjTape *tape, AjStore *store)
+{
+	const AjSegment *next;
+
+	aj_store_clear(store);
+	while ((next = aj_tape_peek(tape)) != NULL &&
+		   store->nrows + next->nrows <= eddy->batch_size &&
+		   (double) store->block_bytes < AJ_LEAST_ROOM)
+		aj_tape_unpack(eddy->spiller->deck, store,
+					   aj_tape_load(eddy->spiller->deck, tape));
+	return store->nrows > 0;
+}

@@ -1,0 +1,62 @@
+/*-------------------------------------------------------------------------
+ *
+ * tape.h
+ *	  Columns of rows in a temporary file, to be read in the order of writing.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_STORE_TAPE_H
+#define AJ_STORE_TAPE_H
+
+#include "lib/stringinfo.h"
+#include "storage/buffile.h"
+
+#include "store/budget.h"
+#include "store/store.h"
+
+/* Rows are written and read in segments. */
+typedef struct AjSegment
+{
+	int32 tag; /* the writer's, to tell which columns there are */
+	int32 nrows;
+	int32 bytes;
+} AjSegment;
+
+/* A zeroed tape is empty, and has no file. */
+typedef struct AjTape
+{
+	BufFile *file;
+	double rows;
+	double bytes;
+	double unread;	/* rows */
+	AjSegment next; /* has no rows unless it has been peeked at */
+} AjTape;
+
+/* Value i of such a column is in row ids[i]. */
+typedef struct AjTapeColumn
+{
+	AjColumnType type;
+	AjColumn column;
+	const uint32 *ids;
+} AjTapeColumn;
+
+/* What all tapes of one eddy share. */
+typedef struct AjTapeDeck
+{
+	AjBudget *budget;
+	StringInfoData buffer;
+	AjColumn column;
+	uint32 *ids;
+} AjTapeDeck;
+
+extern AjTapeDeck *aj_tape_deck_create(AjBudget *budget, int batch_size);
+extern void aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
+						  const AjTapeColumn *columns, int ncolumns,
+						  const uint32 *positions, int n);
+extern void aj_tape_rewind(AjTape *tape);
+extern const AjSegment *aj_tape_peek(AjTape *tape);
+extern int aj_tape_load(AjTapeDeck *deck, AjTape *tape);
+extern void aj_tape_unpack(AjTapeDeck *deck, AjStore *store, int n);
+extern void aj_tape_close(AjTapeDeck *deck, AjTape *tape);
+
+#endif
