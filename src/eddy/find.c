@@ -212,6 +212,14 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		skip_expansion(eddy, frame, input);
 }
 
+static void
+begin_expansion(AjFrame *frame, int input)
+{
+	frame->choice = aj_route_choice_for(frame->stop, input);
+	frame->expansion = (AjExpansion){0, 0};
+	frame->has_match = false;
+}
+
 /* Leaves the frame's choice as it is if the input is not ready yet. */
 void
 aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
@@ -233,17 +241,18 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	{
 		aj_walk_begin(eddy, input, step, probe, &frame->batch);
 		frame->stop = step->next;
-		frame->choice = aj_route_choice_for(frame->stop, probe->input);
-		frame->expansion = (AjExpansion){0, 0};
-		frame->walking = true;
-		frame->has_match = false;
+		begin_expansion(frame, probe->input);
+frame->walking = true;
 	}
 	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
 			 NULL)
 		probe_stem(eddy, frame, probe, step, keys);
 }
 
-/* Probes the part of a spilled input that is in its SteM. */
+/*
+ * Probes the part of a spilled input that is in its SteM.  The lists are expanded
+ * next, since any other step might lose them.
+ */
 void
 aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 {
@@ -255,4 +264,6 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));
+	if (!aj_set_has(frame->stop->fork.done, input->number))
+		begin_expansion(frame, input->number);
 }
