@@ -109,7 +109,8 @@ static void
 sort_by_partition(AjSpiller *spiller, const AjPartitions *partitions,
 				  const AjKeys *keys, int *ends)
 {
-	const uint64 seed = aj_hash_word(0, partitions->level + 1);
+	/* Never zero, which is where a key table's own hash begins. */
+	const uint64 seed = aj_hash_word(0, 2 * partitions->level + 1);
 	const int nparts = aj_partition_count(partitions);
 	int start = 0;
 
