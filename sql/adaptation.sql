@@ -10,13 +10,6 @@ SET max_parallel_workers_per_gather = 0;
 SET random_page_cost = 1.1;
 SET work_mem = '64MB';
 
-CREATE FUNCTION eddy_of(query text) RETURNS jsonb LANGUAGE sql
-RETURN (SELECT node FROM plan_nodes(query, true) node WHERE is_eddy(node));
-
-CREATE FUNCTION input_of(query text, name text) RETURNS jsonb LANGUAGE sql
-RETURN (SELECT input FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input
-        WHERE input ->> 'Name' = name);
-
 -- The routes or filter orders that took at least this share of the rows.
 CREATE FUNCTION main_routes(routes jsonb, percent int) RETURNS text[] LANGUAGE sql
 RETURN sorted(ARRAY(SELECT parts[1]

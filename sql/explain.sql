@@ -47,7 +47,8 @@ DECLARE
     plan text;
 BEGIN
     EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-    RETURN is_eddy(plan::jsonb -> 0 -> 'Plan');
+    RETURN is_eddy(plan::jsonb -> 0 -> 'Plan') OR is_eddy(plan::jsonb -> 0 -> 'Plan' -> 'Plans' -> 0)
+        AND plan::jsonb -> 0 -> 'Plan' ->> 'Node Type' = 'Limit';
 END $$;
 CREATE TABLE spans AS SELECT int4range(i, i + 2) AS span FROM generate_series(1, 20000) i;
 CREATE INDEX ON spans USING gist (span);
@@ -60,7 +61,7 @@ ANALYZE settings, prices;
 SET work_mem = '64kB';
 SELECT label, default_plan_has_eddy(query), eddies_planned(query) FROM (VALUES
     ('ordinary', 'SELECT * FROM people p JOIN towns t ON t.id = p.town'),
-    ('proven tiny', 'SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id = 7'),
+    ('proven tiny', 'SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7'),
     ('ordered early exit', 'SELECT * FROM people p JOIN towns t ON t.id = p.town ORDER BY p.id LIMIT 1'),
     ('probes a GiST index', 'SELECT * FROM towns t JOIN spans s ON s.span @> t.id'),
     ('merges by a type without a hash', 'SELECT * FROM prices a JOIN prices b USING (price)'),

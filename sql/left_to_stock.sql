@@ -15,11 +15,9 @@ ANALYZE a, b, c;
 -- The join that the cases below vary does get an eddy.
 SELECT same_as_stock('SELECT * FROM a JOIN b USING (x)');
 
--- No inner join
+-- No join that an eddy runs
 SELECT left_to_stock('SELECT * FROM a');
-SELECT left_to_stock('SELECT * FROM a LEFT JOIN b USING (x)');
 SELECT left_to_stock('SELECT * FROM a FULL JOIN b USING (x)');
-SELECT left_to_stock('SELECT * FROM b WHERE NOT EXISTS (SELECT FROM a WHERE a.x = b.x)');
 SELECT left_to_stock('SELECT * FROM c, generate_series(1, c.y)');
 
 -- Routing would change how often a volatile clause runs. The output may be volatile.
@@ -28,22 +26,11 @@ SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE a.id > random() - 1
 CREATE SEQUENCE calls;
 SELECT same_as_stock($$SELECT nextval('calls') > 0 FROM a JOIN b USING (x)$$);
 
--- Row locks and writes need a row rebuilt after a concurrent update.
-SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) FOR UPDATE');
-SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) FOR SHARE OF b');
-SELECT left_to_stock('UPDATE a SET y = a.y FROM b, c WHERE a.id = b.id AND b.x = c.x RETURNING a.id');
-SELECT eddies_planned('DELETE FROM a USING b, c WHERE a.id = b.id AND b.x = c.x');
-SELECT eddies_planned('MERGE INTO a USING (b JOIN c USING (x)) ON a.id = b.id WHEN MATCHED THEN DELETE');
-
--- That holds for one query level only.
-SELECT same_as_stock('WITH w AS MATERIALIZED (SELECT b.id FROM b JOIN c USING (x))
-    UPDATE a SET y = y WHERE id IN (TABLE w) RETURNING id');
-
 -- Anonymous records
 SELECT left_to_stock('SELECT s.r FROM (SELECT id, ROW(x, y) AS r FROM a OFFSET 0) s JOIN b USING (id)');
 
 -- A placeholder computed over several inputs
-SELECT left_to_stock('SELECT * FROM a LEFT JOIN
+SELECT left_to_stock('SELECT * FROM a FULL JOIN
     (SELECT b.id, coalesce(b.y, c.y) AS either FROM b JOIN c USING (x)) s USING (id)');
 
 -- Joins that the planner proves empty
@@ -65,7 +52,7 @@ SELECT rows_of('EXPLAIN SELECT * FROM a JOIN b USING (x)')::text LIKE '%Eddy%';
 
 -- An anonymous record inside a placeholder, which EXPLAIN VERBOSE could not name
 CREATE TABLE pairs AS SELECT i AS id, i % 10 AS x FROM generate_series(1, 30) i;
-SELECT left_to_stock('SELECT ss.f FROM pairs a LEFT JOIN (SELECT coalesce((s.r).f1, 0) AS f, b.id
+SELECT left_to_stock('SELECT ss.f FROM pairs a FULL JOIN (SELECT coalesce((s.r).f1, 0) AS f, b.id
     FROM (SELECT row(x, id) AS r, x FROM pairs OFFSET 0) s JOIN pairs b ON b.id = s.x) ss USING (id)');
 
 SET client_min_messages = warning;

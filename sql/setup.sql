@@ -76,6 +76,24 @@ CREATE FUNCTION eddies_run(query text) RETURNS bigint LANGUAGE sql
 RETURN (SELECT count(*) FROM plan_nodes(query, true) node
         WHERE is_eddy(node) AND (node ->> 'Actual Loops')::float8 > 0);
 
+-- What EXPLAIN ANALYZE says of a query's first eddy, and of one of its inputs.
+CREATE FUNCTION eddy_of(query text) RETURNS jsonb LANGUAGE sql
+RETURN (SELECT node FROM plan_nodes(query, true) node WHERE is_eddy(node) LIMIT 1);
+
+CREATE FUNCTION input_of(query text, name text) RETURNS jsonb LANGUAGE sql
+RETURN (SELECT input FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input
+        WHERE input ->> 'Name' = name);
+
+-- The rows that an input has given, by scans and lookups together.
+CREATE FUNCTION rows_read(input jsonb) RETURNS numeric LANGUAGE sql
+RETURN (input ->> 'Rows Scanned')::numeric + (input ->> 'Rows Fetched by Lookups')::numeric;
+
+-- The kinds of join other than inner that a query's eddies are planned to run.
+CREATE FUNCTION roles_in(query text) RETURNS text[] LANGUAGE sql
+RETURN sorted(ARRAY(SELECT split_part(input ->> 'Role', ' ', 1)
+    FROM plan_nodes(query, false) node, jsonb_array_elements(node -> 'Inputs') input
+    WHERE input ->> 'Role' <> 'inner join'));
+
 CREATE FUNCTION assert_same_rows(actual text[], expected text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -112,6 +130,10 @@ BEGIN
     END LOOP;
     RETURN cardinality(expected);
 END $$;
+
+-- The same, with proof of which joins ran inside the eddy.
+CREATE FUNCTION same_with_roles(query text) RETURNS text LANGUAGE sql
+RETURN same_as_stock(query) || ' ' || roles_in(query)::text;
 
 -- Returns the number of rows, provided that forcing plans no eddy and changes
 -- no row. The statement runs twice.
