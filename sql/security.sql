@@ -34,6 +34,22 @@ CREATE FUNCTION leaky_queries(source text) RETURNS SETOF int LANGUAGE sql AS $$
         'd.topic = t.topic AND leaky_equal(d.body, t.title)',
         'd.id < 40 AND leaky_equal(d.body, t.title)']) clause
 $$;
+
+-- The hidden rows on either side of left, semi and anti joins
+CREATE FUNCTION leaky_matches(source text) RETURNS SETOF int[] LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT same_as_stock(format(form, source, clause)) FROM unnest(ARRAY[
+        'SELECT d.id, t.topic FROM topics t LEFT JOIN %s d ON %s',
+        'SELECT d.id, t.topic FROM %s d LEFT JOIN topics t ON %s',
+        'SELECT t.topic FROM topics t WHERE EXISTS (SELECT FROM %s d WHERE %s)',
+        'SELECT d.id FROM %s d WHERE EXISTS (SELECT FROM topics t WHERE %s)',
+        'SELECT t.topic FROM topics t WHERE NOT EXISTS (SELECT FROM %s d WHERE %s)',
+        'SELECT d.id FROM %s d WHERE NOT EXISTS (SELECT FROM topics t WHERE %s)']) form)
+    FROM unnest(ARRAY[
+        'd.topic = t.topic AND leak(d.body) = ''open 3''',
+        'leak(d.body) = t.title',
+        'd.topic = t.topic AND leaky_equal(d.body, t.title)',
+        'd.id < t.topic AND leaky_equal(d.body, t.title)']) clause
+$$;
 CREATE INDEX ON documents (topic, body);
 CREATE INDEX ON documents (leak(body));
 CREATE INDEX ON topics (title);
@@ -45,18 +61,60 @@ GRANT SELECT ON documents, topics, clearances, barrier TO regress_eddy_reader;
 SET ROLE regress_eddy_reader;
 SELECT error_of('SELECT leak(body) FROM documents WHERE id = 1');
 SELECT leaky_queries('barrier');
+SELECT leaky_matches('barrier');
 RESET ROLE;
 
 ALTER TABLE documents ENABLE ROW LEVEL SECURITY;
 CREATE POLICY readable ON documents USING (level + 0 + 0 = 0);
 SET ROLE regress_eddy_reader;
 SELECT leaky_queries('documents');
+SELECT leaky_matches('documents');
 RESET ROLE;
 
 ALTER POLICY readable ON documents USING (level IN (SELECT level FROM clearances));
 CREATE POLICY recent ON documents AS RESTRICTIVE USING (id > 10);
 SET ROLE regress_eddy_reader;
 SELECT leaky_queries('documents');
+RESET ROLE;
+
+-- Each kind of lookup meets hidden rows, and must drop them before anything leaky
+-- runs. The GiST operator is not leakproof, so its index must not be used at all.
+CREATE TABLE files (id int, level int, body text, keyed int, hashed int, ranged int, name text, span int4range)
+PARTITION BY RANGE (id);
+CREATE TABLE files_0 PARTITION OF files FOR VALUES FROM (0) TO (2000);
+CREATE TABLE files_1 PARTITION OF files DEFAULT;
+INSERT INTO files
+SELECT i, i % 3, CASE WHEN i % 3 = 0 THEN 'open' ELSE 'hidden' END, i / 3, i / 3, i, i / 3, int4range(i, i + 3)
+FROM generate_series(1, 3000) i;
+CREATE INDEX ON files (keyed);
+CREATE INDEX ON files USING hash (hashed);
+CREATE INDEX ON files (ranged);
+CREATE INDEX ON files USING spgist (name);
+CREATE INDEX ON files USING gist (span);
+CREATE TABLE requests AS SELECT i * 250 AS k, i * 250 + 3 AS last, (i * 250)::text AS name, 'open' AS body FROM generate_series(1, 3) i;
+VACUUM ANALYZE files, requests;
+ALTER TABLE files ENABLE ROW LEVEL SECURITY;
+ALTER TABLE files_0 ENABLE ROW LEVEL SECURITY;
+CREATE POLICY readable ON files USING (level + 0 + 0 < 1);
+CREATE POLICY readable ON files_0 USING (level + 0 + 0 < 1);
+CREATE VIEW leaky_lookups AS
+SELECT label, format(form, source, key || $$ AND leak(f.body) > 'a' AND leaky_equal(f.body, r.body)$$) AS query
+FROM (VALUES ('B-tree', 'files_0', 'f.keyed = r.k'), ('hash', 'files_0', 'f.hashed = r.k'),
+             ('range', 'files_0', 'f.ranged BETWEEN r.k AND r.last'), ('SP-GiST', 'files_0', 'f.name = r.name'),
+             ('GiST', 'files_0', 'f.span @> r.k'), ('partitions', 'files', 'f.keyed = r.k')) v (label, source, key),
+     unnest(ARRAY['SELECT r.k, f.id FROM requests r JOIN %s f ON %s',
+                  'SELECT r.k, f.id FROM requests r LEFT JOIN %s f ON %s',
+                  'SELECT r.k FROM requests r WHERE EXISTS (SELECT FROM %s f WHERE %s)',
+                  'SELECT r.k FROM requests r WHERE NOT EXISTS (SELECT FROM %s f WHERE %s)']) form;
+GRANT SELECT ON files, files_0, requests, leaky_lookups TO regress_eddy_reader;
+SET ROLE regress_eddy_reader;
+SET random_page_cost = 1.1;
+SET adaptive_join.seed = 1;
+SELECT label, sum(same_as_stock(query)) FROM leaky_lookups GROUP BY label ORDER BY label;
+SELECT label, count(*) FILTER (WHERE eddy_of(query) @? '$.Inputs[*] ? (@."Index Lookups" > 0)')
+FROM leaky_lookups GROUP BY label ORDER BY label;
+RESET adaptive_join.seed;
+RESET random_page_cost;
 RESET ROLE;
 
 -- A prepared plan follows the role.

@@ -1,0 +1,54 @@
+LOAD 'adaptive_join';
+-- At DEBUG1 the planner says why it leaves a join to PostgreSQL.
+\pset format unaligned
+\pset tuples_only on
+CREATE SCHEMA reasons;
+SET search_path = reasons, public;
+SET max_parallel_workers_per_gather = 0;
+
+CREATE TABLE towns (id int PRIMARY KEY, name text);
+CREATE TABLE people (id int PRIMARY KEY, town int, value text);
+INSERT INTO towns SELECT i, 't' || i FROM generate_series(1, 20) i;
+INSERT INTO people SELECT i, i % 20 + 1, CASE i % 20 WHEN 0 THEN i::text ELSE 'text' END
+FROM generate_series(1, 20000) i;
+CREATE TABLE prices AS SELECT i::money AS price FROM generate_series(1, 100) i;
+CREATE TABLE parted (id int) PARTITION BY HASH (id);
+CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE parted_1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+ANALYZE towns, people, prices, parted;
+
+-- Plans a query under the default "enabled", and tells whether it has an eddy.
+CREATE FUNCTION plan(query text) RETURNS boolean LANGUAGE plpgsql SET client_min_messages = debug1 AS $$
+DECLARE
+    plan text;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN plan LIKE '%"Eddy"%';
+END $$;
+
+-- A join that gets an eddy has no message.
+SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
+
+-- An eddy could run, but would gain nothing or do harm. A lower join may get one.
+SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
+SELECT plan('SELECT * FROM prices a JOIN prices b USING (price)');
+SELECT plan($$SELECT q.id FROM people p JOIN towns t ON t.id = p.town
+    JOIN people q ON q.id = p.value::int WHERE t.name = 't1'$$);
+
+-- It could not.
+SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town AND p.id + t.id > random()');
+SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id > random()');
+SELECT plan('SELECT s.r FROM (SELECT id, ROW(id, name) AS r FROM towns OFFSET 0) s JOIN towns t USING (id)');
+
+-- Settings ask for another plan.
+SET enable_partitionwise_join = on;
+SELECT plan('SELECT * FROM parted a JOIN parted b USING (id)');
+SET join_collapse_limit = 1;
+SELECT plan('SELECT * FROM towns a JOIN towns b USING (name) JOIN towns c USING (name)');
+
+-- Switched off, the extension says nothing.
+SET adaptive_join.enabled = off;
+SELECT plan('SELECT * FROM prices a JOIN prices b USING (price)');
+
+SET client_min_messages = warning;
+DROP SCHEMA reasons CASCADE;
