@@ -308,6 +308,7 @@ extern bool aj_stairs_will_be_probed(const AjEddy *eddy, int end);
 extern bool aj_stairs_overflow(AjEddy *eddy);
 extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch,
 							AjSet inputs, int newcomer);
+extern void aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain);
 extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing,
 							  AjStair *stair, const AjStop *from,
 							  AjProbeModel *model);

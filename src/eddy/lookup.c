@@ -19,8 +19,7 @@
 /* Keys fetched between two questions whether to go on. */
 #define AJ_KEYS_PER_SLICE 64
 
-/* A key with this many rows is walked instead, if not all of them may be wanted. */
-#define AJ_LONG_KEY_ROWS 64
+/* As AJ_LONG_KEY_ROWS, where one match is enough. */
 #define AJ_LONG_KEY_ROWS_FOR_ONE 16
 
 /* One batch of keys on its way through the B-tree. */

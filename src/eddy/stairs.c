@@ -99,6 +99,21 @@ aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
 	aj_eddy_lap(eddy, batch->size * AJ_COST_MATCH * aj_set_count(inputs));
 }
 
+/* A chain's tuples are rows of the SteMs, whose place a walk may have taken. */
+void
+aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain)
+{
+	const AjShelf *shelf = linitial(chain->shelves);
+
+	aj_set_foreach(number, shelf->tuples.live)
+	{
+		AjInput *input = &eddy->inputs[number];
+
+		input->probed = input->stem;
+		eddy->rows[number] = &input->stem->store.rows;
+	}
+}
+
 void
 aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair,
 				  const AjStop *from, AjProbeModel *model)

@@ -159,6 +159,8 @@ begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	if (step->end != AJ_NONE)
 		aj_stairs_store(eddy, step->end, &frame->batch, frame->stop->fork.done,
 						aj_eddy_driver(eddy)->number);
+	if (!eddy->on_tree)
+		aj_chain_restore_rows(eddy, step->stair);
 	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->stop,
 					  eddy->on_tree ? choice->probe : NULL);
 	frame->matches = 0;

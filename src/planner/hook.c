@@ -158,14 +158,24 @@ replace_island(AjIsland *island, bool ordered)
 	return aj_create_eddy_path(island);
 }
 
-static bool
-is_worth_a_look(const AjIsland *island)
+/* The island at the top of a path, or NULL; "is_tiny" tells one reason why. */
+static AjIsland *
+find_island(PlannerInfo *root, Path *path, bool *is_tiny)
 {
-	if (aj_enabled == AJ_ENABLED_FORCE || !aj_island_is_tiny(island))
-		return true;
-	report_decline(island->root, island->stock->parent->relids,
-				   "unique indexes prove that it meets one row of each table");
-	return false;
+	AjIsland *island = aj_island_find(root, path);
+
+	*is_tiny =
+		island && aj_enabled != AJ_ENABLED_FORCE && aj_island_is_tiny(island);
+	if (*is_tiny)
+		report_decline(
+			root, path->parent->relids,
+			"unique indexes prove that it meets one row of each table");
+	else if (island == NULL && aj_is_join_path(path))
+		report_decline(root, path->parent->relids,
+					   ((JoinPath *) path)->jointype == JOIN_FULL ?
+						   "it is a full join" :
+						   "it has a lateral reference");
+	return *is_tiny ? NULL : island;
 }
 
 /*
@@ -176,6 +186,7 @@ rewrite(PlannerInfo *root, Path *path)
 {
 	AjIsland *island;
 	Path *eddy;
+	bool is_tiny;
 
 	check_stack_depth();
 	if (path->param_info != NULL)
@@ -187,8 +198,8 @@ rewrite(PlannerInfo *root, Path *path)
 		return rewrite_beneath(root, path, sizeof(UniquePath),
 							   offsetof(UniquePath, subpath));
 
-	island = aj_island_find(root, path);
-	if (island && !is_worth_a_look(island))
+	island = find_island(root, path, &is_tiny);
+	if (is_tiny)
 		return path;
 	eddy = island ? replace_island(island, false) : NULL;
 	if (eddy)
@@ -221,11 +232,10 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 
 	if (stock != NULL)
 	{
-		AjIsland *island = aj_island_find(root, stock);
+		bool is_tiny;
+		AjIsland *island = find_island(root, stock, &is_tiny);
 
-		path = island && is_worth_a_look(island) ?
-				   replace_island(island, true) :
-				   NULL;
+		path = island ? replace_island(island, true) : NULL;
 
 		/* An eddy without the order would lose the early exit. */
 		if (path != NULL || aj_enabled != AJ_ENABLED_FORCE)

@@ -25,6 +25,9 @@
  */
 #define AJ_TRIAL_SHARE 0.03
 
+/* A child's estimate is believed up to this multiple of the rows that it has had. */
+#define AJ_CHILD_FORESIGHT 8.0
+
 /* A test whose rank grows by this factor has met different data. */
 #define AJ_DRIFT_FACTOR 2.0
 
@@ -224,6 +227,17 @@ aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	return fork->planned;
 }
 
+static double
+rows_to_drive(const AjModel *model)
+{
+	const AjInputModel *driver = &model->inputs[model->driver];
+
+	if (driver->plan->child == AJ_NONE)
+		return driver->rows;
+	return Min(driver->rows, driver->stored + driver->unstored +
+								 AJ_CHILD_FORESIGHT * driver->kept);
+}
+
 /*
  * aj_cost_prefers_hash
  *		Give lookups up once they cost as much as scanning and hashing, counting
@@ -249,8 +263,7 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 		return false;
 
 	aj_model_refresh_input(model, model->driver);
-	foreseen = input->arrivals * model->inputs[model->driver].rows /
-			   Max(model->driven, 1);
+	foreseen = input->arrivals * rows_to_drive(model) / Max(model->driven, 1);
 	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
 		   aj_model_hashing_cost(model, probe) +
 			   aj_model_spilling_cost(model, probe, foreseen);

@@ -40,6 +40,8 @@
  */
 #define AJ_LEAST_SELECTIVITY 1e-15
 
+#define AJ_ROWS_TO_FIRST_MATCH 4.0
+
 /* Nobody writes an anti join in the belief that it will return nothing. */
 #define AJ_LEAST_UNMATCHED 0.25
 
@@ -212,6 +214,7 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 		double distinct;
 		double entries = 1;
 		double rows = 1;
+		double all_rows;
 		double cost;
 
 		if (!aj_set_has(probe->keys, lookup->first_key))
@@ -227,6 +230,13 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 									 bounding_keys(lookup, probe->keys));
 			rows += lookup->rows / distinct;
 		}
+		/* A key's later rows are not fetched unless they are wanted. */
+		all_rows = rows;
+		if (aj_input_needs_one_match(input, probe->keys))
+			rows = Min(rows, AJ_ROWS_TO_FIRST_MATCH);
+		else if (plan->first_rows)
+			rows = Min(rows, AJ_LONG_KEY_ROWS);
+		entries *= rows / all_rows;
 		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY +
 			   rows * ((lookup->index_only ? AJ_COST_INDEX_ENTRY :
 											 AJ_COST_HEAP_FETCH) +

@@ -30,6 +30,9 @@ typedef struct AjRate
 #define AJ_FILTER_MEMORY 2048.0
 #define AJ_JOIN_MEMORY 32768.0
 
+/* A key with this many rows is walked, if not all of them may be wanted. */
+#define AJ_LONG_KEY_ROWS 64
+
 /*
  * Probing one input by one set of keys.  For a dependent input, "matches" are
  * whatever its join returns.
