@@ -67,6 +67,12 @@ read_partition(AjScan *scan, int wanted)
 	aj_read_rows(distinct->eddy, &distinct->current.rows, &distinct->rows);
 	memcpy(scan->window->rows.columns, distinct->rows.rows.columns,
 		   sizeof(AjColumn) * scan->schema->layout.ncolumns);
+	/* The rows have not been joined, however long ago they were read. */
+	for (int c = 0; c < scan->schema->layout.ncolumns; c++)
+	{
+		if (scan->schema->columns[c].origin == AJ_FROM_NEWNESS)
+			scan->window->rows.columns[c].values = NULL;
+	}
 	scan->window->nrows = (int) distinct->rows.nrows;
 	scan->exhausted = distinct->current.rows.unread == 0;
 }

@@ -16,8 +16,9 @@
 
 #include "eddy/spill.h"
 
-/* An input that has retired more than this by value is no longer looked up. */
+/* An input that retires more than this, or a longer row, is no longer looked up. */
 #define AJ_MAX_RETIRED_BYTES ((Size) 2 * 1024 * 1024)
+#define AJ_MAX_IMAGE_BYTES 2048
 
 typedef struct AjTally
 {
@@ -72,7 +73,7 @@ append_value(StringInfo image, Datum value, AjColumnType type)
 
 	if (type.length == -1)
 	{
-		if (toast_raw_datum_size(value) > AJ_MAX_RETIRED_BYTES)
+		if (image->len + toast_raw_datum_size(value) > AJ_MAX_IMAGE_BYTES)
 			return false;
 		bytes = aj_value_bytes(PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)),
 							   AJ_VALUE_BYTES);
@@ -84,7 +85,7 @@ append_value(StringInfo image, Datum value, AjColumnType type)
 		appendBinaryStringInfo(image, (const char *) &bytes.length,
 							   sizeof(bytes.length));
 	appendBinaryStringInfo(image, bytes.data, (int) bytes.length);
-	return image->len <= AJ_MAX_RETIRED_BYTES;
+	return image->len <= AJ_MAX_IMAGE_BYTES;
 }
 
 static bool
@@ -188,6 +189,7 @@ retire_values(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 			return false;
 		values->tallies[groups[i]].retired++;
 	}
+	MemoryContextReset(values->scratch);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 	return MemoryContextMemAllocated(values->context, true) <=
 		   Min(AJ_MAX_RETIRED_BYTES, eddy->budget.limit / 2);

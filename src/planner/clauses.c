@@ -108,6 +108,26 @@ make_distinct(AjIsland *island, int input)
 	leaf->clauses = NIL;
 }
 
+/* Has stock made the leaf unique for a semi-join that lies wholly in the island? */
+static bool
+is_unique_for_island(const AjIsland *island, const AjLeaf *leaf)
+{
+	ListCell *cell;
+
+	if (leaf->role != AJ_ROLE_INNER || !IsA(leaf->stock, UniquePath))
+		return false;
+	foreach(cell, island->root->join_info_list)
+	{
+		const SpecialJoinInfo *sjinfo = lfirst(cell);
+
+		if (sjinfo->jointype == JOIN_SEMI &&
+			bms_equal(sjinfo->syn_righthand, leaf->rel->relids))
+			return bms_is_subset(sjinfo->min_lefthand,
+								 island->stock->parent->relids);
+	}
+	return false;
+}
+
 static void
 assign_roles(AjIsland *island)
 {
@@ -121,9 +141,7 @@ assign_roles(AjIsland *island)
 		const AjLeaf *leaf = aj_island_leaf(island, i);
 
 		if (keys_fit &&
-			(leaf->role == AJ_ROLE_SEMI ||
-			 (leaf->role == AJ_ROLE_INNER && IsA(leaf->stock, UniquePath) &&
-			  !(i == 0 && island->pathkeys != NIL))))
+			(leaf->role == AJ_ROLE_SEMI || is_unique_for_island(island, leaf)))
 			make_distinct(island, i);
 		plan->inputs[i].role = leaf->role;
 		if (!aj_role_is_dependent(leaf->role))
