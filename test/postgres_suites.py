@@ -69,6 +69,10 @@ def explaining_functions(text):
     return [f"{name}(" for name, body in definitions if "explain" in body]
 
 
+def is_complete(statement):
+    return statement and statement[-1].endswith(";") and "".join(statement).count("$$") % 2 == 0
+
+
 def normal_form(path):
     """Return a test's output without what a change of plan may change."""
     text = path.read_text(errors="backslashreplace").replace(str(path.parent), "results")
@@ -81,7 +85,7 @@ def normal_form(path):
             end = next((n for n in range(position, len(lines))
                         if FOOTER.fullmatch(lines[n]) or not lines[n]), None)
         if end is None:
-            if statement and statement[-1].endswith(";") and not line.startswith("NOTICE:"):
+            if is_complete(statement) and not line.startswith("NOTICE:"):
                 statement = []
             statement.append(line.partition("--")[0].strip().lower())
             output.append(line)
