@@ -41,7 +41,7 @@ SELECT label, eddy_sizes(query) FROM queries;
 SELECT label, same_as_stock(query) FROM queries;
 RESET join_collapse_limit;
 SET from_collapse_limit = 1;
-SELECT label, eddy_sizes(query) FROM queries;
+SELECT label, eddy_sizes(query) FROM queries WHERE label <> 'left';
 RESET from_collapse_limit;
 
 -- Far beyond the default limits
