@@ -11,15 +11,18 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/value.h"
 
+#include "compat.h"
 #include "plan.h"
 
 /* The elements of custom_private. */
 typedef enum AjPrivateItem
 {
 	AJ_PRIVATE_MARK, /* Citus reads this one, and must find a plain node */
-	AJ_PRIVATE_NUMBERS,
+	AJ_PRIVATE_BYTES,
 	AJ_PRIVATE_NAMES
 } AjPrivateItem;
 
@@ -32,32 +35,24 @@ typedef struct AjStream
 typedef struct AjCodec
 {
 	bool reading;
-	AjStream numbers;
+	StringInfoData bytes; /* of a bytea */
 	AjStream names;
 	AjStream exprs;
 } AjCodec;
 
 /* Codes any field that is made of plain bytes. */
-static void
-code_bytes(AjCodec *codec, void *field, Size size)
+static inline void
+code_bytes(AjCodec *codec, void *field, int size)
 {
-	for (Size done = 0; done < size; done += sizeof(int))
-	{
-		Size length = Min(sizeof(int), size - done);
-		int word = 0;
+	StringInfo bytes = &codec->bytes;
 
-		if (codec->reading)
-		{
-			word =
-				list_nth_int(codec->numbers.items, codec->numbers.position++);
-			memcpy((char *) field + done, &word, length);
-		}
-		else
-		{
-			memcpy(&word, (char *) field + done, length);
-			codec->numbers.items = lappend_int(codec->numbers.items, word);
-		}
+	if (codec->reading)
+	{
+		memcpy(field, bytes->data + bytes->cursor, size);
+		bytes->cursor += size;
 	}
+	else
+		appendBinaryStringInfoNT(bytes, field, size);
 }
 
 static void *
@@ -195,6 +190,7 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE_EXPR(plan->equalities);
 	CODE_EXPR(plan->gates);
 	CODE(plan->first_rows);
+	CODE(plan->wanted_rows);
 	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
 	CODE(plan->limit);
 	CODE(plan->has_rechecks);
@@ -205,9 +201,15 @@ aj_plan_encode(AjPlan *plan, CustomScan *scan)
 {
 	AjCodec codec = {.reading = false};
 
+	initStringInfo(&codec.bytes);
+	appendStringInfoSpaces(&codec.bytes, VARHDRSZ);
 	code_plan(&codec, plan);
+	SET_VARSIZE(codec.bytes.data, codec.bytes.len);
 	scan->custom_private =
-		list_make3(makeInteger(0), codec.numbers.items, codec.names.items);
+		list_make3(makeInteger(0),
+				   makeConst(BYTEAOID, -1, InvalidOid, -1,
+							 PointerGetDatum(codec.bytes.data), false, false),
+				   codec.names.items);
 	scan->custom_exprs = codec.exprs.items;
 }
 
@@ -218,7 +220,10 @@ aj_plan_decode(const CustomScan *scan)
 	AjPlan *plan = palloc0(sizeof(AjPlan));
 	AjCodec codec = {
 		.reading = true,
-		.numbers.items = list_nth(scan->custom_private, AJ_PRIVATE_NUMBERS),
+		.bytes.data = DatumGetPointer(
+			list_nth_node(Const, scan->custom_private, AJ_PRIVATE_BYTES)
+				->constvalue),
+		.bytes.cursor = VARHDRSZ,
 		.names.items = list_nth(scan->custom_private, AJ_PRIVATE_NAMES),
 		.exprs.items = scan->custom_exprs,
 	};

@@ -179,10 +179,11 @@ typedef struct AjPlan
 	int nconditions;
 	AjPlanCondition *conditions; /* in stock's order */
 
-	List *equalities;  /* the clauses that the keys were made from */
-	List *gates;	   /* clauses that are true for all rows or for none */
-	bool first_rows;   /* the parent may well stop early */
-	bool has_rechecks; /* its rows are to be locked or changed */
+	List *equalities;	/* the clauses that the keys were made from */
+	List *gates;		/* clauses that are true for all rows or for none */
+	bool first_rows;	/* the parent may well stop early */
+	double wanted_rows; /* by that parent, or 0 if that is not known */
+	bool has_rechecks;	/* its rows are to be locked or changed */
 
 	int nsort_keys;
 	AjPlanSortKey *sort_keys;

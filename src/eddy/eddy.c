@@ -70,6 +70,7 @@ emit(AjEddy *eddy, AjFrame *frame)
 					  batch->ids[ref.input], batch->size, hold);
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
+	eddy->policy.model.emitted += batch->size;
 	eddy->output_in_order =
 		aj_eddy_driver(eddy)->number == 0 &&
 		aj_set_is_empty(eddy->policy.model.streams) &&

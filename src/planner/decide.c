@@ -20,8 +20,6 @@
 /* As a hash join counts them: a tuple's header and its bucket. */
 #define AJ_HASHED_ROW_OVERHEAD 40
 
-#define AJ_SMALL_TABLE_PAGES 2
-
 /* What one lookup costs, in the planner's units. */
 #define AJ_LOOKUP_COST \
 	((AJ_COST_DESCENT + AJ_COST_HEAP_FETCH) / AJ_COST_PLANNER_UNIT)
@@ -37,65 +35,6 @@ aj_parent_may_stop_early(const PlannerInfo *root)
 	return root->tuple_fraction > 0 && !query->hasAggs &&
 		   query->groupClause == NIL && query->groupingSets == NIL &&
 		   root->query_pathkeys == NIL;
-}
-
-/* Do unique indexes prove that the join meets at most one row of each input? */
-static bool
-has_one_row(PlannerInfo *root, const AjLeaf *leaf)
-{
-	return leaf->rel->baserestrictinfo != NIL &&
-		   relation_has_unique_index_for(root, leaf->rel, NIL, NIL, NIL);
-}
-
-/* Does stock find at most one row, by equalities on a whole unique index? */
-static bool
-probes_one_row(const AjLeaf *leaf)
-{
-	const IndexPath *scan = (const IndexPath *) leaf->stock;
-	Bitmapset *columns = NULL;
-	ListCell *cell;
-
-	if (!IsA(scan, IndexPath) || !scan->indexinfo->unique)
-		return false;
-	foreach(cell, scan->indexclauses)
-	{
-		const IndexClause *clause = lfirst(cell);
-
-		if (clause->rinfo->mergeopfamilies != NIL)
-			columns = bms_add_member(columns, clause->indexcol);
-	}
-	return bms_num_members(columns) == scan->indexinfo->nkeycolumns;
-}
-
-/* Is it a table of a page or two, whatever the statistics say? */
-static bool
-is_small_table(const AjLeaf *leaf)
-{
-	return leaf->stock->pathtype == T_SeqScan &&
-		   leaf->rel->pages <= AJ_SMALL_TABLE_PAGES;
-}
-
-/*
- * Do unique indexes prove that stock's plan meets one row of each input?  One
- * small table beside them cannot make it much longer.
- */
-bool
-aj_island_is_tiny(const AjIsland *island)
-{
-	int nsmall = 0;
-	ListCell *cell;
-
-	foreach(cell, island->leaves)
-	{
-		const AjLeaf *leaf = lfirst(cell);
-
-		if (probes_one_row(leaf) || has_one_row(island->root, leaf))
-			continue;
-		if (foreach_current_index(cell) == 0 || !is_small_table(leaf) ||
-			++nsmall > 1)
-			return false;
-	}
-	return true;
 }
 
 /* Can the eddy probe each input as stock's plan does? */

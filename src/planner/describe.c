@@ -281,6 +281,10 @@ aj_island_describe(AjIsland *island)
 	plan->inputs = palloc0(sizeof(AjPlanInput) * plan->ninputs);
 	plan->first_rows =
 		island->pathkeys != NIL || aj_parent_may_stop_early(island->root);
+	if (plan->first_rows && island->root->tuple_fraction >= 1 &&
+		bms_is_subset(island->root->all_baserels,
+					  island->stock->parent->relids))
+		plan->wanted_rows = island->root->tuple_fraction;
 	plan->has_rechecks = island->root->rowMarks != NIL;
 
 	obstacle = aj_plan_clauses(island);

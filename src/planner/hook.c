@@ -158,24 +158,27 @@ replace_island(AjIsland *island, bool ordered)
 	return aj_create_eddy_path(island);
 }
 
-/* The island at the top of a path, or NULL; "is_tiny" tells one reason why. */
+/* The island at the top of a path, or NULL; "is_safe" if it needs no eddy. */
 static AjIsland *
-find_island(PlannerInfo *root, Path *path, bool *is_tiny)
+find_island(PlannerInfo *root, Path *path, bool ordered, bool *is_safe)
 {
 	AjIsland *island = aj_island_find(root, path);
+	const char *reason = NULL;
 
-	*is_tiny =
-		island && aj_enabled != AJ_ENABLED_FORCE && aj_island_is_tiny(island);
-	if (*is_tiny)
-		report_decline(
-			root, path->parent->relids,
-			"unique indexes prove that it meets one row of each table");
-	else if (island == NULL && aj_is_join_path(path))
-		report_decline(root, path->parent->relids,
-					   ((JoinPath *) path)->jointype == JOIN_FULL ?
-						   "it is a full join" :
-						   "it has a lateral reference");
-	return *is_tiny ? NULL : island;
+	if (island && aj_enabled != AJ_ENABLED_FORCE)
+		reason = aj_island_is_safe(
+			island, bms_is_subset(root->all_baserels, path->parent->relids) &&
+						(ordered ? root->limit_tuples > 0 :
+								   aj_parent_may_stop_early(root)));
+	*is_safe = reason != NULL;
+	if (island == NULL && aj_is_join_path(path))
+		reason = ((JoinPath *) path)->jointype == JOIN_FULL ?
+					 "it is a full join" :
+					 "it has a lateral reference";
+	if (reason == NULL)
+		return island;
+	report_decline(root, path->parent->relids, reason);
+	return NULL;
 }
 
 /*
@@ -186,7 +189,7 @@ rewrite(PlannerInfo *root, Path *path)
 {
 	AjIsland *island;
 	Path *eddy;
-	bool is_tiny;
+	bool is_safe;
 
 	check_stack_depth();
 	if (path->param_info != NULL)
@@ -198,8 +201,8 @@ rewrite(PlannerInfo *root, Path *path)
 		return rewrite_beneath(root, path, sizeof(UniquePath),
 							   offsetof(UniquePath, subpath));
 
-	island = find_island(root, path, &is_tiny);
-	if (is_tiny)
+	island = find_island(root, path, false, &is_safe);
+	if (is_safe)
 		return path;
 	eddy = island ? replace_island(island, false) : NULL;
 	if (eddy)
@@ -232,8 +235,8 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 
 	if (stock != NULL)
 	{
-		bool is_tiny;
-		AjIsland *island = find_island(root, stock, &is_tiny);
+		bool is_safe;
+		AjIsland *island = find_island(root, stock, true, &is_safe);
 
 		path = island ? replace_island(island, true) : NULL;
 

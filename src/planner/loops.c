@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_am.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
@@ -51,12 +52,27 @@ paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
 	return found;
 }
 
+static bool
+has_any_column(const IndexOptInfo *index, const Bitmapset *columns)
+{
+	for (int i = 0; i < index->nkeycolumns && columns != NULL; i++)
+	{
+		if (index->indexkeys[i] == 0 ||
+			bms_is_member(index->indexkeys[i] -
+							  FirstLowInvalidHeapAttributeNumber,
+						  columns))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Core discards a parameterised path if the filters seem to leave as few rows
  * without it.  That is just the estimate that may be wrong.
  */
 static List *
-discarded_paths(PlannerInfo *root, RelOptInfo *rel, bool with_btrees)
+discarded_paths(PlannerInfo *root, RelOptInfo *rel,
+				const Bitmapset *btree_columns)
 {
 	List *paths = NIL;
 	ListCell *cell;
@@ -68,8 +84,9 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel, bool with_btrees)
 	{
 		IndexOptInfo *index = lfirst(cell);
 
-		if (!index->hypothetical &&
-			(with_btrees || index->relam != BTREE_AM_OID))
+		if (!index->hypothetical && (index->relam != BTREE_AM_OID ||
+									 rel->reloptkind != RELOPT_BASEREL ||
+									 has_any_column(index, btree_columns)))
 			paths = list_concat(paths, paths_of_index(root, rel, index));
 	}
 	return paths;
@@ -103,7 +120,7 @@ discarded_append_paths(PlannerInfo *root, const AppendPath *append)
 	foreach(cell, append->subpaths)
 	{
 		List *own =
-			discarded_paths(root, ((Path *) lfirst(cell))->parent, true);
+			discarded_paths(root, ((Path *) lfirst(cell))->parent, NULL);
 
 		if (own == NIL)
 			return NIL;
@@ -128,21 +145,27 @@ discarded_append_paths(PlannerInfo *root, const AppendPath *append)
 	return paths;
 }
 
-/* Might a B-tree serve a clause of this input for which it has no lookup? */
-static bool
-wants_btree_paths(const AjIsland *island, int number)
+/* The input's columns in those clauses that its B-tree lookups cannot serve. */
+static Bitmapset *
+columns_without_lookups(const AjIsland *island, int number)
 {
 	const AjPlan *plan = island->plan;
+	List *clauses = list_copy(plan->inputs[number].match_conditions);
+	Bitmapset *columns = NULL;
 
-	if (plan->inputs[number].nlookups == 0 ||
-		plan->inputs[number].match_conditions != NIL)
-		return true;
 	for (int c = 0; c < plan->nconditions; c++)
 	{
 		if (aj_set_has(plan->conditions[c].inputs, number))
-			return true;
+			clauses = lappend(clauses, plan->conditions[c].expr);
 	}
-	return false;
+	aj_set_foreach(key, plan->inputs[number].keys)
+	{
+		if (plan->inputs[number].nlookups == 0)
+			clauses = lappend(clauses, aj_plan_member(plan, key, number)->expr);
+	}
+	pull_varattnos((Node *) clauses, aj_island_leaf(island, number)->rel->relid,
+				   &columns);
+	return columns;
 }
 
 /* For list_sort(). */
@@ -177,9 +200,9 @@ candidate_paths(const AjIsland *island, int number)
 	if (leaf->rel->baserestrictinfo != NIL)
 	{
 		if (!IsA(leaf->path, AppendPath))
-			paths = list_concat(
-				paths, discarded_paths(island->root, leaf->rel,
-									   wants_btree_paths(island, number)));
+			paths = list_concat(paths, discarded_paths(island->root, leaf->rel,
+													   columns_without_lookups(
+														   island, number)));
 		else if (paths == NIL)
 			paths =
 				discarded_append_paths(island->root, (AppendPath *) leaf->path);

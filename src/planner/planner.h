@@ -111,9 +111,12 @@ extern Path *aj_create_eddy_path(AjIsland *island);
 /* guards.c */
 extern bool aj_island_relies_on_order(const AjIsland *island);
 
+/* exposure.c */
+extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
+
 /* decide.c */
 extern bool aj_parent_may_stop_early(const PlannerInfo *root);
-extern bool aj_island_is_tiny(const AjIsland *island);
+
 extern const char *aj_island_would_lose(const AjIsland *island);
 
 /* An eddy's cost, as a share of that of the joins that it replaces. */

@@ -25,6 +25,9 @@
  */
 #define AJ_TRIAL_SHARE 0.03
 
+/* However near a LIMIT seems, they get no more than this multiple of it. */
+#define AJ_MOST_OVERRUN 3.0
+
 /* A child's estimate is believed up to this multiple of the rows that it has had. */
 #define AJ_CHILD_FORESIGHT 8.0
 
@@ -256,6 +259,12 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	hashing = aj_model_hashing_cost(model, probe) +
 			  aj_model_spilling_cost(model, probe, input->arrivals);
 	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
+		return false;
+	/* What is spent is spent, if the end is in sight and no rescan will gain. */
+	foreseen = aj_model_work_to_limit(model) * input->arrivals;
+	if (foreseen > 0 && input->reuses == 0 &&
+		spent < AJ_MOST_OVERRUN * hashing &&
+		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
 		return false;
 	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing)
 		return true;

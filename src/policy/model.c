@@ -101,6 +101,7 @@ aj_model_set_driver(AjModel *model, int driver)
 {
 	model->driver = driver;
 	model->driven = 0;
+	model->emitted_before = model->emitted;
 	for (int i = 0; i < model->plan->ninputs; i++)
 	{
 		ListCell *cell;

@@ -128,7 +128,9 @@ typedef struct AjModel
 	AjSet idle;	   /* left joins that no other step has any use for */
 	AjSet streams; /* the inputs that are read in turn */
 	int driver;
-	double driven; /* rows, since it became the driver or the scan began */
+	double driven;	/* rows, since it became the driver or the scan began */
+	double emitted; /* in this scan */
+	double emitted_before; /* that driver */
 } AjModel;
 
 extern void aj_model_init(AjModel *model, const AjPlan *plan,
@@ -237,6 +239,21 @@ aj_probe_enforced_conditions(const AjModel *model, const AjProbeModel *probe)
 				   aj_set_has(model->plan->inner, probe->input) ?
 			   model->plan->inputs[probe->input].loops[probe->loop].enforced :
 			   AJ_EMPTY_SET;
+}
+
+/*
+ * The work that a LIMIT has yet to ask of the driver, as a multiple of what it has
+ * done; or 0 if there is no telling.
+ */
+static inline double
+aj_model_work_to_limit(const AjModel *model)
+{
+	double missing = model->plan->wanted_rows - model->emitted;
+	double found = model->emitted - model->emitted_before;
+
+	return missing > 0 && found > 0 && aj_model_wants_first_rows(model) ?
+			   missing / found :
+			   0;
 }
 
 #endif

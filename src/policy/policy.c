@@ -26,8 +26,11 @@
 static int
 size_by_cost(AjPolicy *policy, int size, double cost)
 {
+	double enough =
+		ceil(aj_model_work_to_limit(&policy->model) * policy->model.driven);
+
 	if (cost < AJ_BATCH_TIME)
-		return 2 * size;
+		return enough > 0 ? (int) Min(enough, 2 * size) : 2 * size;
 	return cost > 4 * AJ_BATCH_TIME ? size / 2 : size;
 }
 
@@ -148,6 +151,7 @@ aj_policy_rescan(AjPolicy *policy)
 		for (int i = 0; i < model->plan->ninputs; i++)
 			policy->route.order[i] = i;
 	}
+	model->emitted = 0;
 	aj_model_set_driver(model, model->driver);
 	policy->scan_started = policy->reviewed_at = model->clock.total;
 	policy->ordered_time = policy->unordered_time = 0;
