@@ -75,6 +75,14 @@ can_open(PlannerInfo *root, const AjLeaf *leaf)
 	return is_heap;
 }
 
+static bool
+has_parameter(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, Param) || IsA(node, SubPlan) ||
+			expression_tree_walker(node, has_parameter, context));
+}
+
 /*
  * Does reading all pages beat the planner's best access for the table's
  * filters?
@@ -89,6 +97,10 @@ prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
 		return true;
 	/* Under SERIALIZABLE, reading all pages would lock the whole table. */
 	if (!enable_seqscan || IsolationIsSerializable())
+		return false;
+	/* The share of rows that pass is then a guess, and may be far too high. */
+	if (has_parameter((Node *) aj_bare_clauses(leaf->rel->baserestrictinfo),
+					  NULL))
 		return false;
 	scan_cost = create_seqscan_path(root, leaf->rel, NULL, 0)->total_cost;
 	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
@@ -217,6 +229,12 @@ describe_input(AjIsland *island, int number)
 	bool opens;
 	bool reads_pages;
 
+	/* Under a LIMIT, stock may have chosen a path for how soon it starts. */
+	if (island->plan->first_rows && island->pathkeys == NIL &&
+		(number == 0 || leaf->read_lazily) && leaf->role != AJ_ROLE_DISTINCT &&
+		leaf->stock->param_info == NULL &&
+		list_member_ptr(leaf->rel->pathlist, leaf->stock))
+		leaf->path = leaf->stock;
 	if (leaf->path == NULL || leaf->path->param_info != NULL)
 		return "an input can only be read for one row at a time";
 	if (contain_volatile_functions((Node *) filters))
