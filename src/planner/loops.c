@@ -322,12 +322,19 @@ aj_is_loop_path(const Path *path)
 static AjSet
 enforced_by(const AjPlan *plan, const AjPlanInput *input, const Path *path)
 {
-	List *clauses = aj_bare_clauses(path->param_info->ppi_clauses);
+	List *clauses = NIL;
 	AjSet enforced = AJ_EMPTY_SET;
 	bool dependent = aj_role_is_dependent(input->role);
 	int n =
 		dependent ? list_length(input->match_conditions) : plan->nconditions;
+	ListCell *cell;
 
+	/* A partition may lack a clause that its parent has from an equivalence class. */
+	foreach(cell, path->param_info->ppi_clauses)
+	{
+		if (lfirst_node(RestrictInfo, cell)->parent_ec == NULL)
+			clauses = lappend(clauses, lfirst_node(RestrictInfo, cell)->clause);
+	}
 	for (int c = 0; c < n; c++)
 	{
 		if (list_member(clauses, dependent ?
