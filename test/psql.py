@@ -78,6 +78,7 @@ class Connection:
         self._messages.seek(0)
         messages = self._messages.read()
         self._messages.truncate(0)
+        self._messages.seek(0)
         return messages.decode(errors="backslashreplace").strip()
 
 

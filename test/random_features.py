@@ -22,6 +22,8 @@ LEAST_SHARES = {
     "stopped at a limit": 0.05,
     "fed a change": 0.03,
     "fed a lock": 0.01,
+    "spilled": 0.005,
+    "stopped reading in turn": 0.005,
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",
@@ -54,6 +56,10 @@ def _eddy_features(eddy):
         found.add("kept an order")
     if eddy.get("Rows Sorted"):
         found.add("merged sorted rows")
+    if eddy["Disk Usage"] > 0:
+        found.add("spilled")
+    if any("ran out of memory" in switch for switch in eddy["Switches"]):
+        found.add("stopped reading in turn")
     if eddy["Actual Loops"] > 1:
         found.add("rescanned an eddy")
     return found

@@ -329,10 +329,10 @@ enforced_by(const AjPlan *plan, const AjPlanInput *input, const Path *path)
 		dependent ? list_length(input->match_conditions) : plan->nconditions;
 	ListCell *cell;
 
-	/* A partition may lack a clause that its parent has from an equivalence class. */
+	/* A partition may lack an equality that its parent has. */
 	foreach(cell, path->param_info->ppi_clauses)
 	{
-		if (lfirst_node(RestrictInfo, cell)->parent_ec == NULL)
+		if (lfirst_node(RestrictInfo, cell)->mergeopfamilies == NIL)
 			clauses = lappend(clauses, lfirst_node(RestrictInfo, cell)->clause);
 	}
 	for (int c = 0; c < n; c++)
