@@ -108,6 +108,36 @@ fits_in_memory(const AjIsland *island)
 	return total - largest <= aj_budget_limit(plan->ninputs);
 }
 
+/*
+ * Does stock merge with rows as they come, from an input that the eddy would have
+ * to hash before its first result?
+ */
+static bool
+merges_as_it_goes(const AjIsland *island)
+{
+	ListCell *cell;
+
+	foreach(cell, island->steps)
+	{
+		const JoinPath *join = ((AjJoinStep *) lfirst(cell))->path;
+		AjSet inputs = aj_island_inputs_of(island, join->path.parent->relids);
+
+		if (!IsA(join, MergePath) ||
+			join->path.startup_cost > join->path.total_cost / 4)
+			continue;
+		aj_set_remove(&inputs, 0);
+		aj_set_foreach(i, inputs)
+		{
+			const AjPlanInput *input = &island->plan->inputs[i];
+
+			if (input->nlookups + input->nloops == 0 &&
+				input->scan_cost > join->path.startup_cost)
+				return true;
+		}
+	}
+	return false;
+}
+
 const char *
 aj_island_would_lose(const AjIsland *island)
 {
@@ -115,6 +145,8 @@ aj_island_would_lose(const AjIsland *island)
 		return "it joins by an equality that the eddy cannot hash";
 	if (!has_stock_probes(island))
 		return "it probes an input in a way that the eddy cannot";
+	if (island->plan->first_rows && merges_as_it_goes(island))
+		return "it may stop early, and merges with an input that has no index";
 	if (aj_island_relies_on_order(island))
 		return "a cast or division may be safe only in this join order";
 	if (!fits_in_memory(island) && !stock_spills(island))

@@ -303,6 +303,8 @@ create_loop_path(const AjIsland *island, AjSet after, Path *inner)
 	path->total_cost = inner->total_cost;
 	aj_copy_disabled_nodes(path, inner);
 	loop->jpath.jointype = JOIN_INNER;
+	loop->jpath.inner_unique =
+		IsA(inner, MemoizePath) && ((MemoizePath *) inner)->singlerow;
 	loop->jpath.outerjoinpath = &feeder->path;
 	loop->jpath.innerjoinpath = inner;
 	return path;
