@@ -68,12 +68,16 @@ SELECT switches(:'join' || $$ WHERE o.status = 'new'$$);
 SELECT input -> 'Index Lookups', input -> 'Rows Scanned'
 FROM input_of(:'join' || $$ WHERE o.status = 'rare'$$, 'c') input;
 
--- They stay, and their cache is dropped, where the table would exceed the budget.
+-- Where the table would exceed the budget, it goes to disk if the lookups are many.
 SET work_mem = '128kB';
-SELECT input -> 'Rows Hashed', (input ->> 'Lookup Cache Drops')::int > 0
+SELECT input -> 'Rows Hashed', (input ->> 'Tuples Deferred')::int > 0
 FROM input_of(:'join' || $$ WHERE o.status = 'new'$$, 'c') input;
 SELECT (eddy ->> 'Peak Memory Usage')::int < 1024, eddy -> 'Memory Budget'
 FROM eddy_of(:'join' || $$ WHERE o.status = 'new'$$) eddy;
+
+-- Fewer stay, and their cache is dropped.
+SELECT input -> 'Rows Hashed', (input ->> 'Lookup Cache Drops')::int > 0
+FROM input_of(:'join' || $$ WHERE o.status = 'new' AND o.id % 12 = 0$$, 'c') input;
 SET work_mem = '64MB';
 RESET adaptive_join.routing;
 

@@ -102,5 +102,9 @@ SELECT same_as_stock($$SELECT n, (SELECT sum(t.id) FROM probes p LEFT JOIN targe
 SELECT same_as_stock($$SELECT n, (SELECT sum(t.id) FROM probes p JOIN parted t
     ON t.k = p.k + n) FROM unnest('{1,1,NULL,6000,0,1}'::int[]) n$$);
 
+-- Partitions do not apply an equality whose one side reads both inputs.
+SELECT same_as_stock('SELECT p.id, t.id FROM probes p JOIN parted t
+    ON t.k = p.k AND p.id & 1 = (p.id # t.kind) & 1');
+
 SET client_min_messages = warning;
 DROP SCHEMA child_lookups CASCADE;

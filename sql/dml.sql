@@ -162,5 +162,18 @@ SELECT changed, eddies_planned('DECLARE locked CURSOR FOR ' || query), assert_sa
 FROM unnest('{target,parted,parent}'::text[]) changed,
      format('SELECT t.id FROM %I t JOIN b USING (id) WHERE b.y = 1 FOR UPDATE OF t', changed) query;
 
+-- Core marks the columns of a view with triggers in a way that only its own joins accept.
+CREATE VIEW fenced AS SELECT *, 'fixed' AS extra FROM target WHERE id > 0 OFFSET 0;
+CREATE VIEW above_fence AS SELECT *, 'fixed' AS more FROM fenced WHERE id < 100;
+CREATE FUNCTION accept() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE TRIGGER accept INSTEAD OF INSERT OR UPDATE ON fenced FOR EACH ROW EXECUTE FUNCTION accept();
+SET adaptive_join.enabled = force;
+DO $$ BEGIN
+    IF current_setting('server_version_num')::int >= 170000 THEN
+        EXECUTE 'MERGE INTO above_fence t USING c ON t.id = c.id
+            WHEN MATCHED THEN UPDATE SET x = c.x WHEN NOT MATCHED THEN INSERT VALUES (c.id, c.x)';
+    END IF;
+END $$;
+
 SET client_min_messages = warning;
 DROP SCHEMA dml CASCADE;

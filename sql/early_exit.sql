@@ -32,6 +32,13 @@ CREATE TABLE queries (label, query) AS VALUES
     ('anti', 'SELECT 1 FROM orders o WHERE NOT EXISTS (SELECT FROM customers c WHERE c.id = o.day * 99) LIMIT 5'),
     ('exists', 'SELECT EXISTS (SELECT FROM orders o JOIN customers c ON c.id = o.customer)'),
     ('within one key', 'SELECT c.id > 0 FROM pair p JOIN crowd c USING (k) LIMIT 5'),
+    ('within one key, left', 'SELECT c.id > 0 FROM pair p LEFT JOIN crowd c USING (k) LIMIT 5'),
+    ('first match by a condition', 'SELECT * FROM pair p WHERE EXISTS
+        (SELECT FROM crowd c WHERE c.k = p.k AND c.id > p.k + 10)'),
+    ('a subquery that starts fast', 'SELECT s.days, c.name FROM (SELECT customer, sum(day) AS days FROM orders
+        GROUP BY 1) s LEFT JOIN customers c ON c.id = s.days LIMIT 5'),
+    ('a bound that is not known', 'SELECT c.name FROM orders o JOIN customers c ON c.id = o.customer
+        WHERE o.id > (SELECT 19990)'),
     ('first match of a key', 'SELECT * FROM pair p WHERE EXISTS (SELECT FROM crowd c WHERE c.k = p.k)'),
     ('first match of a key, anti', 'SELECT * FROM pair p WHERE NOT EXISTS (SELECT FROM crowd c WHERE c.k = p.k)'),
     ('first match in a scan', 'SELECT * FROM pair p WHERE EXISTS (SELECT FROM crowd c WHERE c.unindexed = p.k)'),
@@ -40,6 +47,11 @@ CREATE TABLE queries (label, query) AS VALUES
 SELECT label, same_as_stock(query) FROM queries;
 SELECT label, (SELECT sum(rows_read(input)) < 2500 FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input)
 FROM queries;
+
+-- Such a subquery cannot be looked up, so a merge with its first rows is left to stock.
+SET adaptive_join.enabled = on;
+SELECT rows_of('EXPLAIN SELECT * FROM customers c LEFT JOIN (SELECT customer, sum(day) FROM orders
+    GROUP BY 1) s ON s.customer = c.id LIMIT 5')::text ~ 'Eddy';
 
 -- What was put off is still found when the parent asks for it.
 SELECT same_as_stock('SELECT count(*), sum(id) FROM

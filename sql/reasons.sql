@@ -31,11 +31,14 @@ SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
 
 -- An eddy could run, but would gain nothing or do harm. A lower join may get one.
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
+SELECT plan('SELECT * FROM people p LEFT JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
 SELECT plan('SELECT * FROM prices a JOIN prices b USING (price)');
 SELECT plan($$SELECT q.id FROM people p JOIN towns t ON t.id = p.town
     JOIN people q ON q.id = p.value::int WHERE t.name = 't1'$$);
 
 -- It could not.
+SELECT plan('SELECT * FROM towns a FULL JOIN towns b USING (name)');
+SELECT plan('SELECT * FROM towns t, generate_series(1, t.id)');
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town AND p.id + t.id > random()');
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id > random()');
 SELECT plan('SELECT s.r FROM (SELECT id, ROW(id, name) AS r FROM towns OFFSET 0) s JOIN towns t USING (id)');

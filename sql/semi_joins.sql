@@ -71,5 +71,22 @@ ANALYZE accounts, flags;
 SELECT same_with_roles(:'query');
 SELECT rows_read(input_of(:'query', 'a')) < 5000;
 
+-- An eddy that holds only a part of a semi join must keep the other part's values.
+CREATE TABLE lows AS SELECT i AS x FROM generate_series(1, 100) i;
+CREATE TABLE pairs AS SELECT i % 10 AS y, i AS w FROM generate_series(1, 50) i;
+CREATE TABLE highs AS SELECT i AS z FROM generate_series(1, 10000) i;
+ANALYZE lows, pairs, highs;
+SELECT same_as_stock('SELECT x, z FROM lows, highs
+    WHERE (x, z) IN (SELECT y, w FROM pairs) AND x + z > random()');
+
+-- Keys that were set aside on disk are still new when reading in turn ends.
+CREATE TABLE many AS SELECT i * 7919 % 30000 + 1 AS x, i % 5 AS p FROM generate_series(1, 30000) i;
+CREATE TABLE five AS SELECT i AS p FROM generate_series(0, 4) i;
+ANALYZE many, five;
+SET work_mem = '256kB';
+SELECT same_as_stock('SELECT count(*) FROM many JOIN five USING (p) JOIN five d USING (p)
+    JOIN five e USING (p) JOIN five f USING (p) WHERE x IN (SELECT id FROM accounts)');
+RESET work_mem;
+
 SET client_min_messages = warning;
 DROP SCHEMA semi_joins CASCADE;
