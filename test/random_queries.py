@@ -65,8 +65,8 @@ EDDY_TIMEOUT = "60s"
 MOST_SKIPPED = 0.25
 REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 
-# EXPLAIN ANALYZE runs a query once more, so only one in this many is examined for features.
-EXAMINE_EVERY = 2
+# EXPLAIN ANALYZE runs a query once more, so only these are examined for features.
+EXAMINED = range(0, 2000, 2)
 # With fewer examined, a run may miss a feature by chance.
 SAMPLE = 400
 
@@ -182,7 +182,7 @@ def run_queries(connection, arguments, tally):
         if number == arguments.replay:
             print(listing, flush=True)
         try:
-            check(connection, statement, settings, number % EXAMINE_EVERY == 0, tally)
+            check(connection, statement, settings, number in EXAMINED, tally)
         except (Mismatch, QueryError) as error:
             tally["failed"] += 1
             print(f"FAILED: --seed {seed} --replay {number}\n{error}", flush=True)
