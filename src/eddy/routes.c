@@ -69,6 +69,24 @@ add_lookup_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
 								   known_keys));
 }
 
+/* 2 if a probe is no cross product, 1 if a condition will filter it, or else 0. */
+static int
+connection(const AjEddy *eddy, AjSet done, const AjProbeModel *probe)
+{
+	const AjModel *model = &eddy->policy.model;
+	ListCell *cell;
+
+	if (!aj_probe_is_cross_product(model, probe))
+		return 2;
+	foreach(cell, model->inputs[probe->input].conditions)
+	{
+		if (aj_set_within(eddy->plan->conditions[lfirst_int(cell)].inputs,
+						  aj_set_with(done, probe->input)))
+			return 1;
+	}
+	return 0;
+}
+
 /*
  * A choice for each input that is ready.  On a tree, those are at first the ends
  * of the edges that leave the tuple: a STAIR holds only inner inputs.
@@ -82,7 +100,7 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	AjSet ready = aj_plan_ready_inputs(plan, fork->done);
 	AjSet known = aj_plan_known_keys(plan, fork->done);
 	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
-	bool any_connected = false;
+	int best = 0;
 
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
@@ -100,12 +118,10 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	}
 
 	for (int i = 0; i < fork->nchoices; i++)
-		any_connected |=
-			!aj_probe_is_cross_product(model, fork->choices[i].probe);
+		best = Max(best, connection(eddy, fork->done, fork->choices[i].probe));
 	for (int i = 0; i < fork->nchoices; i++)
 		fork->choices[i].needless =
-			any_connected &&
-			aj_probe_is_cross_product(model, fork->choices[i].probe);
+			connection(eddy, fork->done, fork->choices[i].probe) < best;
 }
 
 static AjStop *

@@ -38,7 +38,7 @@ typedef struct AjChoice
 	AjChoiceKind kind;
 	int target;			 /* the test or the input */
 	AjProbeModel *probe; /* unless a test */
-	bool needless;		 /* a cross product, where a join by key is ready */
+	bool needless;		 /* a cross product, where a closer join is ready */
 
 	/* What it did with tuples that had this fork's done set. */
 	AjRate rate;
