@@ -28,6 +28,8 @@ EDDY = "Custom Scan (Eddy)"
 # An internal error, or a warning without a code of its own, which is how a leak is reported.
 FAULT = re.compile(r"(?:ERROR:  XX...|WARNING:  01000): (.*)")
 SYNTAX_OR_TYPE_ERROR = "ERROR:  42"
+# Stock must meet the same rows as the eddy did.
+SAMPLE = re.compile(r"tablesample \w+ \([\d.]+\)")
 
 
 def generate(database, seed, count):
@@ -40,10 +42,18 @@ def generate(database, seed, count):
         for line in sqlsmith.stdout:
             lines.append(line)
             if line.endswith(";\n"):
-                yield "".join(lines)
+                yield SAMPLE.sub(r"\g<0> repeatable (1)", "".join(lines))
                 lines = []
     if sqlsmith.returncode != 0:
         sys.exit(f"failed: {' '.join(command)}")
+
+
+def roll_back(connection):
+    try:
+        connection.run("ROLLBACK")
+    except QueryError as error:
+        if "no transaction in progress" not in str(error):
+            raise
 
 
 def attempt(connection, statement, enabled="force", timeout=TIMEOUT):
@@ -54,6 +64,9 @@ def attempt(connection, statement, enabled="force", timeout=TIMEOUT):
     except ConnectionLost:
         raise
     except QueryError as error:
+        # A timeout that comes late can cancel the ROLLBACK itself.
+        if "statement timeout" in str(error):
+            roll_back(connection)
         return "", str(error)
     return "\n".join(row[0] for row in rows), ""
 
