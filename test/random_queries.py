@@ -7,6 +7,7 @@ whether the server has ICU.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -131,6 +132,9 @@ def stock_rows(connection, statement):
         rows = rolled_back(connection, script)
     except QueryError as error:
         if any(reason in str(error) for reason in REASONS_TO_SKIP):
+            # A timeout at the very end of a statement cancels the ROLLBACK instead.
+            with contextlib.suppress(QueryError):
+                connection.run("ROLLBACK; DEALLOCATE ALL")
             return None
         raise
     return rows if len(rows) < MOST_ROWS else None
