@@ -29,6 +29,9 @@ END $$;
 -- A join that gets an eddy has no message.
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
 
+-- Nothing says that the first rows have a match, so a limit does not make this safe.
+SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
+
 -- An eddy could run, but would gain nothing or do harm. A lower join may get one.
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
 SELECT plan('SELECT * FROM people p LEFT JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');

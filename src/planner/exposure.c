@@ -22,7 +22,7 @@
 /* Beyond this many rows at any step, an eddy's batches repay its start. */
 #define AJ_FEW_ROWS 100
 
-/* A join that is expected to keep this share of its rows follows a foreign key. */
+/* A join that is expected to keep this share of its rows may follow a foreign key. */
 #define AJ_KEPT_SHARE 0.9
 
 /* Do unique indexes prove that the join meets at most one row of each input? */
@@ -111,17 +111,52 @@ fetches_only_matches(const AjLeaf *leaf)
 
 /* Does each row that comes to this join cause one probe, and go on to the output? */
 static bool
-passes_rows_on(const AjIsland *island, const JoinPath *join)
+follows_foreign_key(PlannerInfo *root, const JoinPath *join)
+{
+	const Path *inner = join->innerjoinpath;
+	ListCell *cell;
+
+	foreach(cell, root->fkey_list)
+	{
+		const ForeignKeyOptInfo *key = lfirst(cell);
+
+		if (key->ref_relid == inner->parent->relid &&
+			bms_is_member((int) key->con_relid, PATH_REQ_OUTER(inner)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Does each row that comes to this join cause one probe, and go on to the output?
+ * "trusting" takes the planner's word that it will find a match.
+ */
+static bool
+passes_rows_on(const AjIsland *island, const JoinPath *join, bool trusting)
 {
 	const AjLeaf *inner = leaf_of(island, join->innerjoinpath);
 
-	return IsA(join, NestPath) && inner != NULL &&
-		   inner->stock->param_info != NULL && join->joinrestrictinfo == NIL &&
-		   fetches_only_matches(inner) &&
-		   (join->jointype == JOIN_LEFT ||
-			(join->jointype == JOIN_INNER &&
-			 inner->rel->baserestrictinfo == NIL &&
-			 join->path.rows >= AJ_KEPT_SHARE * join->outerjoinpath->rows));
+	if (!IsA(join, NestPath) || inner == NULL ||
+		inner->stock->param_info == NULL || join->joinrestrictinfo != NIL ||
+		!fetches_only_matches(inner))
+		return false;
+	return join->jointype == JOIN_LEFT ||
+		   (join->jointype == JOIN_INNER &&
+			inner->rel->baserestrictinfo == NIL &&
+			join->path.rows >= AJ_KEPT_SHARE * join->outerjoinpath->rows &&
+			(trusting || follows_foreign_key(island->root, join)));
+}
+
+/* What lies beneath the joins at the top that pass their rows on. */
+static const Path *
+source_of_rows(const AjIsland *island, bool trusting)
+{
+	const Path *path = &((AjJoinStep *) llast(island->steps))->path->path;
+
+	while (aj_is_join_path(path) &&
+		   passes_rows_on(island, (const JoinPath *) path, trusting))
+		path = ((const JoinPath *) path)->outerjoinpath;
+	return path;
 }
 
 /* Is it a list of values for the only column of a unique index? */
@@ -162,14 +197,14 @@ wastes_nothing(const AjIsland *island, bool stops_early)
 {
 	const double limit = stops_early ? island->root->tuple_fraction : 0;
 	const bool limited = limit >= 1 && limit <= AJ_FEW_ROWS;
-	const Path *path = &((AjJoinStep *) llast(island->steps))->path->path;
+	const Path *path = source_of_rows(island, true);
 	const AjLeaf *first;
 
-	if (!limited && path->rows > AJ_FEW_ROWS)
+	/* With only a limit to stop it, a plan that finds no match reads everything. */
+	if (limited && leaf_of(island, source_of_rows(island, false)) != NULL)
+		return true;
+	if (!limited && island->stock->rows > AJ_FEW_ROWS)
 		return false;
-	while (aj_is_join_path(path) &&
-		   passes_rows_on(island, (const JoinPath *) path))
-		path = ((const JoinPath *) path)->outerjoinpath;
 
 	/* Whatever is joined to a single row is read only once. */
 	if (aj_is_join_path(path))
@@ -185,8 +220,8 @@ wastes_nothing(const AjIsland *island, bool stops_early)
 			   (other->param_info != NULL || join->joinrestrictinfo == NIL);
 	}
 	first = leaf_of(island, path);
-	return first != NULL && (limited || has_one_row(island->root, first) ||
-							 probes_listed_rows(first));
+	return first != NULL &&
+		   (has_one_row(island->root, first) || probes_listed_rows(first));
 }
 
 /* "stops_early": a LIMIT above takes the island's rows as they come. */
