@@ -49,7 +49,8 @@ class Edge:
     keys: tuple = ()
 
 
-def _selectivity(left, left_column, right, right_column):
+def equal_share(left, left_column, right, right_column):
+    """Foresee the share of pairs of rows in which the columns are equal."""
     fewer, more = sorted((left_column.frequencies, right_column.frequencies), key=len)
     matches = sum(count * more[key] for key, count in fewer.items())
     return matches / max(left.table.rows * right.table.rows, 1)
@@ -103,7 +104,7 @@ def edge(rng, parent, child):
 
 def equal_columns(parent, a, child, b):
     keys = parent.ref(a), child.ref(b)
-    return Edge(parent, child, [" = ".join(keys)], _selectivity(parent, a, child, b), keys)
+    return Edge(parent, child, [" = ".join(keys)], equal_share(parent, a, child, b), keys)
 
 
 def _equality(rng, parent, a, child, b):
@@ -114,7 +115,7 @@ def _equality(rng, parent, a, child, b):
         if rng.random() < 0.5:
             left = expression.format(left)
     return Edge(parent, child, [" = ".join(rng.sample((left, right), 2))],
-                _selectivity(parent, a, child, b), (left, right))
+                equal_share(parent, a, child, b), (left, right))
 
 
 def _lax_equality(rng, parent, a, child, b):
@@ -128,7 +129,7 @@ def _lax_equality(rng, parent, a, child, b):
         f"({left} = {right} OR {right} IS NULL)",
     ))
     nulls = a.null_share + b.null_share + 0.05
-    return Edge(parent, child, [condition], min(1, _selectivity(parent, a, child, b) + nulls))
+    return Edge(parent, child, [condition], min(1, equal_share(parent, a, child, b) + nulls))
 
 
 def _overlap(rng, parent, a, child, b):
@@ -140,7 +141,7 @@ def _overlap(rng, parent, a, child, b):
                                 "{} -|- {}"))
     unbounded = (a.awkward_share + b.awkward_share) / 3
     return Edge(parent, child, [condition.format(parent.ref(a), child.ref(b))],
-                min(1, 3 * _selectivity(parent, a, child, b) + unbounded))
+                min(1, 3 * equal_share(parent, a, child, b) + unbounded))
 
 
 def _band(rng, parent, a, child, b):
@@ -151,7 +152,7 @@ def _band(rng, parent, a, child, b):
                             f"{key} > {middle} AND {key} <= {middle} + {width}",
                             f"{key} IN ({middle}, {middle} + {width})"))
     return Edge(parent, child, [condition],
-                min(1, (width + 1) * _selectivity(parent, a, child, b)))
+                min(1, (width + 1) * equal_share(parent, a, child, b)))
 
 
 def inequality(rng, left, right):

@@ -1,13 +1,19 @@
 """Tell from EXPLAIN ANALYZE which of the eddy's features a statement really reached."""
 
-# A run in which fewer of the queries reach a feature proves too little about it. The shares are
-# well below what is usual.
-LEAST_SHARES = {
+# A run in which fewer of a topic's queries reach a feature proves too little about it. The shares
+# are well below what is usual.
+_ANY_TOPIC = {
     "ran in an eddy": 0.8,
     "returned rows": 0.45,
+}
+_ANY_ROLE = {
+    **_ANY_TOPIC,
     "had a left join": 0.1,
     "had a semi join": 0.05,
     "had an anti join": 0.05,
+}
+_GENERAL = {
+    **_ANY_ROLE,
     "looked up through a child plan": 0.1,
     "looked up in partitions": 0.01,
     "looked up through a join": 0.01,
@@ -24,6 +30,13 @@ LEAST_SHARES = {
     "fed a lock": 0.01,
     "spilled": 0.005,
     "stopped reading in turn": 0.005,
+}
+LEAST_SHARES = {
+    "general": _GENERAL,
+    "aggregates": _ANY_ROLE,
+    "cycles": _ANY_TOPIC,
+    "ranges": _ANY_TOPIC,
+    "ors": _ANY_TOPIC,
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",

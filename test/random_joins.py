@@ -17,6 +17,8 @@ LARGEST_PART = 6000
 SMALL_TABLE = 120
 DEEPEST_SUBQUERY = 2
 
+INPUT_COUNTS = (1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6, 7, 8)
+
 # Each join draws its kinds from one of these. A comma leaves the edge to the WHERE clause.
 STYLES = (
     (",",), (",",), ("JOIN",), (",", "JOIN", "JOIN", "LEFT JOIN"),
@@ -34,13 +36,13 @@ class _Item:
 
 
 class Scope:
-    """What the joins of one statement share."""
+    """What the joins of one statement share. Subclasses draw other joins and edges."""
 
-    def __init__(self, rng, tables, correlated=False):
+    def __init__(self, rng, tables):
         self.rng = rng
         self.tables = tables
         # Whether conditions may read an outer query's p
-        self.correlated = correlated
+        self.correlated = False
         self.ctes = []
         # How much a join would grow if its edges without an equality were cross products
         self.unkeyed_growth = 1
@@ -53,6 +55,12 @@ class Scope:
         tables = [table for table in self.tables if most_rows is None or table.rows <= most_rows]
         # An empty or tiny input empties the result, and so hides mistakes elsewhere.
         return self.rng.choices(tables, [min(table.rows + 1, 20) for table in tables])[0]
+
+    def join(self, **options):
+        return Join(self, self.rng.choice(INPUT_COUNTS), **options)
+
+    def edge(self, parent, child):
+        return conditions.edge(self.rng, parent, child)
 
     def with_clause(self):
         return f"WITH {', '.join(self.ctes)}\n" if self.ctes else ""
@@ -69,14 +77,7 @@ class Join:
         self.inputs = [first or Input(scope.name("r"), scope.table())]
         self.where = []
         self._last_key = None
-        edges = []
-        while len(self.inputs) < count:
-            edge = self._find_edge(self.inputs)
-            edge.parent.children.append((edge.child, edge.selectivity))
-            edges.append(edge)
-            self.inputs.append(edge.child)
-            if not edge.keys:
-                scope.unkeyed_growth *= max(edge.child.table.rows, 1)
+        edges = self._link(count)
         self.items = [_Item(self._source(source), [source]) for source in self.inputs[target:]]
         self._contract(edges)
         self._add_filters()
@@ -90,12 +91,24 @@ class Join:
     def body(self):
         return f"FROM {self.from_list()}\n{self.where_clause()}"
 
+    def _link(self, count):
+        """Add inputs until there are that many, and return their edges."""
+        edges = []
+        while len(self.inputs) < count:
+            edge = self._find_edge(self.inputs)
+            edge.parent.children.append((edge.child, edge.selectivity))
+            edges.append(edge)
+            self.inputs.append(edge.child)
+            if not edge.keys:
+                self.scope.unkeyed_growth *= max(edge.child.table.rows, 1)
+        return edges
+
     def _find_edge(self, parents):
         """An edge to a new input, that keeps the result small and preferably not empty."""
         alias = self.scope.name("r")
         for attempt in range(30):
             parent, child = self.rng.choice(parents), Input(alias, self.scope.table())
-            edge = conditions.edge(self.rng, parent, child)
+            edge = self.scope.edge(parent, child)
             parent.children.append((child, edge.selectivity))
             small = all(other.subtree_rows(1) <= LARGEST_PART for other in self.inputs)
             large = attempt > 20 or self.inputs[0].subtree_rows(0) >= 8
@@ -147,7 +160,7 @@ class Join:
             left, right = (next((item for item in self.items if end in item.inputs), None)
                            for end in (edge.parent, edge.child))
             kind = rng.choice(style)
-            if kind == "," or left is None:
+            if kind == "," or left is None or left is right:
                 postponed.append(edge)
                 continue
             if kind == "FULL JOIN" and not edge.keys:

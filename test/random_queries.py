@@ -2,8 +2,8 @@
 """Compare the eddy with stock PostgreSQL on random joins over awkward values.
 
 Connects through psql as a superuser (PGHOST, PGPORT, PGUSER) and works in a database of its
-own. A query, its tables and its settings depend only on the seed, the query's number and
-whether the server has ICU.
+own. A query, its tables and its settings depend only on the seed, the query's number, --only
+and whether the server has ICU.
 """
 
 import argparse
@@ -13,13 +13,16 @@ import os
 import random
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 
 from psql import Connection, ConnectionLost, QueryError
 from random_answers import Mismatch
+from random_dense_tables import make_dense_tables
 from random_features import LEAST_SHARES, features
-from random_statements import make_query, make_write
+from random_joins import Scope
+from random_statements import make_write
 from random_tables import make_tables
+from random_topics import GENERAL, TOPICS, make_read
 from random_values import COLLATION
 
 MOSTLY_ON = ("on",) * 7 + ("off",)
@@ -32,6 +35,7 @@ SETTINGS = {
     "adaptive_join.migration": ("random",) * 5 + ("cost", "follow", "off"),
     "adaptive_join.batch_size": (1, 1, 2, 3, 7, 16, 63, 64, 65, 256, 1024, 1024, 4096),
     "adaptive_join.seed": (0,) * 100 + tuple(range(1, 1000)),
+    "adaptive_join.aggregate_pushdown": MOSTLY_ON,
     "work_mem": ("64kB", "256kB", "4MB", "4MB"),
     "random_page_cost": (0.1, 1.1, 4, 4),
     "join_collapse_limit": (1, 3, 8, 8),
@@ -42,6 +46,7 @@ SETTINGS = {
     "enable_indexonlyscan": MOSTLY_ON,
     "enable_bitmapscan": MOSTLY_ON,
     "enable_hashjoin": MOSTLY_ON,
+    "enable_hashagg": MOSTLY_ON,
     "enable_mergejoin": MOSTLY_ON,
     "enable_nestloop": MOSTLY_ON,
     "enable_material": MOSTLY_ON,
@@ -55,9 +60,11 @@ SETTINGS = {
 MOST_UNKEYED_GROWTH = 1000
 SYMMETRIC_SETTINGS = ("adaptive_join.state", "adaptive_join.read_in_turn")
 
-QUERIES_PER_SCHEMA = 250
+QUERIES_PER_SCHEMA = 300
 # The rest write. They come last because even a rollback leaves dead rows, which change plans.
-READS_PER_SCHEMA = 210
+READS_PER_SCHEMA = 260
+# The reads take these topics in rotation.
+ROTATION = (GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
 
 # The generator only estimates sizes, so the odd query is too large to be worth running.
 MOST_ROWS = 30000
@@ -67,15 +74,17 @@ MOST_SKIPPED = 0.25
 REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 
 # EXPLAIN ANALYZE runs a query once more, so only these are examined for features.
-EXAMINED = range(0, 2000, 2)
-# With fewer examined, a run may miss a feature by chance.
-SAMPLE = 400
+EXAMINED = {topic: range(0, 2400, 2 if topic == GENERAL else 1) for topic in TOPICS}
+# With fewer of a topic examined, a run may miss a feature by chance.
+SAMPLE = {GENERAL: 400, "aggregates": 130, "cycles": 40, "ranges": 40, "ors": 40}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--queries", type=int, default=1000, help="default: %(default)s")
+    parser.add_argument("--queries", type=int, default=1200, help="default: %(default)s")
+    parser.add_argument("--only", nargs="+", choices=TOPICS, metavar="TOPIC",
+                        help=f"draw only reads, on these topics in turn: {', '.join(TOPICS)}")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
                         help="print and run this query, after any writes that precede it")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
@@ -95,6 +104,9 @@ def parse_arguments():
 def draw_settings(seed, number, statement):
     lines = []
     for name, values in SETTINGS.items():
+        # One value alone was fixed by --set.
+        if len(values) > 1:
+            values = statement.settings.get(name, values)
         if name in SYMMETRIC_SETTINGS and statement.unkeyed_growth > MOST_UNKEYED_GROWTH:
             values = values[:1]
         # One generator for each, so that adding a setting leaves the others' draws alone.
@@ -106,11 +118,12 @@ def draw_settings(seed, number, statement):
 def load_tables(connection, seed, schema_number):
     with_icu = bool(connection.run("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"))
     tables, statements = make_tables(random.Random(f"{seed} tables {schema_number}"), with_icu)
+    dense_tables, more = make_dense_tables(random.Random(f"{seed} dense {schema_number}"), with_icu)
     connection.run("RESET ALL; SET client_min_messages = warning;"
                    "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    for statement in ([COLLATION] if with_icu else []) + statements:
+    for statement in ([COLLATION] if with_icu else []) + statements + more:
         connection.run(statement)
-    return tables
+    return tables, dense_tables
 
 
 def rolled_back(connection, script):
@@ -169,47 +182,55 @@ def check(connection, statement, settings, examine, tally):
 def numbers_to_run(arguments):
     if arguments.replay is None:
         return range(arguments.queries)
+    if arguments.only:
+        return [arguments.replay]
     first_write = arguments.replay - arguments.replay % QUERIES_PER_SCHEMA + READS_PER_SCHEMA
     return range(min(first_write, arguments.replay), arguments.replay + 1)
 
 
-def run_queries(connection, arguments, tally):
+def run_queries(connection, arguments, tallies):
     seed, tables = arguments.seed, None
+    rotation = arguments.only or ROTATION
+    only = f" --only {' '.join(arguments.only)}" if arguments.only else ""
     for number in numbers_to_run(arguments):
         schema_number, position = divmod(number, QUERIES_PER_SCHEMA)
         if tables is None or position == 0:
-            tables = load_tables(connection, seed, schema_number)
-        make = make_query if position < READS_PER_SCHEMA else make_write
-        statement = make(random.Random(f"{seed} query {number}"), tables)
+            tables, dense_tables = load_tables(connection, seed, schema_number)
+        rng = random.Random(f"{seed} query {number}")
+        if arguments.only or position < READS_PER_SCHEMA:
+            topic = rotation[number % len(rotation)]
+            statement = make_read(rng, topic, tables, dense_tables)
+        else:
+            topic, statement = GENERAL, make_write(Scope(rng, tables))
         settings = draw_settings(seed, number, statement)
         listing = f"{settings}BEGIN;\n{statement.script()};\nROLLBACK;\n"
         if number == arguments.replay:
             print(listing, flush=True)
         try:
-            check(connection, statement, settings, number in EXAMINED, tally)
+            check(connection, statement, settings, number in EXAMINED[topic], tallies[topic])
         except (Mismatch, QueryError) as error:
-            tally["failed"] += 1
-            print(f"FAILED: --seed {seed} --replay {number}\n{error}", flush=True)
+            tallies[topic]["failed"] += 1
+            print(f"FAILED: --seed {seed}{only} --replay {number}\n{error}", flush=True)
             if number != arguments.replay:
                 print(listing, flush=True)
             if isinstance(error, ConnectionLost):
                 return
 
 
-def check_shares(tally, settings_fixed):
-    total = tally["examined"]
-    print(f"Of {total} queries examined:")
-    for name in LEAST_SHARES:
+def check_shares(topic, tally, settings_fixed):
+    total, least_shares = tally["examined"], LEAST_SHARES[topic]
+    print(f"Of {total} queries examined on the topic {topic}:")
+    for name in least_shares:
         print(f"{tally[name]:7} {name}")
     print(f"{tally['skipped']} skipped as too large or slow for stock")
-    if tally["skipped"] > max(tally["passed"], SAMPLE) * MOST_SKIPPED:
+    if tally["skipped"] > max(tally["passed"], SAMPLE[topic]) * MOST_SKIPPED:
         print("FAILED: too many queries were skipped")
         tally["failed"] += 1
     # A fixed setting may rule a feature out.
-    names = ("ran in an eddy", "returned rows") if settings_fixed else LEAST_SHARES
+    names = ("ran in an eddy", "returned rows") if settings_fixed else least_shares
     for name in names:
-        if total >= SAMPLE and tally[name] < LEAST_SHARES[name] * total:
-            print(f"FAILED: fewer than {LEAST_SHARES[name]:.1%} of the queries {name}")
+        if total >= SAMPLE[topic] and tally[name] < least_shares[name] * total:
+            print(f"FAILED: fewer than {least_shares[name]:.1%} of the queries {name}")
             tally["failed"] += 1
 
 
@@ -224,19 +245,21 @@ def drop_database(database):
 def main():
     arguments = parse_arguments()
     database = f"adaptive_join_random_{os.getpid()}"
-    tally = Counter()
+    tallies = defaultdict(Counter)
     with Connection() as connection:
         connection.run(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'")
     try:
         with Connection(database) as connection:
             connection.run("LOAD 'adaptive_join'")
-            run_queries(connection, arguments, tally)
+            run_queries(connection, arguments, tallies)
     finally:
         if arguments.keep:
             print(f"kept database {database}")
         else:
             drop_database(database)
-    check_shares(tally, bool(arguments.set))
+    for topic, tally in tallies.items():
+        check_shares(topic, tally, bool(arguments.set))
+    tally = sum(tallies.values(), Counter())
     print(f"{tally['passed']} passed, {tally['failed']} failed")
     return 1 if tally["failed"] else 0
 

@@ -1,15 +1,15 @@
 """Random statements around a join, each with a way to tell whether its answer is right."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 from typing import Callable
 
 import random_conditions as conditions
+from random_aggregates import Aggregation
 from random_answers import EachScan, Slice, same_rows
 from random_conditions import Input
-from random_joins import Join, Scope
 from random_tables import sort_key
 
-INPUT_COUNTS = (1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 # Small limits make stock choose an ordered path; large ones leave time to change drivers.
 LIMITS = (0, 1, 1, 2, 3, 5, 10, 10, 20, 40, 70, 200, 1000)
 LOCKS = ("UPDATE", "UPDATE", "NO KEY UPDATE", "SHARE", "KEY SHARE")
@@ -28,32 +28,39 @@ class Statement:
     before: str = ""
     after: str = ""
     unkeyed_growth: int = 1
+    # For some settings, the values to draw from instead of the usual ones
+    settings: dict = field(default_factory=dict)
 
     def script(self):
         return ";\n".join(filter(None, (self.before, self.sql, self.after)))
 
 
-def make_query(rng, tables):
-    shape = rng.choices((_rows, _aggregate, _nullable, _exists, _limited, _ordered),
-                        (11, 4, 1, 1, 4, 8))[0]
-    share_correlated = {_aggregate: 0.6, _nullable: 0, _exists: 0.8}.get(shape, 0.2)
-    return _make(shape, Scope(rng, tables, rng.random() < share_correlated))
+def make_query(scope):
+    shape = scope.rng.choices((_rows, _digested, _nullable, _exists, _limited, _ordered),
+                              (11, 4, 1, 1, 4, 8))[0]
+    return _make(shape, scope, {_digested: 0.6, _nullable: 0, _exists: 0.8}.get(shape, 0.2))
 
 
-def make_write(rng, tables):
+def make_aggregate(scope):
+    return _make(_grouped, scope, 0.2)
+
+
+def make_many_groups(scope):
+    """A query with about as many groups as its join has rows."""
+    return _make(functools.partial(_grouped, by_ids=True), scope, 0.1)
+
+
+def make_write(scope):
     """A statement that changes or locks rows."""
-    shape = rng.choice((_update, _update, _delete, _merge, _insert, _locking, _locking))
-    return _make(shape, Scope(rng, tables, shape is not _merge and rng.random() < 0.2))
+    shape = scope.rng.choice((_update, _update, _delete, _merge, _insert, _locking, _locking))
+    return _make(shape, scope, 0 if shape is _merge else 0.2)
 
 
-def _make(shape, scope):
+def _make(shape, scope, share_correlated):
+    scope.correlated = scope.rng.random() < share_correlated
     statement = shape(scope)
     statement.unkeyed_growth = scope.unkeyed_growth
     return statement
-
-
-def _join(scope, **options):
-    return Join(scope, scope.rng.choice(INPUT_COUNTS), **options)
 
 
 def _outputs(join):
@@ -99,13 +106,13 @@ def _query(scope, sql):
 
 
 def _rows(scope):
-    join = _join(scope)
+    join = scope.join()
     sql = _complete(scope, f"SELECT {_outputs(join)}\n{join.body()}")
     return Statement(sql, reference=sql)
 
 
-def _aggregate(scope):
-    join = _join(scope)
+def _digested(scope):
+    join = scope.join()
     digest = _digest(_outputs(join))
     if scope.correlated:
         return _query(scope, f"SELECT p, (SELECT ROW({digest})\n{join.body()}\n) "
@@ -113,24 +120,52 @@ def _aggregate(scope):
     return _query(scope, f"SELECT {digest}\n{join.body()}")
 
 
+def _grouped(scope, by_ids=False):
+    rng, correlated = scope.rng, scope.correlated
+    # Partial results may outlast a rescan if the join does not read the parameter.
+    scope.correlated = correlated and rng.random() < 0.6
+    join = scope.join()
+    scope.correlated = correlated
+    aggregation = Aggregation(join, by_ids)
+    scans = _scans(rng)
+
+    def complete(query):
+        return scope.with_clause() + (_each_scan(scans, query + "\nOFFSET 0") if correlated
+                                      else query)
+
+    if aggregation.fragile:
+        # The variable is psql's, so that the server sees a constant.
+        ids = complete(f"SELECT {aggregation.fragile} AS id\n{join.body()}")
+        return Statement(complete(aggregation.query()),
+                         before=f"SELECT ARRAY(SELECT DISTINCT id FROM (\n{ids}\n) ids) "
+                                "AS survivors \\gset\n")
+    if aggregation.keys and not correlated and rng.random() < 0.2:
+        terms = rng.choice((aggregation.keys, aggregation.keys[:1], ["count(*) DESC"]))
+        order, limit = f"ORDER BY {', '.join(terms)}", rng.choice(LIMITS)
+        return Statement(complete(f"{aggregation.query()}\n{order} LIMIT {limit}"),
+                         complete(aggregation.query(f"rank() OVER ({order})")), Slice(0, limit))
+    sql = complete(aggregation.query())
+    return Statement(sql, reference=sql)
+
+
 def _nullable(scope):
-    join = _join(scope)
+    join = scope.join()
     return _query(scope, f"SELECT o.id, s.* FROM {scope.table().name} o LEFT JOIN (\n"
                          f"SELECT {scope.rng.choice(join.inputs).prefix}id, {_outputs(join)}\n"
                          f"{join.body()}\n) s (key) ON o.id = key")
 
 
 def _exists(scope):
-    return _query(scope, f"SELECT p, EXISTS (SELECT\n{_join(scope).body()}\n) "
+    return _query(scope, f"SELECT p, EXISTS (SELECT\n{scope.join().body()}\n) "
                          f"FROM {_scans(scope.rng)}")
 
 
 def _limited(scope):
-    return _sliced(_join(scope), [])
+    return _sliced(scope.join(), [])
 
 
 def _ordered(scope):
-    join = _join(scope)
+    join = scope.join()
     return _sliced(join, _sort_keys(join))
 
 
@@ -192,7 +227,7 @@ def _sliced(join, keys, lock=""):
 
 def _locking(scope):
     rng = scope.rng
-    join = _join(scope)
+    join = scope.join()
     lockable = [source.alias for source in join.inputs if source.plain and not source.nullable]
     lock = ""
     if lockable:
@@ -205,7 +240,7 @@ def _locking(scope):
 
 
 def _insert(scope):
-    join = _join(scope)
+    join = scope.join()
     query = _complete(scope, f"SELECT ROW({_outputs(join)})::text AS content\n{join.body()}")
     return Statement(f"INSERT INTO sink SELECT content FROM (\n{query}\n) source RETURNING content")
 
@@ -219,11 +254,11 @@ def _change(scope, command, keyword):
     """Finish an UPDATE or DELETE. Any of a row's matches may win, so none of them is read."""
     target = Input("target", scope.table())
     if scope.correlated:
-        join = _join(scope)
+        join = scope.join()
         rest = (f"{keyword} {_scans(scope.rng)} WHERE target.id % 7 = n AND target.id < 30\n"
                 f"AND (SELECT count(*)\n{join.body()}\n) % 2 = target.id % 2")
     else:
-        join = _join(scope, first=target, target=True)
+        join = scope.join(first=target, target=True)
         rest = (f"{keyword} {join.from_list()}\n" if join.items else "") + join.where_clause()
     return Statement(f"{scope.with_clause()}{command(target.table)}\n{rest}\nRETURNING target.*",
                      after=_contents(target.table))
@@ -251,7 +286,7 @@ def _merge_source(scope):
         a, b = Input("a", rng.choice(unique)), Input("b", rng.choice(unique))
         return (f"{a.table.name} a {rng.choice(('', 'LEFT '))}JOIN {b.table.name} b "
                 f"ON b.id = {conditions.integer(rng, a)}", "a.id", conditions.integer(rng, b))
-    join = _join(scope)
+    join = scope.join()
     return (f"(SELECT {rng.choice(join.inputs).prefix}id, count(*)\n{join.body()}\nGROUP BY 1"
             ") s (id, count)", "s.id", "s.count")
 

@@ -5,8 +5,8 @@ Rows with the same id are the same in every column, so that a query may cut betw
 
 from dataclasses import dataclass, field
 
-from random_values import (ARRAY, CASELESS, FAMILIES, INTEGER, RANGE, TEXT, TOASTED_LENGTH,
-                           Column, make_column)
+from random_values import (ARRAY, BOOLEAN, CASELESS, FAMILIES, INTEGER, RANGE, TEXT,
+                           TOASTED_LENGTH, Column, make_column)
 
 SIZES = (0, 1, 3, 8, 20, 20, 50, 120, 300, 700, 1500, 3000)
 # Takes any query's rows, as text
@@ -32,6 +32,7 @@ class Table:
     columns: list
     indexes: list = field(default_factory=list)
     partitions: list = field(default_factory=list)
+    has_primary_key: bool = False
 
     @property
     def rows(self):
@@ -41,6 +42,9 @@ class Table:
     def has_duplicates(self):
         return max(self.copies) > 1
 
+    def column(self, name):
+        return next(column for column in self.columns if column.name == name)
+
 
 def make_tables(rng, with_icu):
     """Return the tables and the statements that create them."""
@@ -49,13 +53,20 @@ def make_tables(rng, with_icu):
     families = [INTEGER, RANGE] + rng.sample(families, 4)
     tables, statements = [], [SINK]
     for number, size in enumerate(SIZES):
-        rows = rng.randint(size // 2 + 1, size) if size else 0
-        copies = rng.choice(((2,), (1, 3, 2), (1, 1, 5, 1))) if rng.random() < 0.25 else (1,)
-        ids = rows * len(copies) // sum(copies)
-        table = Table(f"t{number}", ids, copies, [Column("id", INTEGER, "int4", (), ids, "serial")])
-        statements += _create(rng, table, families)
+        table = new_table(rng, f"t{number}", size)
+        table.columns += [make_column(rng, f"c{n}", rng.choice(families), table.rows)
+                          for n in range(rng.randint(3, 8))]
+        statements += create(rng, table)
         tables.append(table)
     return tables, statements
+
+
+def new_table(rng, name, size):
+    """Return a table of at most that many rows, whose only column so far is its id."""
+    rows = rng.randint(size // 2 + 1, size) if size else 0
+    copies = rng.choice(((2,), (1, 3, 2), (1, 1, 5, 1))) if rng.random() < 0.25 else (1,)
+    ids = rows * len(copies) // sum(copies)
+    return Table(name, ids, copies, [Column("id", INTEGER, "int4", (), ids, "serial")])
 
 
 def sort_key(expression, descending, nulls_first):
@@ -63,9 +74,8 @@ def sort_key(expression, descending, nulls_first):
     return f"{expression}{' DESC' if descending else ''}{nulls}"
 
 
-def _create(rng, table, families):
-    table.columns += [make_column(rng, f"c{n}", rng.choice(families), table.rows)
-                      for n in range(rng.randint(3, 8))]
+def create(rng, table):
+    """Yield the statements that make and fill the table."""
     added = table.columns[-1] if rng.random() < 0.4 else None
     original = [column for column in table.columns if column is not added]
     rng.shuffle(original)
@@ -161,6 +171,7 @@ def _create_indexes(rng, table):
         if table.partitions or table.has_duplicates:
             yield f"CREATE INDEX ON {table.name} (id)"
         else:
+            table.has_primary_key = True
             yield f"ALTER TABLE {table.name} ADD PRIMARY KEY (id)"
     for _ in range(rng.randrange(5)):
         yield _create_btree(rng, table)
@@ -193,7 +204,8 @@ def _create_btree(rng, table):
 def _create_other_index(rng, table, column):
     methods = {RANGE: ("gist", "gist", "spgist", "spgist", "brin", "hash"),
                TEXT: ("hash", "brin", "spgist"),
-               ARRAY: ("hash",)}
+               ARRAY: ("hash",),
+               BOOLEAN: ("hash",)}
     method = rng.choice(methods.get(column.family, ("hash", "hash", "brin")))
     options = " WITH (pages_per_range = 1)" if method == "brin" else ""
     table.indexes.append(Index([column]))

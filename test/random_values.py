@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Callable
 
 COLLATION = """CREATE COLLATION caseless
@@ -22,6 +22,11 @@ class Family:
     awkward: tuple
     # Neither fail on any value nor merge many, so joins on them keep their size.
     expressions: tuple = ()
+    # Gives equal values the same spelling
+    canonical: str = "{}"
+    # The distance between neighbouring ordinary values, for types that can add one
+    step: str = ""
+    has_min_max: bool = True
 
 
 def _word(n):
@@ -38,30 +43,46 @@ def _any_case(rng, n):
 
 
 INTEGER = Family(("int2", "int4", "int4", "int8"), lambda _, n: str(n - 2), ("0", "-1"),
-                 ("({} # 1)", "({} / 2)", "({}::int8)", "({} % 5000)"))
+                 ("({} # 1)", "({} / 2)", "({}::int8)", "({} % 5000)"), step="1")
 TEXT = Family(("text", "text", "varchar"), lambda _, n: _word(n),
               ("", " ", "0 ", "A", "a", "é", "abcdefg", "abcdefgh", "abcdefé", "x" * 127),
               ("lower({})", "({} || '')", "right({}, 7)"))
-CASELESS = Family(("text COLLATE caseless",), _any_case, ("", "é", "É", "e\u0301", "a ", "A"))
+CASELESS = Family(("text COLLATE caseless",), _any_case, ("", "é", "É", "e\u0301", "a ", "A"),
+                  canonical="hashtext({})")
 RANGE = Family(("int4range",), lambda _, n: f"[{n - 2},{n - 1 + n % 3})",
-               ("empty", "(,0)", "[200,)", "[0,12]", "(,)"))
+               ("empty", "(,0)", "[200,)", "[0,12]", "(,)"), has_min_max=False)
 ARRAY = Family(("int[]",), lambda _, n: f"{{{n % 4},{n // 4}}}", ("{}", "{NULL}", "[0:1]={0,0}"))
+FLOAT = Family(("float4", "float8"), lambda _, n: str(n / 4 - 1),
+               ("NaN", "-NaN", "0", "-0", "Infinity", "-Infinity", "0.1"), ("(- {})",),
+               canonical="({} + 0)", step="0.25")
+NUMERIC = Family(("numeric",), _numeric, ("NaN", "0", "0.000", "1", "1e30", "-Infinity"),
+                 ("({} + 0)",), canonical="trim_scale({})", step="0.5")
+PADDED = Family(("bpchar", "char(22)"), lambda rng, n: _word(n) + " " * rng.randrange(3),
+                ("", "  ", " a", "abcdefg", "abcdefg ", "abcdefgh"), canonical="({}::text)")
+TIME = Family(("date", "date", "timestamp", "timestamptz"),
+              lambda _, n: str(datetime.date(1999, 12, 28) + datetime.timedelta(n)),
+              ("infinity", "-infinity", "0044-03-15 BC", "2000-01-01 00:00:00.000001"),
+              step="interval '1 day'")
+INTERVAL = Family(("interval",), lambda rng, n: rng.choice((f"{n} days", f"{n * 24} hours")),
+                  ("1 mon", "30 days", "-1 sec"), canonical="extract(epoch FROM {})",
+                  step="interval '1 day'")
 FAMILIES = (
-    INTEGER, INTEGER, INTEGER, TEXT, TEXT, CASELESS, ARRAY,
-    Family(("float4", "float8"), lambda _, n: str(n / 4 - 1),
-           ("NaN", "-NaN", "0", "-0", "Infinity", "-Infinity", "0.1"), ("(- {})",)),
-    Family(("numeric",), _numeric, ("NaN", "0", "0.000", "1", "1e30", "-Infinity"), ("({} + 0)",)),
-    Family(("bpchar", "char(22)"), lambda rng, n: _word(n) + " " * rng.randrange(3),
-           ("", "  ", " a", "abcdefg", "abcdefg ", "abcdefgh")),
+    INTEGER, INTEGER, INTEGER, TEXT, TEXT, CASELESS, ARRAY, FLOAT, NUMERIC, PADDED,
     Family(("bytea",), lambda _, n: _word(n),
-           ("", r"\x00", r"\x0000", r"\xff", r"\x00000000000000", r"\x0000000000000000")),
-    Family(("date", "date", "timestamp", "timestamptz"),
-           lambda _, n: str(datetime.date(1999, 12, 28) + datetime.timedelta(n)),
-           ("infinity", "-infinity", "0044-03-15 BC", "2000-01-01 00:00:00.000001")),
-    Family(("uuid",), lambda _, n: f"{n % 3:016x}{n // 3:016x}", ("f" * 32, "8" + "0" * 31)),
-    Family(("interval",), lambda rng, n: rng.choice((f"{n} days", f"{n * 24} hours")),
-           ("1 mon", "30 days", "-1 sec")),
+           ("", r"\x00", r"\x0000", r"\xff", r"\x00000000000000", r"\x0000000000000000"),
+           has_min_max=False),
+    TIME,
+    Family(("uuid",), lambda _, n: f"{n % 3:016x}{n // 3:016x}", ("f" * 32, "8" + "0" * 31),
+           has_min_max=False),
+    INTERVAL,
 )
+
+# Only the dense tables have these.
+BOOLEAN = Family(("bool",), lambda _, n: "tf"[n % 7 == 1], ("t", "f"), has_min_max=False)
+# Half a million of these add up without rounding, and so to the same sum in any order.
+EXACT_FLOAT = replace(FLOAT, ordinary=lambda _, n: str(n % 32 / 4 - 1), awkward=FLOAT.awkward[:-1])
+# Its order is not that of the bytes.
+COLLATED = Family(('text COLLATE "und-x-icu"',), _any_case, TEXT.awkward + ("B", "_b", "Z"))
 
 
 @dataclass
@@ -90,6 +111,12 @@ class Column:
                 key = row
             elif self.distribution == "clustered":
                 key = row // self.run
+            elif self.distribution == "start":
+                key = row * 7 % self.distinct
+            elif self.distribution == "end":
+                # Mostly a little after the same row's start, but also before it or far off
+                length = rng.choice((-1, 0, 0, 1, 1, 2, 3, 5, rng.randrange(self.distinct)))
+                key = max(0, row * 7 % self.distinct + length)
             else:
                 key = int(self.distinct * rng.random() ** (4 if self.distribution == "skew" else 1))
             value = self.family.ordinary(rng, key)

@@ -1,0 +1,59 @@
+"""Tables that match one another many times over, and that all have the same columns.
+
+Each is a skewed graph on its keys, with an interval and some values to aggregate in every row.
+"""
+
+from dataclasses import replace
+
+from random_tables import create, new_table
+from random_values import (BOOLEAN, CASELESS, COLLATED, EXACT_FLOAT, FLOAT, INTEGER, INTERVAL,
+                           NUMERIC, PADDED, TEXT, TIME, make_column)
+
+SIZES = (0, 4, 12, 25, 40, 60, 100, 200, 500)
+KEYS = ("a", "b", "c")
+# Beyond what 64 and 128 bits hold, or with scales that a sum must keep
+EXTREME_NUMERICS = ("Infinity", "9223372036854775807", "-99999999999999999999.99", "1e100",
+                    "170141183460469231731687303715884105727", "1e-25", "-7.50000")
+
+
+def make_dense_tables(rng, with_icu):
+    """Return the tables and the statements that create them."""
+    texts = (COLLATED, COLLATED, CASELESS) if with_icu else (TEXT,)
+    measures = [NUMERIC, EXACT_FLOAT, TIME, rng.choice(texts),
+                rng.choice((FLOAT, INTERVAL, PADDED, TEXT))]
+    # Every table has a column to compare with any interval's ends.
+    end_families = [INTEGER, rng.choice(measures)]
+    tables, statements = [], []
+    for number, size in enumerate(SIZES):
+        table = new_table(rng, f"d{number}", size)
+        table.columns += [_key(rng, name, table.rows) for name in KEYS]
+        table.columns += _ends(rng, rng.choice(end_families), table.rows)
+        table.columns += [_measure(rng, f"m{n}", family, table.rows)
+                          for n, family in enumerate(measures + [BOOLEAN, INTEGER])]
+        statements += create(rng, table)
+        tables.append(table)
+    return tables, statements
+
+
+def _key(rng, name, rows):
+    return replace(make_column(rng, name, INTEGER, rows),
+                   distinct=rng.choice((3, 5, 8)) + rows // rng.choice((3, 6, 12)),
+                   distribution=rng.choice(("skew", "uniform")),
+                   null_share=rng.choice((0, 0, 0.1)), awkward_share=rng.choice((0, 0, 0.05)))
+
+
+def _ends(rng, family, rows):
+    return [replace(make_column(rng, name, family, rows), distinct=rows // 2 + 3,
+                    distribution=distribution, null_share=rng.choice((0, 0.1)),
+                    awkward_share=rng.choice((0, 0.1)))
+            for name, distribution in (("lo", "start"), ("hi", "end"))]
+
+
+def _measure(rng, name, family, rows):
+    column = make_column(rng, name, family, rows)
+    if family in (NUMERIC, EXACT_FLOAT):
+        # With all of them, nearly every sum would be NaN.
+        extremes = EXTREME_NUMERICS if family is NUMERIC else ()
+        column.awkward = tuple(rng.sample(column.awkward + extremes, 3))
+        column.awkward_share = rng.choice((0, 0.03, 0.2))
+    return column

@@ -1,0 +1,53 @@
+"""The topics that random statements are about, and how each draws its joins."""
+
+import random_dense_edges as edges
+from random_cycles import Cycle
+from random_joins import Join, Scope
+from random_statements import make_aggregate, make_many_groups, make_query
+
+# Each topic but the first aims at one way to avoid enumerating a join.
+GENERAL = "general"
+TOPICS = (GENERAL, "aggregates", "cycles", "ranges", "ors")
+
+
+class _Dense(Scope):
+    """Draws most of its edges with `favourite`."""
+
+    favourite = staticmethod(edges.many_to_many)
+    input_counts = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
+
+    def join(self):
+        return Join(self, self.rng.choice(self.input_counts))
+
+    def edge(self, parent, child):
+        kind = self.rng.choices((self.favourite, edges.many_to_many, edges.ranged,
+                                 edges.disjunctive), (16, 2, 1, 1))[0]
+        return kind(self.rng, parent, child)
+
+
+class _Ranged(_Dense):
+    favourite = staticmethod(edges.ranged)
+    input_counts = (1, 1, 2, 2, 2, 2, 3, 3, 4)
+
+
+class _Disjunctive(_Ranged):
+    favourite = staticmethod(edges.disjunctive)
+
+
+class _Cyclic(_Dense):
+    def join(self):
+        return Cycle(self, self.rng.choice((0, 0, 0, 1, 2)))
+
+
+def make_read(rng, topic, tables, dense_tables):
+    if topic == GENERAL:
+        return make_query(Scope(rng, tables))
+    if topic == "aggregates":
+        kind = rng.random()
+        if kind < 0.15:
+            statement = make_many_groups(_Dense(rng, dense_tables[-3:]))
+            statement.settings["work_mem"] = ("64kB",)
+            return statement
+        return make_aggregate(Scope(rng, tables) if kind < 0.35 else _Dense(rng, dense_tables))
+    scope = {"cycles": _Cyclic, "ranges": _Ranged, "ors": _Disjunctive}[topic](rng, dense_tables)
+    return make_aggregate(scope) if rng.random() < 0.35 else make_query(scope)
