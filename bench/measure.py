@@ -52,7 +52,8 @@ def _check_answers(variants: list[Variant]) -> None:
             raise SystemExit(f"the answer is not stock's: {variant}")
 
 
-def _read_plan(text: str) -> Result:
+def read_plan(text: str) -> Result:
+    """Return the eddy's figures from the output of EXPLAIN (ANALYZE, FORMAT JSON)."""
     plan = json.loads(text)[0]
     node = plan["Plan"]
     while node.get("Custom Plan Provider") != "Eddy":
@@ -69,7 +70,7 @@ def alternate(variants: dict[str, Variant], runs: int) -> dict[str, list[Result]
     one_round = "".join(
         _under(variant, f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {variant.query}")
         for variant in variants.values())
-    results = [_read_plan(text) for text in run(one_round * runs)]
+    results = [read_plan(text) for text in run(one_round * runs)]
     return {name: results[i::len(variants)] for i, name in enumerate(variants)}
 
 
