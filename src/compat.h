@@ -10,11 +10,13 @@
 
 #include "access/genam.h"
 #include "access/stratnum.h"
+#include "catalog/pg_proc.h"
 #include "commands/explain.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
+#include "utils/acl.h"
 #include "utils/pg_locale.h"
 
 #if PG_VERSION_NUM < 150000
@@ -56,6 +58,29 @@ aj_collation_is_c(Oid collation)
 	return pg_newlocale_from_collation(collation)->collate_is_c;
 #else
 	return lc_collate_is_c(collation);
+#endif
+}
+
+/* May the user call the function? */
+static inline AclResult
+aj_function_acl(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, GetUserId(),
+						   ACL_EXECUTE);
+#else
+	return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+#endif
+}
+
+/* GROUP BY, without the columns that others determine. */
+static inline List *
+aj_group_clause(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->processed_groupClause;
+#else
+	return root->parse->groupClause;
 #endif
 }
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * plan.c
- *	  Store a plan in a CustomScan, and answer questions about its graph.
+ *	  Store a plan in a CustomScan.
  *
  * One description of the plan's fields serves both directions.  Expressions
  * go to custom_exprs, where the planner fixes their references and sees their
@@ -94,6 +94,7 @@ code_key(AjCodec *codec, AjPlanKey *key)
 	CODE(key->family);
 	CODE(key->collation);
 	CODE_ARRAY(key->members, key->nmembers, code_member);
+	CODE(key->inputs);
 }
 
 static void
@@ -180,6 +181,35 @@ code_sort_key(AjCodec *codec, AjPlanSortKey *key)
 }
 
 static void
+code_group_key(AjCodec *codec, AjPlanGroupKey *key)
+{
+	CODE_EXPR(key->expr);
+	CODE(key->op);
+	CODE(key->collation);
+}
+
+static void
+code_aggregate(AjCodec *codec, AjPlanAggregate *aggregate)
+{
+	CODE(aggregate->kind);
+	CODE(aggregate->averages);
+	CODE(aggregate->function);
+	CODE(aggregate->type);
+	CODE(aggregate->op);
+	CODE(aggregate->collation);
+	CODE_EXPR(aggregate->arg);
+	CODE_EXPR(aggregate->filter);
+	CODE(aggregate->inputs);
+	CODE(aggregate->can_fail);
+}
+
+static void
+code_set(AjCodec *codec, AjSet *set)
+{
+	CODE(*set);
+}
+
+static void
 code_plan(AjCodec *codec, AjPlan *plan)
 {
 	CODE_ARRAY(plan->inputs, plan->ninputs, code_input);
@@ -194,6 +224,12 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
 	CODE(plan->limit);
 	CODE(plan->has_rechecks);
+	CODE(plan->has_aggregation);
+	CODE(plan->is_grouped);
+	CODE_ARRAY(plan->group_keys, plan->ngroup_keys, code_group_key);
+	CODE(plan->group_inputs);
+	CODE_ARRAY(plan->aggregates, plan->naggregates, code_aggregate);
+	CODE_ARRAY(plan->links, plan->nlinks, code_set);
 }
 
 void
@@ -247,75 +283,4 @@ aj_plan_for_recheck(AjPlan *plan)
 		input->nlookups = input->nloops = 0;
 		input->has_tids = false;
 	}
-}
-
-/* The key's member on that input (AJ_NONE: spanning); it must have one. */
-const AjPlanMember *
-aj_plan_member(const AjPlan *plan, int key, int input)
-{
-	for (int i = 0; i < plan->keys[key].nmembers; i++)
-	{
-		if (plan->keys[key].members[i].input == input)
-			return &plan->keys[key].members[i];
-	}
-	elog(ERROR, "key %d has no member on input %d", key, input);
-}
-
-/* The inputs that a tuple over these may join next. */
-AjSet
-aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
-{
-	AjSet ready = aj_set_minus(aj_set_first(plan->ninputs), joined);
-	AjSet dependent = aj_set_minus(ready, plan->inner);
-
-	aj_set_foreach(input, dependent)
-	{
-		if (!aj_set_within(plan->inputs[input].after, joined))
-			aj_set_remove(&ready, input);
-	}
-	return ready;
-}
-
-/* The inputs whose columns it may take to probe this one, apart from by key. */
-AjSet
-aj_plan_inputs_to_probe(const AjPlan *plan, int input)
-{
-	AjSet inputs = plan->inputs[input].after;
-
-	for (int i = 0; i < plan->inputs[input].nloops; i++)
-		inputs = aj_set_union(inputs, plan->inputs[input].loops[i].after);
-	return inputs;
-}
-
-/* The keys with a spanning member over these inputs. */
-AjSet
-aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
-{
-	AjSet keys = AJ_EMPTY_SET;
-
-	aj_set_foreach(key, plan->spanning_keys)
-	{
-		if (aj_set_within(aj_plan_member(plan, key, AJ_NONE)->inputs, inputs))
-			aj_set_add(&keys, key);
-	}
-	return keys;
-}
-
-/* The keys with a member on any one of these inputs. */
-AjSet
-aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
-{
-	AjSet keys = AJ_EMPTY_SET;
-
-	aj_set_foreach(input, inputs) keys =
-		aj_set_union(keys, plan->inputs[input].keys);
-	return keys;
-}
-
-/* The keys whose values a tuple over these inputs knows. */
-AjSet
-aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
-{
-	return aj_set_union(aj_plan_own_keys(plan, inputs),
-						aj_plan_spanned_keys(plan, inputs));
 }

@@ -65,6 +65,7 @@ typedef struct AjPlanKey
 	Oid collation;
 	int nmembers;
 	AjPlanMember *members;
+	AjSet inputs; /* that they read */
 } AjPlanKey;
 
 /* Compares an index column with a key, or with a value fixed for the scan. */
@@ -168,6 +169,38 @@ typedef struct AjPlanSortKey
 	bool nulls_first;
 } AjPlanSortKey;
 
+typedef enum AjAggregateKind
+{
+	AJ_AGGREGATE_COUNT,
+	AJ_AGGREGATE_COUNT_DISTINCT,
+	AJ_AGGREGATE_EXTREME, /* the first value in some order */
+	AJ_AGGREGATE_INTEGER_SUM,
+	AJ_AGGREGATE_NUMERIC_SUM,
+	AJ_AGGREGATE_FLOAT_SUM,
+	AJ_AGGREGATE_FLOAT_AVERAGE
+} AjAggregateKind;
+
+typedef struct AjPlanAggregate
+{
+	AjAggregateKind kind;
+	bool averages; /* a sum is to be divided by its count */
+	Oid function;
+	Oid type; /* of the result */
+	Oid op;	  /* an extreme's order, or the equality of distinct values */
+	Oid collation;
+	Expr *arg; /* either may be NULL */
+	Expr *filter;
+	AjSet inputs; /* that those read */
+	bool can_fail;
+} AjPlanAggregate;
+
+typedef struct AjPlanGroupKey
+{
+	Expr *expr;
+	Oid op;
+	Oid collation;
+} AjPlanGroupKey;
+
 typedef struct AjPlan
 {
 	int ninputs;
@@ -188,6 +221,22 @@ typedef struct AjPlan
 	int nsort_keys;
 	AjPlanSortKey *sort_keys;
 	int64 limit; /* the most sorted rows that can be asked for, or 0 */
+
+	/*
+	 * If the node returns groups.  The aggregates follow the inputs' columns in the
+	 * scan list.  Those that the node returns come from a group's first tuple.
+	 */
+	bool has_aggregation;
+	bool is_grouped; /* even if by no keys, when all are constant */
+	int ngroup_keys;
+	AjPlanGroupKey *group_keys;
+	AjSet group_inputs; /* that the keys and those columns are from */
+	int naggregates;
+	AjPlanAggregate *aggregates;
+
+	/* The inputs of each thing that reads a tuple, other than keys and groups. */
+	int nlinks;
+	AjSet *links;
 } AjPlan;
 
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
@@ -202,6 +251,17 @@ extern AjSet aj_plan_inputs_to_probe(const AjPlan *plan, int input);
 extern AjSet aj_plan_own_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
+extern AjSet aj_plan_branch(const AjPlan *plan, AjSet joined, int input);
+extern bool aj_plan_only_counts(const AjPlan *plan, AjSet branch);
+
+/* How many places the inputs have in the scan list. */
+static inline int
+aj_plan_column_count(const AjPlan *plan)
+{
+	const AjPlanInput *last = &plan->inputs[plan->ninputs - 1];
+
+	return last->first_column + last->ncolumns;
+}
 
 static inline bool
 aj_role_is_dependent(AjRole role)

@@ -64,7 +64,8 @@ read_partition(AjScan *scan, int wanted)
 {
 	AjDistinct *distinct = (AjDistinct *) scan;
 
-	aj_read_rows(distinct->eddy, &distinct->current.rows, &distinct->rows);
+	aj_tape_read(distinct->eddy->spiller->deck, &distinct->current.rows,
+				 &distinct->rows);
 	memcpy(scan->window->rows.columns, distinct->rows.rows.columns,
 		   sizeof(AjColumn) * scan->schema->layout.ncolumns);
 	/* The rows have not been joined, however long ago they were read. */

@@ -148,7 +148,7 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 	aj_partitions_init(eddy, parts, list_length(drain->levels), bytes);
 	push_level(drain, parts);
 	((AjLevel *) llast(drain->levels))->rows = partition->rows.rows;
-	while (aj_read_rows(eddy, &partition->rows, store))
+	while (aj_tape_read(eddy->spiller->deck, &partition->rows, store))
 	{
 		aj_batch_load(&eddy->reading, input->number, &store->rows, 0,
 					  (int) store->nrows);

@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/fold.h"
 
 /* A driver whose batches are quick at this size is no longer on trial. */
 #define AJ_PROVEN_BATCH_SIZE 256
@@ -123,6 +123,7 @@ aj_drive_drop(AjEddy *eddy, AjBatch *batch)
 	eddy->depth = 0;
 	eddy->history.dropped_batches++;
 	aj_store_clear(&eddy->output);
+	aj_folds_forget(eddy);
 	input->model->unstored = 0;
 	if (!drive->from_store)
 		aj_input_store(eddy, input, batch);
@@ -147,6 +148,7 @@ aj_drive_switch(AjEddy *eddy, int driver)
 		aj_lookup_forget(old);
 	old->scan->methods->release(old->scan);
 
+	aj_folds_forget(eddy);
 	aj_migrate_release(eddy, driver);
 	aj_model_set_driver(&eddy->policy.model, driver);
 	aj_model_refresh_input(&eddy->policy.model, old->number);

@@ -13,6 +13,7 @@
 
 #include "miscadmin.h"
 
+#include "eddy/fold.h"
 #include "eddy/spill.h"
 
 /* Held-back output is released when it reaches either. */
@@ -179,7 +180,9 @@ run(AjEddy *eddy)
 			aj_frame_pop(eddy);
 		else if (top && top->stop->fork.nchoices == 0)
 		{
-			if (emit(eddy, top))
+			if (eddy->aggregator)
+				aj_fold_deposit(eddy, top);
+			else if (emit(eddy, top))
 				return true;
 		}
 		else if (adapt(eddy))
@@ -210,7 +213,8 @@ aj_eddy_run(AjEddy *eddy)
 
 	aj_store_clear(&eddy->output);
 	aj_clock_resume(&eddy->policy.model.clock);
-	found = run(eddy);
+	found = run(eddy) || (eddy->aggregator &&
+						  aj_aggregator_next(eddy->aggregator, &eddy->output));
 	MemoryContextSwitchTo(caller);
 	return found;
 }

@@ -20,6 +20,7 @@
 #ifndef AJ_EDDY_EDDY_H
 #define AJ_EDDY_EDDY_H
 
+#include "aggregate/aggregator.h"
 #include "eddy/history.h"
 #include "operator/match.h"
 #include "operator/probe.h"
@@ -108,6 +109,7 @@ typedef struct AjStep
 	AjSet carried;		   /* for an expansion: the inputs still of use */
 	AjSieve *conditions;   /* that become ready */
 	bool drops_old;		   /* the tuples now have all former streams */
+	struct AjFolding *folding; /* instead of an expansion */
 } AjStep;
 
 /* A done set, with its ready set and the routes that lead on from it. */
@@ -119,6 +121,12 @@ typedef struct AjStop
 	/* Among joins only. */
 	AjSet pending;	/* inputs that are looked up but not expanded */
 	bool migrating; /* its tuples go back into a STAIR, and no further */
+
+	/* Under an aggregate; see fold.c. */
+	struct AjFold
+		*scope; /* the branch that its tuples are to join, or NULL for all */
+	List *factors;
+	AjSet folded; /* their inputs */
 } AjStop;
 
 /* A batch on its way through the shelves of a STAIR. */
@@ -138,6 +146,8 @@ typedef struct AjFrame
 	AjBatch batch;
 	AjStop *stop;
 	int choice; /* under way, or AJ_NONE */
+	int forced; /* the input to be joined next whatever the policy, or AJ_NONE */
+	const struct AjFolding *folding; /* that waits for the frames above */
 	AjExpansion expansion;
 	bool walking;	/* the expansion has no lists, and asks an index */
 	bool has_match; /* the tuple that it has reached */
@@ -222,6 +232,8 @@ typedef struct AjEddy
 	AjLayout output_layout;
 	int *output_places;
 	AjSet output_inputs;
+	AjAggregator *aggregator; /* that makes the output, if any */
+	List *folds;
 	bool output_in_order; /* that of the first input's scan */
 
 	/* For rescans: whose parameters changed at the last one, and who drove. */
@@ -357,7 +369,13 @@ extern void aj_stops_trim(AjEddy *eddy);
 /* routes.c */
 extern AjStop *aj_route_start(AjEddy *eddy);
 extern AjStop *aj_route_resume(AjEddy *eddy, AjSet done);
-extern AjSet aj_route_carried(const AjEddy *eddy, AjSet done);
+extern AjStop *aj_route_folded(AjEddy *eddy, const AjStop *stop,
+							   struct AjFold *fold);
+extern AjStop *aj_route_inside(AjEddy *eddy, const AjStop *stop,
+							   struct AjFold *fold);
+extern AjSet aj_route_remaining(const AjEddy *eddy, const AjStop *stop);
+extern AjSet aj_route_carried(const AjEddy *eddy, const struct AjFold *scope,
+							  AjSet done);
 extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
 extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
 extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
@@ -366,6 +384,14 @@ extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
 extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
 							 const AjProbeModel *probe);
 extern int aj_route_choice_for(const AjStop *stop, int input);
+
+/* Takes the frame's choice back, in favour of the one for an input. */
+static inline void
+aj_frame_redirect(AjFrame *frame, int input)
+{
+	frame->choice = AJ_NONE;
+	frame->forced = input;
+}
 
 static inline double
 aj_eddy_lap(AjEddy *eddy, double nominal)

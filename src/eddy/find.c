@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "eddy/fold.h"
 #include "eddy/spill.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
@@ -235,14 +236,16 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	for (int depth = 0; depth < eddy->depth - 1; depth++)
 		aj_set_add(&eddy->frames[depth]->outdated, probe->input);
 
-	if (input->spill && input->scan->exhausted)
+	if (input->spill && frame->stop->scope)
+		aj_fold_abandon(eddy);
+	else if (input->spill && input->scan->exhausted)
 		aj_spill_defer(eddy, frame, input, probe->keys);
 	else if (!hashed && probe->walks)
 	{
 		aj_walk_begin(eddy, input, step, probe, &frame->batch);
 		frame->stop = step->next;
 		begin_expansion(frame, probe->input);
-frame->walking = true;
+		frame->walking = true;
 	}
 	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
 			 NULL)
@@ -264,6 +267,9 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));
-	if (!aj_set_has(frame->stop->fork.done, input->number))
-		begin_expansion(frame, input->number);
+	if (aj_set_has(frame->stop->fork.done, input->number))
+		return;
+	begin_expansion(frame, input->number);
+	if (frame->batch.size > 0)
+		aj_fold(eddy, frame);
 }

@@ -69,6 +69,12 @@ typedef struct AjInputCounts
 	double dead;
 	double cache_drops;
 	double deferred; /* tuples that waited for it on disk */
+	double lists_counted;
+	double partials;
+	double partials_reused;
+	double shortest_lists;
+	double range_searches;
+	double or_searches;
 } AjInputCounts;
 
 typedef struct AjHistory

@@ -14,9 +14,6 @@
 
 #include "eddy/spill.h"
 
-/* A key table makes room for this many keys beyond those that it has. */
-#define AJ_KEY_TABLE_SLACK 128
-
 /* For each row: two slots, a group number, and a place in a list. */
 #define AJ_INDEX_BYTES 24
 
@@ -53,7 +50,9 @@ static double
 reserved_for_others(AjEddy *eddy, const AjInput *input)
 {
 	const double share = eddy->budget.share;
-	double reserved = 0;
+	double reserved = eddy->aggregator && eddy->aggregator->tables.ntables > 0 ?
+						  AJ_AGGREGATE_SHARE * eddy->budget.limit :
+						  0;
 	double loaded = 0;
 	bool any_spilled = false;
 

@@ -36,9 +36,7 @@ aj_spiller(AjEddy *eddy)
 	*eddy->spiller = (AjSpiller){
 		.context = context,
 		.deck = aj_tape_deck_create(&eddy->budget, eddy->batch_size),
-		.columns = palloc(sizeof(AjTapeColumn) * ncolumns),
-		.numbers = palloc(sizeof(uint32) * eddy->batch_size),
-		.order = palloc(sizeof(uint32) * eddy->batch_size),
+		.columns = palloc(sizeof(AjValues) * ncolumns),
 	};
 	MemoryContextSwitchTo(caller);
 	return eddy->spiller;
@@ -96,48 +94,12 @@ list_columns(AjEddy *eddy, const AjBatch *batch, AjSet inputs)
 		for (int c = 0; c < layout->ncolumns; c++)
 		{
 			if (layout->stored[c])
-				eddy->spiller->columns[n++] = (AjTapeColumn){
+				eddy->spiller->columns[n++] = (AjValues){
 					layout->types[c], *aj_rows_column(batch->rows[input], c),
 					batch->ids[input]};
 		}
 	}
 	return n;
-}
-
-/* Sorts the keys' positions by partition, and leaves where each partition's end. */
-static void
-sort_by_partition(AjSpiller *spiller, const AjPartitions *partitions,
-				  const AjKeys *keys, int *ends)
-{
-	/* Never zero, which is where a key table's own hash begins. */
-	const uint64 seed = aj_hash_word(0, 2 * partitions->level + 1);
-	const int nparts = aj_partition_count(partitions);
-	int start = 0;
-
-	memset(ends, 0, sizeof(int) * nparts);
-	for (int i = 0; i < keys->size; i++)
-	{
-		uint64 hash = seed;
-
-		for (int p = 0; p < keys->nparts; p++)
-		{
-			const AjKeyPart *part = &keys->parts[p];
-
-			if (!aj_column_is_null(part->column, part->ids[i]))
-				hash = aj_hash_word(hash, part->codes[part->ids[i]]);
-		}
-		spiller->numbers[i] = hash >> (64 - partitions->bits);
-		ends[spiller->numbers[i]]++;
-	}
-	for (int p = 0; p < nparts; p++)
-	{
-		int count = ends[p];
-
-		ends[p] = start;
-		start += count;
-	}
-	for (int i = 0; i < keys->size; i++)
-		spiller->order[ends[spiller->numbers[i]]++] = i;
 }
 
 /* "shape" is AJ_NONE for an input's own rows. */
@@ -150,13 +112,14 @@ distribute(AjEddy *eddy, AjPartitions *partitions, int shape,
 	int ends[1 << AJ_MAX_PARTITION_BITS];
 	int start = 0;
 
-	sort_by_partition(spiller, partitions, keys, ends);
+	aj_tape_deal(spiller->deck, keys, partitions->level, partitions->bits,
+				 ends);
 	for (int p = 0; p < aj_partition_count(partitions); start = ends[p++])
 		aj_tape_write(spiller->deck,
 					  shape == AJ_NONE ? &partitions->parts[p].rows :
 										 &partitions->parts[p].tuples,
-					  shape, spiller->columns, ncolumns, spiller->order + start,
-					  ends[p] - start);
+					  shape, spiller->columns, ncolumns,
+					  spiller->deck->order + start, ends[p] - start);
 	aj_eddy_lap(eddy, batch->size * AJ_COST_SPILL_ROW / 2);
 }
 
@@ -195,19 +158,4 @@ aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape, const AjBatch *batch)
 	aj_tape_write(spiller->deck, tape, shape, spiller->columns,
 				  list_columns(eddy, batch, form->carried), spiller->deck->ids,
 				  batch->size);
-}
-
-/* Replaces a store's rows by the tape's next batch of them; false at its end. */
-bool
-aj_read_rows(AjEddy *eddy, AjTape *tape, AjStore *store)
-{
-	const AjSegment *next;
-
-	aj_store_clear(store);
-	while ((next = aj_tape_peek(tape)) != NULL &&
-		   store->nrows + next->nrows <= eddy->batch_size &&
-		   (double) store->block_bytes < AJ_LEAST_ROOM)
-		aj_tape_unpack(eddy->spiller->deck, store,
-					   aj_tape_load(eddy->spiller->deck, tape));
-	return store->nrows > 0;
 }

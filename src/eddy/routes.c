@@ -15,12 +15,22 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/fold.h"
 
 static AjSet
-remaining_inputs(const AjPlan *plan, AjSet expanded)
+remaining_inputs(const AjPlan *plan, const AjFold *scope, AjSet expanded)
 {
-	return aj_set_minus(aj_set_first(plan->ninputs), expanded);
+	return aj_set_minus(
+		scope ? scope->factor.inputs : aj_set_first(plan->ninputs), expanded);
+}
+
+/* The inputs that a stop's tuples have yet to join. */
+AjSet
+aj_route_remaining(const AjEddy *eddy, const AjStop *stop)
+{
+	return aj_set_minus(
+		remaining_inputs(eddy->plan, stop->scope, stop->fork.done),
+		stop->folded);
 }
 
 /* The chain that an input heads, if the tuple has met none of its inputs. */
@@ -32,8 +42,9 @@ chain_is_ready(const AjEddy *eddy, const AjStop *stop, int input)
 	if (eddy->stairs[input].shelves == NIL)
 		return false;
 	chain = linitial(eddy->stairs[input].shelves);
-	return !aj_set_overlap(chain->tuples.live,
-						   aj_set_union(stop->fork.done, stop->pending));
+	return aj_set_within(
+		chain->tuples.live,
+		aj_set_minus(aj_route_remaining(eddy, stop), stop->pending));
 }
 
 static void
@@ -97,7 +108,8 @@ add_choices(AjEddy *eddy, AjStop *stop)
 	const AjPlan *plan = eddy->plan;
 	AjModel *model = &eddy->policy.model;
 	AjFork *fork = &stop->fork;
-	AjSet ready = aj_plan_ready_inputs(plan, fork->done);
+	AjSet ready = aj_set_intersect(aj_plan_ready_inputs(plan, fork->done),
+								   aj_route_remaining(eddy, stop));
 	AjSet known = aj_plan_known_keys(plan, fork->done);
 	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
 	int best = 0;
@@ -124,18 +136,31 @@ add_choices(AjEddy *eddy, AjStop *stop)
 			connection(eddy, fork->done, fork->choices[i].probe) < best;
 }
 
+/*
+ * The stop with the scope and factors of another.  A branch stays the same whatever
+ * else is joined, so the folded inputs tell the factors.  To find the stop by, they
+ * count as both done and pending.
+ */
 static AjStop *
-find_stop(AjEddy *eddy, AjSet expanded, AjSet pending)
+find_stop(AjEddy *eddy, const AjStop *like, AjSet expanded, AjSet pending)
 {
-	bool is_new;
-
 	/* On a tree it makes no difference which input a tuple began with. */
+	const void *owner = like->scope	  ? (void *) like->scope :
+						eddy->on_tree ? NULL :
+										aj_eddy_driver(eddy);
+	bool is_new;
 	AjStop *stop =
-		aj_stop_find(eddy, eddy->on_tree ? NULL : aj_eddy_driver(eddy),
-					 expanded, pending, &is_new);
+		aj_stop_find(eddy, owner, aj_set_union(expanded, like->folded),
+					 aj_set_union(pending, like->folded), &is_new);
 
-	if (is_new)
-		add_choices(eddy, stop);
+	if (!is_new)
+		return stop;
+	stop->fork.done = expanded;
+	stop->pending = pending;
+	stop->scope = like->scope;
+	stop->factors = like->factors;
+	stop->folded = like->folded;
+	add_choices(eddy, stop);
 	return stop;
 }
 
@@ -155,22 +180,43 @@ aj_route_migrating(AjEddy *eddy, AjSet inputs)
 AjStop *
 aj_route_start(AjEddy *eddy)
 {
-	return find_stop(eddy, aj_set_of(aj_eddy_driver(eddy)->number),
-					 AJ_EMPTY_SET);
+	return aj_route_resume(eddy, aj_set_of(aj_eddy_driver(eddy)->number));
 }
 
 /* Where deferred tuples go on. */
 AjStop *
 aj_route_resume(AjEddy *eddy, AjSet done)
 {
-	return find_stop(eddy, done, AJ_EMPTY_SET);
+	static const AjStop nothing_folded = {0};
+
+	return find_stop(eddy, &nothing_folded, done, AJ_EMPTY_SET);
+}
+
+/* Where tuples go on once they have folded a branch. */
+AjStop *
+aj_route_folded(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+{
+	AjStop like = {.scope = stop->scope,
+				   .factors = lappend(list_copy(stop->factors), &fold->factor),
+				   .folded = aj_set_union(stop->folded, fold->factor.inputs)};
+
+	return find_stop(eddy, &like, stop->fork.done,
+					 aj_set_minus(stop->pending, fold->factor.inputs));
+}
+
+/* Where tuples begin to join only a branch. */
+AjStop *
+aj_route_inside(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+{
+	return find_stop(eddy, &(AjStop){.scope = fold}, stop->fork.done,
+					 aj_set_intersect(stop->pending, fold->factor.inputs));
 }
 
 /* The stop that differs in that these inputs are not pending. */
 AjStop *
 aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
 {
-	return find_stop(eddy, stop->fork.done,
+	return find_stop(eddy, stop, stop->fork.done,
 					 aj_set_minus(stop->pending, inputs));
 }
 
@@ -193,18 +239,18 @@ plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
 	step->probe = aj_probe_create(
 		&eddy->prober, stop->fork.done, aj_eddy_driver(eddy)->number,
 		aj_set_of(choice->target), choice->probe->keys);
-	step->next = find_stop(eddy, stop->fork.done,
+	step->next = find_stop(eddy, stop, stop->fork.done,
 						   aj_set_with(stop->pending, choice->target));
 }
 
 /* Of the inputs that a tuple has, those that its later steps or the output read. */
 AjSet
-aj_route_carried(const AjEddy *eddy, AjSet done)
+aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
 {
 	const AjPlan *plan = eddy->plan;
-	AjSet remaining = remaining_inputs(plan, done);
+	AjSet remaining = remaining_inputs(plan, scope, done);
 	AjSet open_keys = aj_plan_own_keys(plan, remaining);
-	AjSet needed = eddy->output_inputs;
+	AjSet needed = scope ? scope->read : eddy->output_inputs;
 
 	/* A tuple that may be stored must keep all of its rows. */
 	if (eddy->on_tree && aj_set_overlap(remaining, plan->inner))
@@ -220,7 +266,7 @@ aj_route_carried(const AjEddy *eddy, AjSet done)
 	}
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		if (!aj_set_within(plan->conditions[c].inputs, done))
+		if (aj_set_overlap(plan->conditions[c].inputs, remaining))
 			needed = aj_set_union(needed, plan->conditions[c].inputs);
 	}
 	return aj_set_intersect(needed, done);
@@ -239,8 +285,10 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 								  aj_plan_known_keys(plan, done));
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
-	AjSet needed =
-		stop->migrating ? expanded : aj_route_carried(eddy, expanded);
+	AjSet needed = stop->migrating ?
+					   expanded :
+					   aj_route_carried(eddy, stop->scope, expanded);
+	ListCell *cell;
 
 	aj_set_foreach(other, still_pending)
 	{
@@ -264,11 +312,17 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	if (step->drops_old)
 		needed = aj_set_union(needed, eddy->former_streams);
 
+	foreach(cell, stop->factors)
+		aj_set_add(&needed, ((AjFactor *) lfirst(cell))->place);
+	if (stop->scope)
+		aj_set_add(&needed, aj_entry_place(eddy));
+
 	step->added = added;
 	step->carried = aj_set_union(needed, pending);
 	step->conditions =
 		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
-	step->next = stop->migrating ? NULL : find_stop(eddy, expanded, pending);
+	step->next =
+		stop->migrating ? NULL : find_stop(eddy, stop, expanded, pending);
 }
 
 static void

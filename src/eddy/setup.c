@@ -15,17 +15,22 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
+#include "eddy/fold.h"
 #include "eddy/spill.h"
 
 /* Batches may take about a quarter of the budget, at this much for each input. */
 #define AJ_BATCH_ROW_BYTES 128
 #define AJ_LEAST_BATCH_SIZE 64
 
+/* An expansion may come after a fold and a division of the batch. */
+#define AJ_FRAMES_PER_INPUT 3
+
 static void
 init_output(AjEddy *eddy, CustomScanState *node)
 {
 	TupleDesc desc = node->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
-	Bitmapset *places = aj_expr_places((Node *) node->ss.ps.plan->targetlist);
+	Bitmapset *places = aj_expr_places((Node *) list_make2(
+		node->ss.ps.plan->targetlist, node->ss.ps.plan->qual));
 	AjLayout *layout = &eddy->output_layout;
 	int n;
 
@@ -42,8 +47,15 @@ init_output(AjEddy *eddy, CustomScanState *node)
 		layout->types[layout->ncolumns++] =
 			(AjColumnType){TupleDescAttr(desc, place)->attlen,
 						   TupleDescAttr(desc, place)->attbyval};
-		aj_set_add(&eddy->output_inputs, eddy->evaluator->refs[place].input);
+		if (place < aj_plan_column_count(eddy->plan))
+			aj_set_add(&eddy->output_inputs,
+					   eddy->evaluator->refs[place].input);
 	}
+	eddy->output_inputs =
+		aj_set_union(eddy->output_inputs, eddy->plan->group_inputs);
+	for (int a = 0; a < eddy->plan->naggregates; a++)
+		eddy->output_inputs =
+			aj_set_union(eddy->output_inputs, eddy->plan->aggregates[a].inputs);
 	aj_store_init(&eddy->output, layout, CurrentMemoryContext);
 }
 
@@ -65,6 +77,11 @@ needed_places(const AjEddy *eddy)
 		for (int l = 0; l < plan->inputs[i].nloops; l++)
 			exprs = list_concat(exprs, plan->inputs[i].loops[l].args);
 	}
+	for (int k = 0; k < plan->ngroup_keys; k++)
+		exprs = lappend(exprs, plan->group_keys[k].expr);
+	for (int a = 0; a < plan->naggregates; a++)
+		exprs = lappend(lappend(exprs, plan->aggregates[a].arg),
+						plan->aggregates[a].filter);
 	places = aj_expr_places((Node *) exprs);
 	for (int i = 0; i < eddy->output_layout.ncolumns; i++)
 		places = bms_add_member(places, eddy->output_places[i]);
@@ -249,11 +266,16 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	init_output(eddy, node);
 	init_inputs(eddy, node, needed_places(eddy), eflags);
 	compile_clauses(eddy);
+	if (plan->has_aggregation)
+		eddy->aggregator = aj_aggregator_create(
+			plan, eddy->evaluator, &eddy->budget, eddy->batch_size,
+			eddy->output_places, eddy->output_layout.ncolumns);
 
 	eddy->routes =
 		AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
 	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
-	eddy->frames = palloc0(sizeof(AjFrame *) * plan->ninputs);
+	eddy->frames =
+		palloc0(sizeof(AjFrame *) * AJ_FRAMES_PER_INPUT * plan->ninputs);
 
 	eddy->positions = palloc(sizeof(uint32) * eddy->batch_size);
 	eddy->missing = palloc(sizeof(uint32) * eddy->batch_size);
@@ -332,6 +354,9 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 	aj_budget_measure(&eddy->budget);
 	aj_spill_end(eddy);
 	aj_streams_resume(eddy);
+	aj_folds_forget(eddy);
+	if (eddy->aggregator)
+		aj_aggregator_reset(eddy->aggregator);
 	eddy->changed = AJ_EMPTY_SET;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
@@ -362,6 +387,8 @@ void
 aj_eddy_end(AjEddy *eddy)
 {
 	aj_spill_end(eddy);
+	if (eddy->aggregator)
+		aj_aggregator_reset(eddy->aggregator);
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		aj_lookup_close(&eddy->inputs[i]);

@@ -63,11 +63,7 @@ typedef struct AjSpiller
 	double
 		due; /* on the clock: when a parent that wants first rows gets a drain */
 	struct AjDrain *drain;
-
-	/* Work space. */
-	AjTapeColumn *columns;
-	uint32 *numbers;
-	uint32 *order;
+	AjValues *columns; /* work space */
 } AjSpiller;
 
 /* partition.c */
@@ -83,7 +79,6 @@ extern void aj_partition_tuples(AjEddy *eddy, AjPartitions *partitions,
 								int shape, const AjBatch *batch);
 extern void aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape,
 							const AjBatch *batch);
-extern bool aj_read_rows(AjEddy *eddy, AjTape *tape, AjStore *store);
 
 /* spill.c */
 extern void aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys);
@@ -103,9 +98,6 @@ extern double aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 extern double aj_memory_for_partition(AjEddy *eddy, const AjInput *input);
 extern bool aj_memory_can_build(AjEddy *eddy, AjInput *input, AjSet keys);
 extern bool aj_memory_is_half_used(const AjEddy *eddy);
-
-/* Small budgets are exceeded rather than hold less than this in one SteM. */
-#define AJ_LEAST_ROOM 32768.0
 
 static inline int
 aj_partition_count(const AjPartitions *partitions)

@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/eddy.h"
+#include "eddy/fold.h"
 
 /* The frame above the top one, for the caller to fill and push. */
 AjFrame *
@@ -22,10 +22,11 @@ aj_frame_next(AjEddy *eddy)
 	if (*frame == NULL)
 	{
 		*frame = palloc0(sizeof(AjFrame));
-		aj_batch_init(&(*frame)->batch, eddy->plan->ninputs, eddy->batch_size,
-					  eddy->rows);
+		aj_batch_init(&(*frame)->batch, aj_entry_place(eddy) + 1,
+					  eddy->batch_size, eddy->rows);
 	}
-	(*frame)->choice = AJ_NONE;
+	(*frame)->choice = (*frame)->forced = AJ_NONE;
+	(*frame)->folding = NULL;
 	(*frame)->walking = false;
 	(*frame)->outdated = AJ_EMPTY_SET;
 	return *frame;
@@ -214,6 +215,18 @@ meet_streams_first(const AjEddy *eddy, AjFrame *frame)
 	return true;
 }
 
+static int
+choose(AjEddy *eddy, AjFrame *frame)
+{
+	const int forced = frame->forced;
+
+	frame->forced = AJ_NONE;
+	return forced != AJ_NONE ?
+			   aj_route_choice_for(frame->stop, forced) :
+			   aj_policy_choose(&eddy->policy, &frame->stop->fork,
+								frame->batch.size);
+}
+
 /* Takes, or goes on with, the next step of a batch that has inputs to join. */
 void
 aj_frame_step(AjEddy *eddy, AjFrame *frame)
@@ -222,9 +235,13 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	const AjChoice *choice;
 	AjStep *step;
 
+	if (frame->folding)
+	{
+		aj_fold_resume(eddy, frame);
+		return;
+	}
 	if (fresh)
-		frame->choice = aj_policy_choose(&eddy->policy, &frame->stop->fork,
-										 frame->batch.size);
+		frame->choice = choose(eddy, frame);
 	if (unlikely(eddy->spiller != NULL))
 		fresh |= meet_streams_first(eddy, frame);
 	choice = &frame->stop->fork.choices[frame->choice];
@@ -236,6 +253,8 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	{
 		if (fresh)
 		{
+			if (aj_fold(eddy, frame))
+				return;
 			frame->expansion = (AjExpansion){0, 0};
 			frame->has_match = false;
 		}

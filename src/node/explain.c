@@ -195,6 +195,12 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	show_count(explain, "Tuples Deferred", counts->deferred);
 	show_count(explain, "Dead Ends", counts->dead);
 	show_count(explain, "Lookup Cache Drops", counts->cache_drops);
+	show_count(explain, "Lists Counted", counts->lists_counted);
+	show_count(explain, "Partial Results", counts->partials);
+	show_count(explain, "Partial Results Reused", counts->partials_reused);
+	show_count(explain, "Shortest Lists Taken", counts->shortest_lists);
+	show_count(explain, "Range Searches", counts->range_searches);
+	show_count(explain, "OR Searches", counts->or_searches);
 }
 
 /* One line in text, with the rows after the name as on a plan node's line. */
@@ -322,6 +328,30 @@ show_streams(const AjExplain *explain)
 }
 
 static void
+show_aggregation(const AjExplain *explain, const CustomScan *scan)
+{
+	const AjAggregator *aggregator = explain->eddy->aggregator;
+	const AjPlan *plan = aggregator->plan;
+	List *keys = NIL;
+	List *calls = NIL;
+	ListCell *cell;
+
+	for (int k = 0; k < plan->ngroup_keys; k++)
+		keys = lappend(keys, deparse(explain, plan->group_keys[k].expr));
+	for_each_from(cell, scan->custom_scan_tlist, aj_plan_column_count(plan))
+		calls = lappend(calls,
+						deparse(explain, lfirst_node(TargetEntry, cell)->expr));
+	if (keys != NIL || !is_text(explain))
+		ExplainPropertyList("Group Key", keys, explain->es);
+	if (calls != NIL || !is_text(explain))
+		ExplainPropertyList("Aggregates", calls, explain->es);
+	if (!explain->analyzed)
+		return;
+	show_count(explain, "Groups", aggregator->ngroups);
+	show_count(explain, "Group Spills", aggregator->tables.spills);
+}
+
+static void
 show_run(const AjExplain *explain)
 {
 	AjEddy *eddy = explain->eddy;
@@ -367,6 +397,8 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 
 	for (int c = 0; c < plan->nconditions; c++)
 		conditions = lappend(conditions, plan->conditions[c].expr);
+	if (plan->has_aggregation)
+		show_aggregation(&explain, (CustomScan *) scan->ss.ps.plan);
 	show_clauses(&explain, "One-Time Filter", plan->gates);
 	show_clauses(&explain, "Join Keys", plan->equalities);
 	show_clauses(&explain, "Join Filter", conditions);

@@ -30,7 +30,8 @@ map_output(AjNode *node)
 	List *targets = node->scan.ss.ps.plan->targetlist;
 	ListCell *cell;
 
-	node->projects = node->plan->nsort_keys > 0;
+	node->projects =
+		node->plan->nsort_keys > 0 || node->scan.ss.ps.qual != NULL;
 	foreach(cell, targets)
 		node->projects |= !IsA(lfirst_node(TargetEntry, cell)->expr, Var);
 	node->slot = node->projects ? node->scan.ss.ss_ScanTupleSlot :
@@ -131,11 +132,35 @@ exec_node(PlanState *state)
 												  run_eddy(node);
 }
 
+/* Returns the groups that pass HAVING. */
+static TupleTableSlot *
+exec_having(PlanState *state)
+{
+	AjNode *node = (AjNode *) state;
+
+	while (node->next_row < node->nrows || aj_node_refill(node))
+	{
+		CHECK_FOR_INTERRUPTS();
+		load_row(node, node->next_row++);
+		if (ExecQualAndReset(state->qual, state->ps_ExprContext))
+			return aj_node_project(node);
+		InstrCountFiltered1(state, 1);
+	}
+	return ExecClearTuple(state->ps_ResultTupleSlot);
+}
+
+static ExecProcNodeMtd
+exec_function(const AjNode *node)
+{
+	return node->merger			 ? aj_order_next :
+		   node->scan.ss.ps.qual ? exec_having :
+								   exec_node;
+}
+
 static TupleTableSlot *
 exec_scan(CustomScanState *scan)
 {
-	return ((AjNode *) scan)->merger ? aj_order_next(&scan->ss.ps) :
-									   exec_node(&scan->ss.ps);
+	return exec_function((AjNode *) scan)(&scan->ss.ps);
 }
 
 static void
@@ -157,7 +182,7 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		aj_order_begin(node);
 
 	/* Saves the call through ExecCustomScan for each row. */
-	scan->ss.ps.ExecProcNode = node->merger ? aj_order_next : exec_node;
+	scan->ss.ps.ExecProcNode = exec_function(node);
 }
 
 static void

@@ -49,6 +49,24 @@ find_column(List *columns, const Node *column)
 	return NULL;
 }
 
+/* The inputs whose columns some expressions read. */
+AjSet
+aj_island_inputs_read(const AjIsland *island, void *exprs)
+{
+	AjSet inputs = AJ_EMPTY_SET;
+	ListCell *cell;
+
+	foreach(cell, aj_columns_of(exprs))
+	{
+		for (int i = 0; i < list_length(island->leaves); i++)
+		{
+			if (find_column(aj_island_leaf(island, i)->columns, lfirst(cell)))
+				aj_set_add(&inputs, i);
+		}
+	}
+	return inputs;
+}
+
 static bool
 is_row_identity(const Node *node)
 {
@@ -188,7 +206,7 @@ aj_make_scan_list(const AjIsland *island, CustomScan *scan)
 										aj_columns_of(output->exprs));
 	ListCell *cell;
 
-	foreach(cell, columns)
+	foreach(cell, list_concat_copy(columns, island->calls))
 		scan->custom_scan_tlist = lappend(
 			scan->custom_scan_tlist,
 			makeTargetEntry(lfirst(cell),

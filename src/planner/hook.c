@@ -25,6 +25,7 @@
 #include "settings.h"
 
 static join_search_hook_type previous_join_search;
+static create_upper_paths_hook_type previous_upper_paths;
 
 static Path *rewrite(PlannerInfo *root, Path *path);
 
@@ -296,9 +297,22 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 	return rel;
 }
 
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+				RelOptInfo *output, void *extra)
+{
+	if (previous_upper_paths)
+		previous_upper_paths(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG && aj_aggregate_pushdown)
+		aj_add_aggregation(root, input, output,
+						   (List *) ((GroupPathExtraData *) extra)->havingQual);
+}
+
 void
 aj_planner_install(void)
 {
 	previous_join_search = join_search_hook;
 	join_search_hook = search_joins;
+	previous_upper_paths = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
 }

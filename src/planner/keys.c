@@ -273,6 +273,7 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 
 		estimate_member(island->root, member);
 		key->members[key->nmembers++] = *member;
+		key->inputs = aj_set_union(key->inputs, member->inputs);
 		aj_set_add(member->input == AJ_NONE ? &plan->spanning_keys :
 											  &plan->inputs[member->input].keys,
 				   number);

@@ -22,6 +22,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	scan->methods = &aj_scan_methods;
 	scan->flags = path->flags;
 	scan->scan.plan.targetlist = targets;
+	scan->scan.plan.qual = island->having;
 	scan->custom_plans = children;
 	for (int i = 0; i < plan->ninputs; i++)
 	{
@@ -42,6 +43,25 @@ static const CustomPathMethods path_methods = {
 	.CustomName = "Eddy",
 	.PlanCustomPath = create_eddy_plan,
 };
+
+/* The eddy among a rel's paths, if it has one that runs its whole join. */
+const CustomPath *
+aj_find_eddy_path(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		const Path *path = lfirst(cell);
+
+		if (IsA(path, ProjectionPath))
+			path = ((const ProjectionPath *) path)->subpath;
+		if (IsA(path, CustomPath) &&
+			((const CustomPath *) path)->methods == &path_methods)
+			return (const CustomPath *) path;
+	}
+	return NULL;
+}
 
 /* An Append takes its child's columns by position, whatever they are called. */
 static Path *

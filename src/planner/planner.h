@@ -53,6 +53,10 @@ typedef struct AjIsland
 	AjPlan *plan;
 	List *columns;	/* expressions of the scan list */
 	List *children; /* paths */
+
+	/* If the eddy aggregates. */
+	List *calls; /* Aggrefs */
+	List *having;
 } AjIsland;
 
 /*
@@ -101,11 +105,17 @@ extern void aj_plan_order(AjIsland *island);
 
 /* columns.c */
 extern List *aj_columns_of(void *exprs);
+extern AjSet aj_island_inputs_read(const AjIsland *island, void *exprs);
 extern const char *aj_check_columns(const AjIsland *island);
 extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
 extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
 
+/* aggregate.c */
+extern void aj_add_aggregation(PlannerInfo *root, RelOptInfo *input,
+							   RelOptInfo *grouped, List *having);
+
 /* path.c */
+extern const CustomPath *aj_find_eddy_path(const RelOptInfo *rel);
 extern Path *aj_create_eddy_path(AjIsland *island);
 
 /* guards.c */

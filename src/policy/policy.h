@@ -86,6 +86,9 @@ typedef struct AjPolicyMethods
 	/* Asked only where a B-tree could serve these tuples instead. */
 	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
 
+	/* Whether to do something else than expand match lists; NULL: if it pays. */
+	bool (*takes_shortcut)(AjPolicy *policy);
+
 	/* The size that should follow a batch of this size and cost. */
 	int (*next_size)(AjPolicy *policy, int size, double cost);
 
@@ -200,6 +203,14 @@ aj_policy_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 {
 	return !aj_model_can_look_up(&policy->model, probe) ||
 		   policy->methods->prefers_hash(policy, probe, tuples);
+}
+
+static inline bool
+aj_policy_takes_shortcut(AjPolicy *policy, bool pays)
+{
+	return policy->methods->takes_shortcut ?
+			   policy->methods->takes_shortcut(policy) :
+			   pays;
 }
 
 #endif

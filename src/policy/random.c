@@ -38,6 +38,12 @@ prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	return below(policy, tuples > 0 ? 3 : 16) == 0;
 }
 
+static bool
+takes_shortcut(AjPolicy *policy)
+{
+	return below(policy, 4) > 0;
+}
+
 static int
 next_size(AjPolicy *policy, int size, double cost)
 {
@@ -101,6 +107,7 @@ const AjPolicyMethods aj_random_policy = {
 	.choose_test = choose,
 	.choose_join = choose,
 	.prefers_hash = prefers_hash,
+	.takes_shortcut = takes_shortcut,
 	.next_size = next_size,
 	.choose_source = choose_input,
 	.review = review,

@@ -33,8 +33,16 @@ typedef struct AjPrefix
 	AjProbeModel *probe; /* the last step */
 	AjSet inputs;
 	AjSet keys;
-	double tuples;
+	double arrivals; /* for the last step */
+	double tuples;	 /* that go on, outside all branches */
 	double cost;
+
+	/* Under an aggregate: what the last step does, and the branch that it begins. */
+	double fanout;
+	AjSet branch;
+	double most_askers; /* the keys that the branch can have */
+	const struct AjPrefix
+		*within; /* the step that began the nearest branch around it */
 
 	/*
 	 * The part of the cost that every route with this driver has sooner or
@@ -86,20 +94,112 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 {
 	const AjProbeModel *probe = prefix->probe;
 	const AjInputModel *input = &model->inputs[probe->input];
-	double spilling = aj_model_spilling_cost(model, probe, prefix->tuples);
+	double spilling = aj_model_spilling_cost(model, probe, prefix->arrivals);
 
 	/* An input that has outlived some rescans will outlive as many again. */
 	double uses = spilling > 0 ? 1 : 1 + input->reuses;
 	double cost = aj_model_hashing_cost(model, probe) / uses + spilling;
 
 	if (aj_model_can_look_up(model, probe))
-		cost = Min(cost, aj_model_lookup_cost(model, probe, prefix->tuples));
+		cost = Min(cost, aj_model_lookup_cost(model, probe, prefix->arrivals));
 	else if (!input->can_look_up)
 		prefix->fixed_cost +=
 			input->build_cost / uses + aj_model_spilling_cost(model, probe, 0);
 	prefix->cost +=
-		cost + prefix->tuples * (aj_probe_row_cost(probe) +
-								 aj_model_matching_cost(model, probe));
+		cost + prefix->arrivals * (aj_probe_row_cost(probe) +
+								   aj_model_matching_cost(model, probe));
+}
+
+/*
+ * The tuples that come to an input after a prefix, or to the output for AJ_NONE.  A
+ * branch that it is not in cannot multiply them, but drops them if its steps up to
+ * "last" find too few results.
+ */
+static double
+tuples_after(const AjPrefix *prefix, int input, const AjPrefix *last)
+{
+	const AjPrefix *first = NULL;
+	double tuples;
+	double results = 1;
+
+	if (prefix->previous == NULL)
+		return prefix->tuples;
+
+	/* The outermost branch that has this step's input, but not the other. */
+	for (const AjPrefix *step =
+			 aj_set_is_empty(prefix->branch) ? prefix->within : prefix;
+		 step && (input == AJ_NONE || !aj_set_has(step->branch, input));
+		 step = step->within)
+		first = step;
+	tuples = tuples_after(prefix->previous, input, last);
+	if (first == NULL)
+		return Min(Min(tuples, prefix->most_askers) * prefix->fanout,
+				   AJ_MAX_TUPLES);
+	if (first != prefix)
+		return tuples;
+	if (aj_set_equal(first->branch, aj_set_of(first->probe->input)))
+		return tuples * Min(first->fanout, 1);
+	for (const AjPrefix *step = last; step != first->previous;
+		 step = step->previous)
+		results *=
+			aj_set_has(first->branch, step->probe->input) ? step->fanout : 1;
+	return tuples * Min(results, 1);
+}
+
+/* Returns the tuples whose match lists the last step will enumerate. */
+static double
+plan_fold(AjSearch *search, AjPrefix *prefix)
+{
+	const AjPlan *plan = search->model->plan;
+	const AjProbeModel *probe = prefix->probe;
+	const AjPrefix *previous = prefix->previous;
+
+	prefix->branch = AJ_EMPTY_SET;
+	prefix->most_askers = AJ_MAX_TUPLES;
+	for (prefix->within = previous;
+		 prefix->within && !aj_set_has(prefix->within->branch, probe->input);)
+		prefix->within = prefix->within->previous;
+	search->work += AJ_COST_SEARCH_STEP * aj_set_count(previous->inputs) / 4;
+	if (probe->unique || probe->distinct ||
+		aj_input_needs_one_match(&plan->inputs[probe->input], probe->keys))
+		return prefix->arrivals;
+	search->work += AJ_COST_SEARCH_STEP;
+	prefix->branch = aj_plan_branch(plan, previous->inputs, probe->input);
+	if (aj_set_is_empty(prefix->branch))
+		return prefix->arrivals;
+	if (aj_plan_only_counts(plan, prefix->branch))
+		return 0;
+
+	/* With no other keys, each of the input's rows is enumerated only once. */
+	if (aj_set_equal(probe->keys,
+					 aj_set_intersect(previous->keys,
+									  aj_plan_own_keys(plan, prefix->branch))))
+		prefix->most_askers =
+			search->model->inputs[probe->input].rows / Max(prefix->fanout, 1);
+	prefix->cost += prefix->arrivals * AJ_COST_MEMO_PROBE;
+	return Min(prefix->arrivals, prefix->most_askers);
+}
+
+/* Charges for the last step's matches, of which the conditions drop some. */
+static void
+charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
+{
+	const AjProbeModel *probe = prefix->probe;
+	ListCell *cell;
+
+	if (!probe->distinct)
+		prefix->cost += tuples * prefix->fanout * AJ_COST_MATCH;
+	foreach(cell, model->inputs[probe->input].conditions)
+	{
+		const AjRate *rate = &model->conditions[lfirst_int(cell)];
+
+		if (aj_set_within(model->plan->conditions[lfirst_int(cell)].inputs,
+						  prefix->inputs))
+		{
+			prefix->cost += tuples * prefix->fanout * rate->cost / rate->in;
+			prefix->fanout *= rate->out / rate->in;
+		}
+	}
 }
 
 static AjPrefix
@@ -107,34 +207,25 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 {
 	AjModel *model = search->model;
 	const AjPlan *plan = model->plan;
-	const AjInputModel *input = &model->inputs[number];
-
+	const bool folds = plan->has_aggregation && aj_set_is_empty(model->streams);
 	AjPrefix prefix = *previous;
-	ListCell *cell;
 
 	prefix.previous = previous;
 	prefix.probe =
 		aj_model_probe_from(model, number, previous->inputs, previous->keys);
 	aj_set_add(&prefix.inputs, number);
-	prefix.keys = aj_set_union(aj_set_union(prefix.keys, input->plan->keys),
-							   aj_plan_spanned_keys(plan, prefix.inputs));
+	prefix.keys =
+		aj_set_union(aj_set_union(prefix.keys, plan->inputs[number].keys),
+					 aj_plan_spanned_keys(plan, prefix.inputs));
+	prefix.arrivals =
+		folds ? tuples_after(previous, number, previous) : previous->tuples;
+	prefix.fanout = aj_model_fanout(model, prefix.probe);
 
 	charge_access(model, &prefix);
-	prefix.tuples = Min(prefix.tuples * aj_model_fanout(model, prefix.probe),
-						AJ_MAX_TUPLES);
-	if (!prefix.probe->distinct)
-		prefix.cost += prefix.tuples * AJ_COST_MATCH;
-	foreach(cell, input->conditions)
-	{
-		const AjRate *rate = &model->conditions[lfirst_int(cell)];
-
-		if (aj_set_within(plan->conditions[lfirst_int(cell)].inputs,
-						  prefix.inputs))
-		{
-			prefix.cost += prefix.tuples * rate->cost / rate->in;
-			prefix.tuples *= rate->out / rate->in;
-		}
-	}
+	charge_matches(model, &prefix,
+				   folds ? plan_fold(search, &prefix) : prefix.arrivals);
+	prefix.tuples = folds ? tuples_after(&prefix, AJ_NONE, &prefix) :
+							Min(prefix.arrivals * prefix.fanout, AJ_MAX_TUPLES);
 	search->work += AJ_COST_SEARCH_STEP;
 	return prefix;
 }
@@ -143,17 +234,21 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 void
 aj_route_evaluate(AjSearch *search, AjRoute *route)
 {
-	AjPrefix prefix = begin_route(search, route->order[0]);
+	const int ninputs = search->model->plan->ninputs;
+	AjPrefix *steps = palloc(sizeof(AjPrefix) * ninputs);
+	AjPrefix prefix;
 
-	for (int i = 1; i < search->model->plan->ninputs; i++)
+	steps[0] = begin_route(search, route->order[0]);
+	for (int i = 1; i < ninputs; i++)
 	{
 		int input = route->order[i];
-		AjPrefix previous = prefix;
 
-		prefix = extend_route(search, &previous, input);
-		route->probes[input] = prefix.probe;
-		route->tuples[input] = previous.tuples;
+		steps[i] = extend_route(search, &steps[i - 1], input);
+		route->probes[input] = steps[i].probe;
+		route->tuples[input] = steps[i].arrivals;
 	}
+	prefix = steps[ninputs - 1];
+	pfree(steps);
 	route->cost = prefix.cost;
 	if (search->model->plan->nsort_keys > 0)
 		route->cost = route->order[0] == 0 ?

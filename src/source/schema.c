@@ -14,8 +14,6 @@
 
 #include "source/schema.h"
 
-static const AjColumnType word_type = {sizeof(Datum), true};
-
 void
 aj_key_type_init(AjKeyType *type, const AjPlanKey *key,
 				 const AjPlanMember *member)
@@ -83,7 +81,7 @@ add_key(AjSchema *schema, AjEvaluator *evaluator, const AjPlanKey *key,
 	if (key->kind != AJ_VALUE_INT)
 		column->codes = add_column(
 			schema, (AjColumnDef){.origin = AJ_FROM_KEY, .key = column},
-			word_type, true);
+			AJ_WORD_TYPE, true);
 	return column;
 }
 
@@ -105,8 +103,8 @@ add_scan_columns(AjSchema *schema, ScanState *node, const Bitmapset *needed)
 		{
 			schema->range_index = var->varno;
 			schema->reads_tids |= input->has_tids;
-			add_column(schema, (AjColumnDef){.origin = AJ_FROM_TID}, word_type,
-					   input->has_tids);
+			add_column(schema, (AjColumnDef){.origin = AJ_FROM_TID},
+					   AJ_WORD_TYPE, input->has_tids);
 			continue;
 		}
 		if (input->tid_column != AJ_NONE)

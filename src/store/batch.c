@@ -54,3 +54,17 @@ aj_batch_keep(AjBatch *batch, const uint32 *positions, int n)
 		aj_gather_ids(batch->ids[input], batch->ids[input], positions, n);
 	batch->size = n;
 }
+
+/* The same n values in a new column, whose ids are the given 0, 1, 2 and so on. */
+AjValues
+aj_values_gather(const AjValues *values, int n, const uint32 *sequence)
+{
+	const AjColumn *from = &values->column;
+	AjColumn to = {palloc(sizeof(Datum) * n), from->nulls ? palloc(n) : NULL};
+
+	for (int i = 0; i < n; i++)
+		to.values[i] = from->values[values->ids[i]];
+	for (int i = 0; to.nulls && i < n; i++)
+		to.nulls[i] = from->nulls[values->ids[i]];
+	return (AjValues){values->type, to, sequence};
+}

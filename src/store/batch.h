@@ -21,6 +21,8 @@ typedef struct AjColumnType
 	bool by_value;
 } AjColumnType;
 
+#define AJ_WORD_TYPE ((AjColumnType){sizeof(Datum), true})
+
 /* Both arrays are indexed by row number. */
 typedef struct AjColumn
 {
@@ -34,6 +36,14 @@ typedef struct AjRows
 	AjColumn *columns;
 	void (*decode)(struct AjRows *rows, int column);
 } AjRows;
+
+/* Some of a column's values: value i is in row ids[i]. */
+typedef struct AjValues
+{
+	AjColumnType type;
+	AjColumn column;
+	const uint32 *ids;
+} AjValues;
 
 typedef struct AjColumnRef
 {
@@ -56,6 +66,8 @@ extern void aj_batch_init(AjBatch *batch, int ninputs, int capacity,
 extern uint32 *aj_batch_add_input(AjBatch *batch, int input);
 extern void aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first,
 						  int n);
+extern AjValues aj_values_gather(const AjValues *values, int n,
+								 const uint32 *sequence);
 extern void aj_batch_keep(AjBatch *batch, const uint32 *positions, int n);
 
 static inline AjColumn *

@@ -14,6 +14,12 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+/* Small budgets are exceeded rather than hold less than this in one table. */
+#define AJ_LEAST_ROOM 32768.0
+
+/* The share of the budget that builds leave for an aggregate's tables. */
+#define AJ_AGGREGATE_SHARE 0.125
+
 typedef struct AjBudget
 {
 	MemoryContext context;
@@ -43,6 +49,17 @@ static inline double
 aj_budget_left(const AjBudget *budget)
 {
 	return budget->limit - budget->used;
+}
+
+/* Must one of an aggregate's n tables be emptied, rather than grow by that much? */
+static inline bool
+aj_budget_evicts(AjBudget *budget, int ntables, double bytes, double growth)
+{
+	if (bytes <= AJ_LEAST_ROOM ||
+		bytes + growth <= AJ_AGGREGATE_SHARE * budget->limit / ntables)
+		return false;
+	aj_budget_measure(budget);
+	return growth > aj_budget_left(budget);
 }
 
 #endif

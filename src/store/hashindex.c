@@ -226,10 +226,25 @@ sweep(AjHashIndex *index, uint32 group, const bool *dead)
 	}
 }
 
+/* Sweeps all lists, unless the dead among the first entries have left already. */
+void
+aj_hash_index_sweep(AjHashIndex *index, const bool *dead, uint32 below)
+{
+	if (index->clean_below >= below)
+		return;
+	for (uint32 group = 0; group < index->listed_groups; group++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		sweep(index, group, dead);
+	}
+	index->clean_below = below;
+}
+
 /* Takes back every sweep.  No list may have grown since it was swept. */
 void
 aj_hash_index_restore(AjHashIndex *index)
 {
+	index->clean_below = 0;
 	while (index->nswept > 0)
 		index->lists[index->swept[--index->nswept]].count++;
 }

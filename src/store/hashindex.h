@@ -60,6 +60,7 @@ typedef struct AjHashIndex
 	uint32 *swept;
 	uint32 nswept;
 	uint32 swept_capacity;
+	uint32 clean_below; /* no list has a dead entry with a lower number */
 } AjHashIndex;
 
 /* How far a walk through the match lists of some tuples has come. */
@@ -79,6 +80,8 @@ extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,
 									 const AjKeyColumn *column);
 extern void aj_hash_index_add(AjHashIndex *index, const AjKeys *keys);
 extern void aj_hash_index_list(AjHashIndex *index);
+extern void aj_hash_index_sweep(AjHashIndex *index, const bool *dead,
+								uint32 below);
 extern void aj_hash_index_restore(AjHashIndex *index);
 
 /* In both, "dead" is NULL or says which entries are to be left out. */

@@ -21,7 +21,7 @@
 /*
  * Enough misses to overlap, while the prefetched lines stay in the first cache.
  */
-#define AJ_CHUNK_SIZE 128
+#define AJ_CHUNK_SIZE AJ_KEY_TABLE_SLACK
 
 #define AJ_MIN_SLOT_BITS 4
 

@@ -12,6 +12,9 @@
 
 #define AJ_NO_GROUP PG_UINT32_MAX
 
+/* A table makes room for this many keys beyond those that it has. */
+#define AJ_KEY_TABLE_SLACK 128
+
 /* One column of the keys of a batch: key i is in row ids[i]. */
 typedef struct AjKeyPart
 {

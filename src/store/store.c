@@ -51,6 +51,21 @@ aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed,
 	return aj_resize(context, array, *capacity * element_size);
 }
 
+/* Adds a stored column to a layout, which may be zeroed; returns its number. */
+int
+aj_layout_add(AjLayout *layout, AjColumnType type)
+{
+	const int column = layout->ncolumns++;
+
+	layout->types = aj_resize(CurrentMemoryContext, layout->types,
+							  sizeof(AjColumnType) * layout->ncolumns);
+	layout->stored =
+		aj_resize(CurrentMemoryContext, layout->stored, layout->ncolumns);
+	layout->types[column] = type;
+	layout->stored[column] = true;
+	return column;
+}
+
 void
 aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context)
 {

@@ -35,6 +35,8 @@ typedef struct AjStore
 	Size block_bytes; /* of all blocks together */
 } AjStore;
 
+extern int aj_layout_add(AjLayout *layout, AjColumnType type);
+
 extern void aj_store_init(AjStore *store, const AjLayout *layout,
 						  MemoryContext context);
 extern void aj_store_clear(AjStore *store);

@@ -25,9 +25,12 @@ aj_tape_deck_create(AjBudget *budget, int batch_size)
 	AjTapeDeck *deck = palloc(sizeof(AjTapeDeck));
 
 	deck->budget = budget;
+	deck->batch_size = batch_size;
 	initStringInfo(&deck->buffer);
 	deck->column = (AjColumn){palloc(sizeof(Datum) * batch_size), NULL};
 	deck->ids = palloc(sizeof(uint32) * batch_size);
+	deck->numbers = palloc(sizeof(uint32) * batch_size);
+	deck->order = palloc(sizeof(uint32) * batch_size);
 	aj_fill_sequence(deck->ids, 0, batch_size);
 	return deck;
 }
@@ -64,8 +67,8 @@ take(StringInfo buffer, Size size)
 }
 
 static void
-pack_column(StringInfo buffer, const AjTapeColumn *from,
-			const uint32 *positions, int n)
+pack_column(StringInfo buffer, const AjValues *from, const uint32 *positions,
+			int n)
 {
 	const Datum *values = from->column.values;
 	const bool *nulls = from->column.nulls;
@@ -110,7 +113,7 @@ pack_column(StringInfo buffer, const AjTapeColumn *from,
 }
 
 static int
-segment_rows(const AjTapeColumn *columns, int ncolumns, const uint32 *positions,
+segment_rows(const AjValues *columns, int ncolumns, const uint32 *positions,
 			 int n)
 {
 	Size bytes = 0;
@@ -137,9 +140,8 @@ segment_rows(const AjTapeColumn *columns, int ncolumns, const uint32 *positions,
 
 /* Adds the rows at some positions.  The tape must not have been rewound. */
 void
-aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
-			  const AjTapeColumn *columns, int ncolumns,
-			  const uint32 *positions, int n)
+aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag, const AjValues *columns,
+			  int ncolumns, const uint32 *positions, int n)
 {
 	StringInfo buffer = &deck->buffer;
 	AjBudget *budget = deck->budget;
@@ -165,6 +167,48 @@ aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
 		n -= nrows;
 	}
 	budget->disk_peak = Max(budget->disk_peak, budget->disk_used);
+}
+
+/*
+ * aj_tape_deal
+ *		Sort the keys' positions into deck->order by partition.
+ *
+ * "ends" gets where each partition's positions end.  Each level has a hash function
+ * of its own.
+ */
+void
+aj_tape_deal(AjTapeDeck *deck, const AjKeys *keys, int level, int bits,
+			 int *ends)
+{
+	/* Never zero, which is where a key table's own hash begins. */
+	const uint64 seed = aj_hash_word(0, 2 * level + 1);
+	const int nparts = 1 << bits;
+	int start = 0;
+
+	memset(ends, 0, sizeof(int) * nparts);
+	for (int i = 0; i < keys->size; i++)
+	{
+		uint64 hash = seed;
+
+		for (int p = 0; p < keys->nparts; p++)
+		{
+			const AjKeyPart *part = &keys->parts[p];
+
+			if (!aj_column_is_null(part->column, part->ids[i]))
+				hash = aj_hash_word(hash, part->codes[part->ids[i]]);
+		}
+		deck->numbers[i] = hash >> (64 - bits);
+		ends[deck->numbers[i]]++;
+	}
+	for (int p = 0; p < nparts; p++)
+	{
+		int count = ends[p];
+
+		ends[p] = start;
+		start += count;
+	}
+	for (int i = 0; i < keys->size; i++)
+		deck->order[ends[deck->numbers[i]]++] = i;
 }
 
 void
@@ -251,6 +295,20 @@ aj_tape_unpack(AjTapeDeck *deck, AjStore *store, int n)
 		unpack_column(&deck->buffer, store->layout->types[c], n, &deck->column);
 		aj_store_fill(store, c, first, &deck->column, deck->ids, n, true);
 	}
+}
+
+/* Replaces a store's rows by the tape's next batch of them; false at its end. */
+bool
+aj_tape_read(AjTapeDeck *deck, AjTape *tape, AjStore *store)
+{
+	const AjSegment *next;
+
+	aj_store_clear(store);
+	while ((next = aj_tape_peek(tape)) != NULL &&
+		   store->nrows + next->nrows <= deck->batch_size &&
+		   (double) store->block_bytes < AJ_LEAST_ROOM)
+		aj_tape_unpack(deck, store, aj_tape_load(deck, tape));
+	return store->nrows > 0;
 }
 
 void

@@ -12,6 +12,7 @@
 #include "storage/buffile.h"
 
 #include "store/budget.h"
+#include "store/keytable.h"
 #include "store/store.h"
 
 /* Rows are written and read in segments. */
@@ -32,31 +33,29 @@ typedef struct AjTape
 	AjSegment next; /* has no rows unless it has been peeked at */
 } AjTape;
 
-/* Value i of such a column is in row ids[i]. */
-typedef struct AjTapeColumn
-{
-	AjColumnType type;
-	AjColumn column;
-	const uint32 *ids;
-} AjTapeColumn;
-
 /* What all tapes of one eddy share. */
 typedef struct AjTapeDeck
 {
 	AjBudget *budget;
+	int batch_size;
 	StringInfoData buffer;
 	AjColumn column;
 	uint32 *ids;
+	uint32 *numbers;
+	uint32 *order;
 } AjTapeDeck;
 
 extern AjTapeDeck *aj_tape_deck_create(AjBudget *budget, int batch_size);
 extern void aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
-						  const AjTapeColumn *columns, int ncolumns,
+						  const AjValues *columns, int ncolumns,
 						  const uint32 *positions, int n);
+extern void aj_tape_deal(AjTapeDeck *deck, const AjKeys *keys, int level,
+						 int bits, int *ends);
 extern void aj_tape_rewind(AjTape *tape);
 extern const AjSegment *aj_tape_peek(AjTape *tape);
 extern int aj_tape_load(AjTapeDeck *deck, AjTape *tape);
 extern void aj_tape_unpack(AjTapeDeck *deck, AjStore *store, int n);
+extern bool aj_tape_read(AjTapeDeck *deck, AjTape *tape, AjStore *store);
 extern void aj_tape_close(AjTapeDeck *deck, AjTape *tape);
 
 #endif

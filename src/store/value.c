@@ -112,6 +112,25 @@ aj_operator_kind(Oid op, Oid collation, int *outcomes)
 	return known_types[left].kind;
 }
 
+/* For one side of a hashable equality.  Floats are equal where their bits are not. */
+void
+aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
+						AjColumnType column, bool right_side)
+{
+	RegProcedure left;
+	RegProcedure right;
+	int outcomes;
+
+	*type = (AjKeyType){aj_operator_kind(op, collation, &outcomes), column,
+						collation};
+	if (type->kind != AJ_VALUE_OTHER && type->kind != AJ_VALUE_FLOAT)
+		return;
+	if (!get_op_hash_functions(op, &left, &right))
+		elog(ERROR, "operator %u has no hash function", op);
+	type->kind = AJ_VALUE_OTHER;
+	fmgr_info(right_side ? right : left, &type->hash);
+}
+
 /*
  * Up to seven bytes and their count fit in a word; longer strings are hashed.
  */

@@ -57,6 +57,8 @@ typedef struct AjBytes
 } AjBytes;
 
 extern AjValueKind aj_operator_kind(Oid op, Oid collation, int *outcomes);
+extern void aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
+									AjColumnType column, bool right_side);
 extern void aj_key_encode(AjKeyType *type, const AjColumn *column,
 						  const uint32 *ids, int n, Datum *codes);
 

@@ -1,0 +1,319 @@
+/*-------------------------------------------------------------------------
+ *
+ * accumulate.c
+ *	  Add a batch of finished tuples to the groups, or to a memo.
+ *
+ * A tuple stands for the product of its factors.  So an argument that it has counts that
+ * many times, and the partial result of one factor as often as the product of the
+ * others.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "aggregate/aggregator.h"
+
+/* One batch on its way into a table. */
+typedef struct AjDeposit
+{
+	AjAggregator *aggregator;
+	const AjBatch *batch;
+	const List *factors;
+	AjMemo *memo; /* NULL for the groups */
+	const uint32 *groups;
+	const uint64 *weights;
+} AjDeposit;
+
+static AjValues
+read_source(AjAggregator *aggregator, AjSource *source, const AjBatch *batch)
+{
+	if (source->expr == NULL)
+		return (AjValues){source->type, *aj_batch_column(batch, source->ref),
+						  batch->ids[source->ref.input]};
+	aj_expr_compute(source->expr, batch, aggregator->tables.sequence,
+					&source->buffer, aggregator->values);
+	return (AjValues){source->type, source->buffer,
+					  aggregator->tables.sequence};
+}
+
+/* Puts the values' codes after them, unless they are their own. */
+static void
+encode(AjAggregator *aggregator, AjKeyType *type, AjValues *values, int n)
+{
+	MemoryContext caller;
+
+	if (type->kind == AJ_VALUE_INT)
+		return;
+	caller = MemoryContextSwitchTo(aggregator->values);
+	values[0] = aj_values_gather(values, n, aggregator->tables.sequence);
+	values[1] = (AjValues){
+		AJ_WORD_TYPE, {palloc(sizeof(Datum) * n), NULL}, values->ids};
+	aj_key_encode(type, &values->column, values->ids, n,
+				  values[1].column.values);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+find_groups(AjAggregator *aggregator, const AjBatch *batch)
+{
+	AjGroups *groups = aggregator->groups;
+
+	for (int c = 0; c < groups->nfixed; c++)
+	{
+		if (aggregator->sources[c].type.length != 0)
+			aggregator->fixed[c] =
+				read_source(aggregator, &aggregator->sources[c], batch);
+	}
+	for (int k = 0; k < groups->nkeys; k++)
+		encode(aggregator, &groups->keys[k].type,
+			   &aggregator->fixed[groups->keys[k].values], batch->size);
+	aj_groups_find(groups, aggregator->fixed, batch->size, aggregator->numbers);
+}
+
+/* The product of all factors but one, for each tuple; perhaps in "weights". */
+static const uint64 *
+weigh(const AjDeposit *deposit, const AjFactor *left_out, uint64 *weights)
+{
+	const uint64 *product = deposit->aggregator->tables.ones;
+	const int n = deposit->batch->size;
+	ListCell *cell;
+
+	foreach(cell, deposit->factors)
+	{
+		const AjFactor *factor = lfirst(cell);
+		const uint32 *ids = deposit->batch->ids[factor->place];
+		const Datum *counts =
+			factor->memo ? aj_memo_counts(factor->memo) : NULL;
+
+		if (factor == left_out)
+			continue;
+		for (int i = 0; i < n; i++)
+			weights[i] =
+				aj_count_multiply(product[i], counts ? counts[ids[i]] : ids[i]);
+		product = weights;
+	}
+	return product;
+}
+
+static AjColumn *
+state_of(const AjDeposit *deposit, int number)
+{
+	return deposit->memo ? aj_memo_state(deposit->memo, number) :
+						   aj_groups_state(deposit->aggregator->groups, number);
+}
+
+static MemoryContext
+context_of(const AjDeposit *deposit)
+{
+	return deposit->memo ? deposit->memo->context :
+						   deposit->aggregator->groups->context;
+}
+
+/*
+ * Notes a value for each of n groups, for count(DISTINCT).  "values" are followed by
+ * their codes.
+ */
+static void
+add_distinct(const AjDeposit *deposit, int number, const uint32 *groups,
+			 const AjValues *values, int n)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	const AjGroups *table = aggregator->groups;
+	AjGroups *pairs = aggregator->aggregates[number].pairs;
+	AjKeyColumn *key = &pairs->keys[table->nkeys];
+	const AjValues *codes = &values[key->codes - key->values];
+
+	if (deposit->memo)
+	{
+		aj_memo_list_values(deposit->memo, number, groups,
+							&(AjKeyPart){&key->type, codes->column.values,
+										 &values->column, values->ids,
+										 &key->equal},
+							n);
+		return;
+	}
+	for (int c = 0; c < table->nfixed; c++)
+		aggregator->fixed[c] = (AjValues){table->layout.types[c],
+										  table->store.rows.columns[c], groups};
+	aggregator->fixed[key->values] = *values;
+	aggregator->fixed[key->codes] = *codes;
+	aj_groups_find(pairs, aggregator->fixed, n, aggregator->positions);
+}
+
+/* Keeps the update's tuples at some positions. */
+static void
+narrow_update(AjAggregator *aggregator, AjUpdate *update, int n)
+{
+	if (n == update->size)
+		return;
+	aj_gather_ids(aggregator->targets, update->groups, aggregator->positions,
+				  n);
+	for (int i = 0; i < n; i++)
+		aggregator->other_weights[i] =
+			update->weights[aggregator->positions[i]];
+	update->groups = aggregator->targets;
+	update->weights = aggregator->other_weights;
+	update->size = n;
+}
+
+/* The tuples that pass an aggregate's FILTER, with the inputs that it reads. */
+static const AjBatch *
+apply_filter(const AjDeposit *deposit, int number, AjUpdate *update)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	const AjBatch *batch = deposit->batch;
+	AjBatch *selected = &aggregator->selected;
+
+	selected->size = aj_selection_apply(aggregator->aggregates[number].filter,
+										batch, aggregator->positions);
+	selected->rows = batch->rows;
+	aj_set_foreach(input, aggregator->plan->aggregates[number].inputs)
+		aj_gather_ids(aj_batch_add_input(selected, input), batch->ids[input],
+					  aggregator->positions, selected->size);
+	narrow_update(aggregator, update, selected->size);
+	return selected;
+}
+
+static void
+add_arguments(const AjDeposit *deposit, int number)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	AjAggregate *aggregate = &aggregator->aggregates[number];
+	AjFunction *function = &aggregator->functions[number];
+	const AjBatch *batch = deposit->batch;
+	AjUpdate update = {batch->size, deposit->groups, NULL, deposit->weights,
+					   context_of(deposit)};
+	AjValues args[2] = {0};
+
+	if (aggregate->filter)
+		batch = apply_filter(deposit, number, &update);
+	if (function->plan->arg && update.size > 0)
+		args[0] = read_source(aggregator, &aggregate->arg, batch);
+	if (args->column.nulls)
+	{
+		narrow_update(aggregator, &update,
+					  aj_select_by_nullness(&args->column, args->ids,
+											update.size, false,
+											aggregator->positions));
+		aj_gather_ids(aggregator->rows, args->ids, aggregator->positions,
+					  update.size);
+		args->ids = aggregator->rows;
+		args->column.nulls = NULL;
+	}
+	if (update.size == 0)
+		return;
+	update.rows = args->ids;
+	if (aggregate->pairs == NULL)
+		function->methods->add(function, state_of(deposit, number), &update,
+							   args->column.values);
+	else
+	{
+		encode(aggregator,
+			   &aggregate->pairs->keys[aggregator->groups->nkeys].type, args,
+			   update.size);
+		add_distinct(deposit, number, update.groups, args, update.size);
+	}
+}
+
+/* Adds the values that a factor's entries list, for the first n unseen tuples. */
+static void
+add_lists(const AjDeposit *deposit, const AjFactor *factor, int number, int n)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	const AjColumn *lists = factor->memo->lists[number].store.rows.columns;
+	const Datum *heads = aj_memo_state(factor->memo, number)->values;
+	const AjValues values[] = {
+		{aggregator->functions[number].type, lists[AJ_LIST_VALUE],
+		 aggregator->rows},
+		{AJ_WORD_TYPE, lists[AJ_LIST_CODE], aggregator->rows}};
+	int size = 0;
+
+	for (int i = 0; i < n; i++)
+	{
+		const uint32 tuple = aggregator->unseen[i];
+
+		for (uint64 next = heads[deposit->batch->ids[factor->place][tuple]];
+			 next != 0; next = lists[AJ_LIST_NEXT].values[next - 1])
+		{
+			aggregator->targets[size] = deposit->groups[tuple];
+			aggregator->rows[size++] = (uint32) next - 1;
+			if (size < aggregator->tables.batch_size)
+				continue;
+			CHECK_FOR_INTERRUPTS();
+			add_distinct(deposit, number, aggregator->targets, values, size);
+			size = 0;
+		}
+	}
+	if (size > 0)
+		add_distinct(deposit, number, aggregator->targets, values, size);
+}
+
+static void
+add_partial_results(const AjDeposit *deposit, const AjFactor *factor)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	AjMemo *memo = factor->memo;
+	const AjUpdate update = {deposit->batch->size, deposit->groups,
+							 deposit->batch->ids[factor->place],
+							 weigh(deposit, factor, aggregator->other_weights),
+							 context_of(deposit)};
+	int nunseen = 0;
+
+	if (memo->has_lists)
+		nunseen =
+			aj_memo_pass_on(memo, update.rows, update.context,
+							deposit->memo ? deposit->memo->generation :
+											aggregator->groups->generation,
+							update.groups, update.size, aggregator->unseen);
+	for (int a = 0; a < memo->nfunctions; a++)
+	{
+		AjFunction *function = &aggregator->functions[a];
+
+		if (memo->states[a] == AJ_NONE)
+			continue;
+		if (aggregator->aggregates[a].pairs)
+			add_lists(deposit, factor, a, nunseen);
+		else
+			function->methods->combine(function, state_of(deposit, a), &update,
+									   aj_memo_state(memo, a));
+	}
+}
+
+/*
+ * aj_aggregator_add
+ *		Add tuples to these entries of a memo, or to their groups if that is NULL.
+ *
+ * The batch must not be empty, and no tuple may have a factor of zero.
+ */
+void
+aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
+				  const AjBatch *batch, const List *factors)
+{
+	AjDeposit deposit = {aggregator, batch, factors, memo,
+						 memo ? entries : aggregator->numbers};
+	AjSet folded = AJ_EMPTY_SET;
+	ListCell *cell;
+
+	MemoryContextReset(aggregator->values);
+	deposit.weights = weigh(&deposit, NULL, aggregator->weights);
+	if (memo)
+		aj_add_counts(aj_memo_counts(memo), entries, deposit.weights,
+					  batch->size);
+	else
+		find_groups(aggregator, batch);
+
+	foreach(cell, factors)
+	{
+		const AjFactor *factor = lfirst(cell);
+
+		folded = aj_set_union(folded, factor->inputs);
+		if (factor->memo && factor->memo->layout.ncolumns > 1)
+			add_partial_results(&deposit, factor);
+	}
+	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	{
+		if ((memo == NULL || memo->states[a] != AJ_NONE) &&
+			!aj_set_overlap(aggregator->plan->aggregates[a].inputs, folded))
+			add_arguments(&deposit, a);
+	}
+}

@@ -1,0 +1,291 @@
+/*-------------------------------------------------------------------------
+ *
+ * aggregator.c
+ *	  Set an aggregation up, and finish its groups.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "utils/lsyscache.h"
+
+#include "aggregate/aggregator.h"
+#include "compat.h"
+
+/* No executor node is there to ask for this. */
+static void
+check_execute(Oid function, ObjectType type)
+{
+	AclResult result = aj_function_acl(function);
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, type, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
+}
+
+static AjSource
+make_source(AjEvaluator *evaluator, Expr *expr, int batch_size)
+{
+	AjSource source = {.type = aj_expr_type(expr)};
+
+	if (!aj_evaluator_find_column(evaluator, expr, &source.ref))
+	{
+		source.expr = aj_expr_compile(evaluator, expr);
+		source.buffer =
+			(AjColumn){palloc(sizeof(Datum) * batch_size), palloc(batch_size)};
+	}
+	return source;
+}
+
+/* Makes a key of the layout's last column, which may get another for its codes. */
+static AjKeyColumn
+add_key(AjLayout *layout, Oid op, Oid collation)
+{
+	AjKeyColumn key = {.values = layout->ncolumns - 1};
+
+	check_execute(get_opcode(op), OBJECT_FUNCTION);
+	aj_key_type_by_operator(&key.type, op, collation, layout->types[key.values],
+							false);
+	fmgr_info(get_opcode(op), &key.equal);
+	key.codes = key.type.kind == AJ_VALUE_INT ?
+					key.values :
+					aj_layout_add(layout, AJ_WORD_TYPE);
+	return key;
+}
+
+/* The fixed column that holds a place of the scan list; it is added if need be. */
+static int
+fixed_column_for(AjAggregator *aggregator, AjLayout *fixed,
+				 const AjEvaluator *evaluator, const AjKeyColumn *keys,
+				 int place)
+{
+	const AjColumnRef ref = evaluator->refs[place];
+	Form_pg_attribute attribute = TupleDescAttr(
+		evaluator->node->ss_ScanTupleSlot->tts_tupleDescriptor, place);
+	const AjColumnType type = {attribute->attlen, attribute->attbyval};
+
+	for (int k = 0; k < aggregator->plan->ngroup_keys; k++)
+	{
+		const AjSource *source = &aggregator->sources[keys[k].values];
+
+		if (source->expr == NULL && source->ref.input == ref.input &&
+			source->ref.column == ref.column)
+			return keys[k].values;
+	}
+	aggregator->sources[fixed->ncolumns] = (AjSource){.ref = ref, .type = type};
+	return aj_layout_add(fixed, type);
+}
+
+static void
+init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
+			   const AjLayout *fixed, AjKeyColumn *keys)
+{
+	const AjPlanAggregate *plan = &aggregator->plan->aggregates[number];
+	const int nkeys = aggregator->plan->ngroup_keys;
+	AjAggregate *aggregate = &aggregator->aggregates[number];
+	AjTables *tables = &aggregator->tables;
+	AjLayout pair = {0};
+
+	check_execute(plan->function, OBJECT_AGGREGATE);
+	if (plan->arg)
+		aggregate->arg = make_source(evaluator, plan->arg, tables->batch_size);
+	if (plan->filter)
+		aggregate->filter = aj_selection_create(evaluator, plan->filter);
+	aj_function_init(&aggregator->functions[number], plan, aggregate->arg.type,
+					 tables->scratch);
+	if (plan->kind != AJ_AGGREGATE_COUNT_DISTINCT)
+		return;
+	for (int c = 0; c < fixed->ncolumns; c++)
+		aj_layout_add(&pair, fixed->types[c]);
+	aj_layout_add(&pair, aggregate->arg.type);
+	keys[nkeys] = add_key(&pair, plan->op, plan->collation);
+	aggregate->pairs =
+		aj_groups_create(tables, &pair, keys, nkeys + 1, NULL, 0);
+}
+
+static void
+allocate_work_space(AjAggregator *aggregator, int batch_size)
+{
+	AjTables *tables = &aggregator->tables;
+	const Size size = sizeof(uint32) * batch_size;
+
+	tables->sequence = palloc(size);
+	aj_fill_sequence(tables->sequence, 0, batch_size);
+	tables->ones = palloc(sizeof(uint64) * batch_size);
+	for (int i = 0; i < batch_size; i++)
+		tables->ones[i] = 1;
+	tables->firsts = palloc(size);
+	tables->ids = palloc(size);
+	aggregator->numbers = palloc(size);
+	aggregator->positions = palloc(size);
+	aggregator->rows = palloc(size);
+	aggregator->targets = palloc(size);
+	aggregator->unseen = palloc(size);
+	aggregator->weights = palloc(sizeof(uint64) * batch_size);
+	aggregator->other_weights = palloc(sizeof(uint64) * batch_size);
+	aj_batch_init(&aggregator->selected, aggregator->plan->ninputs, batch_size,
+				  NULL);
+}
+
+/* "places" are those in the scan list that the output's columns are for. */
+AjAggregator *
+aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
+					 AjBudget *budget, int batch_size, const int *places,
+					 int nplaces)
+{
+	const int most_fixed = 2 * (plan->ngroup_keys + 1) + nplaces;
+	const int first_aggregate = aj_plan_column_count(plan);
+	AjAggregator *aggregator = palloc(sizeof(AjAggregator));
+	AjKeyColumn *keys = palloc(sizeof(AjKeyColumn) * (plan->ngroup_keys + 1));
+	AjLayout fixed = {0};
+
+	*aggregator = (AjAggregator){
+		.plan = plan,
+		.tables = {budget, batch_size, 0,
+				   AllocSetContextCreate(CurrentMemoryContext,
+										 "eddy aggregate functions",
+										 ALLOCSET_SMALL_SIZES)},
+		.functions = palloc(sizeof(AjFunction) * plan->naggregates),
+		.aggregates = palloc0(sizeof(AjAggregate) * plan->naggregates),
+		.sources = palloc0(sizeof(AjSource) * most_fixed),
+		.outputs = palloc(sizeof(int) * nplaces),
+		.values =
+			AllocSetContextCreate(CurrentMemoryContext, "eddy aggregate values",
+								  ALLOCSET_DEFAULT_SIZES),
+		.fixed = palloc(sizeof(AjValues) * most_fixed),
+	};
+	allocate_work_space(aggregator, batch_size);
+	for (int k = 0; k < plan->ngroup_keys; k++)
+	{
+		const AjPlanGroupKey *key = &plan->group_keys[k];
+		AjSource *source = &aggregator->sources[fixed.ncolumns];
+
+		*source = make_source(evaluator, key->expr, batch_size);
+		aj_layout_add(&fixed, source->type);
+		keys[k] = add_key(&fixed, key->op, key->collation);
+	}
+
+	/* The places ascend, so the fixed columns are complete before any function. */
+	for (int i = 0; i < nplaces; i++)
+		aggregator->outputs[i] =
+			places[i] < first_aggregate ?
+				fixed_column_for(aggregator, &fixed, evaluator, keys,
+								 places[i]) :
+				fixed.ncolumns + places[i] - first_aggregate;
+	for (int a = 0; a < plan->naggregates; a++)
+		init_aggregate(aggregator, a, evaluator, &fixed, keys);
+	aggregator->groups =
+		aj_groups_create(&aggregator->tables, &fixed, keys, plan->ngroup_keys,
+						 aggregator->functions, plan->naggregates);
+	return aggregator;
+}
+
+/* Each different pair of a group and a value counts once. */
+static void
+count_pairs(AjAggregator *aggregator, int number)
+{
+	AjGroups *pairs = aggregator->aggregates[number].pairs;
+	AjGroups *groups = aggregator->groups;
+	AjFunction *function = &aggregator->functions[number];
+	AjUpdate update = {0, aggregator->numbers, NULL, aggregator->tables.ones};
+	uint32 first;
+
+	while ((update.size = aj_groups_read(pairs, &first)) > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		aj_fill_sequence(aggregator->rows, first, update.size);
+		for (int c = 0; c < groups->nfixed; c++)
+			aggregator->fixed[c] =
+				(AjValues){pairs->layout.types[c], pairs->store.rows.columns[c],
+						   aggregator->rows};
+		aj_groups_find(groups, aggregator->fixed, update.size,
+					   aggregator->numbers);
+		function->methods->add(function, aj_groups_state(groups, number),
+							   &update, NULL);
+	}
+	aj_groups_reset(pairs);
+}
+
+static void
+begin_finishing(AjAggregator *aggregator)
+{
+	aggregator->finishing = true;
+	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	{
+		if (aggregator->aggregates[a].pairs)
+			count_pairs(aggregator, a);
+	}
+
+	/* Without GROUP BY, even no tuples at all make a group. */
+	if (!aggregator->plan->is_grouped)
+		aj_groups_find(aggregator->groups, aggregator->fixed, 1,
+					   aggregator->numbers);
+}
+
+static AjColumn
+finish_states(AjAggregator *aggregator, int number, uint32 first, int n)
+{
+	const AjFunction *function = &aggregator->functions[number];
+	const AjColumn *state = aj_groups_state(aggregator->groups, number);
+	MemoryContext caller = MemoryContextSwitchTo(aggregator->values);
+	AjColumn results = {palloc(sizeof(Datum) * n), palloc(n)};
+
+	for (int i = 0; i < n; i++)
+	{
+		NullableDatum result =
+			function->methods->finish(function, state, first + i);
+
+		CHECK_FOR_INTERRUPTS();
+		results.values[i] = result.value;
+		results.nulls[i] = result.isnull;
+	}
+	MemoryContextSwitchTo(caller);
+	return results;
+}
+
+/* Fills the empty output with groups, once all tuples are in; false at the end. */
+bool
+aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
+{
+	AjGroups *groups = aggregator->groups;
+	uint32 first;
+	int n;
+
+	if (!aggregator->finishing)
+		begin_finishing(aggregator);
+	MemoryContextReset(aggregator->values);
+	n = aj_groups_read(groups, &first);
+	if (n == 0)
+		return false;
+	aj_store_grow(output, n);
+	aj_fill_sequence(aggregator->rows, first, n);
+	for (int i = 0; i < output->layout->ncolumns; i++)
+	{
+		const int column = aggregator->outputs[i];
+		const bool is_fixed = column < groups->nfixed;
+		AjColumn values =
+			is_fixed ?
+				groups->store.rows.columns[column] :
+				finish_states(aggregator, column - groups->nfixed, first, n);
+
+		aj_store_fill(output, i, 0, &values,
+					  is_fixed ? aggregator->rows : aggregator->tables.sequence,
+					  n, false);
+	}
+	aggregator->ngroups += n;
+	return true;
+}
+
+/* Forgets all groups, and closes the files. */
+void
+aj_aggregator_reset(AjAggregator *aggregator)
+{
+	aj_groups_reset(aggregator->groups);
+	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	{
+		if (aggregator->aggregates[a].pairs)
+			aj_groups_reset(aggregator->aggregates[a].pairs);
+	}
+	aggregator->finishing = false;
+}

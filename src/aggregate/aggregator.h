@@ -1,0 +1,85 @@
+/*-------------------------------------------------------------------------
+ *
+ * aggregator.h
+ *	  Aggregate batches of tuples, parts of which may have been folded.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_AGGREGATE_AGGREGATOR_H
+#define AJ_AGGREGATE_AGGREGATOR_H
+
+#include "aggregate/memo.h"
+#include "operator/selection.h"
+
+/*
+ * A branch of the join that tuples stand for without having its rows.  In the place
+ * of one of its inputs, their ids are entries of a memo, or else numbers of rows.
+ */
+typedef struct AjFactor
+{
+	AjSet inputs;
+	int place;
+	AjMemo *memo;
+} AjFactor;
+
+/* A column that the aggregator reads from a batch, or computes for it. */
+typedef struct AjSource
+{
+	AjExpr *expr; /* NULL for a column of an input */
+	AjColumnRef ref;
+	AjColumnType type;
+	AjColumn buffer;
+} AjSource;
+
+typedef struct AjAggregate
+{
+	AjSource arg;
+	AjSelection *filter;
+
+	/* For count(DISTINCT): a group for each pair of a group and a value. */
+	AjGroups *pairs;
+} AjAggregate;
+
+typedef struct AjAggregator
+{
+	const AjPlan *plan;
+	AjTables tables;
+	AjFunction *functions;
+	AjAggregate *aggregates;
+	AjGroups *groups;
+	AjSource *sources; /* by fixed column; zeroed for those of codes */
+	bool finishing;
+	double ngroups; /* that have been finished */
+
+	/* By output column: a fixed column, or a function after those. */
+	int *outputs;
+
+	/* For the batch at hand. */
+	MemoryContext values;
+	AjValues *fixed; /* with room for a value and its code */
+	uint32 *numbers;
+
+	/* Work space. */
+	AjBatch selected;
+	uint64 *weights;
+	uint64 *other_weights;
+	uint32 *positions;
+	uint32 *rows;
+	uint32 *targets;
+	uint32 *unseen;
+} AjAggregator;
+
+/* aggregator.c */
+extern AjAggregator *aj_aggregator_create(const AjPlan *plan,
+										  AjEvaluator *evaluator,
+										  AjBudget *budget, int batch_size,
+										  const int *places, int nplaces);
+extern bool aj_aggregator_next(AjAggregator *aggregator, AjStore *output);
+extern void aj_aggregator_reset(AjAggregator *aggregator);
+
+/* accumulate.c */
+extern void aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo,
+							  const uint32 *entries, const AjBatch *batch,
+							  const List *factors);
+
+#endif

@@ -1,0 +1,99 @@
+/*-------------------------------------------------------------------------
+ *
+ * function.h
+ *	  Aggregate functions, as partial results that can be combined and scaled.
+ *
+ * A partial result is a few columns of a store, in one row.  Counts stop at
+ * AJ_TOO_MANY and overflows are only noted, since a partial result may come to be
+ * part of no final one.  Errors are raised when it is finished.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_AGGREGATE_FUNCTION_H
+#define AJ_AGGREGATE_FUNCTION_H
+
+#include "plan.h"
+#include "store/store.h"
+#include "store/value.h"
+
+#define AJ_TOO_MANY (UINT64CONST(1) << 63)
+
+/* Row groups[i] of a state is to take in row rows[i] of a source, weights[i] times. */
+typedef struct AjUpdate
+{
+	int size;
+	const uint32 *groups;
+	const uint32 *rows;
+	const uint64 *weights;
+	MemoryContext context; /* for what the state keeps by reference */
+} AjUpdate;
+
+typedef struct AjFunction AjFunction;
+
+typedef struct AjFunctionMethods
+{
+	/* The state: words that start at zero, then perhaps a value that starts null. */
+	int nwords;
+	bool has_value;
+
+	/* The source is a column of arguments without nulls, or else another state. */
+	void (*add)(AjFunction *function, AjColumn *state, const AjUpdate *update,
+				const Datum *args);
+	void (*combine)(AjFunction *function, AjColumn *state,
+					const AjUpdate *update, const AjColumn *other);
+
+	/* Allocates in the current context. */
+	NullableDatum (*finish)(const AjFunction *function, const AjColumn *state,
+							uint32 group);
+} AjFunctionMethods;
+
+struct AjFunction
+{
+	const AjFunctionMethods *methods;
+	const AjPlanAggregate *plan;
+	AjColumnType type; /* of the argument */
+	MemoryContext scratch;
+
+	/* For min and max: the outcome of a comparison that makes a value the best. */
+	int better;
+	FmgrInfo is_better; /* if that is 0 */
+};
+
+/* function.c */
+extern void aj_function_init(AjFunction *function, const AjPlanAggregate *plan,
+							 AjColumnType type, MemoryContext scratch);
+extern int aj_function_add_state(const AjFunction *function, AjLayout *layout);
+extern void aj_function_start(const AjFunction *function, AjStore *store,
+							  int column, uint32 first);
+extern void aj_state_set_value(AjColumn *column, uint32 row, Datum value,
+							   AjColumnType type, MemoryContext context);
+extern void aj_add_counts(Datum *counts, const uint32 *groups,
+						  const uint64 *weights, int n);
+extern int64 aj_finish_count(uint64 count);
+
+/* exact.c */
+extern const AjFunctionMethods aj_integer_sum;
+extern const AjFunctionMethods aj_numeric_sum;
+
+/* inexact.c */
+extern const AjFunctionMethods aj_float_sum;
+extern const AjFunctionMethods aj_float_average;
+
+#define AJ_NULL_RESULT ((NullableDatum){(Datum) 0, true})
+
+static inline uint64
+aj_count_add(uint64 a, uint64 b)
+{
+	return a > AJ_TOO_MANY - b ? AJ_TOO_MANY : a + b;
+}
+
+static inline uint64
+aj_count_multiply(uint64 a, uint64 b)
+{
+	uint64 product;
+
+	return __builtin_mul_overflow(a, b, &product) ? AJ_TOO_MANY :
+													Min(product, AJ_TOO_MANY);
+}
+
+#endif

@@ -1,0 +1,287 @@
+/*-------------------------------------------------------------------------
+ *
+ * groups.c
+ *	  A table of groups and their states, which overflows to disk.
+ *
+ * A full table is written to partitions and emptied, so one group may be there many
+ * times.  In the end each partition is read back and its states are combined, which may
+ * overflow in turn.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "aggregate/groups.h"
+
+#define AJ_MIN_GROUP_BITS 2
+#define AJ_MAX_GROUP_BITS 6
+
+/* Groups that so many divisions have not parted all have the same hash. */
+#define AJ_MAX_GROUP_LEVELS 12
+
+typedef struct AjWaitingGroups
+{
+	AjTape tape;
+	int level;
+} AjWaitingGroups;
+
+static void
+empty_table(AjGroups *groups)
+{
+	MemoryContextReset(groups->context);
+	aj_grouper_init(&groups->grouper, groups->context);
+	aj_store_init(&groups->store, &groups->layout, groups->context);
+	groups->generation++;
+	groups->next_row = 0;
+}
+
+AjGroups *
+aj_groups_create(AjTables *tables, const AjLayout *fixed,
+				 const AjKeyColumn *keys, int nkeys, AjFunction *functions,
+				 int nfunctions)
+{
+	AjGroups *groups = palloc(sizeof(AjGroups));
+
+	*groups = (AjGroups){
+		.tables = tables,
+		.nfixed = fixed->ncolumns,
+		.nkeys = nkeys,
+		.keys = memcpy(palloc(sizeof(AjKeyColumn) * nkeys), keys,
+					   sizeof(AjKeyColumn) * nkeys),
+		.nfunctions = nfunctions,
+		.functions = functions,
+		.states = palloc(sizeof(int) * nfunctions),
+		.context = AllocSetContextCreate(CurrentMemoryContext, "eddy groups",
+										 ALLOCSET_SMALL_SIZES),
+		.parts = palloc(sizeof(AjKeyPart) * nkeys),
+	};
+	for (int c = 0; c < fixed->ncolumns; c++)
+		aj_layout_add(&groups->layout, fixed->types[c]);
+	for (int f = 0; f < nfunctions; f++)
+		groups->states[f] =
+			aj_function_add_state(&functions[f], &groups->layout);
+	tables->ntables += nkeys > 0;
+	empty_table(groups);
+	return groups;
+}
+
+static AjKeys
+keys_of(AjGroups *groups, const AjValues *fixed, int n)
+{
+	for (int k = 0; k < groups->nkeys; k++)
+	{
+		AjKeyColumn *key = &groups->keys[k];
+
+		groups->parts[k] = (AjKeyPart){
+			&key->type, fixed[key->codes].column.values,
+			&fixed[key->values].column, fixed[key->values].ids, &key->equal};
+	}
+	return (AjKeys){n, groups->nkeys, groups->parts, groups->tables->scratch};
+}
+
+/* All columns of some rows.  The caller frees the result. */
+static AjValues *
+columns_of(const AjStore *store, const uint32 *ids)
+{
+	AjValues *columns = palloc(sizeof(AjValues) * store->layout->ncolumns);
+
+	for (int c = 0; c < store->layout->ncolumns; c++)
+		columns[c] =
+			(AjValues){store->layout->types[c], store->rows.columns[c], ids};
+	return columns;
+}
+
+/* The buffers of the files take at most half of what is set aside for a table. */
+static int
+partition_bits(const AjTables *tables)
+{
+	double most = AJ_AGGREGATE_SHARE * tables->budget->limit / 2 / BLCKSZ;
+	int bits = AJ_MIN_GROUP_BITS;
+
+	while (bits < AJ_MAX_GROUP_BITS && (2 << bits) <= most)
+		bits++;
+	return bits;
+}
+
+static void
+write_table(AjGroups *groups)
+{
+	AjTables *tables = groups->tables;
+	const int bits = partition_bits(tables);
+	AjValues *columns = columns_of(&groups->store, tables->ids);
+	int ends[1 << AJ_MAX_GROUP_BITS];
+
+	if (tables->deck == NULL)
+		tables->deck = aj_tape_deck_create(tables->budget, tables->batch_size);
+	if (groups->partitions == NULL)
+		groups->partitions = palloc0(sizeof(AjTape) << bits);
+	for (uint32 first = 0; first < groups->store.nrows;
+		 first += tables->batch_size)
+	{
+		AjKeys keys =
+			keys_of(groups, columns,
+					(int) Min(groups->store.nrows - first, tables->batch_size));
+		int start = 0;
+
+		aj_fill_sequence(tables->ids, first, keys.size);
+		aj_tape_deal(tables->deck, &keys, groups->level, bits, ends);
+		for (int p = 0; p < 1 << bits; start = ends[p++])
+			aj_tape_write(tables->deck, &groups->partitions[p], 0, columns,
+						  groups->layout.ncolumns, tables->deck->order + start,
+						  ends[p] - start);
+	}
+	pfree(columns);
+	empty_table(groups);
+	tables->spills++;
+}
+
+/* The table's arrays double together, when the groups pass a power of two. */
+static void
+make_room(AjGroups *groups, int n)
+{
+	const AjTables *tables = groups->tables;
+	const AjStore *store = &groups->store;
+	double bytes;
+
+	if (store->nrows < 2 || groups->level == AJ_MAX_GROUP_LEVELS)
+		return;
+	bytes = (double) MemoryContextMemAllocated(groups->context, false);
+	if (aj_budget_evicts(
+			tables->budget, tables->ntables, bytes,
+			store->nrows + n + AJ_KEY_TABLE_SLACK > store->capacity ? bytes :
+																	  0))
+		write_table(groups);
+}
+
+/*
+ * aj_groups_find
+ *		Give the group of each of n tuples, adding those that are new.
+ *
+ * A key's values and codes must have the same ids.  Numbers that were given earlier
+ * are void if the generation has changed.
+ */
+void
+aj_groups_find(AjGroups *groups, const AjValues *fixed, int n, uint32 *numbers)
+{
+	AjTables *tables = groups->tables;
+	AjKeys keys;
+	uint32 first;
+	int nnew;
+
+	make_room(groups, n);
+	keys = keys_of(groups, fixed, n);
+	nnew = aj_grouper_insert(&groups->grouper, &keys, numbers, tables->firsts);
+	if (nnew == 0)
+		return;
+	first = aj_store_grow(&groups->store, nnew);
+	for (int c = 0; c < groups->nfixed; c++)
+	{
+		aj_gather_ids(tables->ids, fixed[c].ids, tables->firsts, nnew);
+		aj_store_fill(&groups->store, c, first, &fixed[c].column, tables->ids,
+					  nnew, true);
+	}
+	for (int f = 0; f < groups->nfunctions; f++)
+		aj_function_start(&groups->functions[f], &groups->store,
+						  groups->states[f], first);
+}
+
+static void
+combine_rows(AjGroups *groups, const AjStore *rows, uint32 *numbers)
+{
+	const AjTables *tables = groups->tables;
+	AjValues *columns = columns_of(rows, tables->sequence);
+	AjUpdate update = {(int) rows->nrows, numbers, tables->sequence,
+					   tables->ones, groups->context};
+
+	aj_groups_find(groups, columns, update.size, numbers);
+	for (int f = 0; f < groups->nfunctions; f++)
+		groups->functions[f].methods->combine(
+			&groups->functions[f], aj_groups_state(groups, f), &update,
+			&rows->rows.columns[groups->states[f]]);
+	pfree(columns);
+}
+
+/* Fills the empty table from the partition that was written last. */
+static void
+load_partition(AjGroups *groups)
+{
+	AjTables *tables = groups->tables;
+	AjWaitingGroups *partition = llast(groups->waiting);
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "eddy spilled groups", ALLOCSET_SMALL_SIZES);
+	uint32 *numbers =
+		MemoryContextAlloc(context, sizeof(uint32) * tables->batch_size);
+	AjStore rows;
+
+	aj_store_init(&rows, &groups->layout, context);
+	groups->level = partition->level + 1;
+	aj_tape_rewind(&partition->tape);
+	while (aj_tape_read(tables->deck, &partition->tape, &rows))
+		combine_rows(groups, &rows, numbers);
+	aj_tape_close(tables->deck, &partition->tape);
+	MemoryContextDelete(context);
+	groups->waiting = list_delete_last(groups->waiting);
+	pfree(partition);
+}
+
+static void
+end_partitions(AjGroups *groups)
+{
+	for (int p = 0; p < 1 << partition_bits(groups->tables); p++)
+	{
+		AjWaitingGroups *partition = palloc(sizeof(AjWaitingGroups));
+
+		*partition = (AjWaitingGroups){groups->partitions[p], groups->level};
+		groups->waiting = lappend(groups->waiting, partition);
+	}
+	pfree(groups->partitions);
+	groups->partitions = NULL;
+}
+
+/*
+ * aj_groups_read
+ *		Return how many finished groups come next in the store, from *first on.
+ *
+ * They last until the next call, which returns 0 at the end.  No tuple may be added
+ * after the first.
+ */
+int
+aj_groups_read(AjGroups *groups, uint32 *first)
+{
+	int n;
+
+	while (groups->partitions != NULL ||
+		   (groups->next_row == groups->store.nrows && groups->waiting != NIL))
+	{
+		if (groups->partitions != NULL)
+		{
+			write_table(groups);
+			end_partitions(groups);
+		}
+		empty_table(groups);
+		load_partition(groups);
+	}
+	aj_budget_measure(groups->tables->budget);
+	n = (int) Min(groups->store.nrows - groups->next_row,
+				  groups->tables->batch_size);
+	*first = groups->next_row;
+	groups->next_row += n;
+	return n;
+}
+
+/* Forgets all groups, and closes the files. */
+void
+aj_groups_reset(AjGroups *groups)
+{
+	ListCell *cell;
+
+	if (groups->partitions != NULL)
+		end_partitions(groups);
+	foreach(cell, groups->waiting)
+		aj_tape_close(groups->tables->deck,
+					  &((AjWaitingGroups *) lfirst(cell))->tape);
+	list_free_deep(groups->waiting);
+	groups->waiting = NIL;
+	groups->level = 0;
+	empty_table(groups);
+}

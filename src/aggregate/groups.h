@@ -1,0 +1,76 @@
+/*-------------------------------------------------------------------------
+ *
+ * groups.h
+ *	  A table of groups and their states, which overflows to disk.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_AGGREGATE_GROUPS_H
+#define AJ_AGGREGATE_GROUPS_H
+
+#include "aggregate/function.h"
+#include "store/grouper.h"
+#include "store/hashindex.h"
+#include "store/tape.h"
+
+/* What all tables of one aggregation share. */
+typedef struct AjTables
+{
+	AjBudget *budget;
+	int batch_size;
+	int ntables;
+	MemoryContext scratch;
+	AjTapeDeck *deck;
+	double spills;
+
+	/* Constants and work space, of the batch size. */
+	uint32 *sequence;
+	uint64 *ones;
+	uint32 *firsts;
+	uint32 *ids;
+} AjTables;
+
+/*
+ * A group's row has the fixed columns that its first tuple gave it, some of which
+ * are its keys, and then a state for each function.
+ */
+typedef struct AjGroups
+{
+	AjTables *tables;
+	AjLayout layout;
+	int nfixed;
+	int nkeys;
+	AjKeyColumn *keys;
+	int nfunctions;
+	AjFunction *functions;
+	int *states; /* the first column of each */
+
+	MemoryContext context;
+	AjGrouper grouper;
+	AjStore store;
+	uint64 generation; /* changes whenever the groups' numbers do */
+	uint32 next_row;   /* to be read */
+
+	/* The partitions that are being written, and those yet to be read. */
+	int level;
+	AjTape *partitions;
+	List *waiting;
+
+	AjKeyPart *parts; /* work space */
+} AjGroups;
+
+extern AjGroups *aj_groups_create(AjTables *tables, const AjLayout *fixed,
+								  const AjKeyColumn *keys, int nkeys,
+								  AjFunction *functions, int nfunctions);
+extern void aj_groups_find(AjGroups *groups, const AjValues *fixed, int n,
+						   uint32 *numbers);
+extern int aj_groups_read(AjGroups *groups, uint32 *first);
+extern void aj_groups_reset(AjGroups *groups);
+
+static inline AjColumn *
+aj_groups_state(const AjGroups *groups, int function)
+{
+	return &groups->store.rows.columns[groups->states[function]];
+}
+
+#endif

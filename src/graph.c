@@ -1,0 +1,128 @@
+/*-------------------------------------------------------------------------
+ *
+ * graph.c
+ *	  Answer questions about a plan's join graph.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "plan.h"
+
+/* The key's member on that input (AJ_NONE: spanning); it must have one. */
+const AjPlanMember *
+aj_plan_member(const AjPlan *plan, int key, int input)
+{
+	for (int i = 0; i < plan->keys[key].nmembers; i++)
+	{
+		if (plan->keys[key].members[i].input == input)
+			return &plan->keys[key].members[i];
+	}
+	elog(ERROR, "key %d has no member on input %d", key, input);
+}
+
+/* The inputs that a tuple over these may join next. */
+AjSet
+aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
+{
+	AjSet ready = aj_set_minus(aj_set_first(plan->ninputs), joined);
+	AjSet dependent = aj_set_minus(ready, plan->inner);
+
+	aj_set_foreach(input, dependent)
+	{
+		if (!aj_set_within(plan->inputs[input].after, joined))
+			aj_set_remove(&ready, input);
+	}
+	return ready;
+}
+
+/* The inputs whose columns it may take to probe this one, apart from by key. */
+AjSet
+aj_plan_inputs_to_probe(const AjPlan *plan, int input)
+{
+	AjSet inputs = plan->inputs[input].after;
+
+	for (int i = 0; i < plan->inputs[input].nloops; i++)
+		inputs = aj_set_union(inputs, plan->inputs[input].loops[i].after);
+	return inputs;
+}
+
+/* The keys with a spanning member over these inputs. */
+AjSet
+aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
+{
+	AjSet keys = AJ_EMPTY_SET;
+
+	aj_set_foreach(key, plan->spanning_keys)
+	{
+		if (aj_set_within(aj_plan_member(plan, key, AJ_NONE)->inputs, inputs))
+			aj_set_add(&keys, key);
+	}
+	return keys;
+}
+
+/* The keys with a member on any one of these inputs. */
+AjSet
+aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
+{
+	AjSet keys = AJ_EMPTY_SET;
+
+	aj_set_foreach(input, inputs) keys =
+		aj_set_union(keys, plan->inputs[input].keys);
+	return keys;
+}
+
+/* The keys whose values a tuple over these inputs knows. */
+AjSet
+aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
+{
+	return aj_set_union(aj_plan_own_keys(plan, inputs),
+						aj_plan_spanned_keys(plan, inputs));
+}
+
+/*
+ * aj_plan_branch
+ *		The fewest inputs, this one among them, that depend on a tuple over "joined"
+ *		and on all other inputs only through keys that the tuple knows.
+ *
+ * Returns none if there are no such, or if their rows decide the tuple's group.
+ */
+AjSet
+aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
+{
+	const AjSet barred = aj_set_union(joined, plan->group_inputs);
+	const AjSet open_keys = aj_set_minus(aj_set_first(plan->nkeys),
+										 aj_plan_known_keys(plan, joined));
+	AjSet branch = aj_set_of(input);
+
+	while (!aj_set_overlap(branch, barred))
+	{
+		const AjSet before = branch;
+
+		aj_set_foreach(key, open_keys)
+		{
+			if (aj_set_overlap(plan->keys[key].inputs, branch))
+				branch = aj_set_union(branch, plan->keys[key].inputs);
+		}
+		for (int i = 0; i < plan->nlinks; i++)
+		{
+			if (aj_set_overlap(plan->links[i], branch))
+				branch = aj_set_union(branch, plan->links[i]);
+		}
+		if (aj_set_equal(branch, before))
+			return branch;
+	}
+	return AJ_EMPTY_SET;
+}
+
+/* Is the branch one input, of whose match lists only the lengths matter? */
+bool
+aj_plan_only_counts(const AjPlan *plan, AjSet branch)
+{
+	for (int i = 0; i < plan->nlinks; i++)
+	{
+		if (aj_set_overlap(plan->links[i], branch))
+			return false;
+	}
+	return aj_set_count(branch) == 1;
+}

@@ -1,0 +1,283 @@
+/*-------------------------------------------------------------------------
+ *
+ * aggregate.c
+ *	  Let an eddy take over the aggregate above it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/prep.h"
+#include "optimizer/tlist.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "operator/selection.h"
+#include "planner/planner.h"
+#include "settings.h"
+#include "store/grouper.h"
+
+static const struct
+{
+	Oid function;
+	AjAggregateKind kind;
+	bool averages;
+} known_functions[] = {
+	{F_COUNT_, AJ_AGGREGATE_COUNT, false},
+	{F_COUNT_ANY, AJ_AGGREGATE_COUNT, false},
+	{F_SUM_INT2, AJ_AGGREGATE_INTEGER_SUM, false},
+	{F_SUM_INT4, AJ_AGGREGATE_INTEGER_SUM, false},
+	{F_SUM_INT8, AJ_AGGREGATE_INTEGER_SUM, false},
+	{F_AVG_INT2, AJ_AGGREGATE_INTEGER_SUM, true},
+	{F_AVG_INT4, AJ_AGGREGATE_INTEGER_SUM, true},
+	{F_AVG_INT8, AJ_AGGREGATE_INTEGER_SUM, true},
+	{F_SUM_NUMERIC, AJ_AGGREGATE_NUMERIC_SUM, false},
+	{F_AVG_NUMERIC, AJ_AGGREGATE_NUMERIC_SUM, true},
+	{F_SUM_FLOAT4, AJ_AGGREGATE_FLOAT_SUM, false},
+	{F_SUM_FLOAT8, AJ_AGGREGATE_FLOAT_SUM, false},
+	{F_AVG_FLOAT4, AJ_AGGREGATE_FLOAT_AVERAGE, true},
+	{F_AVG_FLOAT8, AJ_AGGREGATE_FLOAT_AVERAGE, true},
+};
+
+/* The built-in aggregates that have one are min, max, bool_and and bool_or. */
+static Oid
+sort_operator_of(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
+	Oid op;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", function);
+	op = ((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop;
+	ReleaseSysCache(tuple);
+	return function < FirstGenbkiObjectId ? op : InvalidOid;
+}
+
+static bool
+recognise_function(AjPlanAggregate *aggregate, const Aggref *call)
+{
+	if (call->aggorder != NIL)
+		return false;
+	aggregate->kind = AJ_AGGREGATE_EXTREME;
+	aggregate->op = sort_operator_of(call->aggfnoid);
+	if (OidIsValid(aggregate->op))
+		return call->aggdistinct == NIL;
+	if (call->aggdistinct != NIL)
+	{
+		const SortGroupClause *clause = linitial(call->aggdistinct);
+
+		aggregate->kind = AJ_AGGREGATE_COUNT_DISTINCT;
+		aggregate->op = clause->eqop;
+		return call->aggfnoid == F_COUNT_ANY && clause->hashable;
+	}
+	for (int i = 0; i < lengthof(known_functions); i++)
+	{
+		aggregate->kind = known_functions[i].kind;
+		aggregate->averages = known_functions[i].averages;
+		if (known_functions[i].function == call->aggfnoid)
+			return true;
+	}
+	return false;
+}
+
+/* May it be evaluated fewer times than stock would, and in another order? */
+static bool
+is_repeatable(void *expr)
+{
+	return !contain_volatile_functions(expr) && !contain_subplans(expr);
+}
+
+static const char *
+plan_aggregate(AjIsland *island, const Aggref *call)
+{
+	AjPlan *plan = island->plan;
+	AjPlanAggregate *aggregate = &plan->aggregates[plan->naggregates++];
+	List *exprs;
+
+	*aggregate = (AjPlanAggregate){
+		.function = call->aggfnoid,
+		.type = call->aggtype,
+		.collation = call->inputcollid,
+		.arg = call->args ? linitial_node(TargetEntry, call->args)->expr : NULL,
+		.filter = call->aggfilter,
+	};
+	exprs = list_make2(aggregate->arg, aggregate->filter);
+	if (!recognise_function(aggregate, call))
+		return "the eddy lacks one of its functions";
+	if (!is_repeatable(exprs))
+		return "an argument is volatile or has a subquery";
+	aggregate->inputs = aj_island_inputs_read(island, exprs);
+	aggregate->can_fail = aj_clause_can_fail((Expr *) exprs);
+	return NULL;
+}
+
+static const char *
+plan_group_keys(AjIsland *island)
+{
+	AjPlan *plan = island->plan;
+	List *clauses = aj_group_clause(island->root);
+	ListCell *cell;
+
+	/* Counting distinct values takes one more key, and nulls another. */
+	if (list_length(clauses) + 2 > AJ_MAX_GROUPER_PARTS)
+		return "it groups by too many columns";
+	plan->is_grouped = island->root->parse->groupClause != NIL;
+	plan->group_keys = palloc(sizeof(AjPlanGroupKey) * list_length(clauses));
+	foreach(cell, clauses)
+	{
+		SortGroupClause *clause = lfirst(cell);
+		Node *expr =
+			get_sortgroupclause_expr(clause, island->root->processed_tlist);
+
+		if (!clause->hashable || !is_repeatable(expr))
+			return "it groups by a value that cannot be hashed, is volatile or has a subquery";
+		plan->group_keys[plan->ngroup_keys++] =
+			(AjPlanGroupKey){(Expr *) expr, clause->eqop, exprCollation(expr)};
+		plan->group_inputs = aj_set_union(plan->group_inputs,
+										  aj_island_inputs_read(island, expr));
+	}
+	return NULL;
+}
+
+static void
+plan_links(AjIsland *island)
+{
+	AjPlan *plan = island->plan;
+
+	plan->links = palloc(sizeof(AjSet) * (plan->nconditions + plan->ninputs +
+										  plan->naggregates));
+	for (int c = 0; c < plan->nconditions; c++)
+		plan->links[plan->nlinks++] = plan->conditions[c].inputs;
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		if (plan->inputs[i].match_conditions != NIL)
+			plan->links[plan->nlinks++] = aj_set_with(
+				aj_island_inputs_read(island, plan->inputs[i].match_conditions),
+				i);
+	}
+	for (int a = 0; a < plan->naggregates; a++)
+		plan->links[plan->nlinks++] = plan->aggregates[a].inputs;
+}
+
+/* "results" has the expressions that are computed for each group. */
+static const char *
+plan_aggregation(AjIsland *island, List *results)
+{
+	AjPlan *plan = island->plan;
+	List *parts = pull_var_clause(
+		(Node *) results, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
+	const char *obstacle = plan_group_keys(island);
+	ListCell *cell;
+
+	if (island->root->parse->groupingSets != NIL)
+		return "it has grouping sets";
+	if (plan->first_rows)
+		return "only its first groups may be wanted";
+	plan->has_aggregation = true;
+	plan->aggregates = palloc(sizeof(AjPlanAggregate) * list_length(parts));
+	foreach(cell, parts)
+	{
+		Node *part = lfirst(cell);
+
+		if (obstacle != NULL || list_member(island->calls, part))
+			continue;
+		if (IsA(part, GroupingFunc))
+			obstacle = "it calls GROUPING";
+		else if (!IsA(part, Aggref))
+			plan->group_inputs = aj_set_union(
+				plan->group_inputs, aj_island_inputs_read(island, part));
+		else
+		{
+			obstacle = plan_aggregate(island, (Aggref *) part);
+			island->calls = lappend(island->calls, part);
+		}
+	}
+	if (plan->ninputs == AJ_SET_SIZE ||
+		list_length(island->columns) + plan->naggregates >
+			MaxTupleAttributeNumber)
+		return "it has too many inputs or columns";
+	if (obstacle == NULL)
+		plan_links(island);
+	return obstacle;
+}
+
+/* Could a route from some input fold a branch? */
+static bool
+factorises(const AjPlan *plan)
+{
+	aj_set_foreach(driver, plan->inner)
+	{
+		for (int i = 0; i < plan->ninputs; i++)
+		{
+			if (i != driver &&
+				!aj_set_is_empty(aj_plan_branch(plan, aj_set_of(driver), i)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A join that factorises costs about its inputs, however large its output. */
+static Cost
+cost_of_join(const AjPlan *plan, const Path *join)
+{
+	Cost inputs = 0;
+
+	for (int i = 0; i < plan->ninputs; i++)
+		inputs += plan->inputs[i].scan_cost +
+				  plan->inputs[i].rows * (cpu_tuple_cost + cpu_operator_cost);
+	return inputs < join->total_cost && factorises(plan) ? inputs :
+														   join->total_cost;
+}
+
+/* Offers an eddy that aggregates, if one runs the whole join beneath. */
+void
+aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
+				   List *having)
+{
+	const CustomPath *join = aj_find_eddy_path(input);
+	const Path *stock = linitial(grouped->pathlist);
+	const char *obstacle;
+	AjIsland *island;
+	CustomPath *eddy;
+
+	if (join == NULL)
+		return;
+	island = memcpy(palloc(sizeof(AjIsland)), linitial(join->custom_private),
+					sizeof(AjIsland));
+	island->plan = memcpy(palloc(sizeof(AjPlan)), island->plan, sizeof(AjPlan));
+	island->having = having;
+	obstacle = plan_aggregation(
+		island, list_concat_copy(grouped->reltarget->exprs, having));
+	if (obstacle != NULL)
+	{
+		ereport(
+			DEBUG1,
+			(errmsg_internal(
+				"adaptive_join leaves the aggregate over %s to PostgreSQL: %s",
+				aj_rel_names(root, input->relids), obstacle)));
+		return;
+	}
+
+	eddy = memcpy(palloc(sizeof(CustomPath)), join, sizeof(CustomPath));
+	eddy->custom_private = list_make1(island);
+	eddy->path.parent = grouped;
+	eddy->path.pathtarget = grouped->reltarget;
+	eddy->path.parallel_safe &= grouped->consider_parallel;
+	eddy->path.rows = stock->rows;
+	eddy->path.startup_cost = cost_of_join(island->plan, &join->path);
+	eddy->path.total_cost =
+		eddy->path.startup_cost + AJ_COST_SHARE * stock->rows * cpu_tuple_cost;
+	if (aj_enabled == AJ_ENABLED_FORCE)
+		grouped->pathlist = NIL;
+	grouped->pathlist = lcons(eddy, grouped->pathlist);
+	list_sort(grouped->pathlist, aj_compare_path_costs);
+}
