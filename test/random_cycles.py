@@ -4,7 +4,7 @@ import itertools
 
 from random_conditions import Input, equal_columns
 from random_dense_tables import KEYS
-from random_joins import LARGEST_PART, Join
+from random_joins import LARGEST_PART, STYLES, Join
 
 # Each word is an input, and each letter a vertex that one of its keys must equal.
 TRIANGLE = "xy yz zx"
@@ -27,6 +27,9 @@ LARGEST_TREE = 4 * LARGEST_PART
 
 class Cycle(Join):
     """A pattern, with `count` more inputs hanging from it."""
+
+    # The extra conditions of outer joins would leave few patterns with a match.
+    styles = ((",",),) * 20 + STYLES
 
     def _link(self, count):
         words = self.rng.choice(PATTERNS).split()
@@ -67,5 +70,5 @@ class Cycle(Join):
                                    for edge in self._attach(source, self._tested))
             self.where.append(f"{self.rng.choice(('', 'NOT '))}EXISTS (SELECT FROM "
                               f"{source.table.name} {source.alias} WHERE {matches})")
-        if self.scope.correlated or self.rng.random() < 0.5:
+        if self.scope.correlated or self.rng.random() < 0.3:
             super()._add_filters()

@@ -37,8 +37,8 @@ def make_dense_tables(rng, with_icu):
 
 def _key(rng, name, rows):
     return replace(make_column(rng, name, INTEGER, rows),
-                   distinct=rng.choice((3, 5, 8)) + rows // rng.choice((3, 6, 12)),
-                   distribution=rng.choice(("skew", "uniform")),
+                   distinct=3 + int(rows ** rng.choice((0.4, 0.55, 0.7))),
+                   distribution=rng.choice(("skew", "skew", "uniform")),
                    null_share=rng.choice((0, 0, 0.1)), awkward_share=rng.choice((0, 0, 0.05)))
 
 

@@ -72,6 +72,8 @@ class Join:
     `first` is the spanning tree's root. As a `target`, it is left out of the FROM list.
     """
 
+    styles = STYLES
+
     def __init__(self, scope, count, first=None, target=False, depth=0):
         self.scope, self.rng, self.depth = scope, scope.rng, depth
         self.inputs = [first or Input(scope.name("r"), scope.table())]
@@ -151,7 +153,7 @@ class Join:
 
     def _contract(self, edges):
         rng = self.rng
-        style = rng.choice(STYLES)
+        style = rng.choice(self.styles)
         # In the order of their making, the edges give a chain; in any other, a bushy tree.
         if rng.random() < 0.5:
             rng.shuffle(edges)
