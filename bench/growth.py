@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 from measure import read_plan, run
 
-SPOKES = 600
+SPOKES = 500
 FACTOR = 10
 RIMS = 5
 
