@@ -115,14 +115,87 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 	return AJ_EMPTY_SET;
 }
 
-/* Is the branch one input, of whose match lists only the lengths matter? */
+/*
+ * Do only the lengths of a tuple's match lists in the input matter, if they hold just
+ * the rows that satisfy these conditions?
+ */
 bool
-aj_plan_only_counts(const AjPlan *plan, AjSet branch)
+aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
 {
-	for (int i = 0; i < plan->nlinks; i++)
+	const AjSet open_keys = aj_set_minus(aj_set_first(plan->nkeys),
+										 aj_plan_known_keys(plan, joined));
+
+	aj_set_foreach(key, open_keys)
 	{
-		if (aj_set_overlap(plan->links[i], branch))
+		if (aj_set_has(plan->keys[key].inputs, input))
 			return false;
 	}
-	return aj_set_count(branch) == 1;
+	for (int i = 0; i < plan->nlinks; i++)
+	{
+		if (aj_set_has(plan->links[i], input) &&
+			!(i < plan->nconditions && aj_set_has(enforced, i)))
+			return false;
+	}
+	return !aj_set_has(plan->group_inputs, input);
+}
+
+/*
+ * The best way to search an input for a tuple over "joined": between two bounds on one
+ * value, or else by an OR, by bounds on two values, or by one bound.
+ */
+AjNarrowing
+aj_plan_narrowing(const AjPlanInput *input, AjSet joined)
+{
+	AjNarrowing best = {AJ_NONE, AJ_NONE};
+	int alternatives = AJ_NONE;
+
+	for (int i = 0; i < input->nsearches; i++)
+	{
+		const AjPlanSearch *search = &input->searches[i];
+
+		if (!aj_set_within(search->after, joined))
+			continue;
+		if (aj_search_is_or(search))
+		{
+			alternatives = alternatives == AJ_NONE ? i : alternatives;
+			continue;
+		}
+		for (int j = search->order; j < i; j++)
+		{
+			const AjPlanSearch *earlier = &input->searches[j];
+
+			if (earlier->order == search->order &&
+				earlier->terms->is_upper != search->terms->is_upper &&
+				aj_set_within(earlier->after, joined))
+				return (AjNarrowing){j, i};
+		}
+		if (best.first == AJ_NONE)
+			best.first = i;
+		else if (best.second == AJ_NONE)
+			best.second = i;
+	}
+	return alternatives != AJ_NONE ? (AjNarrowing){alternatives, AJ_NONE} :
+									 best;
+}
+
+/* The conditions, or match conditions, that the searches are made from. */
+AjSet
+aj_narrowing_clauses(const AjPlanInput *input, AjNarrowing narrowing)
+{
+	AjSet clauses = AJ_EMPTY_SET;
+
+	if (narrowing.first != AJ_NONE)
+		aj_set_add(&clauses, input->searches[narrowing.first].clause);
+	if (narrowing.second != AJ_NONE)
+		aj_set_add(&clauses, input->searches[narrowing.second].clause);
+	return clauses;
+}
+
+/* Those that all rows found satisfy.  An arm of an OR may ask for more than its equality. */
+AjSet
+aj_narrowing_enforced(const AjPlanInput *input, AjNarrowing narrowing)
+{
+	return aj_search_is_or(&input->searches[narrowing.first]) ?
+			   AJ_EMPTY_SET :
+			   aj_narrowing_clauses(input, narrowing);
 }

@@ -130,6 +130,27 @@ code_loop(AjCodec *codec, AjPlanLoop *loop)
 }
 
 static void
+code_term(AjCodec *codec, AjPlanTerm *term)
+{
+	CODE_EXPR(term->other);
+	CODE_EXPR(term->own);
+	CODE(term->op);
+	CODE(term->collation);
+	CODE(term->own_op);
+	CODE(term->family);
+	CODE(term->is_upper);
+}
+
+static void
+code_search(AjCodec *codec, AjPlanSearch *search)
+{
+	CODE(search->clause);
+	CODE(search->after);
+	CODE(search->order);
+	CODE_ARRAY(search->terms, search->nterms, code_term);
+}
+
+static void
 code_input(AjCodec *codec, AjPlanInput *input)
 {
 	String *name = codec->reading ? NULL : makeString(input->name);
@@ -152,6 +173,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->filter_keys);
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
 	CODE_ARRAY(input->loops, input->nloops, code_loop);
+	CODE_ARRAY(input->searches, input->nsearches, code_search);
 	CODE(input->has_tids);
 	CODE(input->rows);
 	CODE(input->tuples);

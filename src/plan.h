@@ -105,6 +105,40 @@ typedef struct AjPlanLoop
 	double cost;	/* for one tuple */
 } AjPlanLoop;
 
+/* "other op own", where only "own" reads the input that is searched. */
+typedef struct AjPlanTerm
+{
+	Expr *other;
+	Expr *own;
+	Oid op;
+	Oid collation;
+	Oid own_op; /* between two of own's values: "<" for an inequality, or else "=" */
+
+	/* For an inequality. */
+	Oid family;
+	bool is_upper; /* it holds for own's lesser values */
+} AjPlanTerm;
+
+/*
+ * A condition, or a dependent input's match condition, by which rows can be searched
+ * for: an inequality, or an OR with an equality in each arm.
+ */
+typedef struct AjPlanSearch
+{
+	int clause;
+	AjSet after;
+	int order; /* the first of the input's searches that sorts rows as this does */
+	int nterms;
+	AjPlanTerm *terms;
+} AjPlanSearch;
+
+/* Searches that are done together: an OR, or up to two inequalities. */
+typedef struct AjNarrowing
+{
+	int first; /* AJ_NONE if there is none */
+	int second;
+} AjNarrowing;
+
 typedef struct AjPlanInput
 {
 	char *name;
@@ -140,6 +174,8 @@ typedef struct AjPlanInput
 	AjPlanLookup *lookups;
 	int nloops;
 	AjPlanLoop *loops;
+	int nsearches;
+	AjPlanSearch *searches;
 	bool has_tids; /* every row that is scanned or looked up comes with one */
 
 	double rows;   /* after the filters */
@@ -234,7 +270,7 @@ typedef struct AjPlan
 	int naggregates;
 	AjPlanAggregate *aggregates;
 
-	/* The inputs of each thing that reads a tuple, other than keys and groups. */
+	/* The inputs of each thing that reads a tuple, other than keys and groups; conditions first. */
 	int nlinks;
 	AjSet *links;
 } AjPlan;
@@ -251,8 +287,20 @@ extern AjSet aj_plan_inputs_to_probe(const AjPlan *plan, int input);
 extern AjSet aj_plan_own_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
+extern AjNarrowing aj_plan_narrowing(const AjPlanInput *input, AjSet joined);
+extern AjSet aj_narrowing_clauses(const AjPlanInput *input,
+								  AjNarrowing narrowing);
+extern AjSet aj_narrowing_enforced(const AjPlanInput *input,
+								   AjNarrowing narrowing);
 extern AjSet aj_plan_branch(const AjPlan *plan, AjSet joined, int input);
-extern bool aj_plan_only_counts(const AjPlan *plan, AjSet branch);
+extern bool aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input,
+								AjSet enforced);
+
+static inline bool
+aj_search_is_or(const AjPlanSearch *search)
+{
+	return search->nterms > 1;
+}
 
 /* How many places the inputs have in the scan list. */
 static inline int

@@ -27,13 +27,8 @@ typedef struct AjDeposit
 static AjValues
 read_source(AjAggregator *aggregator, AjSource *source, const AjBatch *batch)
 {
-	if (source->expr == NULL)
-		return (AjValues){source->type, *aj_batch_column(batch, source->ref),
-						  batch->ids[source->ref.input]};
-	aj_expr_compute(source->expr, batch, aggregator->tables.sequence,
-					&source->buffer, aggregator->values);
-	return (AjValues){source->type, source->buffer,
-					  aggregator->tables.sequence};
+	return aj_source_read(source, batch, aggregator->tables.sequence,
+						  aggregator->values);
 }
 
 /* Puts the values' codes after them, unless they are their own. */

@@ -24,20 +24,6 @@ check_execute(Oid function, ObjectType type)
 	InvokeFunctionExecuteHook(function);
 }
 
-static AjSource
-make_source(AjEvaluator *evaluator, Expr *expr, int batch_size)
-{
-	AjSource source = {.type = aj_expr_type(expr)};
-
-	if (!aj_evaluator_find_column(evaluator, expr, &source.ref))
-	{
-		source.expr = aj_expr_compile(evaluator, expr);
-		source.buffer =
-			(AjColumn){palloc(sizeof(Datum) * batch_size), palloc(batch_size)};
-	}
-	return source;
-}
-
 /* Makes a key of the layout's last column, which may get another for its codes. */
 static AjKeyColumn
 add_key(AjLayout *layout, Oid op, Oid collation)
@@ -89,7 +75,8 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 
 	check_execute(plan->function, OBJECT_AGGREGATE);
 	if (plan->arg)
-		aggregate->arg = make_source(evaluator, plan->arg, tables->batch_size);
+		aggregate->arg =
+			aj_source_create(evaluator, plan->arg, tables->batch_size);
 	if (plan->filter)
 		aggregate->filter = aj_selection_create(evaluator, plan->filter);
 	aj_function_init(&aggregator->functions[number], plan, aggregate->arg.type,
@@ -161,7 +148,7 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 		const AjPlanGroupKey *key = &plan->group_keys[k];
 		AjSource *source = &aggregator->sources[fixed.ncolumns];
 
-		*source = make_source(evaluator, key->expr, batch_size);
+		*source = aj_source_create(evaluator, key->expr, batch_size);
 		aj_layout_add(&fixed, source->type);
 		keys[k] = add_key(&fixed, key->op, key->collation);
 	}

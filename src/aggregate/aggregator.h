@@ -22,15 +22,6 @@ typedef struct AjFactor
 	AjMemo *memo;
 } AjFactor;
 
-/* A column that the aggregator reads from a batch, or computes for it. */
-typedef struct AjSource
-{
-	AjExpr *expr; /* NULL for a column of an input */
-	AjColumnRef ref;
-	AjColumnType type;
-	AjColumn buffer;
-} AjSource;
-
 typedef struct AjAggregate
 {
 	AjSource arg;

@@ -61,6 +61,7 @@ typedef struct AjInput
 	AjExpr ***lookup_values; /* by lookup and qual */
 	AjSieve *lookup_sieve;
 	List *caches;
+	List *finders;
 	AjLoop *loops;
 	struct AjWalk *walk;
 	AjRetired retired;
@@ -102,13 +103,14 @@ typedef struct AjStep
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
 	AjCache *cache;
-	struct AjStep *walked; /* the expansion, if the lookup is a walk */
-	AjStair *stair;		   /* to probe */
-	int end;			   /* of the tree, to be stored at first, or AJ_NONE */
-	AjSet added;		   /* the inputs that an expansion brings */
-	AjSet carried;		   /* for an expansion: the inputs still of use */
-	AjSieve *conditions;   /* that become ready */
-	bool drops_old;		   /* the tuples now have all former streams */
+	struct AjStep *walked;	 /* the expansion, if the lookup is a walk */
+	struct AjStep *searched; /* the same expansion through a finder */
+	AjStair *stair;			 /* to probe */
+	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added;		 /* the inputs that an expansion brings */
+	AjSet carried;		 /* for an expansion: the inputs still of use */
+	AjSieve *conditions; /* that become ready */
+	bool drops_old;		 /* the tuples now have all former streams */
 	struct AjFolding *folding; /* instead of an expansion */
 } AjStep;
 
@@ -148,9 +150,18 @@ typedef struct AjFrame
 	int choice; /* under way, or AJ_NONE */
 	int forced; /* the input to be joined next whatever the policy, or AJ_NONE */
 	const struct AjFolding *folding; /* that waits for the frames above */
+
+	/* See rivals.c. */
+	int settled; /* the input whose lists are the shortest, or AJ_NONE */
+	bool dividing;
+	AjSet divided; /* the choices that have yet to get their tuples */
+	uint32 *picks; /* each tuple's choice */
+
 	AjExpansion expansion;
-	bool walking;	/* the expansion has no lists, and asks an index */
-	bool has_match; /* the tuple that it has reached */
+	AjFinder *finder;	/* that searches the lists, if any */
+	double list_length; /* on average */
+	bool walking;		/* the expansion has no lists, and asks an index */
+	bool has_match;		/* the tuple that it has reached */
 	AjCrossing crossing;
 	double matches; /* of the crossing so far */
 	double cost;
@@ -266,6 +277,17 @@ extern void aj_frame_step(AjEddy *eddy, AjFrame *frame);
 
 extern void aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step,
 							int input);
+
+extern void aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame,
+									 bool may_wait);
+
+/* rivals.c */
+extern bool aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches);
+extern void aj_rivals_next(AjEddy *eddy, AjFrame *frame);
+
+/* narrow.c */
+extern AjFinder *aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
+						   double matches);
 
 /* find.c */
 extern void aj_frame_look_up(AjEddy *eddy, AjFrame *frame,
@@ -383,6 +405,8 @@ extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
 								   AjSet shelf);
 extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
 							 const AjProbeModel *probe);
+extern AjStep *aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
+									AjNarrowing narrowing);
 extern int aj_route_choice_for(const AjStop *stop, int input);
 
 /* Takes the frame's choice back, in favour of the one for an input. */

@@ -179,10 +179,15 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 
 	if (stops_at_first)
 	{
-		work -= input->matcher->tested * AJ_COST_EXPR;
-		nmatched = aj_match_first(input->matcher, batch, input->index, groups,
-								  eddy->positions);
-		work += input->matcher->tested * AJ_COST_EXPR;
+		const double tested = input->matcher->tested;
+		AjFinder *finder = aj_narrow(eddy, frame, probe, matches);
+
+		nmatched = finder ? aj_match_first_found(input->matcher, batch, finder,
+												 groups, eddy->positions) :
+							aj_match_first(input->matcher, batch, input->index,
+										   groups, eddy->positions);
+		probe->enumerated += input->matcher->tested - tested;
+		work += (input->matcher->tested - tested) * AJ_COST_EXPR;
 	}
 	if (nmatched < given && input->probed == input->stem &&
 		is_unfinished(eddy, input))
@@ -213,14 +218,6 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		skip_expansion(eddy, frame, input);
 }
 
-static void
-begin_expansion(AjFrame *frame, int input)
-{
-	frame->choice = aj_route_choice_for(frame->stop, input);
-	frame->expansion = (AjExpansion){0, 0};
-	frame->has_match = false;
-}
-
 /* Leaves the frame's choice as it is if the input is not ready yet. */
 void
 aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
@@ -244,7 +241,9 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	{
 		aj_walk_begin(eddy, input, step, probe, &frame->batch);
 		frame->stop = step->next;
-		begin_expansion(frame, probe->input);
+		frame->choice = aj_route_choice_for(frame->stop, probe->input);
+		frame->expansion = (AjExpansion){0, 0};
+		frame->has_match = false;
 		frame->walking = true;
 	}
 	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
@@ -267,9 +266,9 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));
-	if (aj_set_has(frame->stop->fork.done, input->number))
+	if (aj_set_has(frame->stop->fork.done, input->number) ||
+		frame->batch.size == 0)
 		return;
-	begin_expansion(frame, input->number);
-	if (frame->batch.size > 0)
-		aj_fold(eddy, frame);
+	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	aj_frame_begin_expansion(eddy, frame, false);
 }

@@ -33,7 +33,7 @@
 
 /* The same branch has the same fold on every route. */
 static AjFold *
-find_fold(AjEddy *eddy, AjSet branch)
+find_fold(AjEddy *eddy, AjSet branch, bool only_counts)
 {
 	const AjPlan *plan = eddy->plan;
 	MemoryContext caller;
@@ -49,7 +49,7 @@ find_fold(AjEddy *eddy, AjSet branch)
 	fold = palloc0(sizeof(AjFold));
 	fold->factor = (AjFactor){branch, aj_set_next(&branch, -1), NULL};
 	fold->rest = AJ_FOLD_REST_TUPLES;
-	if (!aj_plan_only_counts(plan, branch))
+	if (!only_counts)
 		fold->factor.memo = aj_memo_create(&eddy->aggregator->tables,
 										   eddy->aggregator->functions,
 										   plan->naggregates, branch);
@@ -77,7 +77,8 @@ plan_folding(AjEddy *eddy, const AjStop *stop, int input, AjFolding *folding)
 	if (aj_set_is_empty(branch) || aj_set_count(keys) >= AJ_MAX_GROUPER_PARTS ||
 		(stop->scope && aj_set_equal(stop->scope->factor.inputs, branch)))
 		return;
-	folding->fold = find_fold(eddy, branch);
+	folding->fold = find_fold(
+		eddy, branch, aj_plan_only_counts(plan, done, input, AJ_EMPTY_SET));
 	folding->after = aj_route_folded(eddy, stop, folding->fold);
 	if (folding->fold->factor.memo == NULL)
 		return;
@@ -134,9 +135,9 @@ aj_folds_forget(AjEddy *eddy)
 
 /* The frame's tuples have their ids for the factor; drops those for which it is zero. */
 static void
-finish_folding(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
+finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
+			   AjStop *after)
 {
-	const AjFactor *factor = &folding->fold->factor;
 	const Datum *counts = factor->memo ? aj_memo_counts(factor->memo) : NULL;
 	const uint32 *ids = frame->batch.ids[factor->place];
 	const int given = frame->batch.size;
@@ -156,7 +157,7 @@ finish_folding(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 			frame->trail =
 				aj_trail_extend(frame->trail, eddy->policy.route.order[i]);
 	}
-	frame->stop = folding->after;
+	frame->stop = after;
 	frame->choice = AJ_NONE;
 	frame->folding = NULL;
 }
@@ -175,7 +176,7 @@ count_lists(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 		ids[i] = ids[i] == AJ_NO_GROUP ? unmatched :
 										 aj_group_size(input->index, ids[i]);
 	input->counts.lists_counted += frame->batch.size;
-	finish_folding(eddy, frame, folding);
+	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
 }
 
 /* Sends the tuples at some positions into the branch, for their new entries. */
@@ -265,7 +266,7 @@ aj_fold_resume(AjEddy *eddy, AjFrame *frame)
 			rest(fold);
 		fold->tuples = fold->entries = fold->work = 0;
 	}
-	finish_folding(eddy, frame, folding);
+	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
 }
 
 /* Gives up the innermost fold.  Its frame then has yet to look the branch up. */
@@ -405,5 +406,46 @@ aj_fold(AjEddy *eddy, AjFrame *frame)
 		consult_memo(eddy, frame, folding);
 	else
 		count_lists(eddy, frame, folding);
+	return true;
+}
+
+/* The same once the frame's finder has found a run of rows for each tuple. */
+bool
+aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
+{
+	AjInput *input =
+		&eddy->inputs[frame->stop->fork.choices[frame->choice].target];
+	const AjFinder *finder = frame->finder;
+	AjSet enforced = aj_narrowing_enforced(input->plan, finder->narrowing);
+	AjFolding *folding;
+	double matches = 0;
+
+	if (!can_fold(eddy) || input->plan->role != AJ_ROLE_INNER ||
+		input->marked_rows > 0 || !aj_range_can_count(finder) ||
+		!aj_plan_only_counts(eddy->plan, frame->stop->fork.done, input->number,
+							 enforced))
+		return false;
+
+	/* The conditions leave the input no branch, so this is not in use otherwise. */
+	folding = frame->stop->steps[frame->choice].folding;
+	if (folding->after == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		folding->after = aj_route_folded(
+			eddy, frame->stop, find_fold(eddy, aj_set_of(input->number), true));
+		MemoryContextSwitchTo(caller);
+	}
+	if (input->spill && folding->after->fork.nchoices > 0)
+		return false;
+	for (int i = 0; i < frame->batch.size; i++)
+		matches += frame->batch.ids[input->number][i] =
+			aj_range_count(finder, i);
+	aj_model_observe_skipped(&eddy->policy.model, enforced,
+							 frame->list_length * frame->batch.size, matches);
+	input->counts.lists_counted += frame->batch.size;
+	finish_folding(eddy, frame,
+				   &(AjFactor){aj_set_of(input->number), input->number},
+				   folding->after);
 	return true;
 }

@@ -41,6 +41,7 @@ typedef struct AjFolding
 } AjFolding;
 
 extern bool aj_fold(AjEddy *eddy, AjFrame *frame);
+extern bool aj_fold_ranges(AjEddy *eddy, AjFrame *frame);
 extern void aj_fold_resume(AjEddy *eddy, AjFrame *frame);
 extern void aj_fold_abandon(AjEddy *eddy);
 extern void aj_fold_deposit(AjEddy *eddy, AjFrame *frame);

@@ -17,6 +17,27 @@
 /* For each row: two slots, a group number, and a place in a list. */
 #define AJ_INDEX_BYTES 24
 
+/* For each row: in an ordered index, and in the hash index of one arm of an OR. */
+#define AJ_RANGE_BYTES 40
+#define AJ_ARM_BYTES 64
+
+/* About what a finder's index takes for each row. */
+double
+aj_memory_to_search(const AjInput *input)
+{
+	double most = 0;
+
+	for (int i = 0; i < input->plan->nsearches; i++)
+	{
+		const AjPlanSearch *search = &input->plan->searches[i];
+
+		most =
+			Max(most, aj_search_is_or(search) ? AJ_ARM_BYTES * search->nterms :
+												AJ_RANGE_BYTES);
+	}
+	return most;
+}
+
 /* What that many rows take, with an index on some keys. */
 double
 aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
@@ -27,6 +48,8 @@ aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 
 	if (rows + AJ_KEY_TABLE_SLACK > AJ_MAX_ROWS)
 		return get_float8_infinity();
+	if (aj_set_is_empty(keys) || input->spill)
+		row_bytes += aj_memory_to_search(input);
 	for (int c = 0; c < layout->ncolumns; c++)
 		row_bytes += layout->stored[c] ? sizeof(Datum) + sizeof(bool) : 0;
 	aj_set_foreach(key, keys)

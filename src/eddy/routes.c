@@ -399,3 +399,27 @@ aj_route_walk(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
 	}
 	return lookup->walked;
 }
+
+/* An expansion through a finder, which is the same whenever it is taken at this stop. */
+AjStep *
+aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
+					 AjNarrowing narrowing)
+{
+	const int target = stop->fork.choices[number].target;
+	const AjPlanInput *input = &eddy->plan->inputs[target];
+	AjStep *step = &stop->steps[number];
+
+	if (step->searched == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		step->searched = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, stop, aj_set_of(target),
+					   input->role == AJ_ROLE_INNER ?
+						   aj_narrowing_enforced(input, narrowing) :
+						   AJ_EMPTY_SET,
+					   step->searched);
+		MemoryContextSwitchTo(caller);
+	}
+	return step->searched;
+}

@@ -25,7 +25,9 @@ aj_frame_next(AjEddy *eddy)
 		aj_batch_init(&(*frame)->batch, aj_entry_place(eddy) + 1,
 					  eddy->batch_size, eddy->rows);
 	}
-	(*frame)->choice = (*frame)->forced = AJ_NONE;
+	(*frame)->choice = (*frame)->forced = (*frame)->settled = AJ_NONE;
+	(*frame)->dividing = false;
+	(*frame)->finder = NULL;
 	(*frame)->folding = NULL;
 	(*frame)->walking = false;
 	(*frame)->outdated = AJ_EMPTY_SET;
@@ -86,6 +88,32 @@ push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child, const AjStep *step,
 		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
 }
 
+static void
+search_lists(AjEddy *eddy, AjFrame *frame, const AjInput *input,
+			 AjCandidates *results)
+{
+	const AjNarrowing narrowing = frame->finder->narrowing;
+	const bool is_inner = input->plan->role == AJ_ROLE_INNER;
+	const int started = frame->expansion.tuple;
+	double pairs;
+	int passed;
+
+	results->size = aj_finder_expand(frame->finder, &frame->expansion,
+									 frame->batch.size, eddy->expansion_size,
+									 !is_inner, results->tuples, results->rows);
+	if (!is_inner)
+		return;
+
+	/* The rows of an OR are counted when they are tested. */
+	pairs = frame->list_length * (frame->expansion.tuple - started);
+	passed = aj_search_is_or(&input->plan->searches[narrowing.first]) ?
+				 0 :
+				 results->size;
+	aj_model_observe_skipped(&eddy->policy.model,
+							 aj_narrowing_clauses(input->plan, narrowing),
+							 Max(pairs - results->size, 0) + passed, passed);
+}
+
 /* The next results from the match lists that the frame's tuples have. */
 static void
 enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
@@ -95,16 +123,23 @@ enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	const int started = frame->expansion.tuple;
 	double cost;
 
-	results->size = aj_hash_index_expand(
-		input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
-		frame->batch.ids[input->number], frame->batch.size,
-		eddy->expansion_size, results->tuples, results->rows);
+	if (frame->finder)
+		search_lists(eddy, frame, input, results);
+	else
+		results->size = aj_hash_index_expand(
+			input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
+			frame->batch.ids[input->number], frame->batch.size,
+			eddy->expansion_size, results->tuples, results->rows);
+	choice->probe->enumerated += results->size;
 	if (input->plan->role != AJ_ROLE_LEFT)
 		return;
 
 	cost = results->size * list_length(input->plan->match_conditions) *
 		   AJ_COST_EXPR;
-	aj_match_test(input->matcher, &frame->batch, results, AJ_EMPTY_SET);
+	aj_match_test(input->matcher, &frame->batch, results,
+				  frame->finder ? aj_narrowing_enforced(
+									  input->plan, frame->finder->narrowing) :
+								  AJ_EMPTY_SET);
 	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,
 					&frame->has_match,
 					aj_store_null_row(&input->probed->store));
@@ -141,6 +176,9 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 			aj_walk_next(eddy, &eddy->inputs[choice->target], frame, &results);
 	else
 		enumerate(eddy, frame, choice, &results);
+	if (frame->finder)
+		step = aj_route_search_step(eddy, frame->stop, frame->choice,
+									frame->finder->narrowing);
 	others = aj_set_minus(step->carried, step->added);
 	aj_set_foreach(other, others)
 		aj_gather_ids(aj_batch_add_input(&child->batch, other),
@@ -151,6 +189,40 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 	aj_fork_observe(&frame->stop->fork, frame->choice, finished, results.size,
 					aj_eddy_lap(eddy, results.size * AJ_COST_MATCH));
 	push_matches(eddy, frame, child, step, finished, from->size - started);
+}
+
+static double
+total_length(const AjHashIndex *index, const uint32 *groups, int n)
+{
+	uint64 total = 0;
+
+	for (int i = 0; i < n; i++)
+		total += groups[i] == AJ_NO_GROUP ? 0 : aj_group_size(index, groups[i]);
+	return (double) total;
+}
+
+/*
+ * Begins the expansion that the frame has chosen, unless there is a way round it.
+ * "may_wait": the lists will still be there after other steps.
+ */
+void
+aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
+{
+	const AjChoice *choice = &frame->stop->fork.choices[frame->choice];
+	double matches;
+
+	if (aj_fold(eddy, frame))
+		return;
+	matches = total_length(eddy->inputs[choice->target].index,
+						   frame->batch.ids[choice->target], frame->batch.size);
+	if (may_wait && aj_rivals_divide(eddy, frame, matches))
+		return;
+	frame->expansion = (AjExpansion){0, 0};
+	frame->has_match = false;
+	frame->list_length = matches / frame->batch.size;
+	frame->finder = aj_narrow(eddy, frame, choice->probe, matches);
+	if (frame->finder && aj_fold_ranges(eddy, frame))
+		frame->finder = NULL;
 }
 
 static void
@@ -218,9 +290,12 @@ meet_streams_first(const AjEddy *eddy, AjFrame *frame)
 static int
 choose(AjEddy *eddy, AjFrame *frame)
 {
-	const int forced = frame->forced;
+	int forced = frame->forced;
 
 	frame->forced = AJ_NONE;
+	if (forced == AJ_NONE && frame->settled != AJ_NONE &&
+		aj_set_has(aj_route_remaining(eddy, frame->stop), frame->settled))
+		forced = frame->settled;
 	return forced != AJ_NONE ?
 			   aj_route_choice_for(frame->stop, forced) :
 			   aj_policy_choose(&eddy->policy, &frame->stop->fork,
@@ -240,6 +315,11 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 		aj_fold_resume(eddy, frame);
 		return;
 	}
+	if (frame->dividing)
+	{
+		aj_rivals_next(eddy, frame);
+		return;
+	}
 	if (fresh)
 		frame->choice = choose(eddy, frame);
 	if (unlikely(eddy->spiller != NULL))
@@ -249,17 +329,10 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 
 	if (choice->kind == AJ_CHOICE_LOOKUP)
 		aj_frame_look_up(eddy, frame, choice, step);
+	else if (choice->kind == AJ_CHOICE_EXPAND && fresh)
+		aj_frame_begin_expansion(eddy, frame, true);
 	else if (choice->kind == AJ_CHOICE_EXPAND)
-	{
-		if (fresh)
-		{
-			if (aj_fold(eddy, frame))
-				return;
-			frame->expansion = (AjExpansion){0, 0};
-			frame->has_match = false;
-		}
 		expand(eddy, frame, choice, step);
-	}
 	else
 	{
 		if (fresh)

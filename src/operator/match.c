@@ -90,12 +90,13 @@ aj_match_test(AjMatcher *matcher, const AjBatch *batch,
 }
 
 static void
-test_for_first(AjMatcher *matcher, const AjBatch *batch, uint32 *found)
+test_for_first(AjMatcher *matcher, const AjBatch *batch, AjSet known_true,
+			   uint32 *found)
 {
 	AjCandidates *candidates = &matcher->spare;
 
 	CHECK_FOR_INTERRUPTS();
-	aj_match_test(matcher, batch, candidates, AJ_EMPTY_SET);
+	aj_match_test(matcher, batch, candidates, known_true);
 	for (int i = candidates->size; i-- > 0;)
 		found[candidates->tuples[i]] = candidates->rows[i];
 	candidates->size = 0;
@@ -116,7 +117,7 @@ try_round(AjMatcher *matcher, const AjBatch *batch, const AjHashIndex *index,
 		uint32 end = Min(aj_group_size(index, group), first + width);
 
 		if (candidates->size + (int) (end - first) > matcher->batch.capacity)
-			test_for_first(matcher, batch, found);
+			test_for_first(matcher, batch, AJ_EMPTY_SET, found);
 		for (uint32 n = first; n < end; n++)
 		{
 			candidates->tuples[candidates->size] = tuple;
@@ -124,7 +125,20 @@ try_round(AjMatcher *matcher, const AjBatch *batch, const AjHashIndex *index,
 				aj_group_entry(index, group, n);
 		}
 	}
-	test_for_first(matcher, batch, found);
+	test_for_first(matcher, batch, AJ_EMPTY_SET, found);
+}
+
+static int
+list_matched(const uint32 *rows, int n, uint32 *matched)
+{
+	int nmatched = 0;
+
+	for (int i = 0; i < n; i++)
+	{
+		matched[nmatched] = i;
+		nmatched += rows[i] != AJ_NO_GROUP;
+	}
+	return nmatched;
 }
 
 /*
@@ -140,7 +154,6 @@ aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 {
 	const bool has_conditions = matcher->plan->match_conditions != NIL;
 	int nopen = 0;
-	int nmatched = 0;
 
 	prepare(matcher);
 	for (int i = 0; i < batch->size; i++)
@@ -170,12 +183,48 @@ aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 		}
 		nopen = still_open;
 	}
-	for (int i = 0; i < batch->size; i++)
+	return list_matched(groups, batch->size, matched);
+}
+
+/* The same for the rows of a finder that has begun to search for these tuples. */
+int
+aj_match_first_found(AjMatcher *matcher, const AjBatch *batch, AjFinder *finder,
+					 uint32 *groups, uint32 *matched)
+{
+	const AjSet enforced =
+		aj_narrowing_enforced(matcher->plan, finder->narrowing);
+	AjCandidates *candidates = &matcher->spare;
+	int nopen = batch->size;
+
+	prepare(matcher);
+	aj_fill_sequence(matcher->open, 0, nopen);
+	memset(groups, 0xFF, sizeof(uint32) * nopen);
+	for (int width = 1; nopen > 0;
+		 width = Min(2 * width, matcher->batch.capacity))
 	{
-		matched[nmatched] = i;
-		nmatched += groups[i] != AJ_NO_GROUP;
+		int nunfinished = 0;
+
+		candidates->size = 0;
+		for (int i = 0; i < nopen; i++)
+		{
+			const uint32 tuple = matcher->open[i];
+			int n;
+
+			if (groups[tuple] != AJ_NO_GROUP)
+				continue;
+			if (candidates->size + width > matcher->batch.capacity)
+				test_for_first(matcher, batch, enforced, groups);
+			n = finder->methods->take(finder, (int) tuple, width,
+									  candidates->rows + candidates->size);
+			matcher->open[nunfinished] = tuple;
+			nunfinished += n == width;
+			while (n-- > 0)
+				candidates->tuples[candidates->size++] = tuple;
+		}
+		test_for_first(matcher, batch, enforced, groups);
+		nopen = nunfinished;
 	}
-	return nmatched;
+	return list_matched(groups, batch->size, matched);
 }
 
 /*

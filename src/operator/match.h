@@ -10,6 +10,7 @@
 #ifndef AJ_OPERATOR_MATCH_H
 #define AJ_OPERATOR_MATCH_H
 
+#include "operator/finder.h"
 #include "operator/selection.h"
 #include "store/hashindex.h"
 
@@ -44,6 +45,9 @@ extern void aj_match_test(AjMatcher *matcher, const AjBatch *batch,
 extern int aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 						  const AjHashIndex *index, uint32 *groups,
 						  uint32 *matched);
+extern int aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
+								AjFinder *finder, uint32 *groups,
+								uint32 *matched);
 extern void aj_match_settle(AjMatcher *matcher, AjCandidates *matches,
 							int first, int end, bool *has_match,
 							uint32 null_row);

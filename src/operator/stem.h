@@ -17,6 +17,7 @@ typedef struct AjStem
 	MemoryContext context; /* holds everything below */
 	AjStore store;
 	List *indexes;
+	List *finder_indexes;
 	AjKeyFilter **filters; /* by key */
 
 	/*

@@ -310,6 +310,8 @@ aj_island_describe(AjIsland *island)
 		obstacle = describe_input(island, i);
 	if (obstacle != NULL)
 		return obstacle;
+	for (int i = 0; i < plan->ninputs; i++)
+		aj_plan_searches(island, i);
 	if (plan->has_rechecks)
 		add_recheck_children(island);
 	aj_plan_order(island);

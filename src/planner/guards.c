@@ -87,6 +87,15 @@ unguarded_relids(PlannerInfo *root, const RestrictInfo *rinfo)
 	return search.relids;
 }
 
+bool
+aj_needs_guard(PlannerInfo *root, Node *expr)
+{
+	AjGuardSearch search = {root, NULL};
+
+	find_unguarded(expr, &search);
+	return search.relids != NULL;
+}
+
 /*
  * Does stock evaluate one of this step's clauses on only some of a leaf's rows?
  */

@@ -98,6 +98,9 @@ extern bool aj_is_loop_path(const Path *path);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 extern void aj_finish_loop(AjPlanLoop *loop, NestLoop *plan);
 
+/* terms.c */
+extern void aj_plan_searches(AjIsland *island, int number);
+
 /* order.c */
 extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
 extern const char *aj_island_keep_order(AjIsland *island);
@@ -119,6 +122,7 @@ extern const CustomPath *aj_find_eddy_path(const RelOptInfo *rel);
 extern Path *aj_create_eddy_path(AjIsland *island);
 
 /* guards.c */
+extern bool aj_needs_guard(PlannerInfo *root, Node *expr);
 extern bool aj_island_relies_on_order(const AjIsland *island);
 
 /* exposure.c */

@@ -29,6 +29,7 @@
 #define AJ_COST_HASH_ROW 8.0   /* a probe by one key */
 #define AJ_COST_HASH_PART 10.0 /* each further key */
 #define AJ_COST_MATCH 4.0
+#define AJ_COST_FIND 100.0 /* searching one list */
 #define AJ_COST_MEMO_PROBE 15.0
 #define AJ_COST_MEMO_ENTRY 40.0
 #define AJ_COST_INDEX_OPEN 5000.0

@@ -120,17 +120,6 @@ choice_for(const AjFork *fork, int input)
 	return AJ_NONE;
 }
 
-/* Does a lookup leave the tuples where they are, neither expanded nor deferred? */
-static bool
-is_light(const AjModel *model, const AjProbeModel *probe)
-{
-	const AjInputModel *input = &model->inputs[probe->input];
-
-	return !probe->walks && !input->spilled &&
-		   (aj_model_can_look_up(model, probe) ||
-			aj_model_spilling_cost(model, probe, 0) == 0);
-}
-
 /*
  * The route's next input.  Before its lists are expanded, later lookups are
  * brought forward if they have all their keys and would not get fewer tuples
@@ -158,7 +147,7 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 		if (input == next)
 			break;
 		if (choice->probe == route->probes[input] && !choice->needless &&
-			is_light(&policy->model, choice->probe) &&
+			aj_probe_is_light(&policy->model, choice->probe) &&
 			route->tuples[input] * 2 >= route->tuples[next])
 			return number;
 	}
@@ -190,7 +179,7 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 
 		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP &&
 			!aj_set_is_empty(choice->probe->keys) &&
-			is_light(&policy->model, choice->probe) &&
+			aj_probe_is_light(&policy->model, choice->probe) &&
 			!aj_set_has(policy->model.idle, choice->target) &&
 			choice->probe->observed_at * AJ_STALE_AFTER <
 				policy->model.clock.total)

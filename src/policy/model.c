@@ -137,7 +137,12 @@ aj_model_forget_scan(AjModel *model, int number)
 	input->pages_read = input->read = input->kept = 0;
 	input->lookup_cost = input->reading_cost = 0;
 	foreach(cell, input->probes)
-		((AjProbeModel *) lfirst(cell))->hashed = false;
+	{
+		AjProbeModel *probe = lfirst(cell);
+
+		probe->hashed = probe->searched = false;
+		probe->enumerated = 0;
+	}
 }
 
 static bool
@@ -350,11 +355,30 @@ aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 
 	if (model->inputs[probe->input].plan->match_conditions == NIL)
 		return 0;
+	if (model->inputs[probe->input].plan->nsearches > 0)
+		prior = Min(prior, 2 * AJ_COST_FIND);
 	return (probe->matching.cost + AJ_PRIOR_TUPLES * prior) /
 		   (probe->matching.in + AJ_PRIOR_TUPLES);
 }
 
-/* What a nested loop saves each tuple by returning only rows that pass conditions. */
+/* What it costs to enumerate one row of a list, and to test it as a search would. */
+double
+aj_model_match_cost(const AjModel *model, int input, AjNarrowing narrowing)
+{
+	const AjPlanInput *plan = model->inputs[input].plan;
+	const AjPlanSearch *search = &plan->searches[narrowing.first];
+	const AjPlanTerm *term = search->terms;
+
+	return AJ_COST_MATCH + (!aj_search_is_or(search) && IsA(term->own, Var) &&
+									IsA(term->other, Var) ?
+								AJ_COST_KERNEL :
+								AJ_COST_EXPR);
+}
+
+/*
+ * What a nested loop saves each tuple by returning only rows that pass conditions,
+ * unless a SteM can be searched by those too.
+ */
 static double
 loop_saving(const AjModel *model, const AjProbeModel *probe)
 {
@@ -362,7 +386,10 @@ loop_saving(const AjModel *model, const AjProbeModel *probe)
 	const AjRate *rate;
 
 	if (probe->loop == AJ_NONE ||
-		aj_set_is_empty(plan->loops[probe->loop].enforced))
+		aj_set_within(
+			plan->loops[probe->loop].enforced,
+			aj_narrowing_clauses(
+				plan, aj_plan_narrowing(plan, plan->loops[probe->loop].after))))
 		return 0;
 	if (aj_role_is_dependent(plan->role))
 		return aj_model_matching_cost(model, probe);
@@ -406,7 +433,21 @@ aj_model_observe_fetch(AjModel *model, AjProbeModel *probe, double keys,
 	model->inputs[probe->input].lookup_cost += model->clock.total - since.total;
 }
 
-/* Pairs that a nested loop never returned count as having failed its condition. */
+/* Pairs that were never formed count as having failed the first of some conditions. */
+void
+aj_model_observe_skipped(AjModel *model, AjSet conditions, double pairs,
+						 double matches)
+{
+	aj_set_foreach(c, conditions)
+	{
+		AjRate *rate = &model->conditions[c];
+
+		aj_rate_add(rate, pairs, matches, pairs * rate->cost / rate->in,
+					AJ_JOIN_MEMORY);
+		pairs = matches;
+	}
+}
+
 void
 aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
 					  double matches, AjClock since)
@@ -421,14 +462,7 @@ aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
 		Max(input->lookup_cost - tuples * loop_saving(model, probe), 0);
 	if (aj_set_is_empty(enforced))
 		aj_model_observe_probe(model, probe, tuples, matches);
-	aj_set_foreach(c, enforced)
-	{
-		AjRate *rate = &model->conditions[c];
-
-		aj_rate_add(rate, pairs, matches, pairs * rate->cost / rate->in,
-					AJ_JOIN_MEMORY);
-		pairs = matches;
-	}
+	aj_model_observe_skipped(model, enforced, pairs, matches);
 }
 
 /* The rows that a scan of heap pages has yet to keep, and its cost. */
@@ -653,9 +687,12 @@ aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return probe->hashed ? 0 :
-						   input->build_cost + input->rows * AJ_INSERT_PROBES *
-												   aj_probe_row_cost(probe);
+	double row_cost = AJ_INSERT_PROBES * aj_probe_row_cost(probe);
+
+	/* The conditions of a nested loop would have to be searched by. */
+	if (probe->loop != AJ_NONE && input->plan->nsearches > 0)
+		row_cost += AJ_COST_SORT_ROW;
+	return probe->hashed ? 0 : input->build_cost + input->rows * row_cost;
 }
 
 /* What it adds to hashing, for that many tuples, if the input does not fit. */
@@ -705,4 +742,15 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
 		   (probe->walks ? tuples * (key_cost - loop_saving(model, probe)) :
 						   Min(misses, probe->lookup_keys) * key_cost);
+}
+
+/* Does a lookup leave the tuples where they are, neither expanded nor deferred? */
+bool
+aj_probe_is_light(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return !probe->walks && !input->spilled &&
+		   (aj_model_can_look_up(model, probe) ||
+			aj_model_spilling_cost(model, probe, 0) == 0);
 }

@@ -48,6 +48,8 @@ typedef struct AjProbeModel
 	double tuples;		/* under this driver */
 	bool hashed;		/* the input's complete SteM has this index */
 	bool distinct;		/* and no two of its rows share a key */
+	bool searched;		/* and it has been searched */
+	double enumerated;	/* rows of match lists, in all */
 
 	/*
 	 * While the input is still arriving: the pairs tried, and those that
@@ -164,6 +166,11 @@ extern double aj_model_lookup_cost(const AjModel *model,
 								   const AjProbeModel *probe, double tuples);
 extern bool aj_model_can_look_up(const AjModel *model,
 								 const AjProbeModel *probe);
+extern bool aj_probe_is_light(const AjModel *model, const AjProbeModel *probe);
+extern double aj_model_match_cost(const AjModel *model, int input,
+								  AjNarrowing narrowing);
+extern void aj_model_observe_skipped(AjModel *model, AjSet conditions,
+									 double pairs, double matches);
 
 static inline void
 aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)

@@ -167,7 +167,7 @@ plan_fold(AjSearch *search, AjPrefix *prefix)
 	prefix->branch = aj_plan_branch(plan, previous->inputs, probe->input);
 	if (aj_set_is_empty(prefix->branch))
 		return prefix->arrivals;
-	if (aj_plan_only_counts(plan, prefix->branch))
+	if (aj_plan_only_counts(plan, previous->inputs, probe->input, AJ_EMPTY_SET))
 		return 0;
 
 	/* With no other keys, each of the input's rows is enumerated only once. */
@@ -185,21 +185,37 @@ static void
 charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 {
 	const AjProbeModel *probe = prefix->probe;
+	const AjInputModel *input = &model->inputs[probe->input];
+	const AjSet searched =
+		input->plan->nsearches == 0 || input->plan->role != AJ_ROLE_INNER ?
+			AJ_EMPTY_SET :
+			aj_narrowing_clauses(
+				input->plan,
+				aj_plan_narrowing(input->plan, prefix->previous->inputs));
+	double found = tuples * prefix->fanout;
+	double cost = probe->distinct ? 0 : found * AJ_COST_MATCH;
+	double row_cost = AJ_COST_MATCH;
 	ListCell *cell;
 
-	if (!probe->distinct)
-		prefix->cost += tuples * prefix->fanout * AJ_COST_MATCH;
-	foreach(cell, model->inputs[probe->input].conditions)
+	foreach(cell, input->conditions)
 	{
 		const AjRate *rate = &model->conditions[lfirst_int(cell)];
 
-		if (aj_set_within(model->plan->conditions[lfirst_int(cell)].inputs,
-						  prefix->inputs))
-		{
-			prefix->cost += tuples * prefix->fanout * rate->cost / rate->in;
-			prefix->fanout *= rate->out / rate->in;
-		}
+		if (!aj_set_within(model->plan->conditions[lfirst_int(cell)].inputs,
+						   prefix->inputs))
+			continue;
+		cost += tuples * prefix->fanout * rate->cost / rate->in;
+		prefix->fanout *= rate->out / rate->in;
+		if (aj_set_has(searched, lfirst_int(cell)))
+			found *= rate->out / rate->in;
+		else
+			row_cost += rate->cost / rate->in;
 	}
+	if (!aj_set_is_empty(searched))
+		cost =
+			Min(cost, (probe->searched ? 0 : input->rows * AJ_COST_SORT_ROW) +
+						  tuples * AJ_COST_FIND + found * row_cost);
+	prefix->cost += cost;
 }
 
 static AjPrefix
@@ -288,7 +304,9 @@ candidates(const AjModel *model, const AjPrefix *prefix)
 	aj_set_foreach(input, unconnected)
 	{
 		if (aj_set_overlap(plan->inputs[input].keys, prefix->keys) ||
-			has_ready_loop(&plan->inputs[input], prefix->inputs))
+			has_ready_loop(&plan->inputs[input], prefix->inputs) ||
+			aj_plan_narrowing(&plan->inputs[input], prefix->inputs).first !=
+				AJ_NONE)
 		{
 			aj_set_add(&connected, input);
 			any_inner = true;

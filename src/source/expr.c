@@ -213,3 +213,29 @@ aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 		result->nulls[rows[i]] = isnull;
 	}
 }
+
+AjSource
+aj_source_create(AjEvaluator *evaluator, Expr *expr, int batch_size)
+{
+	AjSource source = {.type = aj_expr_type(expr)};
+
+	if (!aj_evaluator_find_column(evaluator, expr, &source.ref))
+	{
+		source.expr = aj_expr_compile(evaluator, expr);
+		source.buffer =
+			(AjColumn){palloc(sizeof(Datum) * batch_size), palloc(batch_size)};
+	}
+	return source;
+}
+
+/* What is computed gets the given ids 0, 1, 2 and so on, and lies in the context. */
+AjValues
+aj_source_read(AjSource *source, const AjBatch *batch, const uint32 *sequence,
+			   MemoryContext context)
+{
+	if (source->expr == NULL)
+		return (AjValues){source->type, *aj_batch_column(batch, source->ref),
+						  batch->ids[source->ref.input]};
+	aj_expr_compute(source->expr, batch, sequence, &source->buffer, context);
+	return (AjValues){source->type, source->buffer, sequence};
+}

@@ -37,6 +37,15 @@ typedef struct AjExpr
 	uint64 generation;
 } AjExpr;
 
+/* Values that are read from a batch if they are a column, and otherwise computed. */
+typedef struct AjSource
+{
+	AjExpr *expr; /* NULL for a column */
+	AjColumnRef ref;
+	AjColumnType type;
+	AjColumn buffer;
+} AjSource;
+
 extern AjEvaluator *aj_evaluator_create(ScanState *node, const AjPlan *plan);
 extern void aj_evaluator_rescan(AjEvaluator *evaluator);
 extern bool aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,
@@ -50,6 +59,11 @@ extern int aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept);
 extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch,
 							const uint32 *rows, AjColumn *result,
 							MemoryContext context);
+
+extern AjSource aj_source_create(AjEvaluator *evaluator, Expr *expr,
+								 int batch_size);
+extern AjValues aj_source_read(AjSource *source, const AjBatch *batch,
+							   const uint32 *sequence, MemoryContext context);
 
 extern Datum aj_keep_value(Datum value, AjColumnType type,
 						   MemoryContext context);

@@ -29,6 +29,7 @@
 typedef enum AjKeyShape
 {
 	AJ_SHAPE_ONE_INT,
+	AJ_SHAPE_TWO_INTS,
 	AJ_SHAPE_ONE_PART,
 	AJ_SHAPE_ANY
 } AjKeyShape;
@@ -223,8 +224,10 @@ static pg_attribute_always_inline void
 probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
 			uint32 *groups, const AjKeyShape shape, const bool insert)
 {
-	const int nparts = shape == AJ_SHAPE_ANY ? keys->nparts : 1;
-	const bool all_ints = shape == AJ_SHAPE_ONE_INT;
+	const int nparts = shape == AJ_SHAPE_ANY	  ? keys->nparts :
+					   shape == AJ_SHAPE_TWO_INTS ? 2 :
+													1;
+	const bool all_ints = shape <= AJ_SHAPE_TWO_INTS;
 	const int shift = 64 - table->slot_bits;
 	const uint64 mask = (UINT64CONST(1) << table->slot_bits) - 1;
 	uint64 *slots = table->slots;
@@ -298,6 +301,9 @@ probe(AjKeyTable *table, const AjKeys *keys, uint32 *groups, const bool insert)
 		}
 		if (width == 1)
 			probe_chunk(table, keys, first, n, 1, groups, AJ_SHAPE_ONE_INT,
+						insert);
+		else if (width == 2 && keys->nparts == 2)
+			probe_chunk(table, keys, first, n, 2, groups, AJ_SHAPE_TWO_INTS,
 						insert);
 		else if (keys->nparts == 1)
 			probe_chunk(table, keys, first, n, 2, groups, AJ_SHAPE_ONE_PART,

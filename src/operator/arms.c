@@ -1,0 +1,219 @@
+/*-------------------------------------------------------------------------
+ *
+ * arms.c
+ *	  Find the rows that satisfy an equality in any arm of an OR.
+ *
+ * Each arm has a hash index.  A row that several of them have for a tuple is taken from
+ * the first.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "operator/finder.h"
+
+typedef struct AjArmSide
+{
+	AjSource source;
+	AjKeyType type;
+	FmgrInfo equal; /* with the rows' values */
+} AjArmSide;
+
+typedef struct AjArm
+{
+	AjArmSide own;
+	AjArmSide other;
+	uint32 *buckets; /* by tuple */
+} AjArm;
+
+/* A bucket has the rows that agree in their group and in the arm's value. */
+typedef struct AjArmIndex
+{
+	AjKeyTable table;
+	uint32 *bucket_of; /* by row */
+	AjBuckets buckets;
+} AjArmIndex;
+
+typedef struct AjArmCursor
+{
+	int arm;
+	uint32 passed; /* rows of its bucket */
+} AjArmCursor;
+
+typedef struct AjArmsFinder
+{
+	AjFinder finder;
+	int narms;
+	AjArm *arms;
+	AjArmCursor *cursors;
+} AjArmsFinder;
+
+static const AjKeyType group_type = {.kind = AJ_VALUE_INT};
+static const AjColumn no_nulls = {NULL, NULL};
+
+/* The keys of n groups and values, in the finder's context for values. */
+static AjKeys
+make_keys(AjFinder *finder, AjArmSide *side, const uint32 *groups,
+		  AjValues values, int n)
+{
+	MemoryContext caller = MemoryContextSwitchTo(finder->values);
+	AjKeys keys = {n, 2, palloc(sizeof(AjKeyPart) * 2), finder->scratch};
+	AjColumn *column = palloc(sizeof(AjColumn));
+	Datum *numbers = palloc(sizeof(Datum) * n);
+	Datum *codes;
+
+	for (int i = 0; i < n; i++)
+		numbers[i] = groups[i];
+	*column = aj_values_gather(&values, n, finder->sequence).column;
+	codes = column->values;
+	if (side->type.kind != AJ_VALUE_INT)
+	{
+		codes = palloc(sizeof(Datum) * n);
+		aj_key_encode(&side->type, column, finder->sequence, n, codes);
+	}
+	keys.parts[0] =
+		(AjKeyPart){&group_type, numbers, &no_nulls, finder->sequence};
+	keys.parts[1] =
+		(AjKeyPart){&side->type, codes, column, finder->sequence, &side->equal};
+	MemoryContextSwitchTo(caller);
+	return keys;
+}
+
+static void *
+build(AjFinder *finder, const uint32 *groups, uint32 ngroups)
+{
+	AjArmsFinder *self = (AjArmsFinder *) finder;
+	const uint32 nrows = finder->stem->store.nrows;
+	AjArmIndex *indexes = palloc(sizeof(AjArmIndex) * self->narms);
+	uint32 *ids = palloc(sizeof(uint32) * finder->batch_size);
+
+	for (int a = 0; a < self->narms; a++)
+	{
+		AjArmSide *own = &self->arms[a].own;
+		AjArmIndex *index = &indexes[a];
+		AjValues values = {own->source.type,
+						   aj_finder_read_rows(finder, &own->source), ids};
+
+		aj_key_table_init(&index->table, CurrentMemoryContext, false);
+		index->bucket_of = aj_huge_array(sizeof(uint32), nrows);
+		for (uint32 first = 0; first < nrows; first += finder->batch_size)
+		{
+			const int n = (int) Min(nrows - first, finder->batch_size);
+			AjKeys keys;
+
+			CHECK_FOR_INTERRUPTS();
+			MemoryContextReset(finder->values);
+			aj_fill_sequence(ids, first, n);
+			keys = make_keys(finder, own, groups + first, values, n);
+			aj_key_table_insert(&index->table, &keys, index->bucket_of + first);
+		}
+		index->buckets =
+			aj_buckets_create(index->bucket_of, nrows, index->table.ngroups);
+	}
+	pfree(ids);
+	return indexes;
+}
+
+static void
+begin(AjFinder *finder, const AjBatch *batch, const uint32 *groups)
+{
+	AjArmsFinder *self = (AjArmsFinder *) finder;
+	AjArmIndex *indexes = finder->index;
+
+	for (int a = 0; a < self->narms; a++)
+	{
+		AjArm *arm = &self->arms[a];
+		AjKeys keys =
+			make_keys(finder, &arm->other, groups,
+					  aj_source_read(&arm->other.source, batch,
+									 finder->sequence, finder->values),
+					  batch->size);
+
+		aj_key_table_find(&indexes[a].table, &keys, arm->buckets);
+	}
+	memset(self->cursors, 0, sizeof(AjArmCursor) * batch->size);
+}
+
+static inline bool
+is_in_earlier_arm(const AjArmsFinder *self, int arm, int tuple, uint32 row)
+{
+	const AjArmIndex *indexes = self->finder.index;
+
+	for (int a = 0; a < arm; a++)
+	{
+		const uint32 bucket = self->arms[a].buckets[tuple];
+
+		if (bucket != AJ_NO_GROUP && bucket == indexes[a].bucket_of[row])
+			return true;
+	}
+	return false;
+}
+
+static int
+take(AjFinder *finder, int tuple, int limit, uint32 *rows)
+{
+	AjArmsFinder *self = (AjArmsFinder *) finder;
+	AjArmCursor *cursor = &self->cursors[tuple];
+	const bool *dead = aj_stem_dead_rows(finder->stem);
+	int n = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (; cursor->arm < self->narms; cursor->arm++, cursor->passed = 0)
+	{
+		const AjBuckets *buckets =
+			&((AjArmIndex *) finder->index)[cursor->arm].buckets;
+		const uint32 bucket = self->arms[cursor->arm].buckets[tuple];
+
+		if (bucket == AJ_NO_GROUP)
+			continue;
+		while (buckets->starts[bucket] + cursor->passed <
+			   buckets->starts[bucket + 1])
+		{
+			const uint32 row =
+				buckets->rows[buckets->starts[bucket] + cursor->passed++];
+
+			rows[n] = row;
+			n += !(dead && dead[row]) &&
+				 !is_in_earlier_arm(self, cursor->arm, tuple, row);
+			if (n == limit)
+				return n;
+		}
+	}
+	return n;
+}
+
+static void
+init_side(AjArmSide *side, const AjPlanTerm *term, bool is_own,
+		  AjEvaluator *evaluator, int batch_size)
+{
+	side->source = aj_source_create(evaluator, is_own ? term->own : term->other,
+									is_own ? 0 : batch_size);
+	aj_key_type_by_operator(&side->type, term->op, term->collation,
+							side->source.type, is_own);
+	fmgr_info(get_opcode(is_own ? term->own_op : term->op), &side->equal);
+}
+
+AjFinder *
+aj_arms_finder(const AjPlanSearch *search, AjEvaluator *evaluator,
+			   int batch_size)
+{
+	static const AjFinderMethods methods = {build, begin, take};
+	AjArmsFinder *self = palloc0(sizeof(AjArmsFinder));
+
+	self->finder.methods = &methods;
+	self->narms = search->nterms;
+	self->arms = palloc(sizeof(AjArm) * self->narms);
+	self->cursors = palloc(sizeof(AjArmCursor) * batch_size);
+	for (int a = 0; a < self->narms; a++)
+	{
+		AjArm *arm = &self->arms[a];
+
+		init_side(&arm->own, &search->terms[a], true, evaluator, batch_size);
+		init_side(&arm->other, &search->terms[a], false, evaluator, batch_size);
+		arm->buckets = palloc(sizeof(uint32) * batch_size);
+	}
+	return &self->finder;
+}

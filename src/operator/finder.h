@@ -1,0 +1,86 @@
+/*-------------------------------------------------------------------------
+ *
+ * finder.h
+ *	  Search a complete SteM for the rows that satisfy inequalities, or an OR.
+ *
+ * A finder narrows the match lists that a batch has from a hash index.  It builds an
+ * index of its own on first use, which goes with the SteM's rows.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_OPERATOR_FINDER_H
+#define AJ_OPERATOR_FINDER_H
+
+#include "operator/stem.h"
+
+typedef struct AjFinder AjFinder;
+
+typedef struct AjFinderMethods
+{
+	/* Makes the index, in the current context.  "groups" are those of the rows. */
+	void *(*build)(AjFinder *finder, const uint32 *groups, uint32 ngroups);
+
+	/* Starts a search for each tuple, within its group. */
+	void (*begin)(AjFinder *finder, const AjBatch *batch, const uint32 *groups);
+
+	/* Lists a tuple's next live rows, which are fewer than "limit" only at the end. */
+	int (*take)(AjFinder *finder, int tuple, int limit, uint32 *rows);
+} AjFinderMethods;
+
+struct AjFinder
+{
+	const AjFinderMethods *methods;
+	AjNarrowing narrowing;
+	int batch_size;
+	uint32 *sequence;
+	MemoryContext values;  /* of the batch */
+	MemoryContext scratch; /* for one comparison */
+
+	AjStem *stem;
+	void *index;
+};
+
+/* Rows, in the order of their groups.  Group g has those from starts[g] on. */
+typedef struct AjBuckets
+{
+	uint32 *starts; /* with one more for the end */
+	uint32 *rows;
+} AjBuckets;
+
+/* finder.c */
+extern AjFinder *aj_finder_create(const AjPlanInput *input,
+								  AjNarrowing narrowing, AjEvaluator *evaluator,
+								  int batch_size);
+extern bool aj_finder_is_built(const AjFinder *finder, const AjStem *stem,
+							   const AjHashIndex *index);
+extern void aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys,
+							AjHashIndex *index, const AjBatch *batch,
+							const uint32 *groups);
+extern int aj_finder_expand(AjFinder *finder, AjExpansion *expansion,
+							int ntuples, int limit, bool marks_misses,
+							uint32 *tuples, uint32 *rows);
+
+/* For the kinds of finder. */
+extern AjColumn aj_finder_read_rows(AjFinder *finder, AjSource *source);
+extern AjBuckets aj_buckets_create(const uint32 *groups, uint32 nrows,
+								   uint32 ngroups);
+
+/* range.c */
+extern AjFinder *aj_range_finder(const AjPlanInput *input,
+								 AjNarrowing narrowing, AjEvaluator *evaluator,
+								 int batch_size);
+
+extern bool aj_range_can_count(const AjFinder *finder);
+extern uint32 aj_range_count(const AjFinder *finder, int tuple);
+
+/* arms.c */
+extern AjFinder *aj_arms_finder(const AjPlanSearch *search,
+								AjEvaluator *evaluator, int batch_size);
+
+static inline void *
+aj_huge_array(Size element_size, uint64 n)
+{
+	return MemoryContextAllocHuge(CurrentMemoryContext, element_size * n);
+}
+
+#endif
