@@ -135,7 +135,7 @@ write_table(AjGroups *groups)
 	tables->spills++;
 }
 
-/* The table's arrays double together, when the groups pass a power of two. */
+/* The table's arrays grow together, and at most double. */
 static void
 make_room(AjGroups *groups, int n)
 {

@@ -22,6 +22,7 @@
 
 #include "aggregate/aggregator.h"
 #include "eddy/history.h"
+#include "operator/intersect.h"
 #include "operator/match.h"
 #include "operator/probe.h"
 #include "operator/selection.h"
@@ -103,9 +104,10 @@ typedef struct AjStep
 	struct AjStop *next;
 	AjProbe *probe; /* for a lookup */
 	AjCache *cache;
-	struct AjStep *walked;	 /* the expansion, if the lookup is a walk */
-	struct AjStep *searched; /* the same expansion through a finder */
-	AjStair *stair;			 /* to probe */
+	struct AjStep *walked;		/* the expansion, if the lookup is a walk */
+	struct AjStep *searched;	/* the same expansion through a finder */
+	struct AjStep *intersected; /* and together with rivals */
+	AjStair *stair;				/* to probe */
 	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
 	AjSet added;		 /* the inputs that an expansion brings */
 	AjSet carried;		 /* for an expansion: the inputs still of use */
@@ -156,6 +158,8 @@ typedef struct AjFrame
 	bool dividing;
 	AjSet divided; /* the choices that have yet to get their tuples */
 	uint32 *picks; /* each tuple's choice */
+	const AjStep *intersection; /* instead */
+	AjOperandList *operands;
 
 	AjExpansion expansion;
 	AjFinder *finder;	/* that searches the lists, if any */
@@ -284,6 +288,8 @@ extern void aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame,
 /* rivals.c */
 extern bool aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches);
 extern void aj_rivals_next(AjEddy *eddy, AjFrame *frame);
+extern int aj_rivals_intersect(AjEddy *eddy, AjFrame *frame, AjBatch *results,
+							   uint32 *tuples);
 
 /* narrow.c */
 extern AjFinder *aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
@@ -407,6 +413,8 @@ extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
 							 const AjProbeModel *probe);
 extern AjStep *aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
 									AjNarrowing narrowing);
+extern AjStep *aj_route_intersection(AjEddy *eddy, AjStop *stop, int number,
+									 AjSet inputs);
 extern int aj_route_choice_for(const AjStop *stop, int input);
 
 /* Takes the frame's choice back, in favour of the one for an input. */

@@ -73,6 +73,7 @@ typedef struct AjInputCounts
 	double partials;
 	double partials_reused;
 	double shortest_lists;
+	double intersections;
 	double range_searches;
 	double or_searches;
 } AjInputCounts;

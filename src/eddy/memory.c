@@ -4,7 +4,7 @@
  *	  Decide what the memory budget has room for.
  *
  * A SteM is judged by what it will take once its next rows are in and its hash
- * index is made.  Its arrays grow by doubling, so that is known in advance.
+ * index is made.  Its arrays grow by fixed steps, so that is known in advance.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,8 +14,9 @@
 
 #include "eddy/spill.h"
 
-/* For each row: two slots, a group number, and a place in a list. */
-#define AJ_INDEX_BYTES 24
+/* For each row: a group number and a place in a list; and two slots, which double. */
+#define AJ_INDEX_BYTES 8
+#define AJ_SLOT_BYTES 16
 
 /* For each row: in an ordered index, and in the hash index of one arm of an OR. */
 #define AJ_RANGE_BYTES 40
@@ -59,7 +60,9 @@ aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 			(input->schema->keys[key]->type.kind == AJ_VALUE_INT ? 1 : 2);
 	}
 	return value_bytes +
-		   row_bytes * pg_nextpower2_32((uint32) rows + AJ_KEY_TABLE_SLACK);
+		   row_bytes * aj_capacity_for((uint32) rows + AJ_KEY_TABLE_SLACK) +
+		   (double) AJ_SLOT_BYTES *
+			   pg_nextpower2_32((uint32) rows + AJ_KEY_TABLE_SLACK);
 }
 
 static double

@@ -47,8 +47,8 @@ pays(AjEddy *eddy, AjInput *input, const AjProbeModel *probe,
 
 	if (matches * match_cost < tuples * AJ_COST_FIND)
 		return false;
-	return aj_finder_is_built(find_finder(eddy, input, narrowing), input->stem,
-							  input->index) ||
+	return aj_stem_find_extra(input->stem, find_finder(eddy, input, narrowing),
+							  input->index) != NULL ||
 		   ((probe->enumerated + foreseen) * match_cost >
 				rows * AJ_COST_SORT_ROW &&
 			(aj_set_is_empty(probe->keys) || input->spill ||
@@ -81,7 +81,7 @@ aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe, double matches)
 		return NULL;
 
 	finder = find_finder(eddy, input, narrowing);
-	is_built = aj_finder_is_built(finder, input->stem, input->index);
+	is_built = aj_stem_find_extra(input->stem, finder, input->index) != NULL;
 	aj_finder_begin(finder, input->stem, probe->keys, input->index,
 					&frame->batch, frame->batch.ids[input->number]);
 	if (!is_built)

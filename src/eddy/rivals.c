@@ -8,6 +8,9 @@
  * shortest list every time, the work stays within the largest result that inputs of
  * these sizes could have, which no fixed order can promise.
  *
+ * In general the batch is divided by the rival that each tuple picks.  Lists of unique
+ * integers in complete SteMs are intersected in one step instead.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -95,6 +98,105 @@ pick_shortest(AjEddy *eddy, AjFrame *frame, AjSet rivals)
 	return (double) total;
 }
 
+/* The one open key that any two of these choices' inputs share, or AJ_NONE. */
+static int
+common_key(const AjEddy *eddy, const AjFork *fork, AjSet choices)
+{
+	const AjSet known = aj_plan_known_keys(eddy->plan, fork->done);
+	AjSet seen = AJ_EMPTY_SET;
+	AjSet shared = AJ_EMPTY_SET;
+
+	aj_set_foreach(i, choices)
+	{
+		AjSet keys = aj_set_minus(
+			eddy->plan->inputs[fork->choices[i].target].keys, known);
+
+		shared = aj_set_union(shared, aj_set_intersect(seen, keys));
+		seen = aj_set_union(seen, keys);
+	}
+	return aj_set_count(shared) == 1 ? aj_set_next(&shared, -1) : AJ_NONE;
+}
+
+/* A pending input's lists in the order of a key, if they can be intersected; or NULL. */
+static AjSortedLists *
+sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
+{
+	AjInput *input = &eddy->inputs[probe->input];
+	const double rows = input->stem->store.nrows;
+	AjSortedLists *lists = aj_sorted_lists_find(input->stem, input->index, key);
+
+	if (lists == NULL && rows * AJ_SORTED_LIST_BYTES <=
+							 Max(aj_budget_left(&eddy->budget), AJ_LEAST_ROOM))
+	{
+		lists = aj_sorted_lists_create(input->stem, probe->keys, input->index,
+									   key, eddy->prober.scratch);
+		aj_budget_measure(&eddy->budget);
+		eddy->drive.preparation += aj_eddy_lap(eddy, rows * AJ_COST_STORE_ROW);
+	}
+	return lists && !lists->has_repeats ? lists : NULL;
+}
+
+static bool
+begin_intersection(AjEddy *eddy, AjFrame *frame, AjSet choices)
+{
+	AjFork *fork = &frame->stop->fork;
+	const int key = common_key(eddy, fork, choices);
+	AjSet inputs = AJ_EMPTY_SET;
+	int n = 0;
+
+	if (key == AJ_NONE || eddy->plan->keys[key].kind != AJ_VALUE_INT ||
+		!aj_policy_takes_shortcut(&eddy->policy, true))
+		return false;
+	aj_set_foreach(i, choices)
+	{
+		const AjInput *input = &eddy->inputs[fork->choices[i].target];
+
+		if (input->probed != input->stem || !input->scan->exhausted ||
+			input->index->lists == NULL)
+			return false;
+		aj_set_add(&inputs, input->number);
+	}
+	if (frame->operands == NULL)
+		frame->operands = palloc(sizeof(AjOperandList) * eddy->plan->ninputs);
+	aj_set_foreach(i, choices)
+	{
+		frame->operands[n].groups = frame->batch.ids[fork->choices[i].target];
+		frame->operands[n].lists =
+			sorted_lists(eddy, fork->choices[i].probe, key);
+		if (frame->operands[n++].lists == NULL)
+			return false;
+	}
+	fork->choices[frame->choice].probe->intersected = true;
+	aj_set_foreach(input, inputs) eddy->inputs[input].counts.intersections +=
+		frame->batch.size;
+	frame->intersection =
+		aj_route_intersection(eddy, frame->stop, frame->choice, inputs);
+	return true;
+}
+
+/* Gives the next results their rows of the rivals, and returns how many there are. */
+int
+aj_rivals_intersect(AjEddy *eddy, AjFrame *frame, AjBatch *results,
+					uint32 *tuples)
+{
+	const AjStep *step = frame->intersection;
+	double candidates;
+	int n = 0;
+
+	aj_set_foreach(input, step->added)
+	{
+		frame->operands[n].dead = aj_stem_dead_rows(eddy->inputs[input].stem);
+		frame->operands[n++].rows = aj_set_has(step->carried, input) ?
+										aj_batch_add_input(results, input) :
+										NULL;
+	}
+	n = aj_intersect(frame->operands, n, &frame->expansion, frame->batch.size,
+					 eddy->expansion_size, tuples, &candidates);
+	frame->stop->fork.choices[frame->choice].probe->enumerated += candidates;
+	aj_eddy_lap(eddy, candidates * AJ_COST_MATCH);
+	return n;
+}
+
 /*
  * aj_rivals_divide
  *		Take the place of the expansion that the frame has chosen; false if not.
@@ -110,8 +212,9 @@ aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches)
 
 	if (frame->settled == chosen->target || frame->stop->fork.nchoices == 1 ||
 		!aj_set_has(eddy->plan->inner, chosen->target) ||
-		(matches < AJ_LONG_LIST * frame->batch.size &&
-		 !aj_policy_takes_shortcut(&eddy->policy, false)))
+		!aj_policy_takes_shortcut(
+			&eddy->policy, chosen->probe->intersected ||
+							   matches >= AJ_LONG_LIST * frame->batch.size))
 		return false;
 	rivals = find_rivals(eddy, frame->stop, chosen->target);
 	aj_set_foreach(i, rivals)
@@ -135,6 +238,8 @@ aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches)
 			return true;
 		}
 	}
+	if (begin_intersection(eddy, frame, aj_set_with(rivals, frame->choice)))
+		return true;
 	if (pick_shortest(eddy, frame, rivals) > (1 - AJ_LEAST_SAVING) * matches)
 		return false;
 	chosen->probe->enumerated += matches;

@@ -299,10 +299,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	{
 		AjSet inputs = plan->conditions[c].inputs;
 
-		/* Tuples from a STAIR have passed the conditions among their own inputs. */
 		if (!aj_set_within(inputs, expanded) || aj_set_within(inputs, done) ||
-			aj_set_has(enforced, c) ||
-			(aj_set_within(inputs, added) && aj_set_within(added, plan->inner)))
+			aj_set_has(enforced, c))
 			continue;
 		needed = aj_set_union(needed, inputs);
 		aj_set_add(&ready, c);
@@ -335,6 +333,20 @@ plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
 		&eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
 }
 
+/* Those that the tuples in a STAIR have passed. */
+static AjSet
+conditions_within(const AjPlan *plan, AjSet inputs)
+{
+	AjSet conditions = AJ_EMPTY_SET;
+
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		if (aj_set_within(plan->conditions[c].inputs, inputs))
+			aj_set_add(&conditions, c);
+	}
+	return conditions;
+}
+
 /*
  * The step that joins tuples with those on a shelf, by all keys that they
  * share.
@@ -355,7 +367,8 @@ aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
 		aj_stop_allocate(eddy, holder, 1);
 		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done,
 											   AJ_NONE, shelf, keys);
-		plan_expansion(eddy, from, shelf, AJ_EMPTY_SET, holder->steps);
+		plan_expansion(eddy, from, shelf, conditions_within(eddy->plan, shelf),
+					   holder->steps);
 		MemoryContextSwitchTo(caller);
 	}
 	return holder->steps;
@@ -422,4 +435,22 @@ aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
 		MemoryContextSwitchTo(caller);
 	}
 	return step->searched;
+}
+
+/* The expansion of a choice's input together with its rivals. */
+AjStep *
+aj_route_intersection(AjEddy *eddy, AjStop *stop, int number, AjSet inputs)
+{
+	AjStep *step = &stop->steps[number];
+
+	if (step->intersected == NULL ||
+		!aj_set_equal(step->intersected->added, inputs))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		step->intersected = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, stop, inputs, AJ_EMPTY_SET, step->intersected);
+		MemoryContextSwitchTo(caller);
+	}
+	return step->intersected;
 }

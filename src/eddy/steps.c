@@ -28,6 +28,7 @@ aj_frame_next(AjEddy *eddy)
 	(*frame)->choice = (*frame)->forced = (*frame)->settled = AJ_NONE;
 	(*frame)->dividing = false;
 	(*frame)->finder = NULL;
+	(*frame)->intersection = NULL;
 	(*frame)->folding = NULL;
 	(*frame)->walking = false;
 	(*frame)->outdated = AJ_EMPTY_SET;
@@ -171,7 +172,13 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 	}
 	child = aj_frame_next(eddy);
 	results.rows = aj_batch_add_input(&child->batch, choice->target);
-	if (frame->walking)
+	if (frame->intersection)
+	{
+		step = frame->intersection;
+		results.size =
+			aj_rivals_intersect(eddy, frame, &child->batch, results.tuples);
+	}
+	else if (frame->walking)
 		step =
 			aj_walk_next(eddy, &eddy->inputs[choice->target], frame, &results);
 	else
@@ -215,9 +222,9 @@ aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 		return;
 	matches = total_length(eddy->inputs[choice->target].index,
 						   frame->batch.ids[choice->target], frame->batch.size);
+	frame->expansion = (AjExpansion){0, 0};
 	if (may_wait && aj_rivals_divide(eddy, frame, matches))
 		return;
-	frame->expansion = (AjExpansion){0, 0};
 	frame->has_match = false;
 	frame->list_length = matches / frame->batch.size;
 	frame->finder = aj_narrow(eddy, frame, choice->probe, matches);

@@ -199,6 +199,7 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	show_count(explain, "Partial Results", counts->partials);
 	show_count(explain, "Partial Results Reused", counts->partials_reused);
 	show_count(explain, "Shortest Lists Taken", counts->shortest_lists);
+	show_count(explain, "Lists Intersected", counts->intersections);
 	show_count(explain, "Range Searches", counts->range_searches);
 	show_count(explain, "OR Searches", counts->or_searches);
 }

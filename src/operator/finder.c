@@ -12,13 +12,6 @@
 
 #include "operator/finder.h"
 
-typedef struct AjFinderIndex
-{
-	const AjFinder *finder;
-	const AjHashIndex *within;
-	void *index;
-} AjFinderIndex;
-
 AjFinder *
 aj_finder_create(const AjPlanInput *input, AjNarrowing narrowing,
 				 AjEvaluator *evaluator, int batch_size)
@@ -64,81 +57,19 @@ aj_finder_read_rows(AjFinder *finder, AjSource *source)
 	return column;
 }
 
-/* Rows without a group are left out. */
-AjBuckets
-aj_buckets_create(const uint32 *groups, uint32 nrows, uint32 ngroups)
-{
-	AjBuckets buckets = {aj_huge_array(sizeof(uint32), ngroups + 1),
-						 aj_huge_array(sizeof(uint32), nrows)};
-
-	memset(buckets.starts, 0, sizeof(uint32) * (ngroups + 1));
-	for (uint32 row = 0; row < nrows; row++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (groups[row] != AJ_NO_GROUP)
-			buckets.starts[groups[row]]++;
-	}
-	for (uint32 group = 0; group < ngroups; group++)
-		buckets.starts[group + 1] += buckets.starts[group];
-	for (uint32 row = nrows; row-- > 0;)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (groups[row] != AJ_NO_GROUP)
-			buckets.rows[--buckets.starts[groups[row]]] = row;
-	}
-	return buckets;
-}
-
-static void *
-find_index(const AjFinder *finder, const AjStem *stem,
-		   const AjHashIndex *within)
-{
-	ListCell *cell;
-
-	foreach(cell, stem->finder_indexes)
-	{
-		const AjFinderIndex *entry = lfirst(cell);
-
-		if (entry->finder == finder && entry->within == within)
-			return entry->index;
-	}
-	return NULL;
-}
-
-bool
-aj_finder_is_built(const AjFinder *finder, const AjStem *stem,
-				   const AjHashIndex *index)
-{
-	return find_index(finder, stem, index) != NULL;
-}
-
 /* It has the dead rows too, which a rescan may bring back. */
 static void *
-build_index(AjFinder *finder, AjSet key_set, AjHashIndex *within)
+build_index(AjFinder *finder, AjSet keys, AjHashIndex *within)
 {
 	AjStem *stem = finder->stem;
 	MemoryContext caller = MemoryContextSwitchTo(stem->context);
-	AjFinderIndex *entry = palloc(sizeof(AjFinderIndex));
-	uint32 *groups = aj_huge_array(sizeof(uint32), stem->store.nrows);
-	uint32 *ids = palloc(sizeof(uint32) * finder->batch_size);
-	AjKeys keys = aj_schema_keys(stem->schema, key_set, &stem->store.rows, ids,
-								 0, finder->scratch);
+	uint32 *groups = aj_stem_groups(stem, keys, within, finder->scratch);
+	void *index = finder->methods->build(finder, groups, within->table.ngroups);
 
-	for (uint32 first = 0; first < stem->store.nrows; first += keys.size)
-	{
-		CHECK_FOR_INTERRUPTS();
-		keys.size = (int) Min(stem->store.nrows - first, finder->batch_size);
-		aj_fill_sequence(ids, first, keys.size);
-		aj_key_table_find(&within->table, &keys, groups + first);
-	}
-	*entry = (AjFinderIndex){
-		finder, within,
-		finder->methods->build(finder, groups, within->table.ngroups)};
-	stem->finder_indexes = lappend(stem->finder_indexes, entry);
+	aj_stem_add_extra(stem, finder, within, index);
 	pfree(groups);
-	pfree(ids);
 	MemoryContextSwitchTo(caller);
-	return entry->index;
+	return index;
 }
 
 /* "groups" are those that the tuples have in the SteM's index on the keys. */
@@ -147,7 +78,7 @@ aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys, AjHashIndex *index,
 				const AjBatch *batch, const uint32 *groups)
 {
 	finder->stem = stem;
-	finder->index = find_index(finder, stem, index);
+	finder->index = aj_stem_find_extra(stem, finder, index);
 	if (finder->index == NULL)
 		finder->index = build_index(finder, keys, index);
 	MemoryContextReset(finder->values);

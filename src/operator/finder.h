@@ -12,6 +12,7 @@
 #define AJ_OPERATOR_FINDER_H
 
 #include "operator/stem.h"
+#include "store/buckets.h"
 
 typedef struct AjFinder AjFinder;
 
@@ -40,19 +41,10 @@ struct AjFinder
 	void *index;
 };
 
-/* Rows, in the order of their groups.  Group g has those from starts[g] on. */
-typedef struct AjBuckets
-{
-	uint32 *starts; /* with one more for the end */
-	uint32 *rows;
-} AjBuckets;
-
 /* finder.c */
 extern AjFinder *aj_finder_create(const AjPlanInput *input,
 								  AjNarrowing narrowing, AjEvaluator *evaluator,
 								  int batch_size);
-extern bool aj_finder_is_built(const AjFinder *finder, const AjStem *stem,
-							   const AjHashIndex *index);
 extern void aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys,
 							AjHashIndex *index, const AjBatch *batch,
 							const uint32 *groups);
@@ -62,8 +54,6 @@ extern int aj_finder_expand(AjFinder *finder, AjExpansion *expansion,
 
 /* For the kinds of finder. */
 extern AjColumn aj_finder_read_rows(AjFinder *finder, AjSource *source);
-extern AjBuckets aj_buckets_create(const uint32 *groups, uint32 nrows,
-								   uint32 ngroups);
 
 /* range.c */
 extern AjFinder *aj_range_finder(const AjPlanInput *input,
@@ -76,11 +66,5 @@ extern uint32 aj_range_count(const AjFinder *finder, int tuple);
 /* arms.c */
 extern AjFinder *aj_arms_finder(const AjPlanSearch *search,
 								AjEvaluator *evaluator, int batch_size);
-
-static inline void *
-aj_huge_array(Size element_size, uint64 n)
-{
-	return MemoryContextAllocHuge(CurrentMemoryContext, element_size * n);
-}
 
 #endif

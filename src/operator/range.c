@@ -29,12 +29,6 @@ typedef struct AjBound
 	SortSupportData order;
 } AjBound;
 
-typedef struct AjSortedRow
-{
-	Datum value;
-	uint32 row;
-} AjSortedRow;
-
 typedef struct AjRangeIndex
 {
 	uint32 *starts;
@@ -63,16 +57,6 @@ typedef struct AjRangeFinder
 	bool has_tree; /* the second is on another value */
 	AjRangeCursor *cursors;
 } AjRangeFinder;
-
-#define ST_SORT sort_integers
-#define ST_ELEMENT_TYPE AjSortedRow
-#define ST_COMPARE(a, b) \
-	(((int64) (a)->value > (int64) (b)->value) - \
-	 ((int64) (a)->value < (int64) (b)->value))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
 
 static int
 compare_own(const AjBound *bound, Datum a, Datum b)
@@ -178,7 +162,7 @@ sort_group(AjRangeFinder *range, AjRangeIndex *index, uint32 group)
 	MemoryContext caller = MemoryContextSwitchTo(range->finder.scratch);
 
 	if (range->bounds[0].outcomes != 0)
-		sort_integers(index->rows + start, n);
+		aj_sort_integer_rows(index->rows + start, n);
 	else
 		qsort_arg(index->rows + start, n, sizeof(AjSortedRow), compare_rows,
 				  &range->bounds[0]);

@@ -16,6 +16,7 @@
 
 #include "operator/selection.h"
 #include "operator/stem.h"
+#include "store/buckets.h"
 
 /* Rows indexed between two checks for interrupts. */
 #define AJ_INDEX_SLICE 1024
@@ -25,6 +26,13 @@ typedef struct AjStemIndex
 	AjSet keys;
 	AjHashIndex *index;
 } AjStemIndex;
+
+typedef struct AjStemExtra
+{
+	const void *owner;
+	const AjHashIndex *within;
+	void *index;
+} AjStemExtra;
 
 AjStem *
 aj_stem_create(const AjSchema *schema)
@@ -166,6 +174,54 @@ aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 	aj_hash_index_list(index);
 	pfree(keys.parts);
 	return index;
+}
+
+/* A new array with each row's group in the index on these keys. */
+uint32 *
+aj_stem_groups(AjStem *stem, AjSet key_set, AjHashIndex *index,
+			   MemoryContext scratch)
+{
+	uint32 *groups = aj_huge_array(sizeof(uint32), stem->store.nrows);
+	uint32 ids[AJ_INDEX_SLICE];
+	AjKeys keys = aj_schema_keys(stem->schema, key_set, &stem->store.rows, ids,
+								 0, scratch);
+
+	for (uint32 first = 0; first < stem->store.nrows; first += keys.size)
+	{
+		CHECK_FOR_INTERRUPTS();
+		keys.size = (int) Min(stem->store.nrows - first, AJ_INDEX_SLICE);
+		aj_fill_sequence(ids, first, keys.size);
+		aj_key_table_find(&index->table, &keys, groups + first);
+	}
+	pfree(keys.parts);
+	return groups;
+}
+
+void *
+aj_stem_find_extra(const AjStem *stem, const void *owner,
+				   const AjHashIndex *within)
+{
+	ListCell *cell;
+
+	foreach(cell, stem->extras)
+	{
+		const AjStemExtra *extra = lfirst(cell);
+
+		if (extra->owner == owner && extra->within == within)
+			return extra->index;
+	}
+	return NULL;
+}
+
+/* The SteM's context must be the current one. */
+void
+aj_stem_add_extra(AjStem *stem, const void *owner, const AjHashIndex *within,
+				  void *index)
+{
+	AjStemExtra *extra = palloc(sizeof(AjStemExtra));
+
+	*extra = (AjStemExtra){owner, within, index};
+	stem->extras = lappend(stem->extras, extra);
 }
 
 /* The filter of a complete SteM on one of the plan's nkeys keys. */

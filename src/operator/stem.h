@@ -17,7 +17,7 @@ typedef struct AjStem
 	MemoryContext context; /* holds everything below */
 	AjStore store;
 	List *indexes;
-	List *finder_indexes;
+	List *extras; /* other operators' indexes, each within one of those */
 	AjKeyFilter **filters; /* by key */
 
 	/*
@@ -38,6 +38,12 @@ extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 						uint32 *positions);
 extern AjHashIndex *aj_stem_index(AjStem *stem, AjSet key_set, bool complete,
 								  MemoryContext scratch);
+extern uint32 *aj_stem_groups(AjStem *stem, AjSet key_set, AjHashIndex *index,
+							  MemoryContext scratch);
+extern void *aj_stem_find_extra(const AjStem *stem, const void *owner,
+								const AjHashIndex *within);
+extern void aj_stem_add_extra(AjStem *stem, const void *owner,
+							  const AjHashIndex *within, void *index);
 extern AjKeyFilter *aj_stem_key_filter(AjStem *stem, int key, int nkeys);
 
 extern void aj_stem_kill(AjStem *stem, uint32 row);

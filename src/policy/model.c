@@ -140,7 +140,7 @@ aj_model_forget_scan(AjModel *model, int number)
 	{
 		AjProbeModel *probe = lfirst(cell);
 
-		probe->hashed = probe->searched = false;
+		probe->hashed = probe->searched = probe->intersected = false;
 		probe->enumerated = 0;
 	}
 }

@@ -49,7 +49,8 @@ typedef struct AjProbeModel
 	bool hashed;		/* the input's complete SteM has this index */
 	bool distinct;		/* and no two of its rows share a key */
 	bool searched;		/* and it has been searched */
-	double enumerated;	/* rows of match lists, in all */
+	bool intersected;
+	double enumerated; /* rows of match lists, in all */
 
 	/*
 	 * While the input is still arriving: the pairs tried, and those that

@@ -14,6 +14,7 @@
 #include "store/store.h"
 
 #define AJ_MIN_CAPACITY 16
+#define AJ_LARGE_CAPACITY 262144
 
 /* Blocks double between these sizes, so that little of the last one is idle. */
 #define AJ_MIN_BLOCK_BYTES ((Size) 512)
@@ -27,9 +28,12 @@ aj_resize(MemoryContext context, void *array, Size bytes)
 				   MemoryContextAllocHuge(context, bytes);
 }
 
-static uint32
-capacity_for(uint64 needed)
+/* Small arrays double, and large ones grow in four steps to each doubling. */
+uint32
+aj_capacity_for(uint64 needed)
 {
+	uint32 power;
+
 	if (needed > AJ_MAX_ROWS)
 		ereport(
 			ERROR,
@@ -37,7 +41,8 @@ capacity_for(uint64 needed)
 			 errmsg("an eddy cannot hold more than %u rows of one input",
 					AJ_MAX_ROWS),
 			 errhint("Set \"adaptive_join.enabled\" to off for this query.")));
-	return pg_nextpower2_32(Max(needed, AJ_MIN_CAPACITY));
+	power = pg_nextpower2_32(Max(needed, AJ_MIN_CAPACITY));
+	return power <= AJ_LARGE_CAPACITY ? power : TYPEALIGN(power / 8, needed);
 }
 
 /* Returns the array with room for "needed" elements. */
@@ -47,7 +52,7 @@ aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed,
 {
 	if (array != NULL && needed <= *capacity)
 		return array;
-	*capacity = capacity_for(needed);
+	*capacity = aj_capacity_for(needed);
 	return aj_resize(context, array, *capacity * element_size);
 }
 
@@ -95,7 +100,7 @@ aj_store_grow(AjStore *store, int n)
 
 	if ((uint64) first + n > store->capacity)
 	{
-		store->capacity = capacity_for((uint64) first + n);
+		store->capacity = aj_capacity_for((uint64) first + n);
 		for (int i = 0; i < store->layout->ncolumns; i++)
 		{
 			AjColumn *column = &store->rows.columns[i];

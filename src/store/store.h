@@ -49,6 +49,7 @@ extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids,
 
 extern uint32 aj_store_null_row(AjStore *store);
 
+extern uint32 aj_capacity_for(uint64 needed);
 extern void *aj_resize(MemoryContext context, void *array, Size bytes);
 extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity,
 						uint64 needed, Size element_size);

@@ -1,0 +1,34 @@
+/*-------------------------------------------------------------------------
+ *
+ * buckets.h
+ *	  Put rows in the order of their groups, or of integer values.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_STORE_BUCKETS_H
+#define AJ_STORE_BUCKETS_H
+
+/* Group g has the rows from starts[g] on. */
+typedef struct AjBuckets
+{
+	uint32 *starts; /* with one more for the end */
+	uint32 *rows;
+} AjBuckets;
+
+typedef struct AjSortedRow
+{
+	Datum value;
+	uint32 row;
+} AjSortedRow;
+
+extern AjBuckets aj_buckets_create(const uint32 *groups, uint32 nrows,
+								   uint32 ngroups);
+extern void aj_sort_integer_rows(AjSortedRow *rows, size_t n);
+
+static inline void *
+aj_huge_array(Size element_size, uint64 n)
+{
+	return MemoryContextAllocHuge(CurrentMemoryContext, element_size * n);
+}
+
+#endif
