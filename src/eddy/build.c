@@ -121,6 +121,7 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 		if (input->plan->read_lazily &&
 			!aj_set_has(model->streams, input->number))
 			input->stem->indexes = NIL;
+		input->model->lookup_cost = 0;
 		aj_input_publish(eddy, input);
 		aj_review_soon(&eddy->policy);
 	}

@@ -288,8 +288,15 @@ extern void aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame,
 /* rivals.c */
 extern bool aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches);
 extern void aj_rivals_next(AjEddy *eddy, AjFrame *frame);
-extern int aj_rivals_intersect(AjEddy *eddy, AjFrame *frame, AjBatch *results,
-							   uint32 *tuples);
+
+/* intersection.c */
+extern bool aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame,
+								   AjSet rivals, double matches);
+extern bool aj_intersection_prepare(AjEddy *eddy, AjFrame *frame,
+									AjSet choices);
+extern bool aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices);
+extern int aj_intersection_next(AjEddy *eddy, AjFrame *frame, AjBatch *results,
+								uint32 *tuples);
 
 /* narrow.c */
 extern AjFinder *aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,

@@ -40,21 +40,26 @@ find_rivals(const AjEddy *eddy, const AjStop *stop, int input)
 
 		if (choice->target != input && choice->kind != AJ_CHOICE_STAIR &&
 			!aj_set_is_empty(choice->probe->keys) &&
-			aj_set_overlap(plan->inputs[choice->target].keys, new_keys))
+			aj_set_overlap(plan->inputs[choice->target].keys, new_keys) &&
+			(choice->kind == AJ_CHOICE_EXPAND ||
+			 aj_probe_is_light(&eddy->policy.model, choice->probe)))
 			aj_set_add(&rivals, i);
 	}
 	return rivals;
 }
 
-/* What the indexes would cost that only the rivalry needs. */
-static double
-price_of_rivalry(AjEddy *eddy, const AjFrame *frame, AjSet rivals)
+/* Have long lists cost as much as the indexes that only a rivalry needs? */
+static bool
+pays(AjEddy *eddy, const AjFrame *frame, AjSet rivals, double matches)
 {
 	AjModel *model = &eddy->policy.model;
 	const AjChoice *choices = frame->stop->fork.choices;
-	double price = model->inputs[choices[frame->choice].target].rows *
-				   AJ_INSERT_PROBES * (AJ_COST_HASH_ROW + AJ_COST_HASH_PART);
+	const AjProbeModel *probe = choices[frame->choice].probe;
+	double price = model->inputs[probe->input].rows * AJ_INSERT_PROBES *
+				   (AJ_COST_HASH_ROW + AJ_COST_HASH_PART);
 
+	if (probe->intersected || matches < AJ_LONG_LIST * frame->batch.size)
+		return probe->intersected;
 	aj_set_foreach(i, rivals)
 	{
 		double cost = aj_model_hashing_cost(model, choices[i].probe);
@@ -64,7 +69,9 @@ price_of_rivalry(AjEddy *eddy, const AjFrame *frame, AjSet rivals)
 												  frame->batch.size));
 		price += choices[i].kind == AJ_CHOICE_LOOKUP ? cost : 0;
 	}
-	return price;
+	return AJ_EXPECTED_SAVING * (probe->enumerated + matches) *
+			   (AJ_COST_MATCH + AJ_COST_HASH_ROW + AJ_COST_HASH_PART) >
+		   price;
 }
 
 /* Gives each tuple the choice with its shortest list; returns their total length. */
@@ -98,105 +105,6 @@ pick_shortest(AjEddy *eddy, AjFrame *frame, AjSet rivals)
 	return (double) total;
 }
 
-/* The one open key that any two of these choices' inputs share, or AJ_NONE. */
-static int
-common_key(const AjEddy *eddy, const AjFork *fork, AjSet choices)
-{
-	const AjSet known = aj_plan_known_keys(eddy->plan, fork->done);
-	AjSet seen = AJ_EMPTY_SET;
-	AjSet shared = AJ_EMPTY_SET;
-
-	aj_set_foreach(i, choices)
-	{
-		AjSet keys = aj_set_minus(
-			eddy->plan->inputs[fork->choices[i].target].keys, known);
-
-		shared = aj_set_union(shared, aj_set_intersect(seen, keys));
-		seen = aj_set_union(seen, keys);
-	}
-	return aj_set_count(shared) == 1 ? aj_set_next(&shared, -1) : AJ_NONE;
-}
-
-/* A pending input's lists in the order of a key, if they can be intersected; or NULL. */
-static AjSortedLists *
-sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
-{
-	AjInput *input = &eddy->inputs[probe->input];
-	const double rows = input->stem->store.nrows;
-	AjSortedLists *lists = aj_sorted_lists_find(input->stem, input->index, key);
-
-	if (lists == NULL && rows * AJ_SORTED_LIST_BYTES <=
-							 Max(aj_budget_left(&eddy->budget), AJ_LEAST_ROOM))
-	{
-		lists = aj_sorted_lists_create(input->stem, probe->keys, input->index,
-									   key, eddy->prober.scratch);
-		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation += aj_eddy_lap(eddy, rows * AJ_COST_STORE_ROW);
-	}
-	return lists && !lists->has_repeats ? lists : NULL;
-}
-
-static bool
-begin_intersection(AjEddy *eddy, AjFrame *frame, AjSet choices)
-{
-	AjFork *fork = &frame->stop->fork;
-	const int key = common_key(eddy, fork, choices);
-	AjSet inputs = AJ_EMPTY_SET;
-	int n = 0;
-
-	if (key == AJ_NONE || eddy->plan->keys[key].kind != AJ_VALUE_INT ||
-		!aj_policy_takes_shortcut(&eddy->policy, true))
-		return false;
-	aj_set_foreach(i, choices)
-	{
-		const AjInput *input = &eddy->inputs[fork->choices[i].target];
-
-		if (input->probed != input->stem || !input->scan->exhausted ||
-			input->index->lists == NULL)
-			return false;
-		aj_set_add(&inputs, input->number);
-	}
-	if (frame->operands == NULL)
-		frame->operands = palloc(sizeof(AjOperandList) * eddy->plan->ninputs);
-	aj_set_foreach(i, choices)
-	{
-		frame->operands[n].groups = frame->batch.ids[fork->choices[i].target];
-		frame->operands[n].lists =
-			sorted_lists(eddy, fork->choices[i].probe, key);
-		if (frame->operands[n++].lists == NULL)
-			return false;
-	}
-	fork->choices[frame->choice].probe->intersected = true;
-	aj_set_foreach(input, inputs) eddy->inputs[input].counts.intersections +=
-		frame->batch.size;
-	frame->intersection =
-		aj_route_intersection(eddy, frame->stop, frame->choice, inputs);
-	return true;
-}
-
-/* Gives the next results their rows of the rivals, and returns how many there are. */
-int
-aj_rivals_intersect(AjEddy *eddy, AjFrame *frame, AjBatch *results,
-					uint32 *tuples)
-{
-	const AjStep *step = frame->intersection;
-	double candidates;
-	int n = 0;
-
-	aj_set_foreach(input, step->added)
-	{
-		frame->operands[n].dead = aj_stem_dead_rows(eddy->inputs[input].stem);
-		frame->operands[n++].rows = aj_set_has(step->carried, input) ?
-										aj_batch_add_input(results, input) :
-										NULL;
-	}
-	n = aj_intersect(frame->operands, n, &frame->expansion, frame->batch.size,
-					 eddy->expansion_size, tuples, &candidates);
-	frame->stop->fork.choices[frame->choice].probe->enumerated += candidates;
-	aj_eddy_lap(eddy, candidates * AJ_COST_MATCH);
-	return n;
-}
-
 /*
  * aj_rivals_divide
  *		Take the place of the expansion that the frame has chosen; false if not.
@@ -210,25 +118,20 @@ aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches)
 	const AjChoice *chosen = &choices[frame->choice];
 	AjSet rivals;
 
-	if (frame->settled == chosen->target || frame->stop->fork.nchoices == 1 ||
-		!aj_set_has(eddy->plan->inner, chosen->target) ||
-		!aj_policy_takes_shortcut(
-			&eddy->policy, chosen->probe->intersected ||
-							   matches >= AJ_LONG_LIST * frame->batch.size))
+	if (frame->settled == chosen->target ||
+		!aj_set_has(eddy->plan->inner, chosen->target))
 		return false;
 	rivals = find_rivals(eddy, frame->stop, chosen->target);
-	aj_set_foreach(i, rivals)
+	if (aj_set_is_empty(rivals))
+		return false;
+	if (aj_intersection_is_due(eddy, frame, rivals, matches))
 	{
-		if (choices[i].kind == AJ_CHOICE_LOOKUP &&
-			!aj_probe_is_light(&eddy->policy.model, choices[i].probe))
-			aj_set_remove(&rivals, i);
+		if (aj_intersection_prepare(eddy, frame,
+									aj_set_with(rivals, frame->choice)))
+			return true;
 	}
-	if (aj_set_is_empty(rivals) ||
-		!aj_policy_takes_shortcut(
-			&eddy->policy,
-			AJ_EXPECTED_SAVING * (chosen->probe->enumerated + matches) *
-					(AJ_COST_MATCH + AJ_COST_HASH_ROW + AJ_COST_HASH_PART) >
-				price_of_rivalry(eddy, frame, rivals)))
+	else if (!aj_policy_takes_shortcut(&eddy->policy,
+									   pays(eddy, frame, rivals, matches)))
 		return false;
 	aj_set_foreach(i, rivals)
 	{
@@ -238,7 +141,7 @@ aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches)
 			return true;
 		}
 	}
-	if (begin_intersection(eddy, frame, aj_set_with(rivals, frame->choice)))
+	if (aj_intersection_begin(eddy, frame, aj_set_with(rivals, frame->choice)))
 		return true;
 	if (pick_shortest(eddy, frame, rivals) > (1 - AJ_LEAST_SAVING) * matches)
 		return false;

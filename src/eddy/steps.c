@@ -176,7 +176,7 @@ expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice, const AjStep *step)
 	{
 		step = frame->intersection;
 		results.size =
-			aj_rivals_intersect(eddy, frame, &child->batch, results.tuples);
+			aj_intersection_next(eddy, frame, &child->batch, results.tuples);
 	}
 	else if (frame->walking)
 		step =
@@ -223,7 +223,8 @@ aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 	matches = total_length(eddy->inputs[choice->target].index,
 						   frame->batch.ids[choice->target], frame->batch.size);
 	frame->expansion = (AjExpansion){0, 0};
-	if (may_wait && aj_rivals_divide(eddy, frame, matches))
+	if (may_wait && frame->stop->fork.nchoices > 1 &&
+		aj_rivals_divide(eddy, frame, matches))
 		return;
 	frame->has_match = false;
 	frame->list_length = matches / frame->batch.size;

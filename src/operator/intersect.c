@@ -28,6 +28,9 @@
 /* Candidates for each result that is asked for, after which the eddy gets its turn. */
 #define AJ_MOST_CANDIDATES 64
 
+/* Short lists take about a cache miss for this many tuples. */
+#define AJ_PREFETCH_TUPLES 4
+
 AjSortedLists *
 aj_sorted_lists_find(const AjStem *stem, const AjHashIndex *index, int key)
 {
@@ -278,6 +281,20 @@ intersect_lists(const AjOperandList *operands, int noperands,
 	return n;
 }
 
+/* A list's start is fetched first, and its values when that has come. */
+static inline void
+prefetch_lists(const AjOperandList *operands, int noperands, int tuple)
+{
+	for (int o = 0; o < noperands; o++)
+	{
+		const AjSortedLists *lists = operands[o].lists;
+		const uint32 *groups = operands[o].groups + tuple;
+
+		aj_prefetch(&lists->starts[groups[2 * AJ_PREFETCH_TUPLES]]);
+		aj_prefetch(&lists->values[lists->starts[groups[AJ_PREFETCH_TUPLES]]]);
+	}
+}
+
 /*
  * aj_intersect
  *		Continue through the tuples, for up to "limit" values that all lists share.
@@ -299,6 +316,8 @@ aj_intersect(const AjOperandList *operands, int noperands, AjExpansion *at,
 		uint32 length = length_of(shortest, at->tuple);
 		int count;
 
+		if (at->tuple + 2 * AJ_PREFETCH_TUPLES < ntuples)
+			prefetch_lists(operands, noperands, at->tuple);
 		for (int o = 1; o < noperands; o++)
 		{
 			if (length_of(&operands[o], at->tuple) < length)

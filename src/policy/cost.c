@@ -249,6 +249,9 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 			  aj_model_spilling_cost(model, probe, input->arrivals);
 	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
 		return false;
+	/* Only the tuples in flight are foreseen. */
+	if (probe->dispensable && input->exhausted)
+		return spent + aj_model_lookup_cost(model, probe, tuples) >= hashing;
 	/* What is spent is spent, if the end is in sight and no rescan will gain. */
 	foreseen = aj_model_work_to_limit(model) * input->arrivals;
 	if (foreseen > 0 && input->reuses == 0 &&

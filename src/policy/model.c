@@ -721,7 +721,8 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 
 	return (probe->lookup != AJ_NONE || probe->loop != AJ_NONE) &&
 		   input->can_look_up &&
-		   (!input->exhausted || loop_saving(model, probe) > 0);
+		   (!input->exhausted || (probe->dispensable && !probe->hashed) ||
+			loop_saving(model, probe) > 0);
 }
 
 /*

@@ -50,6 +50,7 @@ typedef struct AjProbeModel
 	bool distinct;		/* and no two of its rows share a key */
 	bool searched;		/* and it has been searched */
 	bool intersected;
+	bool dispensable;  /* intersections are to take its place */
 	double enumerated; /* rows of match lists, in all */
 
 	/*
