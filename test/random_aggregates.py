@@ -16,13 +16,16 @@ class Aggregation:
         rng = self.rng
         self.keys, self.fragile, self._outputs = [], "", []
         # Inputs that nothing reads need only be counted.
-        self._sources = rng.sample(join.inputs, rng.randint(1, len(join.inputs)))
+        self._sources = rng.choices(join.inputs, k=rng.choice((1, 1, 2, 3, 6)))
         if by_ids:
             for source in join.inputs:
                 self._group_by(f"{source.prefix}id")
         else:
-            for _ in range(rng.choice((0, 0, 0, 1, 1, 1, 2, 2, 3))):
+            for _ in range(rng.choice((0, 0, 0, 0, 1, 1, 1, 1, 2, 3))):
                 self._add_key()
+        # Only a branch without a group key can be summed up by itself.
+        if rng.random() < 0.7:
+            self._sources = rng.choices(join.inputs, k=rng.choice((1, 2, 3, 6)))
         count = rng.choice((0, 1, 1, 2, 3, 5) if self.keys else (1, 1, 2, 3, 5))
         self._outputs += [self._aggregate() for _ in range(count)]
         if rng.random() < 0.08:
@@ -105,7 +108,9 @@ class Aggregation:
         name = rng.choice(("count(*)", "count(*)", "count", "distinct", "sum", "sum", "sum", "avg",
                            "avg", "min", "max", "bool_and", "bool_or", "constant", "guarded"))
         if name == "guarded":
-            divisor = self._integer()
+            # With the id in it, it cannot be a constant that fails while planning.
+            source = self._source()
+            divisor = f"({conditions.integer(rng, source)} # {source.prefix}id)"
             return f"sum(100 / {divisor}) FILTER (WHERE {divisor} <> 0)"
         if name == "count(*)":
             call = name

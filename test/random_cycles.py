@@ -4,7 +4,7 @@ import itertools
 
 from random_conditions import Input, equal_columns
 from random_dense_tables import KEYS
-from random_joins import LARGEST_PART, STYLES, Join
+from random_joins import LARGEST_PART, STYLES, Join, Scope
 
 # Each word is an input, and each letter a vertex that one of its keys must equal.
 TRIANGLE = "xy yz zx"
@@ -35,17 +35,19 @@ class Cycle(Join):
         words = self.rng.choice(PATTERNS).split()
         # The last side may be only required, or forbidden.
         self._tested = words.pop() if self.rng.random() < 0.15 else ""
+        simple = self.rng.random() < 0.45 and all(len(word) == 2 for word in words)
+        self._keys = KEYS[:2] if simple else KEYS
+        tables = [table for table in self.scope.tables if table.is_simple_graph or not simple]
         for most_rows in itertools.count(600, -20):
-            edges = self._embed(words, max(most_rows, 12))
+            edges = self._embed(words, Scope(self.rng, tables), max(most_rows, 12))
             if self.inputs[0].subtree_rows(1) <= LARGEST_TREE:
                 return edges + super()._link(len(words) + count)
 
-    def _embed(self, words, most_rows):
-        rng, scope = self.rng, self.scope
-        only_table = scope.table(most_rows) if rng.random() < 0.4 else None
+    def _embed(self, words, candidates, most_rows):
+        only_table = candidates.table(most_rows) if self.rng.random() < 0.4 else None
         self.inputs, self._vertices, edges = [], {}, []
         for word in words:
-            source = Input(scope.name("r"), only_table or scope.table(most_rows))
+            source = Input(self.scope.name("r"), only_table or candidates.table(most_rows))
             links = self._attach(source, word)
             if links:
                 links[0].parent.children.append((source, links[0].selectivity))
@@ -56,7 +58,7 @@ class Cycle(Join):
     def _attach(self, source, word):
         """Give the input's keys to the vertices, and return edges to those that had one."""
         edges = []
-        for vertex, name in zip(word, self.rng.sample(KEYS, len(word))):
+        for vertex, name in zip(word, self.rng.sample(self._keys, len(word))):
             column, holders = source.table.column(name), self._vertices.setdefault(vertex, [])
             if holders:
                 edges.append(equal_columns(*self.rng.choice(holders), source, column))

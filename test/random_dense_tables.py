@@ -9,7 +9,7 @@ from random_tables import create, new_table
 from random_values import (BOOLEAN, CASELESS, COLLATED, EXACT_FLOAT, FLOAT, INTEGER, INTERVAL,
                            NUMERIC, PADDED, TEXT, TIME, make_column)
 
-SIZES = (0, 4, 12, 25, 40, 60, 100, 200, 500)
+SIZES = (0, 4, 12, 25, 40, 60, 100, 200, 500, 2000)
 KEYS = ("a", "b", "c")
 # Beyond what 64 and 128 bits hold, or with scales that a sum must keep
 EXTREME_NUMERICS = ("Infinity", "9223372036854775807", "-99999999999999999999.99", "1e100",
@@ -27,10 +27,14 @@ def make_dense_tables(rng, with_icu):
     for number, size in enumerate(SIZES):
         table = new_table(rng, f"d{number}", size)
         table.columns += [_key(rng, name, table.rows) for name in KEYS]
+        if number % 2:
+            _make_simple(rng, table)
         table.columns += _ends(rng, rng.choice(end_families), table.rows)
         table.columns += [_measure(rng, f"m{n}", family, table.rows)
                           for n, family in enumerate(measures + [BOOLEAN, INTEGER])]
         statements += create(rng, table)
+        if table.is_simple_graph and not table.partitions and rng.random() < 0.6:
+            statements.append(f"CREATE UNIQUE INDEX ON {table.name} (a, b)")
         tables.append(table)
     return tables, statements
 
@@ -40,6 +44,17 @@ def _key(rng, name, rows):
                    distinct=3 + int(rows ** rng.choice((0.4, 0.55, 0.7))),
                    distribution=rng.choice(("skew", "skew", "uniform")),
                    null_share=rng.choice((0, 0, 0.1)), awkward_share=rng.choice((0, 0, 0.05)))
+
+
+def _make_simple(rng, table):
+    """Draw no pair of a and b twice, since only lists without repeats are intersected."""
+    table.copies, table.is_simple_graph = (1,), True
+    vertices, pairs = 3 + int(2 * table.ids ** 0.5), {}
+    while len(pairs) < table.ids:
+        pairs[tuple(int(vertices * rng.random() ** 2) for _ in "ab")] = None
+    for name, listed in zip("ab", zip(*pairs)):
+        column = table.column(name)
+        column.distribution, column.listed, column.awkward_share = "listed", listed, 0
 
 
 def _ends(rng, family, rows):

@@ -33,14 +33,31 @@ _GENERAL = {
 }
 LEAST_SHARES = {
     "general": _GENERAL,
-    "aggregates": _ANY_ROLE,
-    "cycles": _ANY_TOPIC,
-    "ranges": _ANY_TOPIC,
-    "ors": _ANY_TOPIC,
+    "aggregates": {
+        **_ANY_ROLE,
+        "aggregated in an eddy": 0.3,
+        "formed several groups": 0.1,
+        "spilled groups": 0.01,
+        "aggregated again in a rescan": 0.02,
+        "counted match lists": 0.04,
+        "computed partial results": 0.05,
+        "reused partial results": 0.03,
+    },
+    "cycles": {**_ANY_TOPIC, "kept an order": 0.01, "took a shortest list": 0.05,
+               "intersected lists": 0.02},
+    "ranges": {**_ANY_ROLE, "kept an order": 0.01, "searched a range": 0.2},
+    "ors": {**_ANY_ROLE, "kept an order": 0.01, "searched the arms of an OR": 0.2},
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",
          "anti join": "had an anti join"}
+INPUT_COUNTERS = {"Lists Counted": "counted match lists",
+                  "Partial Results": "computed partial results",
+                  "Partial Results Reused": "reused partial results",
+                  "Shortest Lists Taken": "took a shortest list",
+                  "Lists Intersected": "intersected lists",
+                  "Range Searches": "searched a range",
+                  "OR Searches": "searched the arms of an OR"}
 ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
 LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
                   "Hash Join": "looked up through a join"}
@@ -65,6 +82,10 @@ def features(node, ancestors=()):
 def _eddy_features(eddy):
     found = {"ran in an eddy"}
     found |= {ROLES[source["Role"]] for source in eddy["Inputs"] if source.get("Role") in ROLES}
+    found |= {name for key, name in INPUT_COUNTERS.items()
+              if any(source[key] for source in eddy["Inputs"])}
+    if "Aggregates" in eddy:
+        found.update(_aggregate_features(eddy))
     if "Keeps Order Of" in eddy:
         found.add("kept an order")
     if eddy.get("Rows Sorted"):
@@ -76,6 +97,16 @@ def _eddy_features(eddy):
     if eddy["Actual Loops"] > 1:
         found.add("rescanned an eddy")
     return found
+
+
+def _aggregate_features(eddy):
+    yield "aggregated in an eddy"
+    if eddy["Groups"] > 1:
+        yield "formed several groups"
+    if eddy["Group Spills"]:
+        yield "spilled groups"
+    if eddy["Actual Loops"] > 1:
+        yield "aggregated again in a rescan"
 
 
 def _lookup_features(node):

@@ -41,6 +41,13 @@ def make_query(scope):
     return _make(shape, scope, {_digested: 0.6, _nullable: 0, _exists: 0.8}.get(shape, 0.2))
 
 
+def make_ordered(scope):
+    """A query that is likely to follow an index's order."""
+    statement = _make(_ordered, scope, 0.2)
+    statement.settings["enable_sort"] = ("off",)
+    return statement
+
+
 def make_aggregate(scope):
     return _make(_grouped, scope, 0.2)
 

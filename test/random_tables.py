@@ -33,6 +33,8 @@ class Table:
     indexes: list = field(default_factory=list)
     partitions: list = field(default_factory=list)
     has_primary_key: bool = False
+    # Whether it is a graph from a to b in which no edge repeats
+    is_simple_graph: bool = False
 
     @property
     def rows(self):

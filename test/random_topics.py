@@ -3,18 +3,20 @@
 import random_dense_edges as edges
 from random_cycles import Cycle
 from random_joins import Join, Scope
-from random_statements import make_aggregate, make_many_groups, make_query
+from random_statements import make_aggregate, make_many_groups, make_ordered, make_query
 
 # Each topic but the first aims at one way to avoid enumerating a join.
 GENERAL = "general"
 TOPICS = (GENERAL, "aggregates", "cycles", "ranges", "ors")
+# The symmetric way folds no branches.
+DRIVEN = {"adaptive_join.state": ("auto", "stem"), "adaptive_join.read_in_turn": ("off",)}
 
 
 class _Dense(Scope):
     """Draws most of its edges with `favourite`."""
 
     favourite = staticmethod(edges.many_to_many)
-    input_counts = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
+    input_counts = (1, 2, 2, 3, 3, 3, 4, 4, 5, 6)
 
     def join(self):
         return Join(self, self.rng.choice(self.input_counts))
@@ -43,11 +45,20 @@ def make_read(rng, topic, tables, dense_tables):
     if topic == GENERAL:
         return make_query(Scope(rng, tables))
     if topic == "aggregates":
-        kind = rng.random()
-        if kind < 0.15:
-            statement = make_many_groups(_Dense(rng, dense_tables[-3:]))
-            statement.settings["work_mem"] = ("64kB",)
-            return statement
-        return make_aggregate(Scope(rng, tables) if kind < 0.35 else _Dense(rng, dense_tables))
-    scope = {"cycles": _Cyclic, "ranges": _Ranged, "ors": _Disjunctive}[topic](rng, dense_tables)
-    return make_aggregate(scope) if rng.random() < 0.35 else make_query(scope)
+        statement = _aggregate(rng, tables, dense_tables)
+    else:
+        scope = {"cycles": _Cyclic, "ranges": _Ranged, "ors": _Disjunctive}[topic]
+        make = rng.choices((make_query, make_aggregate, make_ordered), (9, 7, 4))[0]
+        statement = make(scope(rng, dense_tables))
+    if rng.random() < 0.75:
+        statement.settings.update(DRIVEN)
+    return statement
+
+
+def _aggregate(rng, tables, dense_tables):
+    kind = rng.random()
+    if kind < 0.12:
+        statement = make_many_groups(_Dense(rng, dense_tables[-4:]))
+        statement.settings["work_mem"] = ("64kB",)
+        return statement
+    return make_aggregate(Scope(rng, tables) if kind < 0.27 else _Dense(rng, dense_tables))

@@ -97,6 +97,8 @@ class Column:
     awkward_share: float = 0
     # Rows for each value, if they are clustered
     run: int = 8
+    # Each row's value, if they are listed
+    listed: tuple = ()
     # How often each value was drawn, from which the size of a join is foreseen
     frequencies: Counter = field(default_factory=Counter)
 
@@ -111,6 +113,8 @@ class Column:
                 key = row
             elif self.distribution == "clustered":
                 key = row // self.run
+            elif self.distribution == "listed":
+                key = self.listed[row]
             elif self.distribution == "start":
                 key = row * 7 % self.distinct
             elif self.distribution == "end":
