@@ -88,6 +88,12 @@ RETURN (SELECT input FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input
 CREATE FUNCTION rows_read(input jsonb) RETURNS numeric LANGUAGE sql
 RETURN (input ->> 'Rows Scanned')::numeric + (input ->> 'Rows Fetched by Lookups')::numeric;
 
+-- The sum of one count over the inputs of a query's first eddy.
+CREATE FUNCTION total_of(query text, key text) RETURNS numeric LANGUAGE sql
+SET adaptive_join.seed = 1
+RETURN (SELECT sum((input ->> key)::numeric)
+        FROM jsonb_array_elements(eddy_of(query) -> 'Inputs') input);
+
 -- The kinds of join other than inner that a query's eddies are planned to run.
 CREATE FUNCTION roles_in(query text) RETURNS text[] LANGUAGE sql
 RETURN sorted(ARRAY(SELECT split_part(input ->> 'Role', ' ', 1)
@@ -116,6 +122,7 @@ END $$;
 CREATE FUNCTION same_as_stock(query text, reference text DEFAULT NULL) RETURNS int
 LANGUAGE plpgsql
 SET adaptive_join.enabled = force SET adaptive_join.routing = cost
+SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
 SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
 DECLARE
     expected text[] := stock_rows(coalesce(reference, query));
@@ -160,6 +167,7 @@ END $$;
 -- Returns stock's error, provided that every trial raises the same one.
 CREATE FUNCTION fails_like_stock(query text) RETURNS text LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
+SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
 SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
 DECLARE
     expected text := error_of(query);

@@ -115,12 +115,9 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 	return AJ_EMPTY_SET;
 }
 
-/*
- * Do only the lengths of a tuple's match lists in the input matter, if they hold just
- * the rows that satisfy these conditions?
- */
-bool
-aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
+/* Does nothing read the input's rows but known keys and these conditions? */
+static bool
+only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
 {
 	const AjSet open_keys = aj_set_minus(aj_set_first(plan->nkeys),
 										 aj_plan_known_keys(plan, joined));
@@ -198,4 +195,26 @@ aj_narrowing_enforced(const AjPlanInput *input, AjNarrowing narrowing)
 	return aj_search_is_or(&input->searches[narrowing.first]) ?
 			   AJ_EMPTY_SET :
 			   aj_narrowing_clauses(input, narrowing);
+}
+
+/* Do only the lengths of a tuple's match lists in the input matter? */
+bool
+aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input)
+{
+	return only_counts(plan, joined, input, AJ_EMPTY_SET);
+}
+
+/* Or only the length of a run that bounds on one value cut out of each list? */
+bool
+aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number)
+{
+	const AjPlanInput *input = &plan->inputs[number];
+	const AjNarrowing narrowing = aj_plan_narrowing(input, joined);
+
+	return input->role == AJ_ROLE_INNER && narrowing.first != AJ_NONE &&
+		   (narrowing.second == AJ_NONE ||
+			input->searches[narrowing.second].order ==
+				input->searches[narrowing.first].order) &&
+		   only_counts(plan, joined, number,
+					   aj_narrowing_enforced(input, narrowing));
 }

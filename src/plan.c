@@ -137,6 +137,7 @@ code_term(AjCodec *codec, AjPlanTerm *term)
 	CODE(term->op);
 	CODE(term->collation);
 	CODE(term->own_op);
+	CODE(term->is_pure);
 	CODE(term->family);
 	CODE(term->is_upper);
 }

@@ -113,6 +113,8 @@ typedef struct AjPlanTerm
 	Oid op;
 	Oid collation;
 	Oid own_op; /* between two of own's values: "<" for an inequality, or else "=" */
+	bool
+		is_pure; /* an error in either side can be caught, and the search given up */
 
 	/* For an inequality. */
 	Oid family;
@@ -293,8 +295,8 @@ extern AjSet aj_narrowing_clauses(const AjPlanInput *input,
 extern AjSet aj_narrowing_enforced(const AjPlanInput *input,
 								   AjNarrowing narrowing);
 extern AjSet aj_plan_branch(const AjPlan *plan, AjSet joined, int input);
-extern bool aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input,
-								AjSet enforced);
+extern bool aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input);
+extern bool aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number);
 
 static inline bool
 aj_search_is_or(const AjPlanSearch *search)

@@ -13,6 +13,10 @@
 
 #include "aggregate/aggregator.h"
 
+/* Computed values of any length are kept for this many tuples, or fewer if they are long. */
+#define AJ_MAX_SLICE 128
+#define AJ_SLICE_BYTES ((Size) 128 * 1024)
+
 /* One batch on its way into a table. */
 typedef struct AjDeposit
 {
@@ -274,15 +278,9 @@ add_partial_results(const AjDeposit *deposit, const AjFactor *factor)
 	}
 }
 
-/*
- * aj_aggregator_add
- *		Add tuples to these entries of a memo, or to their groups if that is NULL.
- *
- * The batch must not be empty, and no tuple may have a factor of zero.
- */
-void
-aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
-				  const AjBatch *batch, const List *factors)
+static void
+add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
+		  const AjBatch *batch, const List *factors)
 {
 	AjDeposit deposit = {aggregator, batch, factors, memo,
 						 memo ? entries : aggregator->numbers};
@@ -310,5 +308,38 @@ aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 		if ((memo == NULL || memo->states[a] != AJ_NONE) &&
 			!aj_set_overlap(aggregator->plan->aggregates[a].inputs, folded))
 			add_arguments(&deposit, a);
+	}
+}
+
+/*
+ * aj_aggregator_add
+ *		Add tuples to these entries of a memo, or to their groups if that is NULL.
+ *
+ * The batch must not be empty, and no tuple may have a factor of zero.
+ */
+void
+aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
+				  const AjBatch *batch, const List *factors)
+{
+	AjBatch slice = *batch;
+
+	if (aggregator->slice_size == 0)
+	{
+		add_slice(aggregator, memo, entries, batch, factors);
+		return;
+	}
+	slice.ids = aggregator->slice_ids;
+	for (int first = 0; first < batch->size; first += slice.size)
+	{
+		slice.size = Min(batch->size - first, aggregator->slice_size);
+		aj_set_foreach(place, batch->live) slice.ids[place] =
+			batch->ids[place] + first;
+		add_slice(aggregator, memo, memo ? entries + first : NULL, &slice,
+				  factors);
+		aggregator->slice_size =
+			MemoryContextMemAllocated(aggregator->values, false) >
+					AJ_SLICE_BYTES ?
+				Max(slice.size / 2, 1) :
+				Min(aggregator->slice_size + slice.size, AJ_MAX_SLICE);
 	}
 }

@@ -92,6 +92,13 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 }
 
 static void
+note_source(AjAggregator *aggregator, const AjSource *source)
+{
+	if (source->expr != NULL && source->type.length < 0)
+		aggregator->slice_size = 1;
+}
+
+static void
 allocate_work_space(AjAggregator *aggregator, int batch_size)
 {
 	AjTables *tables = &aggregator->tables;
@@ -104,6 +111,8 @@ allocate_work_space(AjAggregator *aggregator, int batch_size)
 		tables->ones[i] = 1;
 	tables->firsts = palloc(size);
 	tables->ids = palloc(size);
+	aggregator->slice_ids =
+		palloc(sizeof(uint32 *) * (aggregator->plan->ninputs + 1));
 	aggregator->numbers = palloc(size);
 	aggregator->positions = palloc(size);
 	aggregator->rows = palloc(size);
@@ -160,8 +169,13 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 				fixed_column_for(aggregator, &fixed, evaluator, keys,
 								 places[i]) :
 				fixed.ncolumns + places[i] - first_aggregate;
+	for (int c = 0; c < fixed.ncolumns; c++)
+		note_source(aggregator, &aggregator->sources[c]);
 	for (int a = 0; a < plan->naggregates; a++)
+	{
 		init_aggregate(aggregator, a, evaluator, &fixed, keys);
+		note_source(aggregator, &aggregator->aggregates[a].arg);
+	}
 	aggregator->groups =
 		aj_groups_create(&aggregator->tables, &fixed, keys, plan->ngroup_keys,
 						 aggregator->functions, plan->naggregates);
@@ -264,6 +278,15 @@ aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
 	return true;
 }
 
+/* Makes the same groups come again; false if they are not all in memory. */
+bool
+aj_aggregator_rewind(AjAggregator *aggregator)
+{
+	aggregator->groups->next_row = 0;
+	return aggregator->finishing &&
+		   aggregator->tables.spills == aggregator->earlier_spills;
+}
+
 /* Forgets all groups, and closes the files. */
 void
 aj_aggregator_reset(AjAggregator *aggregator)
@@ -275,4 +298,5 @@ aj_aggregator_reset(AjAggregator *aggregator)
 			aj_groups_reset(aggregator->aggregates[a].pairs);
 	}
 	aggregator->finishing = false;
+	aggregator->earlier_spills = aggregator->tables.spills;
 }

@@ -40,12 +40,15 @@ typedef struct AjAggregator
 	AjGroups *groups;
 	AjSource *sources; /* by fixed column; zeroed for those of codes */
 	bool finishing;
-	double ngroups; /* that have been finished */
+	double earlier_spills; /* before this scan */
+	double ngroups;		   /* that have been finished */
 
 	/* By output column: a fixed column, or a function after those. */
 	int *outputs;
 
 	/* For the batch at hand. */
+	int slice_size; /* 0 if batches are taken whole */
+	uint32 **slice_ids;
 	MemoryContext values;
 	AjValues *fixed; /* with room for a value and its code */
 	uint32 *numbers;
@@ -66,6 +69,7 @@ extern AjAggregator *aj_aggregator_create(const AjPlan *plan,
 										  AjBudget *budget, int batch_size,
 										  const int *places, int nplaces);
 extern bool aj_aggregator_next(AjAggregator *aggregator, AjStore *output);
+extern bool aj_aggregator_rewind(AjAggregator *aggregator);
 extern void aj_aggregator_reset(AjAggregator *aggregator);
 
 /* accumulate.c */

@@ -77,8 +77,8 @@ plan_folding(AjEddy *eddy, const AjStop *stop, int input, AjFolding *folding)
 	if (aj_set_is_empty(branch) || aj_set_count(keys) >= AJ_MAX_GROUPER_PARTS ||
 		(stop->scope && aj_set_equal(stop->scope->factor.inputs, branch)))
 		return;
-	folding->fold = find_fold(
-		eddy, branch, aj_plan_only_counts(plan, done, input, AJ_EMPTY_SET));
+	folding->fold =
+		find_fold(eddy, branch, aj_plan_only_counts(plan, done, input));
 	folding->after = aj_route_folded(eddy, stop, folding->fold);
 	if (folding->fold->factor.memo == NULL)
 		return;
@@ -420,10 +420,9 @@ aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 	AjFolding *folding;
 	double matches = 0;
 
-	if (!can_fold(eddy) || input->plan->role != AJ_ROLE_INNER ||
-		input->marked_rows > 0 || !aj_range_can_count(finder) ||
-		!aj_plan_only_counts(eddy->plan, frame->stop->fork.done, input->number,
-							 enforced))
+	if (!can_fold(eddy) || input->marked_rows > 0 ||
+		!aj_plan_counts_ranges(eddy->plan, frame->stop->fork.done,
+							   input->number))
 		return false;
 
 	/* The conditions leave the input no branch, so this is not in use otherwise. */

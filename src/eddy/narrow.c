@@ -82,8 +82,11 @@ aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe, double matches)
 
 	finder = find_finder(eddy, input, narrowing);
 	is_built = aj_stem_find_extra(input->stem, finder, input->index) != NULL;
-	aj_finder_begin(finder, input->stem, probe->keys, input->index,
-					&frame->batch, frame->batch.ids[input->number]);
+	finder->room = Max(aj_budget_left(&eddy->budget), eddy->budget.share / 2);
+	if (finder->failed ||
+		!aj_finder_begin(finder, input->stem, probe->keys, input->index,
+						 &frame->batch, frame->batch.ids[input->number]))
+		return NULL;
 	if (!is_built)
 	{
 		aj_budget_measure(&eddy->budget);

@@ -143,6 +143,9 @@ aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches)
 	}
 	if (aj_intersection_begin(eddy, frame, aj_set_with(rivals, frame->choice)))
 		return true;
+	/* A division would change the order of the tuples. */
+	if (eddy->plan->nsort_keys > 0 && eddy->policy.model.driver == 0)
+		return false;
 	if (pick_shortest(eddy, frame, rivals) > (1 - AJ_LEAST_SAVING) * matches)
 		return false;
 	chosen->probe->enumerated += matches;

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 
 #include "eddy/eddy.h"
 #include "node/node.h"
@@ -185,6 +186,34 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	scan->ss.ps.ExecProcNode = exec_function(node);
 }
 
+static bool
+reads_parameter(Node *expr, Bitmapset *params)
+{
+	if (expr == NULL)
+		return false;
+	if (IsA(expr, Param))
+		return ((Param *) expr)->paramkind == PARAM_EXEC &&
+			   bms_is_member(((Param *) expr)->paramid, params);
+	return IsA(expr, SubPlan) ||
+		   expression_tree_walker(expr, reads_parameter, params);
+}
+
+/* Otherwise only HAVING or the target list reads them, and groups can be kept. */
+static bool
+affects_join(const CustomScanState *scan, Bitmapset *params)
+{
+	const CustomScan *plan = (const CustomScan *) scan->ss.ps.plan;
+	ListCell *cell;
+
+	foreach(cell, plan->custom_plans)
+	{
+		if (bms_overlap(((Plan *) lfirst(cell))->extParam, params))
+			return true;
+	}
+	return params != NULL &&
+		   reads_parameter((Node *) plan->custom_exprs, params);
+}
+
 static void
 rescan(CustomScanState *scan)
 {
@@ -200,7 +229,9 @@ rescan(CustomScanState *scan)
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
 	if (node->merger)
 		aj_order_reset(node);
-	aj_eddy_rescan(node->eddy, changed);
+	if (!(node->plan->is_grouped && !affects_join(scan, changed) &&
+		  aj_aggregator_rewind(node->eddy->aggregator)))
+		aj_eddy_rescan(node->eddy, changed);
 	node->next_row = node->nrows = 0;
 }
 

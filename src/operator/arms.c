@@ -24,6 +24,7 @@ typedef struct AjArmSide
 
 typedef struct AjArm
 {
+	const AjPlanTerm *term;
 	AjArmSide own;
 	AjArmSide other;
 	uint32 *buckets; /* by tuple */
@@ -94,9 +95,12 @@ build(AjFinder *finder, const uint32 *groups, uint32 ngroups)
 	{
 		AjArmSide *own = &self->arms[a].own;
 		AjArmIndex *index = &indexes[a];
-		AjValues values = {own->source.type,
-						   aj_finder_read_rows(finder, &own->source), ids};
+		AjValues values = {
+			own->source.type,
+			aj_finder_read_rows(finder, self->arms[a].term, &own->source), ids};
 
+		if (finder->failed)
+			return NULL;
 		aj_key_table_init(&index->table, CurrentMemoryContext, false);
 		index->bucket_of = aj_huge_array(sizeof(uint32), nrows);
 		for (uint32 first = 0; first < nrows; first += finder->batch_size)
@@ -126,12 +130,13 @@ begin(AjFinder *finder, const AjBatch *batch, const uint32 *groups)
 	for (int a = 0; a < self->narms; a++)
 	{
 		AjArm *arm = &self->arms[a];
-		AjKeys keys =
-			make_keys(finder, &arm->other, groups,
-					  aj_source_read(&arm->other.source, batch,
-									 finder->sequence, finder->values),
-					  batch->size);
+		AjValues values =
+			aj_finder_read_tuples(finder, arm->term, &arm->other.source, batch);
+		AjKeys keys;
 
+		if (finder->failed)
+			return;
+		keys = make_keys(finder, &arm->other, groups, values, batch->size);
 		aj_key_table_find(&indexes[a].table, &keys, arm->buckets);
 	}
 	memset(self->cursors, 0, sizeof(AjArmCursor) * batch->size);
@@ -211,8 +216,9 @@ aj_arms_finder(const AjPlanSearch *search, AjEvaluator *evaluator,
 	{
 		AjArm *arm = &self->arms[a];
 
-		init_side(&arm->own, &search->terms[a], true, evaluator, batch_size);
-		init_side(&arm->other, &search->terms[a], false, evaluator, batch_size);
+		arm->term = &search->terms[a];
+		init_side(&arm->own, arm->term, true, evaluator, batch_size);
+		init_side(&arm->other, arm->term, false, evaluator, batch_size);
 		arm->buckets = palloc(sizeof(uint32) * batch_size);
 	}
 	return &self->finder;

@@ -12,6 +12,9 @@
 
 #include "operator/finder.h"
 
+/* Rows whose values are computed between two looks at their size. */
+#define AJ_COMPUTED_SLICE 64
+
 AjFinder *
 aj_finder_create(const AjPlanInput *input, AjNarrowing narrowing,
 				 AjEvaluator *evaluator, int batch_size)
@@ -33,28 +36,71 @@ aj_finder_create(const AjPlanInput *input, AjNarrowing narrowing,
 	return finder;
 }
 
-/* A source's value for each row of the SteM.  A column of it is not copied. */
+/*
+ * Stock may never compute a term's side for a row that makes it fail, since that row
+ * may not get past other tests.  So the error ends the search, and not the query.
+ */
+static void
+compute(AjFinder *finder, const AjPlanTerm *term, AjExpr *expr,
+		const AjBatch *batch, const uint32 *rows, AjColumn *result,
+		MemoryContext context)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		aj_expr_compute(expr, batch, rows, result, context);
+	}
+	PG_CATCH();
+	{
+		if (!term->is_pure ||
+			ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		finder->failed = true;
+	}
+	PG_END_TRY();
+	if ((double) MemoryContextMemAllocated(context, false) > finder->room)
+		finder->failed = true;
+}
+
+/* A term's own value for each row of the SteM.  A column of it is not copied. */
 AjColumn
-aj_finder_read_rows(AjFinder *finder, AjSource *source)
+aj_finder_read_rows(AjFinder *finder, const AjPlanTerm *term, AjSource *own)
 {
 	AjStore *store = &finder->stem->store;
 	const int input = finder->stem->schema->input;
+	const int slice = Min(finder->batch_size, AJ_COMPUTED_SLICE);
 	AjColumn column;
 	AjBatch batch;
 
-	if (source->expr == NULL)
-		return store->rows.columns[source->ref.column];
+	if (own->expr == NULL)
+		return store->rows.columns[own->ref.column];
 	column = (AjColumn){aj_huge_array(sizeof(Datum), store->nrows),
 						aj_huge_array(sizeof(bool), store->nrows)};
-	aj_batch_init(&batch, input + 1, finder->batch_size, NULL);
-	for (uint32 first = 0; first < store->nrows; first += batch.size)
+	aj_batch_init(&batch, input + 1, slice, NULL);
+	for (uint32 first = 0; first < store->nrows && !finder->failed;
+		 first += slice)
 	{
 		aj_batch_load(&batch, input, &store->rows, first,
-					  (int) Min(store->nrows - first, finder->batch_size));
-		aj_expr_compute(source->expr, &batch, batch.ids[input], &column,
-						CurrentMemoryContext);
+					  (int) Min(store->nrows - first, slice));
+		compute(finder, term, own->expr, &batch, batch.ids[input], &column,
+				CurrentMemoryContext);
 	}
 	return column;
+}
+
+/* A term's other value for each tuple. */
+AjValues
+aj_finder_read_tuples(AjFinder *finder, const AjPlanTerm *term, AjSource *other,
+					  const AjBatch *batch)
+{
+	if (other->expr == NULL)
+		return aj_source_read(other, batch, NULL, NULL);
+	compute(finder, term, other->expr, batch, finder->sequence, &other->buffer,
+			finder->values);
+	return (AjValues){other->type, other->buffer, finder->sequence};
 }
 
 /* It has the dead rows too, which a rescan may bring back. */
@@ -62,18 +108,29 @@ static void *
 build_index(AjFinder *finder, AjSet keys, AjHashIndex *within)
 {
 	AjStem *stem = finder->stem;
-	MemoryContext caller = MemoryContextSwitchTo(stem->context);
+	MemoryContext context = AllocSetContextCreate(
+		stem->context, "eddy search index", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint32 *groups = aj_stem_groups(stem, keys, within, finder->scratch);
 	void *index = finder->methods->build(finder, groups, within->table.ngroups);
 
-	aj_stem_add_extra(stem, finder, within, index);
 	pfree(groups);
+	MemoryContextSwitchTo(stem->context);
+	if (finder->failed)
+		MemoryContextDelete(context);
+	else
+		aj_stem_add_extra(stem, finder, within, index);
 	MemoryContextSwitchTo(caller);
 	return index;
 }
 
-/* "groups" are those that the tuples have in the SteM's index on the keys. */
-void
+/*
+ * aj_finder_begin
+ *		Start to search for a batch's tuples; false if the finder has failed.
+ *
+ * "groups" are those that they have in the SteM's index on the keys.
+ */
+bool
 aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys, AjHashIndex *index,
 				const AjBatch *batch, const uint32 *groups)
 {
@@ -82,7 +139,9 @@ aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys, AjHashIndex *index,
 	if (finder->index == NULL)
 		finder->index = build_index(finder, keys, index);
 	MemoryContextReset(finder->values);
-	finder->methods->begin(finder, batch, groups);
+	if (!finder->failed)
+		finder->methods->begin(finder, batch, groups);
+	return !finder->failed;
 }
 
 /*

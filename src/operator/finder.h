@@ -37,6 +37,8 @@ struct AjFinder
 	MemoryContext values;  /* of the batch */
 	MemoryContext scratch; /* for one comparison */
 
+	double room; /* for computed values, in bytes */
+	bool failed; /* for good, to compute them or to keep within that */
 	AjStem *stem;
 	void *index;
 };
@@ -45,22 +47,24 @@ struct AjFinder
 extern AjFinder *aj_finder_create(const AjPlanInput *input,
 								  AjNarrowing narrowing, AjEvaluator *evaluator,
 								  int batch_size);
-extern void aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys,
+extern bool aj_finder_begin(AjFinder *finder, AjStem *stem, AjSet keys,
 							AjHashIndex *index, const AjBatch *batch,
 							const uint32 *groups);
 extern int aj_finder_expand(AjFinder *finder, AjExpansion *expansion,
 							int ntuples, int limit, bool marks_misses,
 							uint32 *tuples, uint32 *rows);
 
-/* For the kinds of finder. */
-extern AjColumn aj_finder_read_rows(AjFinder *finder, AjSource *source);
+/* For the kinds of finder, which must not use the results if it has failed. */
+extern AjColumn aj_finder_read_rows(AjFinder *finder, const AjPlanTerm *term,
+									AjSource *own);
+extern AjValues aj_finder_read_tuples(AjFinder *finder, const AjPlanTerm *term,
+									  AjSource *other, const AjBatch *batch);
 
 /* range.c */
 extern AjFinder *aj_range_finder(const AjPlanInput *input,
 								 AjNarrowing narrowing, AjEvaluator *evaluator,
 								 int batch_size);
 
-extern bool aj_range_can_count(const AjFinder *finder);
 extern uint32 aj_range_count(const AjFinder *finder, int tuple);
 
 /* arms.c */

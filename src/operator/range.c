@@ -102,13 +102,17 @@ build(AjFinder *finder, const uint32 *groups, uint32 ngroups)
 	AjRangeFinder *range = (AjRangeFinder *) finder;
 	const uint32 nrows = finder->stem->store.nrows;
 	AjRangeIndex *index = palloc0(sizeof(AjRangeIndex));
-	AjColumn first = aj_finder_read_rows(finder, &range->bounds[0].own);
+	AjColumn first = aj_finder_read_rows(finder, range->bounds[0].term,
+										 &range->bounds[0].own);
 	AjColumn second = range->has_tree ?
-						  aj_finder_read_rows(finder, &range->bounds[1].own) :
+						  aj_finder_read_rows(finder, range->bounds[1].term,
+											  &range->bounds[1].own) :
 						  first;
 	uint32 *kept = aj_huge_array(sizeof(uint32), nrows);
 	AjBuckets buckets;
 
+	if (finder->failed)
+		return NULL;
 	for (uint32 row = 0; row < nrows; row++)
 		kept[row] =
 			aj_column_is_null(&first, row) || aj_column_is_null(&second, row) ?
@@ -215,10 +219,10 @@ begin(AjFinder *finder, const AjBatch *batch, const uint32 *groups)
 	for (int b = 0; b < range->nbounds; b++)
 	{
 		AjBound *bound = &range->bounds[b];
-		AjValues others = aj_source_read(&bound->other, batch, finder->sequence,
-										 finder->values);
+		AjValues others =
+			aj_finder_read_tuples(finder, bound->term, &bound->other, batch);
 
-		for (int i = 0; i < batch->size; i++)
+		for (int i = 0; !finder->failed && i < batch->size; i++)
 		{
 			AjRangeCursor *cursor = &range->cursors[i];
 
@@ -285,17 +289,7 @@ take(AjFinder *finder, int tuple, int limit, uint32 *rows)
 	return n;
 }
 
-static const AjFinderMethods methods = {build, begin, take};
-
-/* Is it a finder whose rows for a tuple are one run? */
-bool
-aj_range_can_count(const AjFinder *finder)
-{
-	return finder->methods == &methods &&
-		   !((const AjRangeFinder *) finder)->has_tree;
-}
-
-/* The length of that run, with its dead rows. */
+/* For bounds on one value: how many rows a tuple has, the dead among them. */
 uint32
 aj_range_count(const AjFinder *finder, int tuple)
 {
@@ -328,6 +322,7 @@ AjFinder *
 aj_range_finder(const AjPlanInput *input, AjNarrowing narrowing,
 				AjEvaluator *evaluator, int batch_size)
 {
+	static const AjFinderMethods methods = {build, begin, take};
 	const AjPlanSearch *first = &input->searches[narrowing.first];
 	AjRangeFinder *range = palloc0(sizeof(AjRangeFinder));
 

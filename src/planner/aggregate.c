@@ -254,7 +254,7 @@ aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	island = memcpy(palloc(sizeof(AjIsland)), linitial(join->custom_private),
 					sizeof(AjIsland));
 	island->plan = memcpy(palloc(sizeof(AjPlan)), island->plan, sizeof(AjPlan));
-	island->having = having;
+	island->having = aj_in_stock_order(root, having);
 	obstacle = plan_aggregation(
 		island, list_concat_copy(grouped->reltarget->exprs, having));
 	if (obstacle != NULL)

@@ -17,7 +17,7 @@
 
 typedef struct AjRankedClause
 {
-	RestrictInfo *rinfo;
+	Node *clause;
 	Index security_level;
 	Cost cost;
 	int position;
@@ -38,15 +38,15 @@ compare_clauses(const ListCell *a_cell, const ListCell *b_cell)
 
 /*
  * Stock's order of evaluation: by security level, then by cost, then as
- * written.
+ * written.  The clauses may be RestrictInfos or bare.
  */
 List *
-aj_in_stock_order(PlannerInfo *root, List *rinfos)
+aj_in_stock_order(PlannerInfo *root, List *clauses)
 {
 	List *ranked = NIL;
 	ListCell *cell;
 
-	foreach(cell, rinfos)
+	foreach(cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 		AjRankedClause *item = palloc(sizeof(AjRankedClause));
@@ -55,15 +55,17 @@ aj_in_stock_order(PlannerInfo *root, List *rinfos)
 
 		cost_qual_eval_node(&cost, (Node *) rinfo, root);
 		harmless =
-			rinfo->leakproof &&
-			cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost;
-		*item = (AjRankedClause){rinfo, harmless ? 0 : rinfo->security_level,
-								 cost.per_tuple, list_length(ranked)};
+			!IsA(rinfo, RestrictInfo) ||
+			(rinfo->leakproof &&
+			 cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost);
+		*item =
+			(AjRankedClause){lfirst(cell), harmless ? 0 : rinfo->security_level,
+							 cost.per_tuple, list_length(ranked)};
 		ranked = lappend(ranked, item);
 	}
 	list_sort(ranked, compare_clauses);
 	foreach(cell, ranked)
-		lfirst(cell) = ((AjRankedClause *) lfirst(cell))->rinfo;
+		lfirst(cell) = ((AjRankedClause *) lfirst(cell))->clause;
 	return ranked;
 }
 

@@ -77,7 +77,7 @@ extern const char *aj_island_describe(AjIsland *island);
 extern char *aj_rel_names(PlannerInfo *root, Relids relids);
 
 /* clauses.c */
-extern List *aj_in_stock_order(PlannerInfo *root, List *rinfos);
+extern List *aj_in_stock_order(PlannerInfo *root, List *clauses);
 extern List *aj_bare_clauses(List *rinfos);
 extern const char *aj_plan_clauses(AjIsland *island);
 
@@ -120,6 +120,9 @@ extern void aj_add_aggregation(PlannerInfo *root, RelOptInfo *input,
 /* path.c */
 extern const CustomPath *aj_find_eddy_path(const RelOptInfo *rel);
 extern Path *aj_create_eddy_path(AjIsland *island);
+
+/* purity.c */
+extern bool aj_is_pure(PlannerInfo *root, Node *expr);
 
 /* guards.c */
 extern bool aj_needs_guard(PlannerInfo *root, Node *expr);

@@ -45,9 +45,12 @@ is_container(Oid type)
 	return type == RECORDOID || (IsPolymorphicType(type) && type != ANYENUMOID);
 }
 
-/* Makes a term of a comparison, with the input's side on the right. */
+/*
+ * Makes a term of a comparison, with the input's side on the right.  "is_first": no
+ * other test keeps stock from evaluating it for every pair.
+ */
 static bool
-split_comparison(const AjIsland *island, int input, Node *clause,
+split_comparison(const AjIsland *island, int input, Node *clause, bool is_first,
 				 AjPlanTerm *term)
 {
 	const OpExpr *op = (const OpExpr *) clause;
@@ -72,10 +75,16 @@ split_comparison(const AjIsland *island, int input, Node *clause,
 		!OidIsValid(term->op))
 		return false;
 	op_input_types(term->op, &types[0], &types[1]);
+	term->is_pure = aj_is_pure(island->root, (Node *) op->args);
+
+	/* Local times change their order where the clocks are put forward. */
+	if (types[0] == TIMESTAMPTZOID && types[1] == TIMESTAMPOID)
+		return false;
 	return op_strict(op->opno) && op_strict(term->op) &&
 		   !is_container(types[1]) && !contain_subplans(clause) &&
 		   !has_executor_parameter((Node *) term->own, NULL) &&
-		   !aj_needs_guard(island->root, clause);
+		   (term->is_pure ||
+			(is_first && !aj_needs_guard(island->root, clause)));
 }
 
 /* Does a B-tree family have the operator as an inequality? */
@@ -105,13 +114,16 @@ find_order(AjPlanTerm *term)
 
 /* Finds a hashable equality without which one arm of an OR cannot be true. */
 static bool
-find_equality(const AjIsland *island, int input, Expr *arm, AjPlanTerm *term)
+find_equality(const AjIsland *island, int input, Expr *arm, bool is_first,
+			  AjPlanTerm *term)
 {
 	ListCell *cell;
 
 	foreach(cell, make_ands_implicit(arm))
 	{
-		if (split_comparison(island, input, lfirst(cell), term) &&
+		if (split_comparison(island, input, lfirst(cell),
+							 is_first && foreach_current_index(cell) == 0,
+							 term) &&
 			op_hashjoinable(term->op, exprType((Node *) term->other)) &&
 			get_compatible_hash_operators(term->op, NULL, &term->own_op))
 			return true;
@@ -125,6 +137,7 @@ add_search(const AjIsland *island, int number, Node *clause, int position,
 {
 	AjPlanInput *input = &island->plan->inputs[number];
 	List *arms = is_orclause(clause) ? ((BoolExpr *) clause)->args : NIL;
+	const bool is_first = position == 0 && aj_set_is_empty(input->keys);
 	AjPlanSearch search = {
 		.clause = position,
 		.after = aj_set_minus(inputs, aj_set_of(number)),
@@ -136,11 +149,11 @@ add_search(const AjIsland *island, int number, Node *clause, int position,
 		return;
 	foreach(cell, arms)
 	{
-		if (!find_equality(island, number, lfirst(cell),
+		if (!find_equality(island, number, lfirst(cell), is_first,
 						   &search.terms[search.nterms++]))
 			return;
 	}
-	if (arms == NIL && !(split_comparison(island, number, clause,
+	if (arms == NIL && !(split_comparison(island, number, clause, is_first,
 										  &search.terms[search.nterms++]) &&
 						 find_order(search.terms)))
 		return;

@@ -146,6 +146,22 @@ tuples_after(const AjPrefix *prefix, int input, const AjPrefix *last)
 	return tuples * Min(results, 1);
 }
 
+/* Charges for the last step if it only counts the rows between bounds. */
+static bool
+counts_ranges(const AjModel *model, AjPrefix *prefix)
+{
+	const AjProbeModel *probe = prefix->probe;
+	const AjInputModel *input = &model->inputs[probe->input];
+	const AjSet joined = prefix->previous->inputs;
+
+	if (!aj_plan_counts_ranges(model->plan, joined, probe->input))
+		return false;
+	prefix->branch = aj_set_of(probe->input);
+	prefix->cost += (probe->searched ? 0 : input->rows * AJ_COST_SORT_ROW) +
+					prefix->arrivals * AJ_COST_FIND;
+	return true;
+}
+
 /* Returns the tuples whose match lists the last step will enumerate. */
 static double
 plan_fold(AjSearch *search, AjPrefix *prefix)
@@ -166,8 +182,8 @@ plan_fold(AjSearch *search, AjPrefix *prefix)
 	search->work += AJ_COST_SEARCH_STEP;
 	prefix->branch = aj_plan_branch(plan, previous->inputs, probe->input);
 	if (aj_set_is_empty(prefix->branch))
-		return prefix->arrivals;
-	if (aj_plan_only_counts(plan, previous->inputs, probe->input, AJ_EMPTY_SET))
+		return counts_ranges(search->model, prefix) ? 0 : prefix->arrivals;
+	if (aj_plan_only_counts(plan, previous->inputs, probe->input))
 		return 0;
 
 	/* With no other keys, each of the input's rows is enumerated only once. */
