@@ -44,6 +44,7 @@ RESET adaptive_join.seed;
 CREATE TABLE many AS SELECT i AS id, i % 1500 AS x, nullif(i % 2000, 7) || ' is a long word' AS word, i * 1e40 AS amount
 FROM generate_series(1, 4000) i;
 CREATE TABLE few AS SELECT i AS id, i % 3 AS x FROM generate_series(1, 6) i;
+ALTER TABLE many ADD PRIMARY KEY (id);
 ANALYZE many, few;
 SET work_mem = '64kB';
 SELECT same_as_stock(query), (node ->> 'Group Spills')::int > 0, (node ->> 'Disk Usage')::int > 0,
@@ -51,7 +52,8 @@ SELECT same_as_stock(query), (node ->> 'Group Spills')::int > 0, (node ->> 'Disk
 FROM unnest(ARRAY[
     'SELECT word, count(*), sum(amount), min(word), avg(few.id) FROM many JOIN few ON few.x = many.id % 3 GROUP BY 1',
     'SELECT count(DISTINCT word), count(DISTINCT many.id) FROM many JOIN few ON few.x = many.id % 3',
-    'SELECT many.x, count(DISTINCT word), count(DISTINCT few.id) FROM many JOIN few ON few.x = many.id % 3 GROUP BY 1'
+    'SELECT many.x, count(DISTINCT word), count(DISTINCT few.id) FROM many JOIN few ON few.x = many.id % 3 GROUP BY 1',
+    'SELECT many.id, word, count(DISTINCT few.id) FROM many JOIN few ON few.x = many.id % 3 GROUP BY 1'
 ]) query, eddy_of(query) node;
 SELECT same_as_stock('SELECT few.id, count(DISTINCT p.word), count(*) FROM few JOIN many p ON p.id % 3 = few.x JOIN many q ON q.x = p.x GROUP BY 1');
 SELECT same_as_stock('SELECT count(*), sum(r.id) FROM many p JOIN many q ON q.x = p.x LEFT JOIN many r ON r.word = q.word');

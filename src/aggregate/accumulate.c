@@ -131,7 +131,7 @@ add_distinct(const AjDeposit *deposit, int number, const uint32 *groups,
 							n);
 		return;
 	}
-	for (int c = 0; c < table->nfixed; c++)
+	for (int c = 0; c < aggregator->nkey_columns; c++)
 		aggregator->fixed[c] = (AjValues){table->layout.types[c],
 										  table->store.rows.columns[c], groups};
 	aggregator->fixed[key->values] = *values;

@@ -83,7 +83,7 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 					 tables->scratch);
 	if (plan->kind != AJ_AGGREGATE_COUNT_DISTINCT)
 		return;
-	for (int c = 0; c < fixed->ncolumns; c++)
+	for (int c = 0; c < aggregator->nkey_columns; c++)
 		aj_layout_add(&pair, fixed->types[c]);
 	aj_layout_add(&pair, aggregate->arg.type);
 	keys[nkeys] = add_key(&pair, plan->op, plan->collation);
@@ -161,6 +161,7 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 		aj_layout_add(&fixed, source->type);
 		keys[k] = add_key(&fixed, key->op, key->collation);
 	}
+	aggregator->nkey_columns = fixed.ncolumns;
 
 	/* The places ascend, so the fixed columns are complete before any function. */
 	for (int i = 0; i < nplaces; i++)
@@ -182,7 +183,10 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 	return aggregator;
 }
 
-/* Each different pair of a group and a value counts once. */
+/*
+ * Each different pair of a group and a value counts once.  If the group is on disk it
+ * is added again without its other columns, which it will get from that earlier row.
+ */
 static void
 count_pairs(AjAggregator *aggregator, int number)
 {
@@ -190,13 +194,18 @@ count_pairs(AjAggregator *aggregator, int number)
 	AjGroups *groups = aggregator->groups;
 	AjFunction *function = &aggregator->functions[number];
 	AjUpdate update = {0, aggregator->numbers, NULL, aggregator->tables.ones};
+	uint32 *zeros = palloc0(sizeof(uint32) * aggregator->tables.batch_size);
+	NullableDatum null = AJ_NULL_RESULT;
 	uint32 first;
 
+	for (int c = aggregator->nkey_columns; c < groups->nfixed; c++)
+		aggregator->fixed[c] = (AjValues){
+			groups->layout.types[c], {&null.value, &null.isnull}, zeros};
 	while ((update.size = aj_groups_read(pairs, &first)) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
 		aj_fill_sequence(aggregator->rows, first, update.size);
-		for (int c = 0; c < groups->nfixed; c++)
+		for (int c = 0; c < aggregator->nkey_columns; c++)
 			aggregator->fixed[c] =
 				(AjValues){pairs->layout.types[c], pairs->store.rows.columns[c],
 						   aggregator->rows};
@@ -206,6 +215,7 @@ count_pairs(AjAggregator *aggregator, int number)
 							   &update, NULL);
 	}
 	aj_groups_reset(pairs);
+	pfree(zeros);
 }
 
 static void

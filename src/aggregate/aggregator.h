@@ -39,6 +39,7 @@ typedef struct AjAggregator
 	AjAggregate *aggregates;
 	AjGroups *groups;
 	AjSource *sources; /* by fixed column; zeroed for those of codes */
+	int nkey_columns;  /* the first of those, which are all that pairs have */
 	bool finishing;
 	double earlier_spills; /* before this scan */
 	double ngroups;		   /* that have been finished */
