@@ -135,3 +135,7 @@ SET adaptive_join.enabled = force;
 SET adaptive_join.routing = static;
 SELECT node -> 'Group Key', node -> 'Aggregates', node -> 'Filter', node -> 'Groups'
 FROM eddy_of('SELECT g, count(*) FROM a JOIN b USING (k) GROUP BY g HAVING max(small) > 1') node;
+SELECT eddy_of('SELECT max(c.id) FROM a JOIN c USING (k) UNION ALL SELECT id FROM b') -> 'Aggregates';
+
+SET client_min_messages = warning;
+DROP SCHEMA aggregates CASCADE;

@@ -49,3 +49,6 @@ SELECT edges, rows_of(query), (eddy_of(query) ->> 'Intermediate Tuples')::numeri
        total_of(query, 'Lists Intersected') > 0, total_of(query, 'Shortest Lists Taken') > 0
 FROM unnest('{keyed,named}'::text[]) edges, format(
     'SELECT count(*) FROM %1$I ab, %1$I bc, %1$I ca WHERE ab.dst = bc.src AND bc.dst = ca.src AND ca.dst = ab.src', edges) query;
+
+SET client_min_messages = warning;
+DROP SCHEMA cycles CASCADE;

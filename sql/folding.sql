@@ -57,4 +57,12 @@ FROM unnest(ARRAY[
 ]) query, eddy_of(query) node;
 SELECT same_as_stock('SELECT few.id, count(DISTINCT p.word), count(*) FROM few JOIN many p ON p.id % 3 = few.x JOIN many q ON q.x = p.x GROUP BY 1');
 SELECT same_as_stock('SELECT count(*), sum(r.id) FROM many p JOIN many q ON q.x = p.x LEFT JOIN many r ON r.word = q.word');
+
+-- Groups that differ only in where their nulls are go to different partitions.
+SELECT (eddy_of(format('SELECT count(*) FROM many JOIN few ON few.id = many.id %% 6 + 1 GROUP BY %s',
+                       string_agg(format('nullif(many.id >> %s & 1, 0)', bit), ', '))) ->> 'Group Spills')::int < 150
+FROM generate_series(0, 11) bit;
 SELECT count(*) FROM pg_ls_tmpdir();
+
+SET client_min_messages = warning;
+DROP SCHEMA folding CASCADE;

@@ -32,6 +32,24 @@ SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
 -- Nothing says that the first rows have a match, so a limit does not make this safe.
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
 
+-- Aggregates that are left above an eddy, and subqueries that may be read only in part.
+SELECT plan('SELECT stddev(p.id) FROM people p JOIN towns t ON t.id = p.town');
+CREATE TABLE numbers AS SELECT i AS id FROM generate_series(1, 60) i;
+CREATE TABLE others (LIKE people INCLUDING INDEXES);
+INSERT INTO others TABLE people;
+ANALYZE numbers, others;
+\set totals '(SELECT id, sum(q.town) FROM people p JOIN others q USING (id) GROUP BY id)'
+SET enable_hashjoin = off;
+SET enable_hashagg = off;
+SET enable_nestloop = off;
+SET work_mem = '64kB';
+SELECT plan('WITH s AS MATERIALIZED ' || :'totals' || ' SELECT FROM s LIMIT 1');
+SELECT plan('SELECT * FROM numbers JOIN ' || :'totals' || ' s USING (id)');
+RESET enable_hashjoin;
+RESET enable_hashagg;
+RESET enable_nestloop;
+RESET work_mem;
+
 -- An eddy could run, but would gain nothing or do harm. A lower join may get one.
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
 SELECT plan('SELECT * FROM people p LEFT JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');

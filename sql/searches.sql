@@ -89,3 +89,6 @@ RESET work_mem;
 CREATE INDEX ON spans (lo);
 \set few 'SELECT p.id, spans.id FROM p JOIN spans ON spans.lo BETWEEN p.t AND p.t + 20 WHERE p.id < 4'
 SELECT same_as_stock(:'few'), rows_read(input_of(:'few', 'spans')) < 100;
+
+SET client_min_messages = warning;
+DROP SCHEMA searches CASCADE;

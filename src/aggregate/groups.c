@@ -95,7 +95,8 @@ columns_of(const AjStore *store, const uint32 *ids)
 static int
 partition_bits(const AjTables *tables)
 {
-	double most = AJ_AGGREGATE_SHARE * tables->budget->limit / 2 / BLCKSZ;
+	double most = AJ_AGGREGATE_SHARE * tables->budget->limit / tables->ntables /
+				  2 / BLCKSZ;
 	int bits = AJ_MIN_GROUP_BITS;
 
 	while (bits < AJ_MAX_GROUP_BITS && (2 << bits) <= most)
@@ -107,14 +108,16 @@ static void
 write_table(AjGroups *groups)
 {
 	AjTables *tables = groups->tables;
-	const int bits = partition_bits(tables);
 	AjValues *columns = columns_of(&groups->store, tables->ids);
 	int ends[1 << AJ_MAX_GROUP_BITS];
 
 	if (tables->deck == NULL)
 		tables->deck = aj_tape_deck_create(tables->budget, tables->batch_size);
 	if (groups->partitions == NULL)
-		groups->partitions = palloc0(sizeof(AjTape) << bits);
+	{
+		groups->bits = partition_bits(tables);
+		groups->partitions = palloc0(sizeof(AjTape) << groups->bits);
+	}
 	for (uint32 first = 0; first < groups->store.nrows;
 		 first += tables->batch_size)
 	{
@@ -124,8 +127,8 @@ write_table(AjGroups *groups)
 		int start = 0;
 
 		aj_fill_sequence(tables->ids, first, keys.size);
-		aj_tape_deal(tables->deck, &keys, groups->level, bits, ends);
-		for (int p = 0; p < 1 << bits; start = ends[p++])
+		aj_tape_deal(tables->deck, &keys, groups->level, groups->bits, ends);
+		for (int p = 0; p < 1 << groups->bits; start = ends[p++])
 			aj_tape_write(tables->deck, &groups->partitions[p], 0, columns,
 						  groups->layout.ncolumns, tables->deck->order + start,
 						  ends[p] - start);
@@ -227,7 +230,7 @@ load_partition(AjGroups *groups)
 static void
 end_partitions(AjGroups *groups)
 {
-	for (int p = 0; p < 1 << partition_bits(groups->tables); p++)
+	for (int p = 0; p < 1 << groups->bits; p++)
 	{
 		AjWaitingGroups *partition = palloc(sizeof(AjWaitingGroups));
 

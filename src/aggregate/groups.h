@@ -53,6 +53,7 @@ typedef struct AjGroups
 
 	/* The partitions that are being written, and those yet to be read. */
 	int level;
+	int bits;
 	AjTape *partitions;
 	List *waiting;
 

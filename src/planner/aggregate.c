@@ -238,6 +238,16 @@ cost_of_join(const AjPlan *plan, const Path *join)
 														   join->total_cost;
 }
 
+/* A subquery is planned as if all of its rows were wanted, but they may not be. */
+static bool
+streams_groups(const PlannerInfo *root, const Path *best, const AjPlan *plan,
+			   const Path *join)
+{
+	return root->parent_root != NULL &&
+		   best->startup_cost < best->total_cost / 4 &&
+		   cost_of_join(plan, join) > join->total_cost / 4;
+}
+
 /* Offers an eddy that aggregates, if one runs the whole join beneath. */
 void
 aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
@@ -257,6 +267,10 @@ aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	island->having = aj_in_stock_order(root, having);
 	obstacle = plan_aggregation(
 		island, list_concat_copy(grouped->reltarget->exprs, having));
+	if (obstacle == NULL && aj_enabled != AJ_ENABLED_FORCE &&
+		streams_groups(root, stock, island->plan, &join->path))
+		obstacle =
+			"PostgreSQL's plan gives its first groups early to a query that may want no more";
 	if (obstacle != NULL)
 	{
 		ereport(
@@ -269,7 +283,11 @@ aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 
 	eddy = memcpy(palloc(sizeof(CustomPath)), join, sizeof(CustomPath));
 	eddy->custom_private = list_make1(island);
-	eddy->path.parent = grouped;
+
+	/* EXPLAIN names only the tables that some node's rel has. */
+	eddy->path.parent =
+		memcpy(palloc(sizeof(RelOptInfo)), grouped, sizeof(RelOptInfo));
+	eddy->path.parent->relids = input->relids;
 	eddy->path.pathtarget = grouped->reltarget;
 	eddy->path.parallel_safe &= grouped->consider_parallel;
 	eddy->path.rows = stock->rows;

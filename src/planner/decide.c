@@ -138,6 +138,31 @@ merges_as_it_goes(const AjIsland *island)
 	return false;
 }
 
+/*
+ * Is it only a merge, which stops at the end of its shorter side, of rows that are
+ * computed as they are asked for?
+ */
+static bool
+merges_computed_rows(const AjIsland *island)
+{
+	const AjPlan *plan = island->plan;
+	const Path *join = &((AjJoinStep *) linitial(island->steps))->path->path;
+
+	if (plan->ninputs > 2 || plan->nconditions > 0 || !IsA(join, MergePath) ||
+		join->rows > plan->inputs[0].rows + plan->inputs[1].rows)
+		return false;
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		const Path *path = aj_island_leaf(island, i)->stock;
+
+		if (plan->inputs[i].may_be_slow && path->pathkeys != NIL &&
+			path->total_cost > join->total_cost / 2 &&
+			join->startup_cost < join->total_cost / 4)
+			return true;
+	}
+	return false;
+}
+
 const char *
 aj_island_would_lose(const AjIsland *island)
 {
@@ -147,6 +172,8 @@ aj_island_would_lose(const AjIsland *island)
 		return "it probes an input in a way that the eddy cannot";
 	if (island->plan->first_rows && merges_as_it_goes(island))
 		return "it may stop early, and merges with an input that has no index";
+	if (merges_computed_rows(island))
+		return "it merges with a sorted subquery, which it may not have to finish";
 	if (aj_island_relies_on_order(island))
 		return "a cast or division may be safe only in this join order";
 	if (!fits_in_memory(island) && !stock_spills(island))

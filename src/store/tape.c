@@ -194,8 +194,10 @@ aj_tape_deal(AjTapeDeck *deck, const AjKeys *keys, int level, int bits,
 		{
 			const AjKeyPart *part = &keys->parts[p];
 
-			if (!aj_column_is_null(part->column, part->ids[i]))
-				hash = aj_hash_word(hash, part->codes[part->ids[i]]);
+			hash = aj_hash_word(hash,
+								aj_column_is_null(part->column, part->ids[i]) ?
+									seed :
+									part->codes[part->ids[i]]);
 		}
 		deck->numbers[i] = hash >> (64 - bits);
 		ends[deck->numbers[i]]++;
