@@ -42,13 +42,11 @@ ANALYZE numbers, others;
 SET enable_hashjoin = off;
 SET enable_hashagg = off;
 SET enable_nestloop = off;
-SET work_mem = '64kB';
 SELECT plan('WITH s AS MATERIALIZED ' || :'totals' || ' SELECT FROM s LIMIT 1');
 SELECT plan('SELECT * FROM numbers JOIN ' || :'totals' || ' s USING (id)');
 RESET enable_hashjoin;
 RESET enable_hashagg;
 RESET enable_nestloop;
-RESET work_mem;
 
 -- An eddy could run, but would gain nothing or do harm. A lower join may get one.
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
