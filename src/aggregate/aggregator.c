@@ -83,6 +83,7 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 					 tables->scratch);
 	if (plan->kind != AJ_AGGREGATE_COUNT_DISTINCT)
 		return;
+	Assert(aggregator->nkey_columns <= fixed->ncolumns);
 	for (int c = 0; c < aggregator->nkey_columns; c++)
 		aj_layout_add(&pair, fixed->types[c]);
 	aj_layout_add(&pair, aggregate->arg.type);
