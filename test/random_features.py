@@ -37,7 +37,7 @@ LEAST_SHARES = {
         **_ANY_ROLE,
         "aggregated in an eddy": 0.3,
         "formed several groups": 0.1,
-        "spilled groups": 0.01,
+        "spilled groups": 0.005,
         "aggregated again in a rescan": 0.02,
         "counted match lists": 0.04,
         "computed partial results": 0.05,

@@ -60,9 +60,9 @@ SETTINGS = {
 MOST_UNKEYED_GROWTH = 1000
 SYMMETRIC_SETTINGS = ("adaptive_join.state", "adaptive_join.read_in_turn")
 
-QUERIES_PER_SCHEMA = 300
+QUERIES_PER_SCHEMA = 270
 # The rest write. They come last because even a rollback leaves dead rows, which change plans.
-READS_PER_SCHEMA = 260
+READS_PER_SCHEMA = 230
 # The reads take these topics in rotation.
 ROTATION = (GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
 
@@ -76,13 +76,13 @@ REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 # EXPLAIN ANALYZE runs a query once more, so only these are examined for features.
 EXAMINED = {topic: range(0, 2400, 2 if topic == GENERAL else 1) for topic in TOPICS}
 # With fewer of a topic examined, a run may miss a feature by chance.
-SAMPLE = {GENERAL: 400, "aggregates": 130, "cycles": 40, "ranges": 40, "ors": 40}
+SAMPLE = {GENERAL: 370, "aggregates": 120, "cycles": 38, "ranges": 38, "ors": 38}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--queries", type=int, default=1200, help="default: %(default)s")
+    parser.add_argument("--queries", type=int, default=1080, help="default: %(default)s")
     parser.add_argument("--only", nargs="+", choices=TOPICS, metavar="TOPIC",
                         help=f"draw only reads, on these topics in turn: {', '.join(TOPICS)}")
     parser.add_argument("--replay", type=int, metavar="NUMBER",

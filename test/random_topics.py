@@ -27,6 +27,12 @@ class _Dense(Scope):
         return kind(self.rng, parent, child)
 
 
+class _Pair(_Dense):
+    """Has the smallest memory budget, since that grows with the number of inputs."""
+
+    input_counts = (2,)
+
+
 class _Ranged(_Dense):
     favourite = staticmethod(edges.ranged)
     input_counts = (1, 1, 2, 2, 2, 2, 3, 3, 4)
@@ -57,8 +63,8 @@ def make_read(rng, topic, tables, dense_tables):
 
 def _aggregate(rng, tables, dense_tables):
     kind = rng.random()
-    if kind < 0.12:
-        statement = make_many_groups(_Dense(rng, dense_tables[-4:]))
+    if kind < 0.17:
+        statement = make_many_groups(_Pair(rng, dense_tables[-4:]))
         statement.settings["work_mem"] = ("64kB",)
         return statement
-    return make_aggregate(Scope(rng, tables) if kind < 0.27 else _Dense(rng, dense_tables))
+    return make_aggregate(Scope(rng, tables) if kind < 0.3 else _Dense(rng, dense_tables))
