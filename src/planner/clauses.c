@@ -201,8 +201,12 @@ plan_conditions(AjIsland *island, List *rinfos)
 	foreach(cell, rinfos)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		AjSet inputs = aj_island_inputs_of(
-			island, bms_union(rinfo->required_relids, rinfo->clause_relids));
+		AjSet inputs = aj_island_inputs_of(island, rinfo->clause_relids);
+
+		/* One that reads a dependent input waits for that join in any case. */
+		if (aj_set_within(inputs, plan->inner))
+			inputs = aj_set_union(
+				inputs, aj_island_inputs_of(island, rinfo->required_relids));
 
 		/* A driving row takes no step at which it could be tested. */
 		if (aj_set_count(inputs) < 2 && aj_set_within(inputs, plan->inner))
