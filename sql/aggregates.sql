@@ -121,6 +121,18 @@ SET adaptive_join.aggregate_pushdown = off;
 SELECT eddy_of('SELECT count(*) FROM a JOIN b USING (k)') ? 'Aggregates';
 RESET adaptive_join.aggregate_pushdown;
 
+-- Without "force" too, even where one row is expected and so a sort looks free.
+CREATE FUNCTION aggregates_by_default(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN plan @? '$.**.Aggregates';
+END $$;
+SELECT aggregated(query), aggregates_by_default(query)
+FROM unnest(ARRAY['', 'ORDER BY g', 'ORDER BY g LIMIT 5']) ending,
+     format('SELECT g, count(*) FROM a JOIN b USING (k) WHERE a.id + 0 = a.id AND b.id + 0 = b.id GROUP BY g %s', ending) query;
+
 -- The user must be allowed to call the aggregate.
 BEGIN;
 CREATE ROLE regress_aggregator;

@@ -248,6 +248,24 @@ streams_groups(const PlannerInfo *root, const Path *best, const AjPlan *plan,
 		   cost_of_join(plan, join) > join->total_cost / 4;
 }
 
+/*
+ * The paths that do not wait as long as for the whole join.  If few rows are expected,
+ * the others cost nearly as little as an eddy that aggregates, and one that sorts would
+ * win by its order.  But it takes every row, however many there turn out to be.
+ */
+static List *
+paths_sooner_than(List *paths, const Path *join)
+{
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		if (((Path *) lfirst(cell))->startup_cost >= join->total_cost)
+			paths = foreach_delete_current(paths, cell);
+	}
+	return paths;
+}
+
 /* Offers an eddy that aggregates, if one runs the whole join beneath. */
 void
 aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
@@ -294,8 +312,9 @@ aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	eddy->path.startup_cost = cost_of_join(island->plan, &join->path);
 	eddy->path.total_cost =
 		eddy->path.startup_cost + AJ_COST_SHARE * stock->rows * cpu_tuple_cost;
-	if (aj_enabled == AJ_ENABLED_FORCE)
-		grouped->pathlist = NIL;
+	grouped->pathlist = aj_enabled == AJ_ENABLED_FORCE ?
+							NIL :
+							paths_sooner_than(grouped->pathlist, &join->path);
 	grouped->pathlist = lcons(eddy, grouped->pathlist);
 	list_sort(grouped->pathlist, aj_compare_path_costs);
 }
