@@ -37,7 +37,28 @@ SELECT routing, main_routes(input_of(:'query', 'd') -> 'Filter Orders', 30)
 FROM unnest('{cost,lottery,static}'::text[]) routing,
      set_config('adaptive_join.routing', routing, true);
 
--- So does the order of two joins.  Their keys are composite, so that no key
+-- A filter that drops a fifth of the rows stays ahead of those that drop none.
+SELECT main_routes(input_of(
+    'SELECT count(*) FROM drifting d JOIN kinds k USING (kind) WHERE d.x >= 0 AND d.y >= 0 AND d.kind < 8',
+    'd') -> 'Filter Orders', 10);
+
+-- A slow first call does not keep the better filter last.  This needs the real clock.
+CREATE FUNCTION is_rare(n int) RETURNS boolean LANGUAGE plpgsql STABLE LEAKPROOF AS $$
+BEGIN
+    IF n = 1 THEN
+        PERFORM pg_sleep(0.1);
+    END IF;
+    RETURN n % 100 = 0;
+END $$;
+CREATE FUNCTION is_common(n int) RETURNS boolean LANGUAGE plpgsql STABLE LEAKPROOF
+AS 'BEGIN RETURN n % 100 <> 7; END';
+SET adaptive_join.seed = 0;
+SELECT main_routes(input_of(
+    'SELECT count(*) FROM drifting d JOIN kinds k USING (kind) WHERE is_rare(d.id) AND is_common(d.id)',
+    'd') -> 'Filter Orders', 50);
+SET adaptive_join.seed = 1;
+
+-- The order of two joins flips as well.  Their keys are composite, so that no key
 -- filter does their work.
 CREATE TABLE zeros WITH (autovacuum_enabled = off) AS
 SELECT (i % 10 <> k)::int * i % 10 AS value, k AS kind, i AS id

@@ -34,11 +34,15 @@
 /* A test whose rank grows by this factor has met different data. */
 #define AJ_DRIFT_FACTOR 2.0
 
+/* A test is taken to drop at least this share, so that its rank settles. */
+#define AJ_LEAST_DROPPED 0.001
+
 /* Cost for each tuple dropped. */
 static double
 test_rank(const AjRate *rate)
 {
-	return rate->cost / (rate->in - rate->out + 0.1);
+	return rate->cost /
+		   (rate->in - rate->out + 0.1 + AJ_LEAST_DROPPED * rate->in);
 }
 
 static int
@@ -57,13 +61,15 @@ best_test(const AjFork *fork)
 
 /*
  * If the best test has got much worse, what is known of the others is out of
- * date too.
+ * date too.  A guess is no standard to judge by: each would undo the one before.
  */
 static void
 notice_drift(AjFork *fork, int best)
 {
 	double rank = test_rank(&fork->choices[best].rate);
 
+	if (fork->choices[best].rate.in < AJ_TUPLES_PER_DECISION)
+		return;
 	if (rank > AJ_DRIFT_FACTOR * fork->best_rank)
 	{
 		for (int i = 0; i < fork->nchoices; i++)

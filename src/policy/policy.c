@@ -17,6 +17,9 @@
 /* The least tickets of a choice, for each tuple of the window. */
 #define AJ_TICKET_FLOOR 0.02
 
+/* A test that takes this multiple of its usual time may have been disturbed. */
+#define AJ_COST_JUMP 4.0
+
 /*
  * A batch should take about this long, in nanoseconds.  Once it has output the
  * eddy is committed to it, so a longer one would delay a change of driver.
@@ -191,6 +194,19 @@ aj_policy_end_streams(AjPolicy *policy, int driver)
 	policy->version++;
 }
 
+/*
+ * A function's first call, a page fault or another process can make a test look so
+ * slow that it is never tried again.  So a jump in its cost counts only if it repeats.
+ */
+static double
+believable_cost(AjChoice *test, double in, double cost)
+{
+	double expected = in * test->rate.cost / test->rate.in;
+
+	test->doubted = !test->doubted && cost > AJ_COST_JUMP * expected;
+	return test->doubted ? expected : cost;
+}
+
 /* Records what a choice did with one batch. */
 void
 aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
@@ -198,9 +214,12 @@ aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
 	AjChoice *choice = &fork->choices[number];
 
 	/* A choice that has met only small batches must not look slow for that. */
-	aj_rate_add(&choice->rate, in, out, Max(cost - AJ_COST_STEP, 1),
-				choice->kind == AJ_CHOICE_TEST ? AJ_FILTER_MEMORY :
-												 AJ_JOIN_MEMORY);
+	cost = Max(cost - AJ_COST_STEP, 1);
+	if (choice->kind == AJ_CHOICE_TEST)
+		aj_rate_add(&choice->rate, in, out, believable_cost(choice, in, cost),
+					AJ_FILTER_MEMORY);
+	else
+		aj_rate_add(&choice->rate, in, out, cost, AJ_JOIN_MEMORY);
 	choice->earned += in - out;
 	fork->window_tuples += in;
 	if (++fork->window_batches < AJ_WINDOW_BATCHES ||

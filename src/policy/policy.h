@@ -42,6 +42,7 @@ typedef struct AjChoice
 
 	/* What it did with tuples that had this fork's done set. */
 	AjRate rate;
+	bool doubted;	/* its last time was not believed */
 	double tickets; /* from the last window */
 	double earned;	/* in this one */
 } AjChoice;
@@ -120,6 +121,8 @@ struct AjPolicy
 	double next_review;		 /* of the route alone */
 	double next_full_review; /* of the driver too */
 	double earliest_review;
+	double
+		patience; /* stretches the time between reviews that change nothing */
 	double next_scout;
 	double next_migration;
 	double batch_started;

@@ -24,7 +24,10 @@
 #define AJ_LEAST_INTERVAL 12.0
 #define AJ_MOST_INTERVAL 200.0
 
-/* The same multiple before the first review, and for one brought on by news. */
+/* The share and the least multiple grow this far while reviews change nothing. */
+#define AJ_MOST_PATIENCE 4.0
+
+/* The least multiple before the first review, and for one brought on by news. */
 #define AJ_URGENT_INTERVAL 3.0
 
 /* No change could repay a review, or a switch, in less time than this. */
@@ -45,6 +48,7 @@ aj_review_schedule_first(AjPolicy *policy)
 
 	policy->next_review = policy->next_full_review = policy->earliest_review =
 		policy->next_scout = first;
+	policy->patience = 1;
 }
 
 /* Brings on whichever kinds of review there still are. */
@@ -163,9 +167,9 @@ static void
 schedule_next(AjPolicy *policy, double cost, bool full)
 {
 	double now = policy->model.clock.total;
-	double interval =
-		Max(Min(AJ_REVIEW_INTERVAL * now, AJ_MOST_INTERVAL * cost),
-			AJ_LEAST_INTERVAL * cost);
+	double interval = Min(policy->patience * Max(AJ_REVIEW_INTERVAL * now,
+												 AJ_LEAST_INTERVAL * cost),
+						  AJ_MOST_INTERVAL * cost);
 
 	policy->next_review = now + Max(interval, AJ_LEAST_GAIN);
 	if (full)
@@ -198,6 +202,9 @@ aj_review(AjPolicy *policy, bool may_switch)
 	verdict.restart = may_switch && rerouted &&
 					  policy->route.cost < old_cost / 2 &&
 					  batch_age > policy->model.clock.total / 2;
+	policy->patience = rerouted || verdict.driver != policy->model.driver ?
+						   1 :
+						   Min(2 * policy->patience, AJ_MOST_PATIENCE);
 	schedule_next(policy, aj_clock_lap(&policy->model.clock, search.work),
 				  may_switch);
 	return verdict;
