@@ -20,6 +20,9 @@
 #include "source/expr.h"
 #include "store/value.h"
 
+/* Stored rows are met in no order, so their values are fetched this far ahead. */
+#define AJ_PREFETCH_TUPLES 8
+
 AjEvaluator *
 aj_evaluator_create(ScanState *node, const AjPlan *plan)
 {
@@ -136,14 +139,17 @@ evaluate(AjExpr *expr, const AjBatch *batch, int tuple, bool *isnull)
 {
 	ExprContext *econtext = expr->evaluator->node->ps.ps_ExprContext;
 	TupleTableSlot *slot = econtext->ecxt_scantuple;
+	const int ahead = Min(tuple + AJ_PREFETCH_TUPLES, batch->size - 1);
 
 	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(econtext);
 	for (int a = 0; a < expr->nargs; a++)
 	{
 		int place = expr->args[a];
-		uint32 row = batch->ids[expr->evaluator->refs[place].input][tuple];
+		const uint32 *ids = batch->ids[expr->evaluator->refs[place].input];
+		uint32 row = ids[tuple];
 
+		aj_prefetch(&expr->arg_columns[a].values[ids[ahead]]);
 		slot->tts_values[place] = expr->arg_columns[a].values[row];
 		slot->tts_isnull[place] = aj_column_is_null(&expr->arg_columns[a], row);
 	}
