@@ -79,6 +79,24 @@ ANALYZE lows, pairs, highs;
 SELECT same_as_stock('SELECT x, z FROM lows, highs
     WHERE (x, z) IN (SELECT y, w FROM pairs) AND x + z > random()');
 
+-- To make a subquery unique by sorting, PostgreSQL adds a column for each expression. The
+-- gate keeps the eddy from doing that itself.
+SET enable_hashagg = off;
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+CREATE TABLE spans AS SELECT i AS id, i % 3000 * interval '1 day' AS span FROM generate_series(1, 6000) i;
+CREATE INDEX ON spans (span);
+CREATE INDEX ON highs (z);
+CREATE TABLE hours AS SELECT i AS id, i % 9 * interval '24 hours' AS span FROM generate_series(1, 40) i;
+ANALYZE spans, hours;
+SELECT same_as_stock(query), EXISTS (SELECT FROM plan_nodes(query, false) node WHERE node ->> 'Node Type' = 'Unique')
+FROM unnest(ARRAY['', 'FOR SHARE']) locking,
+     format('SELECT s.id FROM spans s JOIN highs h ON h.z = s.id WHERE (SELECT true) AND (s.span, h.z & 1) IN
+             (SELECT o.span, o.id & 1 FROM hours o LEFT JOIN c ON c.x = o.id) %s', locking) query;
+RESET enable_hashagg;
+RESET enable_hashjoin;
+RESET enable_mergejoin;
+
 -- Keys that were set aside on disk are still new when reading in turn ends.
 CREATE TABLE many AS SELECT i * 7919 % 30000 + 1 AS x, i % 5 AS p FROM generate_series(1, 30000) i;
 CREATE TABLE five AS SELECT i AS p FROM generate_series(0, 4) i;

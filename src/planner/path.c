@@ -7,9 +7,34 @@
  */
 #include "postgres.h"
 
+#include "optimizer/planmain.h"
+
 #include "compat.h"
 #include "node/node.h"
 #include "planner/planner.h"
+
+/*
+ * A child must return its path's columns and no others, which would be taken for
+ * further columns of its input.  Core adds the expressions that a Unique node sorts by.
+ */
+static List *
+without_extra_columns(List *children, List *paths)
+{
+	ListCell *cell;
+
+	foreach(cell, children)
+	{
+		Plan *child = lfirst(cell);
+		const Path *path = list_nth(paths, foreach_current_index(cell));
+		int ncolumns = list_length(path->pathtarget->exprs);
+
+		if (list_length(child->targetlist) > ncolumns)
+			lfirst(cell) = change_plan_targetlist(
+				child, list_truncate(copyObject(child->targetlist), ncolumns),
+				child->parallel_safe);
+	}
+	return children;
+}
 
 static Plan *
 create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
@@ -23,7 +48,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	scan->flags = path->flags;
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.qual = island->having;
-	scan->custom_plans = children;
+	scan->custom_plans = without_extra_columns(children, path->custom_paths);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		for (int l = 0; l < plan->inputs[i].nloops; l++)
