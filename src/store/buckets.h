@@ -23,7 +23,7 @@ typedef struct AjSortedRow
 
 extern AjBuckets aj_buckets_create(const uint32 *groups, uint32 nrows,
 								   uint32 ngroups);
-extern void aj_sort_integer_rows(AjSortedRow *rows, size_t n);
+extern void aj_sort_integer_rows(AjSortedRow *data, size_t n);
 
 static inline void *
 aj_huge_array(Size element_size, uint64 n)
