@@ -9,9 +9,6 @@
 
 #include "aggregate/memo.h"
 
-static const AjKeyType number_type = {.kind = AJ_VALUE_INT};
-static const AjColumn no_nulls = {NULL, NULL};
-
 void
 aj_memo_clear(AjMemo *memo)
 {
@@ -102,7 +99,7 @@ numbers_as_part(const AjMemo *memo, const uint32 *high, const uint32 *low,
 
 	for (int i = 0; i < n; i++)
 		codes[i] = (high ? (uint64) high[i] << 32 : 0) | low[i];
-	return (AjKeyPart){&number_type, codes, &no_nulls, memo->tables->sequence};
+	return aj_integer_part(codes, memo->tables->sequence);
 }
 
 /* Adds each value, which is not null, to an entry's list unless it is there. */

@@ -52,9 +52,6 @@ typedef struct AjArmsFinder
 	AjArmCursor *cursors;
 } AjArmsFinder;
 
-static const AjKeyType group_type = {.kind = AJ_VALUE_INT};
-static const AjColumn no_nulls = {NULL, NULL};
-
 /* The keys of n groups and values, in the finder's context for values. */
 static AjKeys
 make_keys(AjFinder *finder, AjArmSide *side, const uint32 *groups,
@@ -75,8 +72,7 @@ make_keys(AjFinder *finder, AjArmSide *side, const uint32 *groups,
 		codes = palloc(sizeof(Datum) * n);
 		aj_key_encode(&side->type, column, finder->sequence, n, codes);
 	}
-	keys.parts[0] =
-		(AjKeyPart){&group_type, numbers, &no_nulls, finder->sequence};
+	keys.parts[0] = aj_integer_part(numbers, finder->sequence);
 	keys.parts[1] =
 		(AjKeyPart){&side->type, codes, column, finder->sequence, &side->equal};
 	MemoryContextSwitchTo(caller);

@@ -143,8 +143,6 @@ aj_shelf_read(const AjShelf *shelf, int first, AjBatch *batch)
 static AjKeys *
 identity_keys(const AjBatch *batch, AjSet inputs)
 {
-	static const AjKeyType type = {.kind = AJ_VALUE_INT};
-	static const AjColumn no_nulls = {NULL, NULL};
 	AjKeys *keys = palloc0(sizeof(AjKeys));
 	uint32 *positions = palloc(sizeof(uint32) * batch->size);
 
@@ -157,8 +155,7 @@ identity_keys(const AjBatch *batch, AjSet inputs)
 
 		for (int i = 0; i < batch->size; i++)
 			codes[i] = batch->ids[input][i];
-		keys->parts[keys->nparts++] =
-			(AjKeyPart){&type, codes, &no_nulls, positions, NULL};
+		keys->parts[keys->nparts++] = aj_integer_part(codes, positions);
 	}
 	return keys;
 }

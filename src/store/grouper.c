@@ -15,8 +15,6 @@
 #include "store/grouper.h"
 #include "store/store.h"
 
-static const AjKeyType mask_type = {.kind = AJ_VALUE_INT};
-
 void
 aj_grouper_init(AjGrouper *grouper, MemoryContext context)
 {
@@ -51,7 +49,7 @@ mask_nulls(const AjKeys *keys, const uint32 *positions, int n)
 	AjKeys masked = {n, keys->nparts + 1,
 					 palloc(sizeof(AjKeyPart) * (keys->nparts + 1)),
 					 keys->scratch};
-	AjColumn *columns = palloc0(sizeof(AjColumn) * masked.nparts);
+	AjColumn *columns = palloc0(sizeof(AjColumn) * keys->nparts);
 	Datum *masks = palloc0(sizeof(Datum) * n);
 	uint32 *ids = palloc(sizeof(uint32) * n);
 
@@ -74,8 +72,7 @@ mask_nulls(const AjKeys *keys, const uint32 *positions, int n)
 		masked.parts[p] =
 			(AjKeyPart){part->type, codes, &columns[p], ids, part->equal};
 	}
-	masked.parts[keys->nparts] =
-		(AjKeyPart){&mask_type, masks, &columns[keys->nparts], ids, NULL};
+	masked.parts[keys->nparts] = aj_integer_part(masks, ids);
 	return masked;
 }
 

@@ -66,6 +66,16 @@ extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys,
 
 extern bool aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j);
 
+/* A part whose values are integers, none of them null. */
+static inline AjKeyPart
+aj_integer_part(const Datum *values, const uint32 *ids)
+{
+	static const AjKeyType type = {.kind = AJ_VALUE_INT};
+	static const AjColumn no_nulls = {NULL, NULL};
+
+	return (AjKeyPart){&type, values, &no_nulls, ids, NULL};
+}
+
 static inline bool
 aj_key_is_null(const AjKeys *keys, int i)
 {
