@@ -13,6 +13,7 @@
 #include "catalog/pg_proc.h"
 #include "commands/explain.h"
 #include "miscadmin.h"
+#include "nodes/execnodes.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
@@ -155,6 +156,17 @@ aj_pathkey_descends(const PathKey *key)
 	return key->pk_cmptype == COMPARE_GT;
 #else
 	return key->pk_strategy == BTGreaterStrategyNumber;
+#endif
+}
+
+/* Has core pruned the partition before execution, so that it cannot be opened? */
+static inline bool
+aj_was_pruned_at_start(const EState *estate, Index range_index)
+{
+#if PG_VERSION_NUM >= 180000
+	return !bms_is_member((int) range_index, estate->es_unpruned_relids);
+#else
+	return false;
 #endif
 }
 

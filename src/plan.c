@@ -152,6 +152,34 @@ code_search(AjCodec *codec, AjPlanSearch *search)
 }
 
 static void
+code_attribute(AjCodec *codec, AttrNumber *attribute)
+{
+	CODE(*attribute);
+}
+
+static void
+code_part(AjCodec *codec, AjPlanPart *part)
+{
+	CODE(part->table);
+	CODE(part->range_offset);
+	CODE_ARRAY(part->attributes, part->nattributes, code_attribute);
+}
+
+static void
+code_partition(AjCodec *codec, AjPlanPartition *partition)
+{
+	CODE(*partition);
+}
+
+static void
+code_level(AjCodec *codec, AjPlanLevel *level)
+{
+	CODE(level->table);
+	CODE(level->key);
+	CODE_ARRAY(level->partitions, level->npartitions, code_partition);
+}
+
+static void
 code_input(AjCodec *codec, AjPlanInput *input)
 {
 	String *name = codec->reading ? NULL : makeString(input->name);
@@ -175,6 +203,9 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
 	CODE_ARRAY(input->loops, input->nloops, code_loop);
 	CODE_ARRAY(input->searches, input->nsearches, code_search);
+	CODE_ARRAY(input->parts, input->nparts, code_part);
+	CODE_ARRAY(input->levels, input->nlevels, code_level);
+	CODE(input->pruning_keys);
 	CODE(input->has_tids);
 	CODE(input->rows);
 	CODE(input->tuples);

@@ -141,6 +141,34 @@ typedef struct AjNarrowing
 	int second;
 } AjNarrowing;
 
+/* One of the tables that hold the rows of a partitioned or inherited input. */
+typedef struct AjPlanPart
+{
+	Oid table;
+	int range_offset; /* from the parent's place in the range table to its own */
+
+	/* If the eddy reads its pages: the attribute for each column of the input. */
+	int nattributes;
+	AttrNumber *attributes;
+} AjPlanPart;
+
+/* A partition, and the run of parts that it consists of. */
+typedef struct AjPlanPartition
+{
+	Oid table;
+	int first_part;
+	int nparts;
+} AjPlanPartition;
+
+/* A table within an input that is partitioned by one of the input's keys. */
+typedef struct AjPlanLevel
+{
+	Oid table;
+	int key;
+	int npartitions;
+	AjPlanPartition *partitions;
+} AjPlanLevel;
+
 typedef struct AjPlanInput
 {
 	char *name;
@@ -178,6 +206,11 @@ typedef struct AjPlanInput
 	AjPlanLoop *loops;
 	int nsearches;
 	AjPlanSearch *searches;
+	int nparts;
+	AjPlanPart *parts;
+	int nlevels;
+	AjPlanLevel *levels;
+	AjSet pruning_keys; /* those of the levels */
 	bool has_tids; /* every row that is scanned or looked up comes with one */
 
 	double rows;   /* after the filters */

@@ -32,6 +32,8 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	if (input->scan_sieve == NULL)
 		input->scan_sieve =
 			aj_sieve_for_input(eddy, input, input->child == NULL);
+	if (input->plan->nlevels > 0)
+		aj_prune(eddy, input, to_store);
 	aj_scan_read(scan, batch, wanted);
 	read = batch->size;
 	pages = scan->pages_read - pages;

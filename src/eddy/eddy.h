@@ -45,6 +45,7 @@ typedef struct AjInput
 	AjScan *scan;
 	AjSelection **filters;
 	AjSieve *scan_sieve;
+	struct AjPruner *pruner;
 	AjMatcher *matcher;			 /* unless its role is inner */
 	struct AjDistinct *distinct; /* if its role is that */
 	struct AjSpill *spill;		 /* once its rows are on disk */
@@ -391,8 +392,14 @@ extern void aj_lookup_close(AjInput *input);
 extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input,
 								   bool with_filters);
 extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
+extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,
+									 int key, bool to_store);
 extern int aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch,
 						bool to_store);
+
+/* prune.c */
+extern void aj_prune(AjEddy *eddy, AjInput *input, bool to_store);
+extern void aj_prune_forget(AjInput *input);
 
 /* stops.c */
 extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done,

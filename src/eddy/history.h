@@ -66,6 +66,7 @@ typedef struct AjInputCounts
 	double restarts; /* of the scan */
 	double driven;
 	double stored;
+	double pruned; /* parts */
 	double dead;
 	double cache_drops;
 	double deferred; /* tuples that waited for it on disk */

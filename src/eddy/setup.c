@@ -17,6 +17,7 @@
 
 #include "eddy/fold.h"
 #include "eddy/spill.h"
+#include "source/heap.h"
 
 /* Batches may take about a quarter of the budget, at this much for each input. */
 #define AJ_BATCH_ROW_BYTES 128
@@ -174,11 +175,10 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 					 eddy->evaluator);
 	if (input->plan->child == AJ_NONE)
 	{
-		input->scan = aj_heap_scan_create(schema, eddy->estate->es_snapshot);
+		input->scan = aj_heap_scan_create(schema, eddy->estate);
 		input->retired.in_order = true;
 
-		/* A cached plan may be much older than the table's present size. */
-		input->model->pages = RelationGetNumberOfBlocks(schema->table);
+		input->model->pages = input->scan->pages;
 		if (IsolationIsSerializable() && input->plan->is_probed)
 			input->model->startup_cost = AJ_COST_TABLE_LOCK;
 	}
@@ -309,6 +309,7 @@ rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
 	if (aj_set_overlap(input->shaped_by, stale))
 	{
 		input->counts.restarts += eddy->phase != AJ_PHASE_START;
+		aj_prune_forget(input);
 		aj_scan_restart(input->scan);
 		aj_stem_clear(input->stem);
 		if (input->distinct)

@@ -92,14 +92,20 @@ add_key_filter(AjSieve *sieve, int key)
 	}
 }
 
+static AjSet
+filtered_keys(const AjEddy *eddy, const AjInput *input)
+{
+	return aj_role_is_dependent(input->plan->role) ?
+			   input->plan->keys :
+			   aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
+}
+
 /* Rows that come through a child plan have passed the filters there. */
 AjSieve *
 aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 {
 	List *filters = with_filters ? input->plan->filters : NIL;
-	AjSet keys = aj_role_is_dependent(input->plan->role) ?
-					 input->plan->keys :
-					 aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
+	AjSet keys = filtered_keys(eddy, input);
 	AjSieve *sieve =
 		create_sieve(input, list_length(filters) + aj_set_count(keys),
 					 &input->counts.removed);
@@ -124,21 +130,16 @@ aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions)
 	return sieve;
 }
 
-static bool
-key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
-					 bool to_store)
+/* The input whose keys may filter another's rows, or NULL. */
+AjInput *
+aj_key_filter_source(AjEddy *eddy, const AjInput *input, int key, bool to_store)
 {
-	int number = eddy->filter_sources[test->key];
-	const AjInput *source;
+	AjInput *source;
 
-	if (number == AJ_NONE)
-		return false;
-	if (test->resting > 0)
-	{
-		test->resting -= rows;
-		return false;
-	}
-	source = &eddy->inputs[number];
+	if (eddy->filter_sources[key] == AJ_NONE ||
+		!aj_set_has(filtered_keys(eddy, input), key))
+		return NULL;
+	source = &eddy->inputs[eddy->filter_sources[key]];
 
 	/*
 	 * Stored rows that could outlast a rescan must not depend on any that will
@@ -148,7 +149,24 @@ key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
 		!aj_set_has(eddy->changed, input->number) &&
 		aj_set_overlap(source->shaped_by,
 					   aj_set_union(eddy->changed, eddy->consumed)))
+		return NULL;
+	return source;
+}
+
+static bool
+key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
+					 bool to_store)
+{
+	const AjInput *source =
+		aj_key_filter_source(eddy, input, test->key, to_store);
+
+	if (source == NULL)
 		return false;
+	if (test->resting > 0)
+	{
+		test->resting -= rows;
+		return false;
+	}
 
 	/*
 	 * Making the filter takes a pass over its source; spend no more than was

@@ -182,6 +182,8 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 		show_lines(explain, "Filter Orders",
 				   describe_routes(input->filter_orders, labels));
 	}
+	if (input->plan->nparts > 0)
+		show_count(explain, "Partitions Pruned", counts->pruned);
 	show_count(explain, "Rows Scanned", counts->scanned);
 	show_count(explain, "Index Lookups", counts->lookups);
 	show_count(explain, "Rows Fetched by Lookups", counts->fetched);
@@ -259,6 +261,8 @@ show_input(const AjExplain *explain, const AjInput *input)
 	show_clauses(explain, "Match Filter", input->plan->match_conditions);
 	ExplainPropertyList("Access Methods", describe_access(explain->eddy, input),
 						es);
+	if (input->plan->nparts > 0)
+		ExplainPropertyInteger("Partitions", NULL, input->plan->nparts, es);
 	show_clauses(explain, "Filter", input->plan->filters);
 	if (explain->analyzed)
 		show_input_counts(explain, input);

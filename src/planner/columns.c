@@ -25,8 +25,9 @@ aj_columns_of(void *exprs)
 	return pull_var_clause(exprs, PVC_INCLUDE_PLACEHOLDERS);
 }
 
-static bool
-same_column(const Node *a, const Node *b)
+/* Whatever their marks. */
+bool
+aj_same_column(const Node *a, const Node *b)
 {
 	if (IsA(a, Var) && IsA(b, Var))
 		return ((const Var *) a)->varno == ((const Var *) b)->varno &&
@@ -43,7 +44,7 @@ find_column(List *columns, const Node *column)
 
 	foreach(cell, columns)
 	{
-		if (same_column(lfirst(cell), column))
+		if (aj_same_column(lfirst(cell), column))
 			return lfirst(cell);
 	}
 	return NULL;

@@ -36,7 +36,7 @@ are_plain_columns(List *columns, bool or_ctid)
 	{
 		const Var *var = lfirst(cell);
 
-		if (!IsA(var, Var) ||
+		if (!IsA(var, Var) || var->varno == ROWID_VAR ||
 			!(var->varattno > 0 ||
 			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber)))
 			return false;
@@ -44,67 +44,97 @@ are_plain_columns(List *columns, bool or_ctid)
 	return true;
 }
 
-/*
- * Is it a heap table, of which only ordinary columns and the ctid are wanted?
- * Nothing but a TID scan can evaluate WHERE CURRENT OF.
- */
 static bool
-can_open(PlannerInfo *root, const AjLeaf *leaf)
+is_heap_table(PlannerInfo *root, const RelOptInfo *rel)
 {
-	const RelOptInfo *rel = leaf->rel;
-	const RangeTblEntry *rte;
+	const RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 	Relation table;
 	bool is_heap;
 
-	if (rel->reloptkind != RELOPT_BASEREL || rel->rtekind != RTE_RELATION ||
-		IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
-		IS_DUMMY_REL(leaf->rel))
-		return false;
-	rte = planner_rt_fetch(rel->relid, root);
-	if (rte->inh || rte->tablesample ||
+	if (rte->tablesample ||
 		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
 		return false;
-	if (!are_plain_columns(rel->reltarget->exprs, true) ||
-		!are_plain_columns(
-			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
-		return false;
-
 	table = table_open(rte->relid, NoLock);
 	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
 	table_close(table, NoLock);
 	return is_heap;
 }
 
-static bool
-has_parameter(Node *node, void *context)
+/*
+ * The rels of the heap tables that have the leaf's rows, if only ordinary columns and
+ * the ctid are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
+ * WHERE CURRENT OF.
+ */
+static List *
+tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 {
-	return node != NULL &&
-		   (IsA(node, Param) || IsA(node, SubPlan) ||
-			expression_tree_walker(node, has_parameter, context));
+	RelOptInfo *rel = leaf->rel;
+	List *tables;
+	ListCell *cell;
+
+	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
+		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
+		!are_plain_columns(rel->reltarget->exprs, true) ||
+		!are_plain_columns(
+			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
+		return NIL;
+	tables = aj_parts_of(root, rel);
+
+	/* Only an Append can recheck a partition's row, or prune by a parameter. */
+	if (!list_member_ptr(tables, rel) &&
+		(root->rowMarks != NIL || aj_prunes_at_run_time(root, rel)))
+		return NIL;
+	foreach(cell, tables)
+	{
+		const RelOptInfo *table = lfirst(cell);
+
+		if (!is_heap_table(root, table) ||
+			IsA(table == rel ? leaf->path : table->cheapest_total_path,
+				TidPath))
+			return NIL;
+	}
+	return tables;
 }
 
-/*
- * Does reading all pages beat the planner's best access for the table's
- * filters?
- */
+/* Does reading all pages beat a path that finds the rows for a table's filters? */
 static bool
-prefers_pages(PlannerInfo *root, const AjLeaf *leaf)
+pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
 {
-	Cost page_cost = seq_page_cost * leaf->rel->pages;
+	Cost page_cost = seq_page_cost * rel->pages;
 	Cost scan_cost;
 
-	if (leaf->path->pathtype == T_SeqScan || leaf->path->pathtype == T_Gather)
+	if (IsA(path, GatherPath))
+		path = ((const GatherPath *) path)->subpath;
+	if (path->pathtype == T_SeqScan)
 		return true;
+
 	/* Under SERIALIZABLE, reading all pages would lock the whole table. */
 	if (!enable_seqscan || IsolationIsSerializable())
 		return false;
+
 	/* The share of rows that pass is then a guess, and may be far too high. */
-	if (has_parameter((Node *) aj_bare_clauses(leaf->rel->baserestrictinfo),
-					  NULL))
+	if (aj_has_parameter((Node *) aj_bare_clauses(rel->baserestrictinfo), NULL))
 		return false;
-	scan_cost = create_seqscan_path(root, leaf->rel, NULL, 0)->total_cost;
+	scan_cost = create_seqscan_path(root, rel, NULL, 0)->total_cost;
 	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
-		   leaf->path->total_cost;
+		   path->total_cost;
+}
+
+static bool
+prefers_pages(PlannerInfo *root, const AjLeaf *leaf, List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		RelOptInfo *table = lfirst(cell);
+
+		if (!pages_beat_path(root, table,
+							 table == leaf->rel ? leaf->path :
+												  table->cheapest_total_path))
+			return false;
+	}
+	return tables != NIL;
 }
 
 /*
@@ -203,18 +233,27 @@ may_be_slow(const RelOptInfo *rel)
 }
 
 static void
-estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf)
+estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf,
+			   List *tables)
 {
+	ListCell *cell;
+
 	input->name = aj_rel_names(root, leaf->rel->relids);
 	if (IS_JOIN_REL(leaf->rel))
 		input->name = psprintf("(%s)", input->name);
 	input->rows = Max(leaf->path->rows, 1);
-	input->tuples = Max(leaf->rel->tuples, input->rows);
-	input->pages = leaf->rel->pages;
+	foreach(cell, tables != NIL ? tables : list_make1(leaf->rel))
+	{
+		input->tuples += ((const RelOptInfo *) lfirst(cell))->tuples;
+		input->pages += ((const RelOptInfo *) lfirst(cell))->pages;
+	}
+	input->tuples = Max(input->tuples, input->rows);
 	input->scan_cost = leaf->path->total_cost;
 	input->width = leaf->rel->reltarget->width;
 	input->may_be_slow = may_be_slow(leaf->rel);
-	input->is_probed = leaf->stock->pathtype != T_SeqScan;
+	input->is_probed =
+		leaf->stock->pathtype != T_SeqScan &&
+		(!IsA(leaf->stock, AppendPath) || leaf->stock->param_info != NULL);
 	input->read_lazily = leaf->read_lazily && leaf->stock->param_info == NULL &&
 						 leaf->path->startup_cost < leaf->path->total_cost / 2;
 }
@@ -226,7 +265,7 @@ describe_input(AjIsland *island, int number)
 	AjLeaf *leaf = aj_island_leaf(island, number);
 	AjPlanInput *input = &island->plan->inputs[number];
 	List *filters = aj_bare_clauses(leaf->rel->baserestrictinfo);
-	bool opens;
+	List *tables;
 	bool reads_pages;
 
 	/* Under a LIMIT, stock may have chosen a path for how soon it starts. */
@@ -239,14 +278,15 @@ describe_input(AjIsland *island, int number)
 		return "an input can only be read for one row at a time";
 	if (contain_volatile_functions((Node *) filters))
 		return "a filter is volatile";
-	opens = can_open(root, leaf);
-	reads_pages = opens && !(number == 0 && island->pathkeys != NIL) &&
-				  prefers_pages(root, leaf);
-	estimate_input(root, input, leaf);
+	tables = tables_to_open(root, leaf);
+	reads_pages = !(number == 0 && island->pathkeys != NIL) &&
+				  prefers_pages(root, leaf, tables);
+	estimate_input(root, input, leaf, tables);
 	input->child = input->tid_column = AJ_NONE;
 
 	/* Lookups beside a child would share its subplans, which keep state. */
-	if (reads_pages || (opens && !contain_subplans((Node *) filters)))
+	if (list_member_ptr(tables, leaf->rel) &&
+		(reads_pages || !contain_subplans((Node *) filters)))
 		aj_plan_lookups(island, number);
 	aj_plan_loops(island, number);
 	if (reads_pages || input->nlookups > 0)
@@ -257,6 +297,7 @@ describe_input(AjIsland *island, int number)
 		leaf->columns = aj_scan_target(root, leaf->path->pathtarget)->exprs;
 	}
 	aj_plan_index_only(island, number);
+	aj_plan_parts(island, number);
 
 	input->first_column = list_length(island->columns);
 	input->ncolumns = list_length(leaf->columns);

@@ -98,6 +98,12 @@ extern bool aj_is_loop_path(const Path *path);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 extern void aj_finish_loop(AjPlanLoop *loop, NestLoop *plan);
 
+/* parts.c */
+extern List *aj_parts_of(PlannerInfo *root, RelOptInfo *rel);
+extern bool aj_has_parameter(Node *node, void *context);
+extern bool aj_prunes_at_run_time(PlannerInfo *root, const RelOptInfo *rel);
+extern void aj_plan_parts(AjIsland *island, int number);
+
 /* terms.c */
 extern void aj_plan_searches(AjIsland *island, int number);
 
@@ -108,6 +114,7 @@ extern void aj_plan_order(AjIsland *island);
 
 /* columns.c */
 extern List *aj_columns_of(void *exprs);
+extern bool aj_same_column(const Node *a, const Node *b);
 extern AjSet aj_island_inputs_read(const AjIsland *island, void *exprs);
 extern const char *aj_check_columns(const AjIsland *island);
 extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);

@@ -251,20 +251,23 @@ aj_review_choose_scout(AjPolicy *policy)
 	return winner;
 }
 
-/* Would the driver's keys filter a far larger input that has to be hashed? */
+/*
+ * Would the driver's keys filter a far larger input that has to be hashed, or prune its
+ * partitions?  An inner input without partitions had better drive.
+ */
 static bool
-would_filter_dependent(AjModel *model)
+would_filter_another(AjModel *model)
 {
 	const AjPlan *plan = model->plan;
 	const AjInputModel *driver = &model->inputs[model->driver];
-	AjSet dependents = aj_set_minus(aj_set_first(plan->ninputs), plan->inner);
 
-	aj_set_foreach(i, dependents)
+	for (int i = 0; i < plan->ninputs; i++)
 	{
 		const AjInputModel *input = &model->inputs[i];
 
-		if (input->can_look_up || input->read > 0 ||
-			!aj_set_overlap(input->plan->keys, driver->plan->filter_keys))
+		if (i == model->driver || input->can_look_up || input->read > 0 ||
+			!(aj_set_overlap(input->plan->keys, driver->plan->filter_keys) ||
+			  aj_set_overlap(input->plan->pruning_keys, driver->plan->keys)))
 			continue;
 		aj_model_refresh_input(model, i);
 		aj_model_refresh_input(model, model->driver);
@@ -286,8 +289,7 @@ aj_review_scouts_driver(AjPolicy *policy)
 	AjModel *model = &policy->model;
 	const AjInputModel *driver = &model->inputs[model->driver];
 
-	if (!aj_set_is_empty(driver->plan->filter_keys) &&
-		would_filter_dependent(model))
+	if (would_filter_another(model))
 		return true;
 	return driver->plan->child != AJ_NONE &&
 		   !aj_model_wants_first_rows(model) &&

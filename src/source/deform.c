@@ -32,7 +32,9 @@ typedef struct AjAttribute
 struct AjDeformer
 {
 	AjWindow *window;
-	int nattributes; /* up to the last one that the input uses */
+	TupleDesc desc;
+	AttrNumber *numbers; /* by column; 0 for one that is no attribute */
+	int nattributes;	 /* up to the last one that the input uses */
 	AjAttribute *attributes;
 	bits8 *no_nulls; /* stands in for the bitmap of a tuple without one */
 
@@ -59,39 +61,63 @@ alignment_bytes(char alignment)
 	return att_align_nominal(1, alignment);
 }
 
-AjDeformer *
-aj_deformer_create(AjWindow *window)
+static void
+describe_attributes(AjDeformer *deformer, Relation table)
 {
-	AjDeformer *deformer = palloc0(sizeof(AjDeformer));
-	const AjSchema *schema = window->schema;
-	TupleDesc desc = RelationGetDescr(schema->table);
+	const int ncolumns = deformer->window->schema->layout.ncolumns;
+	MemoryContext context = GetMemoryChunkContext(deformer);
 	int n = 0;
 
-	for (int column = 0; column < schema->layout.ncolumns; column++)
-		n = Max(n, schema->columns[column].attribute);
-	deformer->window = window;
+	for (int column = 0; column < ncolumns; column++)
+		n = Max(n, deformer->numbers[column]);
+	deformer->desc = RelationGetDescr(table);
 	deformer->nattributes = n;
-	deformer->attributes = palloc(sizeof(AjAttribute) * n);
+	deformer->attributes =
+		aj_resize(context, deformer->attributes, sizeof(AjAttribute) * n);
 	for (int i = 0; i < n; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+		Form_pg_attribute attribute = TupleDescAttr(deformer->desc, i);
 
 		deformer->attributes[i] =
 			(AjAttribute){attribute->attlen, attribute->attbyval,
 						  alignment_bytes(attribute->attalign), AJ_NONE};
 	}
-	for (int column = 0; column < schema->layout.ncolumns; column++)
+	for (int column = 0; column < ncolumns; column++)
 	{
-		if (schema->columns[column].attribute > 0)
-			deformer->attributes[schema->columns[column].attribute - 1].column =
-				column;
+		if (deformer->numbers[column] > 0)
+			deformer->attributes[deformer->numbers[column] - 1].column = column;
 	}
-	deformer->no_nulls = memset(palloc(BITMAPLEN(n)), 0xFF, BITMAPLEN(n));
-	deformer->never_null = palloc(BITMAPLEN(n));
+	deformer->no_nulls = aj_resize(context, deformer->no_nulls, BITMAPLEN(n));
+	memset(deformer->no_nulls, 0xFF, BITMAPLEN(n));
+	deformer->never_null =
+		aj_resize(context, deformer->never_null, BITMAPLEN(n));
+}
+
+AjDeformer *
+aj_deformer_create(AjWindow *window)
+{
+	AjDeformer *deformer = palloc0(sizeof(AjDeformer));
+	const AjSchema *schema = window->schema;
+
+	deformer->window = window;
+	deformer->numbers = palloc(sizeof(AttrNumber) * schema->layout.ncolumns);
+	for (int column = 0; column < schema->layout.ncolumns; column++)
+		deformer->numbers[column] = schema->columns[column].attribute;
+	describe_attributes(deformer, schema->table);
 	deformer->data = palloc(sizeof(char *) * schema->batch_size);
 	deformer->bitmaps = palloc(sizeof(bits8 *) * schema->batch_size);
 	deformer->moved = palloc(sizeof(char *) * schema->batch_size);
 	return deformer;
+}
+
+/* The tuples of the next windows are from one of the input's parts. */
+void
+aj_deformer_enter_part(AjDeformer *deformer, const AjPlanPart *part,
+					   Relation table)
+{
+	memcpy(deformer->numbers, part->attributes,
+		   sizeof(AttrNumber) * part->nattributes);
+	describe_attributes(deformer, table);
 }
 
 void
@@ -350,13 +376,13 @@ static void
 load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 {
 	const AjAttribute *attribute = &deformer->attributes[target];
-	TupleDesc desc = RelationGetDescr(deformer->window->schema->table);
 	AjColumn to = claim_column(deformer, attribute->column, true);
 
 	for (int i = 0; i < n; i++)
 	{
 		HeapTupleData tuple = {.t_data = deformer->window->tuples[ids[i]]};
-		Datum value = heap_getattr(&tuple, target + 1, desc, &to.nulls[ids[i]]);
+		Datum value =
+			heap_getattr(&tuple, target + 1, deformer->desc, &to.nulls[ids[i]]);
 
 		to.values[ids[i]] = attribute->by_value ?
 								aj_sign_extend(value, attribute->length) :
@@ -368,7 +394,7 @@ load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 void
 aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
 {
-	int target = deformer->window->schema->columns[column].attribute - 1;
+	int target = deformer->numbers[column] - 1;
 
 	if (!deformer->started)
 		read_headers(deformer, ids, n);

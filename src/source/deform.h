@@ -13,6 +13,8 @@
 typedef struct AjDeformer AjDeformer;
 
 extern AjDeformer *aj_deformer_create(AjWindow *window);
+extern void aj_deformer_enter_part(AjDeformer *deformer, const AjPlanPart *part,
+								   Relation table);
 extern void aj_deformer_reset(AjDeformer *deformer);
 extern void aj_deform_column(AjDeformer *deformer, int column,
 							 const uint32 *ids, int n);

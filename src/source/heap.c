@@ -1,14 +1,13 @@
 /*-------------------------------------------------------------------------
  *
  * heap.c
- *	  Read a heap table a page at a time.
+ *	  Read heap tables a page at a time.
  *
  * heap_getnext() is called once for each page.  It prunes the page, decides
  * visibility, reads ahead and does what SERIALIZABLE needs; the page's other
  * visible tuples are then taken straight from the scan's list of them.  The
- * window points into the pages, which stay pinned until it is released.
- *
- * The scan always starts at the first page, so its rows come in TID order.
+ * window points into the pages, which stay pinned until it is released.  It
+ * never has tuples of two tables.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,7 +20,9 @@
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
-#include "source/scan.h"
+#include "compat.h"
+#include "source/deform.h"
+#include "source/heap.h"
 
 /* Half the ring of buffers in which the server reads a large table. */
 #define AJ_MAX_PINS 16
@@ -29,29 +30,178 @@
 typedef struct AjHeapScan
 {
 	AjScan scan;
-	Snapshot snapshot;
-	HeapScanDesc desc; /* made by the first read */
-	int next;		   /* in the current page's list of visible tuples */
+	EState *estate;
+
+	/* The tables.  Their sizes are fixed when they are first needed. */
+	int ntables;
+	BlockNumber *sizes;
+	bool measured;
+	Bitmapset *pruned;
+
+	/* In pages. */
+	uint64 position; /* of the current page, or else the next */
+	uint64 pause;	 /* before which reading stops, without being exhausted */
+	uint64 end;
+	uint64 last_tid; /* rows up to this one are left out */
+
+	/* The table that the position is in. */
+	int table;
+	uint64 table_start;
+	bool entered; /* "desc" is under way in it */
+	HeapScanDesc desc;
+
+	/* In the current page's list of visible tuples. */
+	int next;
 	int ntuples;
+	double fraction; /* of the page that counts as read */
+
 	int max_pins;
 	int npins;
 	Buffer pins[AJ_MAX_PINS];
 } AjHeapScan;
 
+static Index
+range_index_of(const AjHeapScan *heap, int table)
+{
+	const AjSchema *schema = heap->scan.schema;
+
+	return schema->range_index + (schema->plan->nparts > 0 ?
+									  schema->plan->parts[table].range_offset :
+									  0);
+}
+
 static bool
+is_pruned(const AjHeapScan *heap, int table)
+{
+	return bms_is_member(table, heap->pruned) ||
+		   aj_was_pruned_at_start(heap->estate, range_index_of(heap, table));
+}
+
+static Relation
+open_table(const AjHeapScan *heap, int table)
+{
+	return ExecOpenScanRelation(heap->estate, range_index_of(heap, table), 0);
+}
+
+/* Makes "desc" a scan of the current table that has not begun. */
+static void
+prepare_desc(AjHeapScan *heap)
+{
+	const AjPlanInput *plan = heap->scan.schema->plan;
+	Relation table = open_table(heap, heap->table);
+
+	if (heap->desc && heap->desc->rs_base.rs_rd == table)
+	{
+		if (heap->desc->rs_inited ||
+			heap->desc->rs_numblocks != InvalidBlockNumber)
+			table_rescan(&heap->desc->rs_base, NULL);
+		return;
+	}
+	if (heap->desc)
+		table_endscan(&heap->desc->rs_base);
+	if (!IsMVCCSnapshot(heap->estate->es_snapshot))
+		elog(ERROR, "an eddy cannot read pages without an MVCC snapshot");
+	heap->desc = (HeapScanDesc) table_beginscan_strat(
+		table, heap->estate->es_snapshot, 0, NULL, true, false);
+	if (plan->nparts > 0)
+		aj_deformer_enter_part(heap->scan.window->deformer,
+							   &plan->parts[heap->table], table);
+}
+
+static void
+count_pages(AjHeapScan *heap)
+{
+	uint64 start = heap->table_start;
+
+	heap->scan.pages = heap->scan.pages_read - heap->fraction;
+	for (int i = heap->table; i < heap->ntables; start += heap->sizes[i++])
+	{
+		uint64 first = Max(start, heap->position);
+		uint64 end = Min(start + heap->sizes[i], heap->end);
+
+		if (first < end && !is_pruned(heap, i))
+			heap->scan.pages += (double) (end - first);
+	}
+}
+
+/* Rows that were added after this are not visible to the query. */
+static void
+measure(AjHeapScan *heap)
+{
+	if (heap->measured)
+		return;
+	heap->measured = true;
+	heap->end = 0;
+	for (int i = 0; i < heap->ntables; i++)
+	{
+		if (heap->scan.schema->plan->nparts == 0)
+		{
+			prepare_desc(heap);
+			heap->sizes[i] = heap->desc->rs_nblocks;
+		}
+		else
+			heap->sizes[i] = is_pruned(heap, i) ?
+								 0 :
+								 RelationGetNumberOfBlocks(open_table(heap, i));
+		heap->end += heap->sizes[i];
+	}
+	count_pages(heap);
+}
+
+static inline uint64
+table_end(const AjHeapScan *heap)
+{
+	return Min(heap->table_start + heap->sizes[heap->table], heap->end);
+}
+
+/* Begins to read the table that the position is in; false if none is left. */
+static bool
+enter_table(AjHeapScan *heap)
+{
+	uint64 first;
+
+	while (heap->position < heap->end &&
+		   (heap->position >= table_end(heap) || is_pruned(heap, heap->table)))
+	{
+		heap->position = Max(heap->position, table_end(heap));
+		heap->table_start += heap->sizes[heap->table++];
+	}
+	if (heap->position >= heap->end)
+		return false;
+	prepare_desc(heap);
+	first = heap->position - heap->table_start;
+	heap_setscanlimits(&heap->desc->rs_base, (BlockNumber) first,
+					   (BlockNumber) (table_end(heap) - heap->position));
+	heap->entered = true;
+	return true;
+}
+
+/* Moves to the table's next page that has visible tuples, or else out of the table. */
+static void
 next_page(AjHeapScan *heap)
 {
 	HeapScanDesc desc = heap->desc;
+	uint64 position = table_end(heap);
 
 	if (heap->ntuples > 0)
 		desc->rs_cindex = heap->ntuples - 1;
 	heap->next = heap->ntuples = 0;
-	if (heap_getnext(&desc->rs_base, ForwardScanDirection) == NULL)
-		return false;
-	heap->ntuples = (int) desc->rs_ntuples;
-	for (int i = 1; i < heap->ntuples; i++)
-		pgstat_count_heap_getnext(desc->rs_base.rs_rd);
-	return true;
+	heap->entered =
+		heap_getnext(&desc->rs_base, ForwardScanDirection) != NULL &&
+		heap->table_start + desc->rs_cblock < position;
+	if (heap->entered)
+	{
+		position = heap->table_start + desc->rs_cblock;
+		heap->ntuples = (int) desc->rs_ntuples;
+	}
+	heap->scan.pages_read +=
+		(double) (position - heap->position) - heap->fraction;
+	heap->fraction = 0;
+	heap->position = position;
+	while (heap->next < heap->ntuples &&
+		   aj_tid_number(desc->rs_cblock, desc->rs_vistuples[heap->next]) <=
+			   heap->last_tid)
+		heap->next++;
 }
 
 static void
@@ -82,10 +232,14 @@ take_tuples(AjHeapScan *heap, int n)
 			tids[window->nrows + i] =
 				aj_tid_number(desc->rs_cblock, offsets[i]);
 	}
+
+	/* The server has counted the page's first tuple. */
+	for (int i = heap->next == 0; i < n; i++)
+		pgstat_count_heap_getnext(desc->rs_base.rs_rd);
 	window->nrows += n;
 	heap->next += n;
-	heap->scan.pages_read =
-		desc->rs_cblock + (double) heap->next / heap->ntuples;
+	heap->fraction += (double) n / heap->ntuples;
+	heap->scan.pages_read += (double) n / heap->ntuples;
 }
 
 static void
@@ -93,24 +247,22 @@ heap_read(AjScan *scan, int wanted)
 {
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
-	if (heap->desc == NULL)
+	measure(heap);
+	while (scan->window->nrows < wanted && heap->npins < heap->max_pins &&
+		   heap->position < heap->pause)
 	{
-		if (!IsMVCCSnapshot(heap->snapshot))
-			elog(ERROR, "an eddy cannot read pages without an MVCC snapshot");
-		heap->desc = (HeapScanDesc) table_beginscan_strat(
-			scan->schema->table, heap->snapshot, 0, NULL, true, false);
-		scan->pages = heap->desc->rs_nblocks;
-	}
-	while (scan->window->nrows < wanted && heap->npins < heap->max_pins)
-	{
-		if (heap->next == heap->ntuples && !next_page(heap))
+		if (heap->next < heap->ntuples)
+			take_tuples(heap, Min(heap->ntuples - heap->next,
+								  wanted - scan->window->nrows));
+		else if (heap->entered)
+			next_page(heap);
+		else if ((scan->window->nrows > 0 && heap->position < heap->end) ||
+				 !enter_table(heap))
 		{
-			scan->exhausted = true;
-			scan->pages_read = scan->pages;
+			scan->exhausted =
+				heap->position >= heap->end && heap->pause == AJ_NO_PAUSE;
 			return;
 		}
-		take_tuples(heap, Min(heap->ntuples - heap->next,
-							  wanted - scan->window->nrows));
 	}
 }
 
@@ -124,13 +276,33 @@ heap_release(AjScan *scan)
 }
 
 static void
+leave_table(AjHeapScan *heap)
+{
+	heap->entered = false;
+	heap->next = heap->ntuples = 0;
+	heap->fraction = 0;
+}
+
+static void
+go_to(AjHeapScan *heap, uint64 position, uint64 last_tid)
+{
+	leave_table(heap);
+	heap->table = 0;
+	heap->table_start = 0;
+	heap->position = position;
+	heap->pause = AJ_NO_PAUSE;
+	heap->last_tid = last_tid;
+}
+
+static void
 heap_restart(AjScan *scan)
 {
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
-	if (heap->desc)
-		table_rescan(&heap->desc->rs_base, NULL);
-	heap->next = heap->ntuples = 0;
+	go_to(heap, 0, 0);
+	heap->measured = false;
+	bms_free(heap->pruned);
+	heap->pruned = NULL;
 }
 
 static void
@@ -147,16 +319,89 @@ static const AjScanMethods heap_methods = {heap_read, heap_release,
 										   heap_restart, heap_end};
 
 AjScan *
-aj_heap_scan_create(const AjSchema *schema, Snapshot snapshot)
+aj_heap_scan_create(const AjSchema *schema, EState *estate)
 {
 	AjHeapScan *heap = palloc0(sizeof(AjHeapScan));
 
 	heap->scan.methods = &heap_methods;
 	heap->scan.schema = schema;
-	heap->scan.pages = schema->plan->pages;
-	heap->snapshot = snapshot;
+	heap->estate = estate;
+	heap->ntables = aj_heap_table_count(schema->plan);
+	heap->sizes = palloc(sizeof(BlockNumber) * heap->ntables);
+	heap->pause = AJ_NO_PAUSE;
+
+	/* A cached plan may be much older than the table's present size. */
+	heap->scan.pages = schema->plan->nparts > 0 ?
+						   schema->plan->pages :
+						   RelationGetNumberOfBlocks(schema->table);
 
 	/* Take no more than a fair share of a small buffer pool. */
 	heap->max_pins = Max(1, Min(AJ_MAX_PINS, NBuffers / MaxBackends));
 	return &heap->scan;
+}
+
+/* Leaves out whatever has yet to be read of these parts. */
+void
+aj_heap_scan_prune(AjScan *scan, const Bitmapset *parts)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	heap->pruned = bms_add_members(heap->pruned, parts);
+	if (bms_is_member(heap->table, parts))
+		leave_table(heap);
+	if (heap->measured)
+		count_pages(heap);
+}
+
+/* Of each table, in the numbering of pages that this scan uses. */
+const BlockNumber *
+aj_heap_scan_sizes(AjScan *scan)
+{
+	measure((AjHeapScan *) scan);
+	return ((AjHeapScan *) scan)->sizes;
+}
+
+/* The pages of which no row has been read. */
+AjPageRange
+aj_heap_scan_unread(AjScan *scan)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	measure(heap);
+	return (AjPageRange){Min(heap->position + (heap->next > 0), heap->end),
+						 heap->end};
+}
+
+/* Neither may be among the pages that have been read from. */
+void
+aj_heap_scan_limit(AjScan *scan, uint64 pause, uint64 end)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	heap->pause = pause;
+	if (end == heap->end)
+		return;
+	heap->end = end;
+	if (heap->position >= end)
+		leave_table(heap);
+	count_pages(heap);
+}
+
+/* Makes the scan go on with some of another scan's pages, after a TID or 0. */
+void
+aj_heap_scan_seek(AjScan *scan, const BlockNumber *sizes, AjPageRange range,
+				  uint64 last_tid)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	memcpy(heap->sizes, sizes, sizeof(BlockNumber) * heap->ntables);
+	heap->measured = true;
+	heap->end = range.end;
+	go_to(heap, range.first, last_tid);
+	scan->exhausted = false;
+	count_pages(heap);
+
+	/* The table's statistics are to count one scan, and not one for each range. */
+	if (heap->desc)
+		heap->desc->rs_base.rs_flags &= ~SO_TYPE_SEQSCAN;
 }

@@ -35,7 +35,6 @@ struct AjScan
 	double pages_read;
 };
 
-extern AjScan *aj_heap_scan_create(const AjSchema *schema, Snapshot snapshot);
 extern AjScan *aj_child_scan_create(const AjSchema *schema, AjChild *child);
 
 /* Makes the next rows the contents of a batch. */
