@@ -10,17 +10,18 @@
  */
 #include "postgres.h"
 
-#include "eddy/spill.h"
+#include "eddy/crew.h"
 
 /* A child may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
 
 /*
  * Reads the next rows into the batch, and leaves those that pass the filters.
+ * Unless they are "to_join" in this process, a distinct input keeps its duplicates.
  */
-void
-aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
-			  bool to_store)
+static void
+read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
+		  bool to_store, bool to_join)
 {
 	AjInputModel *model = input->model;
 	AjScan *scan = input->scan;
@@ -43,9 +44,12 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	if (aj_distinct_is_rereading(input))
 		read = 0;
 	else
-		input->counts.scan_passed +=
-			aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
-	if (input->distinct)
+	{
+		int passed = aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
+
+		input->counts.scan_passed += input->is_recounted ? 0 : passed;
+	}
+	if (input->distinct && to_join)
 		aj_distinct_filter(eddy, input, batch);
 
 	/* The first read is mostly start-up, which says nothing about the rest. */
@@ -65,6 +69,23 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	input->counts.scanned += read;
 }
 
+/* For rows that go to another process. */
+void
+aj_input_scan(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	read_rows(eddy, input, batch, eddy->batch_size, true, false);
+}
+
+void
+aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
+			  bool to_store)
+{
+	if (aj_is_offering(eddy, input, AJ_OFFER_PAGES) ||
+		aj_is_offering(eddy, input, AJ_OFFER_BUILD))
+		aj_offer_reserve_pages(eddy, input, wanted);
+	read_rows(eddy, input, batch, wanted, to_store, true);
+}
+
 /*
  * Offers a complete SteM's keys as filters, and ends the join if it is empty and
  * every result needs one of its rows.
@@ -77,6 +98,9 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 						 0 :
 						 input->next_row;
 
+	/* Deferred tuples have driving rows that the SteM has not. */
+	if (input->spill || (eddy->spiller && input == aj_eddy_driver(eddy)))
+		return;
 	if (retired == input->stem->store.nrows &&
 		!aj_role_keeps_unmatched(input->plan->role))
 		eddy->phase = AJ_PHASE_DONE;
@@ -100,6 +124,28 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 	}
 }
 
+static void
+complete_input(AjEddy *eddy, AjInput *input)
+{
+	/* Others are to use it too, and so need new views. */
+	if (aj_has_board(eddy) && input != aj_eddy_driver(eddy))
+	{
+		aj_offer_close_driver(eddy);
+		if (input->spill == NULL)
+			aj_view_move_stem(eddy, input);
+	}
+	if (input->spill)
+		return;
+
+	/* An index that is made in one go can be denser than one that has grown. */
+	if (input->plan->read_lazily &&
+		!aj_set_has(eddy->policy.model.streams, input->number))
+		input->stem->indexes = NIL;
+	input->model->lookup_cost = 0;
+	aj_input_publish(eddy, input);
+	aj_review_soon(&eddy->policy);
+}
+
 /* Moves the rows that were last read from the batch to the SteM. */
 void
 aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
@@ -117,16 +163,8 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	aj_budget_measure(&eddy->budget);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 	aj_pace_add(&model->storing, &model->clock, started);
-	if (input->scan->exhausted && input->spill == NULL)
-	{
-		/* An index that is made in one go can be denser than one that has grown. */
-		if (input->plan->read_lazily &&
-			!aj_set_has(model->streams, input->number))
-			input->stem->indexes = NIL;
-		input->model->lookup_cost = 0;
-		aj_input_publish(eddy, input);
-		aj_review_soon(&eddy->policy);
-	}
+	if (input->scan->exhausted)
+		complete_input(eddy, input);
 }
 
 /* Builds one slice of the SteM.  The scan must not be exhausted. */
@@ -138,7 +176,11 @@ aj_input_build(AjEddy *eddy, AjInput *input)
 
 	if (input->child)
 		wanted = (int) Min(wanted, AJ_FIRST_SLICE_ROWS + input->model->read);
-	aj_input_read(eddy, input, &eddy->reading, wanted, true);
-	aj_input_store(eddy, input, &eddy->reading);
+	if (!aj_is_offering(eddy, input, AJ_OFFER_BUILD) ||
+		!aj_offer_take_parcel(eddy, false))
+	{
+		aj_input_read(eddy, input, &eddy->reading, wanted, true);
+		aj_input_store(eddy, input, &eddy->reading);
+	}
 	eddy->drive.preparation += aj_eddy_now(eddy) - started;
 }

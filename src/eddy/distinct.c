@@ -218,12 +218,14 @@ aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch)
 				 Max(AJ_SEEN_SHARE * eddy->budget.share, AJ_LEAST_ROOM))
 	{
 		/* Levels below zero keep these hash functions apart from a spilled SteM's. */
-		aj_partitions_init(eddy, &distinct->overflow, -1 - distinct->level,
-						   aj_memory_to_hash(input, input->plan->keys,
-											 distinct->level == 0 ?
-												 input->model->rows :
-												 distinct->current.rows.unread,
-											 0));
+		aj_partitions_init(
+			eddy, &distinct->overflow, -1 - distinct->level,
+			aj_partition_bits(
+				eddy, aj_memory_to_hash(input, input->plan->keys,
+										distinct->level == 0 ?
+											input->model->rows :
+											distinct->current.rows.unread,
+										0)));
 		aj_set_add(&eddy->consumed, input->number);
 	}
 }

@@ -145,7 +145,8 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 		MemoryContextAlloc(eddy->spiller->context, sizeof(AjPartitions));
 	int shape;
 
-	aj_partitions_init(eddy, parts, list_length(drain->levels), bytes);
+	aj_partitions_init(eddy, parts, list_length(drain->levels),
+					   aj_partition_bits(eddy, bytes));
 	push_level(drain, parts);
 	((AjLevel *) llast(drain->levels))->rows = partition->rows.rows;
 	while (aj_tape_read(eddy->spiller->deck, &partition->rows, store))

@@ -13,12 +13,20 @@
 
 #include "miscadmin.h"
 
+#include "eddy/crew.h"
 #include "eddy/fold.h"
-#include "eddy/spill.h"
 
 /* Held-back output is released when it reaches either. */
 #define AJ_MAX_HELD_ROWS 2048
 #define AJ_MAX_HELD_BYTES ((Size) 256 * 1024)
+
+/* The driver has ended; false unless there is other work. */
+static bool
+find_more_work(AjEddy *eddy)
+{
+	return (aj_has_board(eddy) && aj_task_extend(eddy)) ||
+		   (eddy->spiller != NULL && aj_drain_next(eddy));
+}
 
 static void
 begin_batch(AjEddy *eddy)
@@ -41,7 +49,7 @@ begin_batch(AjEddy *eddy)
 		return;
 	if (!aj_drive_begin(eddy, &frame->batch))
 	{
-		if (eddy->spiller == NULL || !aj_drain_next(eddy))
+		if (!find_more_work(eddy))
 			eddy->phase = AJ_PHASE_DONE;
 	}
 	else if (frame->batch.size > 0)
@@ -128,8 +136,8 @@ adapt(AjEddy *eddy)
 	return true;
 }
 
-static void
-start(AjEddy *eddy)
+void
+aj_eddy_start(AjEddy *eddy)
 {
 	ListCell *cell;
 
@@ -158,13 +166,10 @@ start(AjEddy *eddy)
 	}
 }
 
+/* True if it has output, or a head start is over; false if it is done. */
 static bool
-run(AjEddy *eddy)
+route(AjEddy *eddy)
 {
-	AjScan *driver;
-
-	if (eddy->phase == AJ_PHASE_START)
-		start(eddy);
 	while (eddy->phase == AJ_PHASE_RUN)
 	{
 		AjFrame *top = eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
@@ -173,6 +178,8 @@ run(AjEddy *eddy)
 		if (top == NULL && eddy->drive.active)
 		{
 			aj_drive_finish(eddy, &eddy->frames[0]->batch);
+			if (aj_has_board(eddy))
+				eddy->next_poll = 0;
 			if (eddy->output.nrows > 0)
 				return true;
 		}
@@ -185,6 +192,11 @@ run(AjEddy *eddy)
 			else if (emit(eddy, top))
 				return true;
 		}
+		else if (aj_eddy_now(eddy) >= eddy->next_poll)
+		{
+			if (aj_crew_poll(eddy))
+				return true;
+		}
 		else if (adapt(eddy))
 			continue;
 		else if (top)
@@ -192,11 +204,42 @@ run(AjEddy *eddy)
 		else
 			begin_batch(eddy);
 	}
-
-	/* The node may not be ended for a long time yet. */
-	driver = aj_eddy_driver(eddy)->scan;
-	driver->methods->release(driver);
 	return false;
+}
+
+static bool
+run(AjEddy *eddy)
+{
+	if (eddy->phase == AJ_PHASE_START)
+	{
+		eddy->history.scans++;
+		aj_eddy_start(eddy);
+	}
+	while (eddy->phase != AJ_PHASE_END && !route(eddy))
+	{
+		/* The node may not be ended for a long time yet. */
+		AjScan *driver = aj_eddy_driver(eddy)->scan;
+
+		driver->methods->release(driver);
+		if (!aj_has_board(eddy) ||
+			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
+			eddy->phase = AJ_PHASE_END;
+	}
+	return eddy->phase != AJ_PHASE_END;
+}
+
+static bool
+resume(AjEddy *eddy)
+{
+	bool goes_on;
+
+	aj_clock_resume(&eddy->policy.model.clock);
+	if (eddy->crew == NULL || eddy->phase == AJ_PHASE_END)
+		return run(eddy);
+	aj_crew_enter(eddy);
+	goes_on = run(eddy);
+	aj_crew_exit(eddy);
+	return goes_on;
 }
 
 /*
@@ -212,9 +255,31 @@ aj_eddy_run(AjEddy *eddy)
 	bool found;
 
 	aj_store_clear(&eddy->output);
-	aj_clock_resume(&eddy->policy.model.clock);
-	found = run(eddy) || (eddy->aggregator &&
-						  aj_aggregator_next(eddy->aggregator, &eddy->output));
+	found =
+		resume(eddy) || (eddy->aggregator &&
+						 aj_aggregator_next(eddy->aggregator, &eddy->output));
 	MemoryContextSwitchTo(caller);
 	return found;
+}
+
+/*
+ * aj_eddy_run_alone
+ *		Give a parallel eddy that aggregates a head start, before there are workers.
+ *
+ * Returns false as soon as they seem to be worth the time that launching them takes.
+ * The process then has the whole of what is left, and must join the board first.
+ */
+bool
+aj_eddy_run_alone(AjEddy *eddy, double launch_time)
+{
+	MemoryContext caller = MemoryContextSwitchTo(eddy->budget.context);
+	bool goes_on;
+
+	eddy->crew->alone_since = aj_nanoseconds();
+	eddy->crew->launch_time = launch_time;
+	goes_on = resume(eddy);
+	eddy->crew->alone_since = 0;
+	eddy->crew->has_head_start = goes_on;
+	MemoryContextSwitchTo(caller);
+	return !goes_on;
 }

@@ -49,7 +49,8 @@ typedef struct AjInput
 	AjMatcher *matcher;			 /* unless its role is inner */
 	struct AjDistinct *distinct; /* if its role is that */
 	struct AjSpill *spill;		 /* once its rows are on disk */
-	bool may_spill;				 /* a review has had its chance to avoid that */
+	bool is_shuffled; /* its SteM has rows from other processes, out of order */
+	bool may_spill;	  /* a review has had its chance to avoid that */
 
 	/* The scan's rows, apart from those that drove straight from it. */
 	AjStem *stem;
@@ -75,7 +76,7 @@ typedef struct AjInput
 	AjHashIndex *index;
 
 	/* What a rescan needs to know. */
-	bool has_retired;
+	bool has_retired; /* or has rows that are other processes' */
 
 	/* Itself, and the inputs whose key filters it has passed. */
 	AjSet shaped_by;
@@ -83,6 +84,8 @@ typedef struct AjInput
 	bool has_subplans;
 
 	AjInputCounts counts;
+	bool
+		is_recounted; /* another process counts the rows that pass its filters */
 	AjTrail *filter_orders;
 } AjInput;
 
@@ -184,6 +187,7 @@ typedef struct AjDrive
 	int rows;
 	bool released;		/* some of its output has left */
 	double preparation; /* of its time, what went to builds and reviews */
+	double earlier_preparation;
 
 	int size;		  /* of the next one */
 	double least_age; /* at which one may be dropped */
@@ -193,7 +197,9 @@ typedef enum AjPhase
 {
 	AJ_PHASE_START,
 	AJ_PHASE_RUN,
-	AJ_PHASE_DONE
+	AJ_PHASE_DONE, /* with the rows that it has */
+	AJ_PHASE_IDLE, /* has had none, since another process came first */
+	AJ_PHASE_END
 } AjPhase;
 
 typedef struct AjEddy
@@ -257,6 +263,10 @@ typedef struct AjEddy
 	AjSet changed;
 	AjSet consumed; /* inputs with rows that never reached their SteM */
 
+	/* See crew.h. */
+	struct AjCrew *crew; /* NULL unless the node is parallel */
+	double next_poll;
+
 	/* Work space. */
 	AjBatch reading; /* rows on their way into a SteM */
 	uint32 *positions;
@@ -269,11 +279,16 @@ typedef struct AjEddy
 /* setup.c */
 extern AjEddy *aj_eddy_create(CustomScanState *node, const AjPlan *plan,
 							  int eflags);
-extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 extern void aj_eddy_end(AjEddy *eddy);
 
+/* restart.c */
+extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
+extern void aj_eddy_restart(AjEddy *eddy, AjSet kept);
+
 /* eddy.c */
+extern void aj_eddy_start(AjEddy *eddy);
 extern bool aj_eddy_run(AjEddy *eddy);
+extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
 
 /* steps.c */
 extern AjFrame *aj_frame_next(AjEddy *eddy);
@@ -318,6 +333,8 @@ extern const AjStep *aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 
 /* retire.c */
 extern void aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch);
+extern void aj_retire_outside(AjInput *input, uint64 last_tid, uint64 end_page);
+extern void aj_retire_end_lookups(AjInput *input);
 extern void aj_retire_forget(AjInput *input);
 extern void aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,
 							const uint32 *askers);
@@ -339,6 +356,8 @@ extern void aj_drive_finish(AjEddy *eddy, AjBatch *batch);
 extern bool aj_drive_holds_output(const AjEddy *eddy);
 extern bool aj_drive_can_drop(const AjEddy *eddy);
 extern void aj_drive_drop(AjEddy *eddy, AjBatch *batch);
+extern void aj_drive_cut(AjEddy *eddy);
+extern void aj_drive_forget_retired(AjEddy *eddy);
 extern void aj_drive_switch(AjEddy *eddy, int driver);
 
 /* symmetric.c */
@@ -370,6 +389,7 @@ extern void aj_demote_all(AjEddy *eddy);
 extern void aj_migrate_release(AjEddy *eddy, int driver);
 
 /* build.c */
+extern void aj_input_scan(AjEddy *eddy, AjInput *input, AjBatch *batch);
 extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
 						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);

@@ -11,7 +11,7 @@
 #include "postgres.h"
 
 #include "eddy/fold.h"
-#include "eddy/spill.h"
+#include "eddy/crew.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -48,6 +48,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		 input->stem->store.nrows > input->next_try &&
 		 aj_input_needs_one_match(input->plan, probe->keys)))
 		return input->stem;
+	if (eddy->crew)
+		eddy->crew->awaited = input->number;
 	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
 		aj_input_build(eddy, input);
 	else if (input->may_spill)
@@ -57,6 +59,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		/* It may be better for the input to drive, or to be looked up. */
 		input->may_spill = true;
 		aj_review_now(&eddy->policy);
+		if (eddy->crew)
+			eddy->next_poll = 0;
 	}
 	return NULL;
 }

@@ -169,9 +169,9 @@ count_lists(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	const uint32 unmatched = aj_role_keeps_unmatched(input->plan->role);
 	uint32 *ids = frame->batch.ids[input->number];
 
-	if (input->probed == input->stem && input->marked_rows > 0)
+	if (input->probed == input->stem && input->stem->nremoved > 0)
 		aj_hash_index_sweep(input->index, input->stem->dead,
-							input->marked_rows);
+							input->stem->nremoved);
 	for (int i = 0; i < frame->batch.size; i++)
 		ids[i] = ids[i] == AJ_NO_GROUP ? unmatched :
 										 aj_group_size(input->index, ids[i]);
@@ -420,7 +420,7 @@ aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 	AjFolding *folding;
 	double matches = 0;
 
-	if (!can_fold(eddy) || input->marked_rows > 0 ||
+	if (!can_fold(eddy) || input->stem->nremoved > 0 ||
 		!aj_plan_counts_ranges(eddy->plan, frame->stop->fork.done,
 							   input->number))
 		return false;

@@ -77,6 +77,8 @@ typedef struct AjInputCounts
 	double intersections;
 	double range_searches;
 	double or_searches;
+	double shared_bytes;
+	double ends; /* of its scan, in other processes */
 } AjInputCounts;
 
 typedef struct AjHistory
@@ -85,6 +87,8 @@ typedef struct AjHistory
 	int64 nswitches;
 	AjSwitch switches[AJ_MAX_SWITCHES];
 	double dropped_batches;
+	double tasks; /* taken from other processes */
+	double scans; /* begun with the whole join */
 
 	/* All in tuples. */
 	double removed; /* by join conditions */

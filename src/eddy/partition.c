@@ -51,9 +51,8 @@ aj_spiller_end(AjEddy *eddy)
 }
 
 /* For rows that would take that much memory. */
-void
-aj_partitions_init(AjEddy *eddy, AjPartitions *partitions, int level,
-				   double bytes)
+int
+aj_partition_bits(const AjEddy *eddy, double bytes)
 {
 	double most = AJ_BUFFER_SHARE * eddy->budget.share / BLCKSZ;
 	double size = Min(AJ_PARTITION_BYTES, eddy->budget.share / 4);
@@ -62,6 +61,12 @@ aj_partitions_init(AjEddy *eddy, AjPartitions *partitions, int level,
 	while (bits < AJ_MAX_PARTITION_BITS && (2 << bits) <= most &&
 		   size * (1 << bits) < bytes)
 		bits++;
+	return bits;
+}
+
+void
+aj_partitions_init(AjEddy *eddy, AjPartitions *partitions, int level, int bits)
+{
 	*partitions =
 		(AjPartitions){level, bits,
 					   MemoryContextAllocZero(aj_spiller(eddy)->context,

@@ -199,13 +199,14 @@ void
 aj_retire_forget(AjInput *input)
 {
 	aj_retired_clear(&input->retired);
+	input->retired.in_order = input->child == NULL && !input->is_shuffled;
 	if (input->retired_values)
 		MemoryContextDelete(input->retired_values->context);
 	input->retired_values = NULL;
 }
 
-static void
-end_lookups(AjInput *input)
+void
+aj_retire_end_lookups(AjInput *input)
 {
 	aj_retire_forget(input);
 	input->model->can_look_up = false;
@@ -225,13 +226,25 @@ aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 			batch->ids[input->number], batch->size);
 		if (aj_retired_bytes(&input->retired) >
 			Max(eddy->budget.share / 4, AJ_LEAST_ROOM))
-			end_lookups(input);
+			aj_retire_end_lookups(input);
 		return;
 	}
 	if (input->retired_values == NULL)
 		input->retired_values = create_values(eddy->batch_size);
 	if (!retire_values(eddy, input, batch))
-		end_lookups(input);
+		aj_retire_end_lookups(input);
+}
+
+/* Of a table's pages, only those in the range are left to this process. */
+void
+aj_retire_outside(AjInput *input, uint64 last_tid, uint64 end_page)
+{
+	input->has_retired = true;
+	if (!input->plan->has_tids || input->is_shuffled)
+		aj_retire_end_lookups(input);
+	input->retired.last = last_tid;
+	input->retired.end =
+		aj_tid_number((BlockNumber) end_page, InvalidOffsetNumber);
 }
 
 /* The rows that are fetched from now on are for another batch. */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * setup.c
- *	  Create, rescan and end an eddy.
+ *	  Create and end an eddy.
  *
  * Creating one compiles its expressions, which checks the user's rights, but
  * evaluates nothing.  Scans, indexes, sieves and routes are made on first use.
@@ -10,14 +10,15 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
+#include "eddy/crew.h"
 #include "eddy/fold.h"
-#include "eddy/spill.h"
-#include "source/heap.h"
 
 /* Batches may take about a quarter of the budget, at this much for each input. */
 #define AJ_BATCH_ROW_BYTES 128
@@ -282,103 +283,15 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->tuples = palloc(sizeof(uint32) * eddy->batch_size);
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
 	eddy->drive.size = eddy->expansion_size = 1;
+	eddy->next_poll = INFINITY;
+	if (node->ss.ps.plan->parallel_aware)
+		aj_crew_create(eddy);
 	aj_stairs_init(eddy);
 	aj_budget_measure(&eddy->budget);
 	eddy->initial_memory = eddy->budget.used;
 
 	MemoryContextSwitchTo(caller);
 	return eddy;
-}
-
-static bool
-has_changed(const AjInput *input, Bitmapset *changed_params)
-{
-	if (input->child && input->child->state &&
-		input->child->state->chgParam != NULL)
-		return true;
-	return input->has_subplans ? changed_params != NULL :
-								 bms_overlap(input->params, changed_params);
-}
-
-/* "stale" has the inputs whose rows would now be different, or more. */
-static void
-rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
-{
-	AjInputModel *model = input->model;
-
-	if (aj_set_overlap(input->shaped_by, stale))
-	{
-		input->counts.restarts += eddy->phase != AJ_PHASE_START;
-		aj_prune_forget(input);
-		aj_scan_restart(input->scan);
-		aj_stem_clear(input->stem);
-		if (input->distinct)
-			aj_distinct_forget(input);
-		input->next_try = 0;
-		input->may_spill = false;
-		aj_lookup_forget(input);
-		aj_model_forget_scan(&eddy->policy.model, input->number);
-		input->shaped_by = aj_set_of(input->number);
-		input->keys_fetched = 0;
-		eddy->complete[input->number] = NULL;
-	}
-	else
-	{
-		aj_stem_revive(input->stem);
-		if (input->has_retired)
-			aj_lookup_forget(input);
-		aj_lookup_revive(input);
-	}
-	aj_retire_forget(input);
-	input->has_retired = false;
-	input->turn_size = 1;
-	input->next_row = input->marked_rows = 0;
-
-	aj_model_forget_retired(&eddy->policy.model, input->number,
-							input->stem->store.nrows);
-	model->reuses =
-		aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
-}
-
-/*
- * aj_eddy_rescan
- *		Start again, keeping each SteM and cache that is still whole and right.
- *
- * The children must have been told of the changed parameters.  Routes and
- * statistics are kept too.
- */
-void
-aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
-{
-	AjSet stale;
-
-	aj_budget_measure(&eddy->budget);
-	aj_spill_end(eddy);
-	aj_streams_resume(eddy);
-	aj_folds_forget(eddy);
-	if (eddy->aggregator)
-		aj_aggregator_reset(eddy->aggregator);
-	eddy->changed = AJ_EMPTY_SET;
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-	{
-		if (has_changed(&eddy->inputs[i], changed_params))
-			aj_set_add(&eddy->changed, i);
-	}
-	stale = aj_set_union(eddy->changed, eddy->consumed);
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-		rescan_input(eddy, &eddy->inputs[i], stale);
-
-	if (eddy->on_tree || !aj_set_is_empty(eddy->chained))
-		aj_stairs_clear(eddy);
-	aj_evaluator_rescan(eddy->evaluator);
-	aj_policy_rescan(&eddy->policy);
-	eddy->rescanned |= eddy->phase != AJ_PHASE_START;
-	eddy->consumed = AJ_EMPTY_SET;
-	eddy->phase = AJ_PHASE_START;
-	eddy->depth = 0;
-	eddy->drive.active = false;
-	if (eddy->plan->first_rows)
-		eddy->drive.size = eddy->expansion_size = 1;
 }
 
 /*

@@ -7,23 +7,50 @@
  */
 #include "postgres.h"
 
-#include "eddy/spill.h"
+#include "eddy/crew.h"
+
+/* Makes an input a spilled one, with empty partitions by these keys. */
+AjSpill *
+aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys, int bits)
+{
+	AjSpill *spill =
+		MemoryContextAllocZero(aj_spiller(eddy)->context, sizeof(AjSpill));
+
+	spill->keys = keys;
+	aj_partitions_init(eddy, &spill->top, 0, bits);
+	input->spill = spill;
+	aj_set_add(&eddy->consumed, input->number);
+	aj_policy_spilled(&eddy->policy, input->number, keys);
+	return spill;
+}
+
+static void
+share_files(AjBoard *board, AjPartitions *partitions)
+{
+	for (int p = 0; p < aj_partition_count(partitions); p++)
+	{
+		partitions->parts[p].rows.files = &board->shared->files.fs;
+		partitions->parts[p].rows.name =
+			pg_atomic_fetch_add_u32(&board->shared->next_file, 1);
+	}
+}
 
 /* The input's scan goes on, into partitions by these keys. */
 void
 aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
 {
-	AjSpiller *spiller = aj_spiller(eddy);
-	AjSpill *spill = MemoryContextAllocZero(spiller->context, sizeof(AjSpill));
 	AjStem *stem = input->stem;
+	AjSpill *spill;
+	double bytes;
 
 	aj_model_refresh_input(&eddy->policy.model, input->number);
-	spill->keys = keys;
-	aj_partitions_init(eddy, &spill->top, 0,
-					   aj_memory_to_hash(input, keys, input->model->rows,
-										 (double) stem->store.block_bytes *
-											 input->model->rows /
-											 Max(stem->store.nrows, 1)));
+	bytes =
+		aj_memory_to_hash(input, keys, input->model->rows,
+						  (double) stem->store.block_bytes *
+							  input->model->rows / Max(stem->store.nrows, 1));
+	spill = aj_spill_create(eddy, input, keys, aj_partition_bits(eddy, bytes));
+	if (aj_has_board(eddy))
+		share_files(&eddy->crew->board, &spill->top);
 	for (uint32 first = 0; first < stem->store.nrows;)
 	{
 		first += aj_stem_read(stem, first, eddy->batch_size, &eddy->reading,
@@ -31,10 +58,7 @@ aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
 		aj_partition_rows(eddy, &spill->top, input, keys, &eddy->reading);
 	}
 	aj_stem_clear(stem);
-	input->spill = spill;
 	input->next_row = input->marked_rows = 0;
-	aj_set_add(&eddy->consumed, input->number);
-	aj_policy_spilled(&eddy->policy, input->number, keys);
 	aj_history_switch(&eddy->history,
 					  (AjSwitch){AJ_SWITCH_SPILL, input->number, input->number,
 								 input->model->stored});

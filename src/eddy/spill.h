@@ -69,8 +69,9 @@ typedef struct AjSpiller
 /* partition.c */
 extern AjSpiller *aj_spiller(AjEddy *eddy);
 extern void aj_spiller_end(AjEddy *eddy);
+extern int aj_partition_bits(const AjEddy *eddy, double bytes);
 extern void aj_partitions_init(AjEddy *eddy, AjPartitions *partitions,
-							   int level, double bytes);
+							   int level, int bits);
 extern void aj_partitions_close(AjEddy *eddy, AjPartitions *partitions);
 extern void aj_partition_rows(AjEddy *eddy, AjPartitions *partitions,
 							  const AjInput *input, AjSet keys,
@@ -81,6 +82,8 @@ extern void aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape,
 							const AjBatch *batch);
 
 /* spill.c */
+extern AjSpill *aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys,
+								int bits);
 extern void aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys);
 extern void aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch);
 extern void aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input,

@@ -21,12 +21,6 @@
 /* Rows indexed between two checks for interrupts. */
 #define AJ_INDEX_SLICE 1024
 
-typedef struct AjStemIndex
-{
-	AjSet keys;
-	AjHashIndex *index;
-} AjStemIndex;
-
 typedef struct AjStemExtra
 {
 	const void *owner;
@@ -86,20 +80,27 @@ aj_drop_null_keys(const AjSchema *schema, AjBatch *batch, uint32 *positions)
 	}
 }
 
+/* None of the rows may have a null key. */
+void
+aj_stem_append(AjStem *stem, AjRows *rows, const uint32 *ids, int n)
+{
+	const uint32 first = stem->store.nrows;
+
+	if (n == 0)
+		return;
+	aj_store_append(&stem->store, rows, ids, n);
+	if (stem->dead)
+		extend_dead(stem, first);
+}
+
 /* Stores the rows that the batch has of this input, but for those with null keys. */
 void
 aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 {
 	const int input = stem->schema->input;
-	uint32 first = stem->store.nrows;
 
 	aj_drop_null_keys(stem->schema, batch, positions);
-	if (batch->size == 0)
-		return;
-	aj_store_append(&stem->store, batch->rows[input], batch->ids[input],
-					batch->size);
-	if (stem->dead)
-		extend_dead(stem, first);
+	aj_stem_append(stem, batch->rows[input], batch->ids[input], batch->size);
 }
 
 /*
@@ -126,10 +127,22 @@ aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 	return n;
 }
 
+/* The SteM has no index on these keys yet; the new one is empty. */
+AjStemIndex *
+aj_stem_add_index(AjStem *stem, AjSet keys)
+{
+	MemoryContext caller = MemoryContextSwitchTo(stem->context);
+	AjStemIndex *entry = palloc(sizeof(AjStemIndex));
+
+	*entry = (AjStemIndex){keys, aj_hash_index_create(stem->context)};
+	stem->indexes = lappend(stem->indexes, entry);
+	MemoryContextSwitchTo(caller);
+	return entry;
+}
+
 static AjHashIndex *
 find_index(AjStem *stem, AjSet keys, bool complete)
 {
-	MemoryContext caller;
 	AjStemIndex *entry;
 	ListCell *cell;
 
@@ -139,11 +152,7 @@ find_index(AjStem *stem, AjSet keys, bool complete)
 		if (aj_set_equal(entry->keys, keys))
 			return entry->index;
 	}
-	caller = MemoryContextSwitchTo(stem->context);
-	entry = palloc(sizeof(AjStemIndex));
-	*entry = (AjStemIndex){keys, aj_hash_index_create(stem->context)};
-	stem->indexes = lappend(stem->indexes, entry);
-	MemoryContextSwitchTo(caller);
+	entry = aj_stem_add_index(stem, keys);
 	if (complete && aj_set_count(keys) == 1)
 		aj_hash_index_limit_keys(entry->index, &stem->store,
 								 stem->schema->keys[aj_set_next(&keys, -1)]);
@@ -255,12 +264,21 @@ aj_stem_kill(AjStem *stem, uint32 row)
 	stem->dead_rows[stem->ndead++] = row;
 }
 
+/* For a row that may have partners, and so must not even be counted. */
+void
+aj_stem_remove(AjStem *stem, uint32 row)
+{
+	aj_stem_kill(stem, row);
+	stem->nremoved++;
+}
+
 /* Brings all dead rows back, in time that depends only on their number. */
 void
 aj_stem_revive(AjStem *stem)
 {
 	ListCell *cell;
 
+	stem->nremoved = 0;
 	while (stem->ndead > 0)
 		stem->dead[stem->dead_rows[--stem->ndead]] = false;
 	foreach(cell, stem->indexes)

@@ -8,8 +8,17 @@
 #ifndef AJ_OPERATOR_STEM_H
 #define AJ_OPERATOR_STEM_H
 
+#include "utils/dsa.h"
+
 #include "source/schema.h"
 #include "store/keyfilter.h"
+
+typedef struct AjStemIndex
+{
+	AjSet keys;
+	AjHashIndex *index;
+	dsa_pointer copy; /* in shared memory, if it has one */
+} AjStemIndex;
 
 typedef struct AjStem
 {
@@ -27,12 +36,22 @@ typedef struct AjStem
 	uint32 *dead_rows;
 	uint32 ndead;
 	uint32 dead_capacity;
+	uint32 nremoved; /* those that are retired, or another process's */
+
+	/* Once it is complete and in shared memory. */
+	dsa_pointer copy;
+	Size copy_bytes;
+	double
+		borrowed_bytes; /* that it uses instead of its own, with its indexes' */
 } AjStem;
 
 extern AjStem *aj_stem_create(const AjSchema *schema);
 extern void aj_stem_clear(AjStem *stem);
 extern void aj_drop_null_keys(const AjSchema *schema, AjBatch *batch,
 							  uint32 *positions);
+extern void aj_stem_append(AjStem *stem, AjRows *rows, const uint32 *ids,
+						   int n);
+extern AjStemIndex *aj_stem_add_index(AjStem *stem, AjSet keys);
 extern void aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions);
 extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 						uint32 *positions);
@@ -47,6 +66,7 @@ extern void aj_stem_add_extra(AjStem *stem, const void *owner,
 extern AjKeyFilter *aj_stem_key_filter(AjStem *stem, int key, int nkeys);
 
 extern void aj_stem_kill(AjStem *stem, uint32 row);
+extern void aj_stem_remove(AjStem *stem, uint32 row);
 extern void aj_stem_revive(AjStem *stem);
 
 /* For the store's hash indexes. */

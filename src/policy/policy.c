@@ -155,6 +155,7 @@ aj_policy_rescan(AjPolicy *policy)
 			policy->route.order[i] = i;
 	}
 	model->emitted = 0;
+	aj_sharing_forget(&policy->sharing);
 	aj_model_set_driver(model, model->driver);
 	policy->scan_started = policy->reviewed_at = model->clock.total;
 	policy->ordered_time = policy->unordered_time = 0;

@@ -14,6 +14,7 @@
 #include "common/pg_prng.h"
 
 #include "policy/search.h"
+#include "policy/sharing.h"
 #include "settings.h"
 
 /*
@@ -110,6 +111,7 @@ struct AjPolicy
 	bool migrates;
 	bool committed; /* for this scan, to its driver and to no migration */
 	AjModel model;
+	AjSharing sharing;
 	pg_prng_state random;
 
 	AjRoute route;	/* the plan that is being followed */
@@ -125,6 +127,7 @@ struct AjPolicy
 		patience; /* stretches the time between reviews that change nothing */
 	double next_scout;
 	double next_migration;
+	double trusted_until; /* the driver, which another process has chosen */
 	double batch_started;
 	double scan_started;
 	double reviewed_at;

@@ -289,6 +289,8 @@ aj_review_scouts_driver(AjPolicy *policy)
 	AjModel *model = &policy->model;
 	const AjInputModel *driver = &model->inputs[model->driver];
 
+	if (model->clock.total < policy->trusted_until)
+		return false;
 	if (would_filter_another(model))
 		return true;
 	return driver->plan->child != AJ_NONE &&

@@ -34,9 +34,11 @@ aj_retired_add(AjRetired *retired, const Datum *tids, const uint32 *ids, int n)
 {
 	if (n == 0)
 		return;
-	retired->last = tids[ids[n - 1]];
 	if (retired->in_order)
+	{
+		retired->last = tids[ids[n - 1]];
 		return;
+	}
 	if (retired->tids == NULL)
 		retired->tids = aj_tids_create(CurrentMemoryContext, n, NULL);
 	for (int i = 0; i < n; i++)
@@ -54,8 +56,10 @@ aj_retired_has(const AjRetired *retired, uint64 tid)
 {
 	AjTidWord *entry;
 
+	if (tid <= retired->last || (retired->end != 0 && tid >= retired->end))
+		return true;
 	if (retired->tids == NULL)
-		return tid <= retired->last;
+		return false;
 	entry = aj_tids_lookup(retired->tids, tid / 64);
 	return entry != NULL && ((entry->bits >> (tid % 64)) & 1);
 }
@@ -72,5 +76,5 @@ aj_retired_clear(AjRetired *retired)
 	if (retired->tids)
 		aj_tids_destroy(retired->tids);
 	retired->tids = NULL;
-	retired->last = 0;
+	retired->last = retired->end = 0;
 }

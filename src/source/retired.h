@@ -14,10 +14,11 @@
 
 typedef struct AjRetired
 {
-	/* Rows retire in TID order, so the last one stands for all before it. */
+	/* While rows retire in TID order, the last one stands for all before it. */
 	bool in_order;
 	uint64 last;			   /* 0 is no TID */
-	struct aj_tids_hash *tids; /* otherwise */
+	struct aj_tids_hash *tids; /* the others */
+	uint64 end; /* unless 0: the rows from here on are other processes' */
 } AjRetired;
 
 extern void aj_retired_add(AjRetired *retired, const Datum *tids,
@@ -29,7 +30,7 @@ extern void aj_retired_clear(AjRetired *retired);
 static inline bool
 aj_retired_any(const AjRetired *retired)
 {
-	return retired->last != 0;
+	return retired->last != 0 || retired->tids != NULL || retired->end != 0;
 }
 
 #endif

@@ -70,6 +70,12 @@ aj_tid_number(BlockNumber block, OffsetNumber offset)
 	return (uint64) block << 16 | offset;
 }
 
+static inline BlockNumber
+aj_tid_block(uint64 tid)
+{
+	return (BlockNumber) (tid >> 16);
+}
+
 static inline uint64
 aj_tid_number_of(ItemPointer tid)
 {

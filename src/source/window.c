@@ -44,7 +44,7 @@ decode_ctids(AjWindow *window, const uint32 *ids, int n, Datum *values)
 
 	for (int i = 0; i < n; i++)
 	{
-		ItemPointerSet(&pointers[i], (BlockNumber) (tids[ids[i]] >> 16),
+		ItemPointerSet(&pointers[i], aj_tid_block(tids[ids[i]]),
 					   (OffsetNumber) tids[ids[i]]);
 		values[ids[i]] = PointerGetDatum(&pointers[i]);
 	}

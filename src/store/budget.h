@@ -4,7 +4,7 @@
  *	  Account for an eddy's memory.
  *
  * Everything that the node allocates lies under one memory context, so nothing
- * can escape the count.
+ * can escape the count.  Shared memory counts for each process that uses it.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,10 +23,11 @@
 typedef struct AjBudget
 {
 	MemoryContext context;
-	double limit; /* all in bytes */
-	double used;  /* when last measured */
-	double peak;
-	double share; /* what one of stock's hash joins may take */
+	double limit;  /* all in bytes */
+	double used;   /* when last measured */
+	double peak;   /* of what is private */
+	double shared; /* what it uses of other processes' too */
+	double share;  /* what one of stock's hash joins may take */
 	double disk_used;
 	double disk_peak;
 } AjBudget;
@@ -43,6 +44,7 @@ aj_budget_measure(AjBudget *budget)
 {
 	budget->used = (double) MemoryContextMemAllocated(budget->context, true);
 	budget->peak = Max(budget->peak, budget->used);
+	budget->used += budget->shared;
 }
 
 static inline double

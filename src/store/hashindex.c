@@ -206,7 +206,21 @@ aj_hash_index_list(AjHashIndex *index)
 	index->nunlisted = 0;
 }
 
-/* Moves a list's dead entries beyond its end. */
+static pg_noinline void
+copy_borrowed_lists(AjHashIndex *index)
+{
+	const Size list_bytes = sizeof(AjMatchList) * index->listed_groups;
+	const Size order_bytes = sizeof(uint32) * index->order_size;
+	MemoryContext context = index->table.context;
+
+	index->lists = memcpy(MemoryContextAllocHuge(context, list_bytes),
+						  index->lists, list_bytes);
+	index->order = memcpy(MemoryContextAllocHuge(context, order_bytes),
+						  index->order, order_bytes);
+	index->borrows_lists = false;
+}
+
+/* Moves a list's dead entries beyond its end.  The index's arrays may move. */
 static void
 sweep(AjHashIndex *index, uint32 group, const bool *dead)
 {
@@ -219,6 +233,12 @@ sweep(AjHashIndex *index, uint32 group, const bool *dead)
 
 		if (likely(!dead[entry]))
 			continue;
+		if (unlikely(index->borrows_lists))
+		{
+			copy_borrowed_lists(index);
+			list = &index->lists[group];
+			entries = index->order + list->start;
+		}
 		entries[i] = entries[--list->count];
 		entries[list->count] = entry;
 		RESERVE(index, swept, swept_capacity, index->nswept + 1);
@@ -226,25 +246,25 @@ sweep(AjHashIndex *index, uint32 group, const bool *dead)
 	}
 }
 
-/* Sweeps all lists, unless the dead among the first entries have left already. */
+/* Sweeps all lists, unless that was done for this "version" of the dead, or a later. */
 void
-aj_hash_index_sweep(AjHashIndex *index, const bool *dead, uint32 below)
+aj_hash_index_sweep(AjHashIndex *index, const bool *dead, uint32 version)
 {
-	if (index->clean_below >= below)
+	if (index->swept_version >= version)
 		return;
 	for (uint32 group = 0; group < index->listed_groups; group++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		sweep(index, group, dead);
 	}
-	index->clean_below = below;
+	index->swept_version = version;
 }
 
 /* Takes back every sweep.  No list may have grown since it was swept. */
 void
 aj_hash_index_restore(AjHashIndex *index)
 {
-	index->clean_below = 0;
+	index->swept_version = 0;
 	while (index->nswept > 0)
 		index->lists[index->swept[--index->nswept]].count++;
 }
@@ -329,11 +349,10 @@ aj_hash_index_expand(AjHashIndex *index, const bool *dead,
 			entries[n++] = AJ_NO_GROUP;
 			continue;
 		}
-		list = &index->lists[groups[tuple]];
-		matches = index->order + list->start + match;
-
 		if (dead && match == 0)
 			sweep(index, groups[tuple], dead);
+		list = &index->lists[groups[tuple]];
+		matches = index->order + list->start + match;
 		count = (int) Min(list->count - match, (uint32) (limit - n));
 		for (int i = 0; i < count; i++)
 		{

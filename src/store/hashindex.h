@@ -51,6 +51,7 @@ typedef struct AjHashIndex
 	uint32 *order;
 	uint32 order_size;
 	uint32 order_capacity;
+	bool borrows_lists; /* both are shared, and must be copied before a sweep */
 
 	/* Once lists have had to grow: where the room for each one ends. */
 	uint32 *room_ends;
@@ -60,7 +61,7 @@ typedef struct AjHashIndex
 	uint32 *swept;
 	uint32 nswept;
 	uint32 swept_capacity;
-	uint32 clean_below; /* no list has a dead entry with a lower number */
+	uint32 swept_version; /* of the last sweep of all lists */
 } AjHashIndex;
 
 /* How far a walk through the match lists of some tuples has come. */
@@ -81,7 +82,7 @@ extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,
 extern void aj_hash_index_add(AjHashIndex *index, const AjKeys *keys);
 extern void aj_hash_index_list(AjHashIndex *index);
 extern void aj_hash_index_sweep(AjHashIndex *index, const bool *dead,
-								uint32 below);
+								uint32 version);
 extern void aj_hash_index_restore(AjHashIndex *index);
 
 /* In both, "dead" is NULL or says which entries are to be left out. */

@@ -146,8 +146,8 @@ values_equal(const AjKeys *keys, const AjKeyPart *part, Datum a, Datum b)
 }
 
 static pg_attribute_always_inline bool
-entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts,
-			  const bool all_ints)
+entry_matches(const AjKeyTable *table, const AjKeys *keys, int i,
+			  const Datum *entry, const int nparts, const bool all_ints)
 {
 	const Datum *stored = entry + nparts;
 
@@ -162,7 +162,8 @@ entry_matches(const AjKeys *keys, int i, const Datum *entry, const int nparts,
 		if (kind == AJ_VALUE_INT)
 			continue;
 		if ((entry[p] & AJ_CODE_IS_HASH) &&
-			!values_equal(keys, part, part->column->values[row], *stored))
+			!values_equal(keys, part, part->column->values[row],
+						  *stored + (table->shifts ? table->shifts[p] : 0)))
 			return false;
 		stored++;
 	}
@@ -261,7 +262,7 @@ probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
 				break;
 			}
 			if (slot >> 32 == tag &&
-				entry_matches(keys, first + i,
+				entry_matches(table, keys, first + i,
 							  entries + (Size) ((uint32) slot - 1) * width,
 							  nparts, all_ints))
 			{
@@ -276,15 +277,13 @@ probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
 static pg_attribute_always_inline void
 probe(AjKeyTable *table, const AjKeys *keys, uint32 *groups, const bool insert)
 {
-	int width = keys->nparts;
+	const int width = aj_key_entry_width(keys);
 
 	if (table->dense)
 	{
 		probe_dense(table, keys, groups, insert);
 		return;
 	}
-	for (int p = 0; p < keys->nparts; p++)
-		width += keys->parts[p].type->kind != AJ_VALUE_INT;
 
 	for (int first = 0; first < keys->size; first += AJ_CHUNK_SIZE)
 	{

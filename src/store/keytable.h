@@ -47,6 +47,8 @@ typedef struct AjKeyTable
 	/* For each group, its codes and then the values that confirm them. */
 	Datum *entries;
 	uint32 entry_capacity;
+	Datum *
+		shifts; /* by part, if another process made them: to add to the values */
 
 	/* Instead of both, for integers in a narrow range: the group of each. */
 	uint32 *dense;
@@ -74,6 +76,17 @@ aj_integer_part(const Datum *values, const uint32 *ids)
 	static const AjColumn no_nulls = {NULL, NULL};
 
 	return (AjKeyPart){&type, values, &no_nulls, ids, NULL};
+}
+
+/* The Datums in one entry of a table of these keys. */
+static inline int
+aj_key_entry_width(const AjKeys *keys)
+{
+	int width = keys->nparts;
+
+	for (int p = 0; p < keys->nparts; p++)
+		width += keys->parts[p].type->kind != AJ_VALUE_INT;
+	return width;
 }
 
 static inline bool

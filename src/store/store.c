@@ -218,7 +218,11 @@ aj_store_null_row(AjStore *store)
 	Datum value = (Datum) 0;
 	bool isnull = true;
 	uint32 id = 0;
-	uint32 row = aj_store_grow(store, 1);
+	uint32 row;
+
+	if (store->base)
+		return store->nrows;
+	row = aj_store_grow(store, 1);
 
 	for (int i = 0; i < store->layout->ncolumns; i++)
 	{

@@ -28,6 +28,8 @@ typedef struct AjStore
 	const AjLayout *layout;
 	MemoryContext context;
 
+	const char *base; /* of the shared copy that it has borrowed, if any */
+
 	/* Values passed by reference are packed into blocks. */
 	List *blocks;
 	char *free_start;

@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
+
 #include "utils/datum.h"
 
 #include "compat.h"
@@ -138,6 +140,55 @@ segment_rows(const AjValues *columns, int ncolumns, const uint32 *positions,
 	return n;
 }
 
+/* Makes the deck's buffer a segment of the first rows at some positions; returns how many. */
+int
+aj_tape_pack(AjTapeDeck *deck, int tag, const AjValues *columns, int ncolumns,
+			 const uint32 *positions, int n)
+{
+	StringInfo buffer = &deck->buffer;
+	const int nrows = segment_rows(columns, ncolumns, positions, n);
+
+	buffer->len = sizeof(AjSegment);
+	for (int c = 0; c < ncolumns; c++)
+		pack_column(buffer, &columns[c], positions, nrows);
+	*(AjSegment *) buffer->data =
+		(AjSegment){tag, nrows, buffer->len - (int) sizeof(AjSegment)};
+	return nrows;
+}
+
+/* Takes a segment that came by other means than a file, for aj_tape_unpack(). */
+AjSegment
+aj_tape_accept(AjTapeDeck *deck, const char *packed)
+{
+	AjSegment segment;
+
+	memcpy(&segment, packed, sizeof(segment));
+	resetStringInfo(&deck->buffer);
+	memcpy(claim(&deck->buffer, segment.bytes), packed + sizeof(segment),
+		   segment.bytes);
+	return segment;
+}
+
+static BufFile *
+open_shared_file(const AjTape *tape)
+{
+	char name[NAMEDATALEN];
+
+	snprintf(name, sizeof(name), "%u", tape->name);
+	return tape->borrowed ?
+			   BufFileOpenFileSet(tape->files, name, O_RDONLY, false) :
+			   BufFileCreateFileSet(tape->files, name);
+}
+
+/* Opens a tape that has the name and the counts of one that another process exported. */
+void
+aj_tape_borrow(AjTape *tape)
+{
+	tape->borrowed = true;
+	if (tape->rows > 0)
+		tape->file = open_shared_file(tape);
+}
+
 /* Adds the rows at some positions.  The tape must not have been rewound. */
 void
 aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag, const AjValues *columns,
@@ -148,16 +199,12 @@ aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag, const AjValues *columns,
 
 	while (n > 0)
 	{
-		int nrows = segment_rows(columns, ncolumns, positions, n);
+		int nrows = aj_tape_pack(deck, tag, columns, ncolumns, positions, n);
 
 		CHECK_FOR_INTERRUPTS();
 		if (tape->file == NULL)
-			tape->file = BufFileCreateTemp(false);
-		buffer->len = sizeof(AjSegment);
-		for (int c = 0; c < ncolumns; c++)
-			pack_column(buffer, &columns[c], positions, nrows);
-		*(AjSegment *) buffer->data =
-			(AjSegment){tag, nrows, buffer->len - (int) sizeof(AjSegment)};
+			tape->file =
+				tape->files ? open_shared_file(tape) : BufFileCreateTemp(false);
 		BufFileWrite(tape->file, buffer->data, buffer->len);
 
 		tape->rows += nrows;
@@ -318,6 +365,7 @@ aj_tape_close(AjTapeDeck *deck, AjTape *tape)
 {
 	if (tape->file != NULL)
 		BufFileClose(tape->file);
-	deck->budget->disk_used -= tape->bytes;
+	if (!tape->borrowed)
+		deck->budget->disk_used -= tape->bytes;
 	memset(tape, 0, sizeof(AjTape));
 }

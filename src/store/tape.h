@@ -10,6 +10,7 @@
 
 #include "lib/stringinfo.h"
 #include "storage/buffile.h"
+#include "storage/fileset.h"
 
 #include "store/budget.h"
 #include "store/keytable.h"
@@ -31,6 +32,11 @@ typedef struct AjTape
 	double bytes;
 	double unread;	/* rows */
 	AjSegment next; /* has no rows unless it has been peeked at */
+
+	/* If other processes can open its file. */
+	FileSet *files;
+	uint32 name;
+	bool borrowed; /* another has written it */
 } AjTape;
 
 /* What all tapes of one eddy share. */
@@ -46,6 +52,10 @@ typedef struct AjTapeDeck
 } AjTapeDeck;
 
 extern AjTapeDeck *aj_tape_deck_create(AjBudget *budget, int batch_size);
+extern int aj_tape_pack(AjTapeDeck *deck, int tag, const AjValues *columns,
+						int ncolumns, const uint32 *positions, int n);
+extern AjSegment aj_tape_accept(AjTapeDeck *deck, const char *packed);
+extern void aj_tape_borrow(AjTape *tape);
 extern void aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
 						  const AjValues *columns, int ncolumns,
 						  const uint32 *positions, int n);

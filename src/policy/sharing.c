@@ -1,0 +1,177 @@
+/*-------------------------------------------------------------------------
+ *
+ * sharing.c
+ *	  Decide whether other processes are to have some of the work.
+ *
+ * Under "routing = random" each of these is drawn instead, so that tests meet them all.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/policy.h"
+
+/* All in nanoseconds.  A shorter sample of the pace says too little. */
+#define AJ_SAMPLE_TIME 300000.0
+
+/* Less work than this is done before another process has woken up and begun. */
+#define AJ_LEAST_WORK 1000000.0
+
+/* Copying a byte to shared memory, with the page faults on both sides. */
+#define AJ_COST_SHARED_BYTE 0.7
+
+/* A task should take about this long, and an offer of rows several for each process. */
+#define AJ_TASK_TIME 2000000.0
+#define AJ_TASKS_PER_OFFER 4
+
+/* A task or a batch that takes this long is not as expected. */
+#define AJ_LONG_TIME (5 * AJ_TASK_TIME)
+
+/* A SteM is small below this size, or this share of the budget. */
+#define AJ_SMALL_STEM_BYTES (1024.0 * 1024)
+#define AJ_SMALL_STEM_SHARE 0.125
+
+static bool
+draws(const AjPolicy *policy)
+{
+	return policy->methods == &aj_random_policy;
+}
+
+static bool
+one_in(AjPolicy *policy, int n)
+{
+	return pg_prng_uint64_range(&policy->random, 1, n) == 1;
+}
+
+/* "preparation" is all the time that has gone to builds and reviews. */
+void
+aj_sharing_observe(AjPolicy *policy, double preparation, int batch_rows)
+{
+	AjSharing *sharing = &policy->sharing;
+	const int64 now = aj_nanoseconds();
+	const double rows = policy->model.driven - sharing->driven;
+	const double time =
+		(double) (now - sharing->since) - (preparation - sharing->preparation);
+
+	if (sharing->since != 0)
+	{
+		if (time < AJ_SAMPLE_TIME)
+			return;
+		sharing->row_time = time / Max(Max(rows, batch_rows), 1);
+
+		/* A sample goes on for as long as one batch does. */
+		if (rows == 0)
+			return;
+	}
+	sharing->since = now;
+	sharing->driven = policy->model.driven;
+	sharing->preparation = preparation;
+}
+
+static double
+driving_left(AjPolicy *policy)
+{
+	AjModel *model = &policy->model;
+	const AjInputModel *driver = &model->inputs[model->driver];
+
+	aj_model_refresh_input(model, model->driver);
+	return Max(driver->scan_cost, driver->rows * policy->sharing.row_time);
+}
+
+/* Of building an input that is awaited, or else of driving; 0 if there is no telling. */
+double
+aj_sharing_work_left(AjPolicy *policy, int awaited)
+{
+	if (awaited == AJ_NONE)
+		return policy->sharing.row_time > 0 ? driving_left(policy) : 0;
+	aj_model_refresh_input(&policy->model, awaited);
+	return policy->model.inputs[awaited].scan_cost;
+}
+
+/* Is that work worth an offer, for which so many bytes must be shared first? */
+bool
+aj_sharing_pays(AjPolicy *policy, int awaited, double bytes)
+{
+	if (draws(policy))
+		return one_in(policy, 2);
+	return aj_sharing_work_left(policy, awaited) >
+		   AJ_LEAST_WORK + 2 * AJ_COST_SHARED_BYTE * bytes;
+}
+
+/* Should a SteM that is complete just now go to shared memory, and keep no private copy? */
+bool
+aj_sharing_moves_stem(AjPolicy *policy, double bytes)
+{
+	const AjModel *model = &policy->model;
+
+	if (draws(policy))
+		return one_in(policy, 2);
+	return bytes > Min(AJ_SMALL_STEM_BYTES,
+					   AJ_SMALL_STEM_SHARE * model->budget->limit) &&
+		   driving_left(policy) +
+				   model->inputs[model->driver].rows * AJ_COST_HASH_ROW >
+			   2 * AJ_COST_SHARED_BYTE * bytes;
+}
+
+/* How many of the driver's rows to have ready for an offer; 0 if copying them would not pay. */
+double
+aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
+{
+	const AjModel *model = &policy->model;
+	const AjInputModel *driver = &model->inputs[model->driver];
+	const double reading =
+		driver->exhausted ? 0 : driver->scan_cost / Max(driver->unread, 1);
+	const double joining = policy->sharing.row_time - reading;
+	const double most =
+		AJ_SMALL_STEM_SHARE * model->budget->limit /
+		(driver->plan->width + sizeof(Datum) * driver->plan->ncolumns);
+
+	if (draws(policy))
+		return (double) pg_prng_uint64_range(&policy->random, 2, 200);
+	if (joining < Max(2 * aj_store_row_cost(driver->plan), reading / 2))
+		return 0;
+	return Max(
+		Min(AJ_TASKS_PER_OFFER * AJ_TASK_TIME / joining * processes, most),
+		2 * processes);
+}
+
+/* With so many pages left to offer, would rows divide the work better? */
+bool
+aj_sharing_prefers_rows(AjPolicy *policy, double pages)
+{
+	return pages < 1 || (draws(policy) && one_in(policy, 3));
+}
+
+/* Should the rows that the driving batch has yet to expand be taken out of it? */
+bool
+aj_sharing_cuts_batch(AjPolicy *policy)
+{
+	if (draws(policy))
+		return one_in(policy, 2);
+	return policy->model.clock.total - policy->batch_started > AJ_LONG_TIME;
+}
+
+/* The pages or rows that should follow a task of this size and time. */
+uint64
+aj_sharing_task_size(AjPolicy *policy, uint64 size, double time)
+{
+	if (draws(policy))
+		return pg_prng_uint64_range(&policy->random, 1, 2 * size + 1);
+	if (time < AJ_TASK_TIME)
+		return 2 * size;
+	return time > 2 * AJ_TASK_TIME ? Max(size / 2, 1) : size;
+}
+
+/* A task is too small to judge drivers by, unless it drags on. */
+void
+aj_sharing_trust_driver(AjPolicy *policy)
+{
+	if (draws(policy))
+		return;
+	policy->trusted_until = policy->model.clock.total + AJ_LONG_TIME;
+	policy->next_full_review =
+		Max(policy->next_full_review, policy->trusted_until);
+	policy->earliest_review =
+		Max(policy->earliest_review, policy->trusted_until);
+	policy->next_scout = Max(policy->next_scout, policy->trusted_until);
+}
