@@ -37,14 +37,14 @@ SELECT left_to_stock('SELECT * FROM a FULL JOIN
 SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE false');
 SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE a.x = 1 AND b.x = 2');
 
--- Partitionwise joins
+-- Partitionwise joins whose rows are to be locked
 CREATE TABLE parted (id int, x int) PARTITION BY HASH (id);
 CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE parted_1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 INSERT INTO parted SELECT id, x FROM a;
 SELECT same_as_stock('SELECT * FROM parted p JOIN parted q USING (id)');
 SET enable_partitionwise_join = on;
-SELECT left_to_stock('SELECT * FROM parted p JOIN parted q USING (id)');
+SELECT left_to_stock('SELECT * FROM parted p JOIN parted q USING (id) FOR UPDATE');
 
 -- Switched off
 SET adaptive_join.enabled = off;

@@ -64,7 +64,7 @@ SELECT plan('SELECT s.r FROM (SELECT id, ROW(id, name) AS r FROM towns OFFSET 0)
 
 -- Settings ask for another plan.
 SET enable_partitionwise_join = on;
-SELECT plan('SELECT * FROM parted a JOIN parted b USING (id)');
+SELECT plan('SELECT * FROM parted a JOIN parted b USING (id) FOR UPDATE');
 SET join_collapse_limit = 1;
 SELECT plan('SELECT * FROM towns a JOIN towns b USING (name) JOIN towns c USING (name)');
 

@@ -127,6 +127,7 @@ _PG_init(void)
 	MarkGUCPrefixReserved("adaptive_join");
 
 	RegisterCustomScanMethods(&aj_scan_methods);
+	RegisterCustomScanMethods(&aj_combiner_methods);
 	RegisterCustomScanMethods(&aj_feeder_methods);
 	aj_planner_install();
 }

@@ -14,6 +14,7 @@
 #include "commands/explain.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
+#include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
@@ -118,6 +119,20 @@ aj_join_clauses(PlannerInfo *root, RelOptInfo *join, RelOptInfo *left,
 	build_join_rel(root, join->relids, left, right, sjinfo, &clauses);
 #endif
 	return clauses;
+}
+
+/* Rewrites expressions or RestrictInfos over partitioned tables for one of their partitions' rels. */
+static inline void *
+aj_for_partition(PlannerInfo *root, void *node, RelOptInfo *rel)
+{
+	if (!IS_OTHER_REL(rel))
+		return node;
+#if PG_VERSION_NUM >= 160000
+	return adjust_appendrel_attrs_multilevel(root, node, rel, rel->top_parent);
+#else
+	return adjust_appendrel_attrs_multilevel(root, node, rel->relids,
+											 rel->top_parent_relids);
+#endif
 }
 
 /* The type that a join would have with its sides swapped, if it is a right one. */

@@ -283,6 +283,8 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE_ARRAY(plan->group_keys, plan->ngroup_keys, code_group_key);
 	CODE(plan->group_inputs);
 	CODE_ARRAY(plan->aggregates, plan->naggregates, code_aggregate);
+	CODE(plan->is_partial);
+	CODE_EXPR(plan->group_columns);
 	CODE_ARRAY(plan->links, plan->nlinks, code_set);
 }
 

@@ -305,6 +305,10 @@ typedef struct AjPlan
 	int naggregates;
 	AjPlanAggregate *aggregates;
 
+	/* If groups pass from eddies to a node that combines them; see partial.c. */
+	bool is_partial;
+	List *group_columns; /* that they carry besides their keys */
+
 	/* The inputs of each thing that reads a tuple, other than keys and groups; conditions first. */
 	int nlinks;
 	AjSet *links;

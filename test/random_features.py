@@ -47,6 +47,10 @@ LEAST_SHARES = {
                "intersected lists": 0.02},
     "ranges": {**_ANY_ROLE, "kept an order": 0.01, "searched a range": 0.2},
     "ors": {**_ANY_ROLE, "kept an order": 0.01, "searched the arms of an OR": 0.2},
+    "parallel": {**_ANY_ROLE, "ran in parallel": 0.3, "shared work": 0.1, "shared a SteM": 0.02,
+                 "combined groups": 0.1},
+    "partitions": {**_ANY_ROLE, "joined partition by partition": 0.3, "combined groups": 0.04,
+                   "ran in parallel": 0.08},
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",
@@ -57,7 +61,8 @@ INPUT_COUNTERS = {"Lists Counted": "counted match lists",
                   "Shortest Lists Taken": "took a shortest list",
                   "Lists Intersected": "intersected lists",
                   "Range Searches": "searched a range",
-                  "OR Searches": "searched the arms of an OR"}
+                  "OR Searches": "searched the arms of an OR",
+                  "Shared Memory": "shared a SteM"}
 ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
 LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
                   "Hash Join": "looked up through a join"}
@@ -74,6 +79,11 @@ def features(node, ancestors=()):
     if node.get("Custom Plan Provider") == "Eddy":
         found |= _eddy_features(node)
         found |= {ANCESTORS[kind] for kind in ancestors if kind in ANCESTORS}
+    elif node.get("Custom Plan Provider") == "Combine Groups":
+        found.add("combined groups")
+    elif sum(child.get("Custom Plan Provider") == "Eddy" for child in children
+             if child["Parent Relationship"] == "Member") > 1:
+        found.add("joined partition by partition")
     elif any(child.get("Custom Plan Provider") == "Lookup Keys" for child in children):
         found |= {"looked up through a child plan", *_lookup_features(children[-1])}
     return found.union(*(features(child, (*ancestors, node["Node Type"])) for child in children))
@@ -83,9 +93,13 @@ def _eddy_features(eddy):
     found = {"ran in an eddy"}
     found |= {ROLES[source["Role"]] for source in eddy["Inputs"] if source.get("Role") in ROLES}
     found |= {name for key, name in INPUT_COUNTERS.items()
-              if any(source[key] for source in eddy["Inputs"])}
+              if any(source.get(key) for source in eddy["Inputs"])}
     if "Aggregates" in eddy:
         found.update(_aggregate_features(eddy))
+    if eddy["Parallel Aware"]:
+        found.add("ran in parallel")
+    if eddy.get("Tasks Taken"):
+        found.add("shared work")
     if "Keeps Order Of" in eddy:
         found.add("kept an order")
     if eddy.get("Rows Sorted"):

@@ -20,6 +20,7 @@ from random_answers import Mismatch
 from random_dense_tables import make_dense_tables
 from random_features import LEAST_SHARES, features
 from random_joins import Scope
+from random_partitions import make_partitioned_tables
 from random_statements import make_write
 from random_tables import make_tables
 from random_topics import GENERAL, TOPICS, make_read
@@ -53,18 +54,33 @@ SETTINGS = {
     "enable_memoize": MOSTLY_ON,
     "enable_sort": ("on", "on", "off"),
     "enable_partition_pruning": MOSTLY_ON,
+    "enable_parallel_append": MOSTLY_ON,
+    # Only some topics change these.
+    "enable_partitionwise_join": ("off",),
+    "enable_partitionwise_aggregate": ("off",),
+    "max_parallel_workers_per_gather": (0,),
+    "max_parallel_workers": (8,),
+    "parallel_leader_participation": ("on",),
+    "parallel_setup_cost": (0,),
+    "parallel_tuple_cost": (0,),
 }
+FIXED_SETTINGS = {}
+
+# However small a table is, only the settings are to limit its workers.
+ALLOW_WORKERS = """SELECT format('ALTER TABLE %s SET (parallel_workers = 4)', oid::regclass)
+    FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace \\gexec"""
 
 # The symmetric way joins inputs without an equality as cross products. A join that would grow
 # by more than this keeps the first value of the settings that force it.
 MOST_UNKEYED_GROWTH = 1000
 SYMMETRIC_SETTINGS = ("adaptive_join.state", "adaptive_join.read_in_turn")
 
-QUERIES_PER_SCHEMA = 270
+QUERIES_PER_SCHEMA = 340
 # The rest write. They come last because even a rollback leaves dead rows, which change plans.
-READS_PER_SCHEMA = 230
+READS_PER_SCHEMA = 300
 # The reads take these topics in rotation.
-ROTATION = (GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
+ROTATION = ((GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
+            + ("parallel",) * 4 + ("partitions",) * 2)
 
 # The generator only estimates sizes, so the odd query is too large to be worth running.
 MOST_ROWS = 30000
@@ -76,13 +92,14 @@ REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 # EXPLAIN ANALYZE runs a query once more, so only these are examined for features.
 EXAMINED = {topic: range(0, 2400, 2 if topic == GENERAL else 1) for topic in TOPICS}
 # With fewer of a topic examined, a run may miss a feature by chance.
-SAMPLE = {GENERAL: 370, "aggregates": 120, "cycles": 38, "ranges": 38, "ors": 38}
+SAMPLE = {GENERAL: 370, "aggregates": 120, "cycles": 38, "ranges": 38, "ors": 38,
+          "parallel": 150, "partitions": 80}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--queries", type=int, default=1080, help="default: %(default)s")
+    parser.add_argument("--queries", type=int, default=1360, help="default: %(default)s")
     parser.add_argument("--only", nargs="+", choices=TOPICS, metavar="TOPIC",
                         help=f"draw only reads, on these topics in turn: {', '.join(TOPICS)}")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
@@ -97,16 +114,13 @@ def parse_arguments():
         name, _, value = setting.partition("=")
         if not re.fullmatch(r"[\w.]+=[\w.]+", setting):
             parser.error(f"--set needs NAME=VALUE, not {setting!r}")
-        SETTINGS[name] = (value,)
+        FIXED_SETTINGS[name] = (value,)
     return arguments
 
 
 def draw_settings(seed, number, statement):
     lines = []
-    for name, values in SETTINGS.items():
-        # One value alone was fixed by --set.
-        if len(values) > 1:
-            values = statement.settings.get(name, values)
+    for name, values in (SETTINGS | statement.settings | FIXED_SETTINGS).items():
         if name in SYMMETRIC_SETTINGS and statement.unkeyed_growth > MOST_UNKEYED_GROWTH:
             values = values[:1]
         # One generator for each, so that adding a setting leaves the others' draws alone.
@@ -119,11 +133,13 @@ def load_tables(connection, seed, schema_number):
     with_icu = bool(connection.run("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"))
     tables, statements = make_tables(random.Random(f"{seed} tables {schema_number}"), with_icu)
     dense_tables, more = make_dense_tables(random.Random(f"{seed} dense {schema_number}"), with_icu)
+    partitioned, last = make_partitioned_tables(random.Random(f"{seed} parts {schema_number}"))
     connection.run("RESET ALL; SET client_min_messages = warning;"
                    "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    for statement in ([COLLATION] if with_icu else []) + statements + more:
+    for statement in ([COLLATION] if with_icu else []) + statements + more + last:
         connection.run(statement)
-    return tables, dense_tables
+    connection.run(ALLOW_WORKERS)
+    return tables, dense_tables, partitioned
 
 
 def rolled_back(connection, script):
@@ -135,6 +151,7 @@ def stock_rows(connection, statement):
     """Return stock's answer, or None if it has none that is small and quick enough."""
     # Disabled plan types look costly enough to be compiled, which is slow.
     connection.run("RESET ALL; SET jit = off; SET adaptive_join.enabled = off;"
+                   "SET max_parallel_workers_per_gather = 0;"
                    f"SET statement_timeout = '{STOCK_TIMEOUT}'")
     script = statement.script()
     if statement.reference:
@@ -195,11 +212,11 @@ def run_queries(connection, arguments, tallies):
     for number in numbers_to_run(arguments):
         schema_number, position = divmod(number, QUERIES_PER_SCHEMA)
         if tables is None or position == 0:
-            tables, dense_tables = load_tables(connection, seed, schema_number)
+            tables, *other_tables = load_tables(connection, seed, schema_number)
         rng = random.Random(f"{seed} query {number}")
         if arguments.only or position < READS_PER_SCHEMA:
             topic = rotation[number % len(rotation)]
-            statement = make_read(rng, topic, tables, dense_tables)
+            statement = make_read(rng, topic, tables, *other_tables)
         else:
             topic, statement = GENERAL, make_write(Scope(rng, tables))
         settings = draw_settings(seed, number, statement)

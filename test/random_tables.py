@@ -32,6 +32,8 @@ class Table:
     columns: list
     indexes: list = field(default_factory=list)
     partitions: list = field(default_factory=list)
+    # A PARTITION BY clause and its bounds for each level, unless those are to be drawn
+    schemes: list = field(default_factory=list)
     has_primary_key: bool = False
     # Whether it is a graph from a to b in which no edge repeats
     is_simple_graph: bool = False
@@ -84,7 +86,7 @@ def create(rng, table):
     definitions = [f"{column.name} {column.type}" for column in original]
     dropped_type = rng.choice(("int2", "int8", "text"))
     definitions.insert(rng.randrange(len(definitions)), f"dropped {dropped_type} DEFAULT '1'")
-    if rng.random() < 0.25:
+    if table.schemes or rng.random() < 0.25:
         yield from _create_partitioned(rng, table, definitions, original)
     else:
         yield f"CREATE TABLE {table.name} ({', '.join(definitions)}) {_storage(rng)}"
@@ -141,13 +143,15 @@ def _partitioning(rng, table, columns):
 
 
 def _create_partitioned(rng, table, definitions, columns, name=None):
-    clause, bounds = _partitioning(rng, table, columns)
+    level = 0 if name is None else 1
+    clause, bounds = table.schemes[level] if table.schemes else _partitioning(rng, table, columns)
     parent = name or table.name
     yield f"CREATE TABLE {parent} ({', '.join(definitions)}) {clause}"
     for number, bound in enumerate(bounds):
         child = f"{parent}_{number}"
         layout = rng.choice((definitions, rng.sample(definitions, len(definitions))))
-        if name is None and rng.random() < 0.15:
+        if level == 0 and (table.schemes[1:] and number == 1 if table.schemes
+                           else rng.random() < 0.15):
             yield from _create_partitioned(rng, table, layout, columns, child)
         else:
             table.partitions.append(child)

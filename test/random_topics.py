@@ -3,13 +3,23 @@
 import random_dense_edges as edges
 from random_cycles import Cycle
 from random_joins import Join, Scope
+from random_partitions import Partitioned
 from random_statements import make_aggregate, make_many_groups, make_ordered, make_query
 
-# Each topic but the first aims at one way to avoid enumerating a join.
 GENERAL = "general"
-TOPICS = (GENERAL, "aggregates", "cycles", "ranges", "ors")
+# Each of these aims at one way to avoid enumerating a join.
+SHORTCUTS = ("aggregates", "cycles", "ranges", "ors")
+TOPICS = (GENERAL, *SHORTCUTS, "parallel", "partitions")
 # The symmetric way folds no branches.
 DRIVEN = {"adaptive_join.state": ("auto", "stem"), "adaptive_join.read_in_turn": ("off",)}
+# A launch that costs a little gives the leader a head start, which ends in mid-join.
+PARALLEL = {"max_parallel_workers_per_gather": (1, 2, 3, 4),
+            "parallel_setup_cost": (0, 0, 0, 0.01, 0.5),
+            "parallel_leader_participation": ("on", "on", "on", "off"),
+            "max_parallel_workers": (8,) * 12 + (1, 0),
+            "join_collapse_limit": (8, 8, 3)}
+PARTITIONWISE = {"enable_partitionwise_join": ("on",),
+                 "enable_partitionwise_aggregate": ("on", "off", "off")}
 
 
 class _Dense(Scope):
@@ -47,7 +57,17 @@ class _Cyclic(_Dense):
         return Cycle(self, self.rng.choice((0, 0, 0, 1, 2)))
 
 
-def make_read(rng, topic, tables, dense_tables):
+def make_read(rng, topic, tables, dense_tables, partitioned_tables):
+    if topic == "parallel":
+        topic = rng.choice((GENERAL,) * 5 + ("aggregates",) * 2 + SHORTCUTS)
+        statement = make_read(rng, topic, tables, dense_tables, partitioned_tables)
+        statement.settings.update(PARALLEL)
+        return statement
+    if topic == "partitions":
+        make = rng.choices((make_query, make_aggregate, make_ordered), (9, 7, 2))[0]
+        statement = make(Partitioned(rng, partitioned_tables))
+        statement.settings.update(PARTITIONWISE | (PARALLEL if rng.random() < 0.4 else {}))
+        return statement
     if topic == GENERAL:
         return make_query(Scope(rng, tables))
     if topic == "aggregates":

@@ -43,21 +43,20 @@ add_key(AjLayout *layout, Oid op, Oid collation)
 /* The fixed column that holds a place of the scan list; it is added if need be. */
 static int
 fixed_column_for(AjAggregator *aggregator, AjLayout *fixed,
-				 const AjEvaluator *evaluator, const AjKeyColumn *keys,
-				 int place)
+				 const AjEvaluator *evaluator, int place)
 {
 	const AjColumnRef ref = evaluator->refs[place];
 	Form_pg_attribute attribute = TupleDescAttr(
 		evaluator->node->ss_ScanTupleSlot->tts_tupleDescriptor, place);
 	const AjColumnType type = {attribute->attlen, attribute->attbyval};
 
-	for (int k = 0; k < aggregator->plan->ngroup_keys; k++)
+	for (int c = 0; c < fixed->ncolumns; c++)
 	{
-		const AjSource *source = &aggregator->sources[keys[k].values];
+		const AjSource *source = &aggregator->sources[c];
 
-		if (source->expr == NULL && source->ref.input == ref.input &&
-			source->ref.column == ref.column)
-			return keys[k].values;
+		if (source->expr == NULL && source->type.length != 0 &&
+			source->ref.input == ref.input && source->ref.column == ref.column)
+			return c;
 	}
 	aggregator->sources[fixed->ncolumns] = (AjSource){.ref = ref, .type = type};
 	return aj_layout_add(fixed, type);
@@ -131,11 +130,13 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 					 AjBudget *budget, int batch_size, const int *places,
 					 int nplaces)
 {
-	const int most_fixed = 2 * (plan->ngroup_keys + 1) + nplaces;
+	const int most_fixed = 2 * (plan->ngroup_keys + 1) + nplaces +
+						   list_length(plan->group_columns);
 	const int first_aggregate = aj_plan_column_count(plan);
 	AjAggregator *aggregator = palloc(sizeof(AjAggregator));
 	AjKeyColumn *keys = palloc(sizeof(AjKeyColumn) * (plan->ngroup_keys + 1));
 	AjLayout fixed = {0};
+	ListCell *cell;
 
 	*aggregator = (AjAggregator){
 		.plan = plan,
@@ -163,13 +164,15 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 		keys[k] = add_key(&fixed, key->op, key->collation);
 	}
 	aggregator->nkey_columns = fixed.ncolumns;
+	foreach(cell, plan->group_columns)
+		fixed_column_for(aggregator, &fixed, evaluator,
+						 lfirst_node(Var, cell)->varattno - 1);
 
 	/* The places ascend, so the fixed columns are complete before any function. */
 	for (int i = 0; i < nplaces; i++)
 		aggregator->outputs[i] =
 			places[i] < first_aggregate ?
-				fixed_column_for(aggregator, &fixed, evaluator, keys,
-								 places[i]) :
+				fixed_column_for(aggregator, &fixed, evaluator, places[i]) :
 				fixed.ncolumns + places[i] - first_aggregate;
 	for (int c = 0; c < fixed.ncolumns; c++)
 		note_source(aggregator, &aggregator->sources[c]);
@@ -309,5 +312,6 @@ aj_aggregator_reset(AjAggregator *aggregator)
 			aj_groups_reset(aggregator->aggregates[a].pairs);
 	}
 	aggregator->finishing = false;
+	aggregator->shipment = (AjShipment){.deck = aggregator->shipment.deck};
 	aggregator->earlier_spills = aggregator->tables.spills;
 }

@@ -31,6 +31,15 @@ typedef struct AjAggregate
 	AjGroups *pairs;
 } AjAggregate;
 
+/* How far the groups have been packed; see partial.c. */
+typedef struct AjShipment
+{
+	AjTapeDeck *deck;
+	int table; /* 0 for the groups, and then one for each aggregate's pairs */
+	uint32 next_row;
+	int nrows; /* from there on, that have been read */
+} AjShipment;
+
 typedef struct AjAggregator
 {
 	const AjPlan *plan;
@@ -42,7 +51,10 @@ typedef struct AjAggregator
 	int nkey_columns;  /* the first of those, which are all that pairs have */
 	bool finishing;
 	double earlier_spills; /* before this scan */
-	double ngroups;		   /* that have been finished */
+	double workers_spills;
+	double ngroups; /* that have been finished */
+
+	AjShipment shipment;
 
 	/* By output column: a fixed column, or a function after those. */
 	int *outputs;
@@ -72,6 +84,10 @@ extern AjAggregator *aj_aggregator_create(const AjPlan *plan,
 extern bool aj_aggregator_next(AjAggregator *aggregator, AjStore *output);
 extern bool aj_aggregator_rewind(AjAggregator *aggregator);
 extern void aj_aggregator_reset(AjAggregator *aggregator);
+
+/* partial.c */
+extern bytea *aj_aggregator_pack(AjAggregator *aggregator);
+extern void aj_aggregator_absorb(AjAggregator *aggregator, const bytea *parcel);
 
 /* accumulate.c */
 extern void aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo,

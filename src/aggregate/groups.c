@@ -80,8 +80,8 @@ keys_of(AjGroups *groups, const AjValues *fixed, int n)
 }
 
 /* All columns of some rows.  The caller frees the result. */
-static AjValues *
-columns_of(const AjStore *store, const uint32 *ids)
+AjValues *
+aj_groups_columns(const AjStore *store, const uint32 *ids)
 {
 	AjValues *columns = palloc(sizeof(AjValues) * store->layout->ncolumns);
 
@@ -108,7 +108,7 @@ static void
 write_table(AjGroups *groups)
 {
 	AjTables *tables = groups->tables;
-	AjValues *columns = columns_of(&groups->store, tables->ids);
+	AjValues *columns = aj_groups_columns(&groups->store, tables->ids);
 	int ends[1 << AJ_MAX_GROUP_BITS];
 
 	if (tables->deck == NULL)
@@ -188,20 +188,27 @@ aj_groups_find(AjGroups *groups, const AjValues *fixed, int n, uint32 *numbers)
 						  groups->states[f], first);
 }
 
-static void
-combine_rows(AjGroups *groups, const AjStore *rows, uint32 *numbers)
+/* Takes in rows that have the table's layout.  "numbers" is work space for a batch. */
+void
+aj_groups_combine(AjGroups *groups, const AjStore *rows, uint32 *numbers)
 {
 	const AjTables *tables = groups->tables;
-	AjValues *columns = columns_of(rows, tables->sequence);
-	AjUpdate update = {(int) rows->nrows, numbers, tables->sequence,
-					   tables->ones, groups->context};
+	uint32 *ids = palloc(sizeof(uint32) * tables->batch_size);
+	AjValues *columns = aj_groups_columns(rows, ids);
+	AjUpdate update = {0, numbers, ids, tables->ones, groups->context};
 
-	aj_groups_find(groups, columns, update.size, numbers);
-	for (int f = 0; f < groups->nfunctions; f++)
-		groups->functions[f].methods->combine(
-			&groups->functions[f], aj_groups_state(groups, f), &update,
-			&rows->rows.columns[groups->states[f]]);
+	for (uint32 first = 0; first < rows->nrows; first += update.size)
+	{
+		update.size = (int) Min(rows->nrows - first, tables->batch_size);
+		aj_fill_sequence(ids, first, update.size);
+		aj_groups_find(groups, columns, update.size, numbers);
+		for (int f = 0; f < groups->nfunctions; f++)
+			groups->functions[f].methods->combine(
+				&groups->functions[f], aj_groups_state(groups, f), &update,
+				&rows->rows.columns[groups->states[f]]);
+	}
 	pfree(columns);
+	pfree(ids);
 }
 
 /* Fills the empty table from the partition that was written last. */
@@ -220,7 +227,7 @@ load_partition(AjGroups *groups)
 	groups->level = partition->level + 1;
 	aj_tape_rewind(&partition->tape);
 	while (aj_tape_read(tables->deck, &partition->tape, &rows))
-		combine_rows(groups, &rows, numbers);
+		aj_groups_combine(groups, &rows, numbers);
 	aj_tape_close(tables->deck, &partition->tape);
 	MemoryContextDelete(context);
 	groups->waiting = list_delete_last(groups->waiting);

@@ -65,6 +65,9 @@ extern AjGroups *aj_groups_create(AjTables *tables, const AjLayout *fixed,
 								  AjFunction *functions, int nfunctions);
 extern void aj_groups_find(AjGroups *groups, const AjValues *fixed, int n,
 						   uint32 *numbers);
+extern void aj_groups_combine(AjGroups *groups, const AjStore *rows,
+							  uint32 *numbers);
+extern AjValues *aj_groups_columns(const AjStore *store, const uint32 *ids);
 extern int aj_groups_read(AjGroups *groups, uint32 *first);
 extern void aj_groups_reset(AjGroups *groups);
 

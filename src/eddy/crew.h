@@ -47,6 +47,11 @@ typedef struct AjCrew
 	BlockNumber *sizes;
 	AjStem *rows; /* until the task begins */
 	AjSet suspended_streams;
+
+	/* In the leader, from the workers' reports. */
+	int most_workers; /* in one scan */
+	double workers_memory;
+	double workers_disk;
 } AjCrew;
 
 /* crew.c */
@@ -57,6 +62,10 @@ extern bool aj_crew_poll(AjEddy *eddy);
 extern void aj_crew_exit(AjEddy *eddy);
 extern void aj_crew_reset(AjEddy *eddy);
 extern void aj_crew_leave(AjEddy *eddy);
+
+/* report.c */
+extern void aj_report_send(AjEddy *eddy);
+extern void aj_report_collect(AjEddy *eddy);
 
 /* offer.c */
 extern void aj_offer_consider(AjEddy *eddy, int awaited);

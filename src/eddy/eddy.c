@@ -262,6 +262,19 @@ aj_eddy_run(AjEddy *eddy)
 	return found;
 }
 
+/* The same for a partial aggregate: returns the next parcel of groups, or NULL. */
+bytea *
+aj_eddy_run_partial(AjEddy *eddy)
+{
+	MemoryContext caller = MemoryContextSwitchTo(eddy->budget.context);
+	bytea *parcel;
+
+	resume(eddy);
+	parcel = eddy->keeps_groups ? NULL : aj_aggregator_pack(eddy->aggregator);
+	MemoryContextSwitchTo(caller);
+	return parcel;
+}
+
 /*
  * aj_eddy_run_alone
  *		Give a parallel eddy that aggregates a head start, before there are workers.

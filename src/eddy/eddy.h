@@ -255,6 +255,8 @@ typedef struct AjEddy
 	int *output_places;
 	AjSet output_inputs;
 	AjAggregator *aggregator; /* that makes the output, if any */
+	bool
+		keeps_groups; /* though partial, since the others are combined with them */
 	List *folds;
 	bool output_in_order; /* that of the first input's scan */
 
@@ -288,6 +290,7 @@ extern void aj_eddy_restart(AjEddy *eddy, AjSet kept);
 /* eddy.c */
 extern void aj_eddy_start(AjEddy *eddy);
 extern bool aj_eddy_run(AjEddy *eddy);
+extern bytea *aj_eddy_run_partial(AjEddy *eddy);
 extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
 
 /* steps.c */

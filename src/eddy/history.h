@@ -53,6 +53,7 @@ typedef struct AjSwitch
 	double after; /* rows driven, or keys looked up */
 } AjSwitch;
 
+/* Has only doubles, so that two can be added up as arrays. */
 typedef struct AjInputCounts
 {
 	double scanned;

@@ -30,28 +30,22 @@
 static void
 init_output(AjEddy *eddy, CustomScanState *node)
 {
-	TupleDesc desc = node->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
-	Bitmapset *places = aj_expr_places((Node *) list_make2(
-		node->ss.ps.plan->targetlist, node->ss.ps.plan->qual));
+	const Plan *scan = node->ss.ps.plan;
+	Bitmapset *places =
+		eddy->plan->is_partial ?
+			NULL :
+			aj_expr_places((Node *) list_make2(scan->targetlist, scan->qual));
 	AjLayout *layout = &eddy->output_layout;
-	int n;
 
 	for (int i = 0; i < eddy->plan->nsort_keys; i++)
 		places = bms_join(
 			places, aj_expr_places((Node *) eddy->plan->sort_keys[i].expr));
-	n = bms_num_members(places);
-	eddy->output_places = palloc(sizeof(int) * n);
-	layout->types = palloc(sizeof(AjColumnType) * n);
-	layout->stored = memset(palloc(n), true, n);
-	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+	eddy->output_places = aj_evaluator_layout(eddy->evaluator, places, layout);
+	for (int i = 0; i < layout->ncolumns; i++)
 	{
-		eddy->output_places[layout->ncolumns] = place;
-		layout->types[layout->ncolumns++] =
-			(AjColumnType){TupleDescAttr(desc, place)->attlen,
-						   TupleDescAttr(desc, place)->attbyval};
-		if (place < aj_plan_column_count(eddy->plan))
+		if (eddy->output_places[i] < aj_plan_column_count(eddy->plan))
 			aj_set_add(&eddy->output_inputs,
-					   eddy->evaluator->refs[place].input);
+					   eddy->evaluator->refs[eddy->output_places[i]].input);
 	}
 	eddy->output_inputs =
 		aj_set_union(eddy->output_inputs, eddy->plan->group_inputs);
@@ -66,7 +60,7 @@ static Bitmapset *
 needed_places(const AjEddy *eddy)
 {
 	const AjPlan *plan = eddy->plan;
-	List *exprs = NIL;
+	List *exprs = list_copy(plan->group_columns);
 	Bitmapset *places;
 
 	for (int c = 0; c < plan->nconditions; c++)

@@ -4,6 +4,7 @@
  *	  What EXPLAIN shows of an eddy.
  *
  * Counts of rows are averages over the node's loops, as elsewhere in a plan.
+ * A parallel eddy adds up its processes' counts, and averages them over its scans.
  * Text leaves out counts of zero; other formats always have the same keys.
  *
  *-------------------------------------------------------------------------
@@ -18,7 +19,7 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
-#include "eddy/eddy.h"
+#include "eddy/crew.h"
 #include "node/node.h"
 
 /* Further routes are summed up in one line. */
@@ -194,6 +195,11 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 				   input->matcher->removed);
 	show_count(explain, "Rows Driven", counts->driven);
 	show_count(explain, "Rows Hashed", counts->stored);
+	if (explain->eddy->crew && (counts->shared_bytes > 0 || !is_text(explain)))
+		ExplainPropertyInteger(
+			"Shared Memory", "kB",
+			(int64) ceil(counts->shared_bytes / explain->loops / 1024),
+			explain->es);
 	show_count(explain, "Tuples Deferred", counts->deferred);
 	show_count(explain, "Dead Ends", counts->dead);
 	show_count(explain, "Lookup Cache Drops", counts->cache_drops);
@@ -216,11 +222,12 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 							RelationGetRelationName(input->schema->table) :
 							NULL;
 	const AjInputCounts *counts = &input->counts;
-	double passed = input->scan->exhausted ?
-						counts->scan_passed :
-						Max(counts->scan_passed, counts->lookup_passed);
-	double actual = passed / (counts->restarts + 1);
-	bool whole = input->scan->exhausted && counts->unfiltered == 0;
+	const bool has_ended = input->scan->exhausted || counts->ends > 0;
+	double passed = has_ended ? counts->scan_passed :
+								Max(counts->scan_passed, counts->lookup_passed);
+	double actual =
+		passed / (explain->eddy->crew ? explain->loops : counts->restarts + 1);
+	bool whole = has_ended && counts->unfiltered == 0;
 
 	if (!is_text(explain))
 	{
@@ -333,27 +340,51 @@ show_streams(const AjExplain *explain)
 }
 
 static void
-show_aggregation(const AjExplain *explain, const CustomScan *scan)
+show_aggregation(const AjExplain *explain, const AjNode *node)
 {
-	const AjAggregator *aggregator = explain->eddy->aggregator;
-	const AjPlan *plan = aggregator->plan;
+	const CustomScan *scan = (const CustomScan *) node->scan.ss.ps.plan;
+	const AjPlan *plan = node->plan;
 	List *keys = NIL;
 	List *calls = NIL;
-	ListCell *cell;
 
 	for (int k = 0; k < plan->ngroup_keys; k++)
 		keys = lappend(keys, deparse(explain, plan->group_keys[k].expr));
-	for_each_from(cell, scan->custom_scan_tlist, aj_plan_column_count(plan))
-		calls = lappend(calls,
-						deparse(explain, lfirst_node(TargetEntry, cell)->expr));
+	for (int a = 0; a < plan->naggregates; a++)
+		calls = lappend(
+			calls,
+			deparse(explain, list_nth_node(TargetEntry, scan->custom_scan_tlist,
+										   aj_plan_column_count(plan) + a)
+								 ->expr));
 	if (keys != NIL || !is_text(explain))
 		ExplainPropertyList("Group Key", keys, explain->es);
 	if (calls != NIL || !is_text(explain))
 		ExplainPropertyList("Aggregates", calls, explain->es);
-	if (!explain->analyzed)
-		return;
+}
+
+static void
+show_groups(const AjExplain *explain, const AjAggregator *aggregator)
+{
 	show_count(explain, "Groups", aggregator->ngroups);
-	show_count(explain, "Group Spills", aggregator->tables.spills);
+	show_count(explain, "Group Spills",
+			   aggregator->tables.spills + aggregator->workers_spills);
+}
+
+static void
+show_resources(const AjExplain *explain)
+{
+	const AjBudget *budget = &explain->eddy->budget;
+	const AjCrew *crew = explain->eddy->crew;
+	const double memory = budget->peak + (crew ? crew->workers_memory : 0);
+	const double limit = budget->limit * (crew ? crew->most_workers + 1 : 1);
+	const double disk = budget->disk_peak + (crew ? crew->workers_disk : 0);
+	ExplainState *es = explain->es;
+
+	if (crew)
+		show_count(explain, "Tasks Taken", explain->eddy->history.tasks);
+	ExplainPropertyInteger("Peak Memory Usage", "kB",
+						   (int64) ceil(memory / 1024), es);
+	ExplainPropertyInteger("Memory Budget", "kB", (int64) (limit / 1024), es);
+	ExplainPropertyInteger("Disk Usage", "kB", (int64) ceil(disk / 1024), es);
 }
 
 static void
@@ -375,12 +406,39 @@ show_run(const AjExplain *explain)
 			   eddy->history.intermediates_stored);
 	ExplainPropertyFloat("Promotions", NULL, eddy->history.promotions, 0, es);
 	ExplainPropertyFloat("Demotions", NULL, eddy->history.demotions, 0, es);
-	ExplainPropertyInteger("Peak Memory Usage", "kB",
-						   (int64) ceil(eddy->budget.peak / 1024), es);
-	ExplainPropertyInteger("Memory Budget", "kB",
-						   (int64) (eddy->budget.limit / 1024), es);
-	ExplainPropertyInteger("Disk Usage", "kB",
-						   (int64) ceil(eddy->budget.disk_peak / 1024), es);
+	show_resources(explain);
+}
+
+static AjExplain
+begin_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
+{
+	const PlanState *state = &scan->ss.ps;
+	AjEddy *eddy = ((AjNode *) scan)->eddy;
+	double loops = state->instrument ? state->instrument->nloops : 1;
+
+	/* Core counts a loop for each process. */
+	if (eddy && (eddy->crew || state->worker_instrument))
+		loops = eddy->history.scans;
+	return (AjExplain){
+		.es = es,
+		.eddy = eddy,
+		.deparse_context =
+			set_deparse_context_plan(es->deparse_cxt, state->plan, ancestors),
+		.analyzed = es->analyze && state->state->es_instrument,
+		.loops = Max(loops, 1),
+	};
+}
+
+/* "aggregator" is NULL if an eddy beneath holds the groups. */
+void
+aj_explain_combiner(CustomScanState *scan, const AjAggregator *aggregator,
+					List *ancestors, ExplainState *es)
+{
+	const AjExplain explain = begin_explain(scan, ancestors, es);
+
+	show_aggregation(&explain, (AjNode *) scan);
+	if (explain.analyzed && aggregator != NULL)
+		show_groups(&explain, aggregator);
 }
 
 void
@@ -388,22 +446,16 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 {
 	AjEddy *eddy = ((AjNode *) scan)->eddy;
 	const AjPlan *plan = eddy->plan;
-	Instrumentation *instrument = scan->ss.ps.instrument;
 	List *conditions = NIL;
-	AjExplain explain = {
-		.es = es,
-		.eddy = eddy,
-		.names = palloc(sizeof(char *) * plan->ninputs),
-		.deparse_context = set_deparse_context_plan(
-			es->deparse_cxt, scan->ss.ps.plan, ancestors),
-		.analyzed = es->analyze && eddy->history.routes != NULL,
-		.loops = instrument ? Max(instrument->nloops, 1) : 1,
-	};
+	AjExplain explain = begin_explain(scan, ancestors, es);
 
+	explain.names = palloc(sizeof(char *) * plan->ninputs);
 	for (int c = 0; c < plan->nconditions; c++)
 		conditions = lappend(conditions, plan->conditions[c].expr);
 	if (plan->has_aggregation)
-		show_aggregation(&explain, (CustomScan *) scan->ss.ps.plan);
+		show_aggregation(&explain, (AjNode *) scan);
+	if (plan->has_aggregation && explain.analyzed)
+		show_groups(&explain, eddy->aggregator);
 	show_clauses(&explain, "One-Time Filter", plan->gates);
 	show_clauses(&explain, "Join Keys", plan->equalities);
 	show_clauses(&explain, "Join Filter", conditions);

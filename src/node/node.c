@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * node.c
- *	  CustomScan callbacks, and handing the eddy's rows to the parent.
+ *	  An eddy's CustomScan callbacks.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,155 +13,25 @@
 #include "eddy/eddy.h"
 #include "node/node.h"
 
-static int
-output_column(const AjEddy *eddy, int place)
-{
-	int column = 0;
-
-	while (eddy->output_places[column] != place)
-		column++;
-	return column;
-}
-
-/* A target list of plain columns is written straight into the result slot. */
-static void
-map_output(AjNode *node)
-{
-	const AjEddy *eddy = node->eddy;
-	List *targets = node->scan.ss.ps.plan->targetlist;
-	ListCell *cell;
-
-	node->projects =
-		node->plan->nsort_keys > 0 || node->scan.ss.ps.qual != NULL;
-	foreach(cell, targets)
-		node->projects |= !IsA(lfirst_node(TargetEntry, cell)->expr, Var);
-	node->slot = node->projects ? node->scan.ss.ss_ScanTupleSlot :
-								  node->scan.ss.ps.ps_ResultTupleSlot;
-	node->nattributes =
-		node->projects ? eddy->output_layout.ncolumns : list_length(targets);
-	node->attributes = palloc(sizeof(int) * node->nattributes);
-	node->columns = palloc(sizeof(int) * node->nattributes);
-	for (int i = 0; i < node->nattributes; i++)
-	{
-		node->attributes[i] = node->projects ? eddy->output_places[i] : i;
-		node->columns[i] =
-			node->projects ?
-				i :
-				output_column(
-					eddy, ((Var *) list_nth_node(TargetEntry, targets, i)->expr)
-								  ->varattno -
-							  1);
-	}
-}
-
-static inline void
-load_row(AjNode *node, uint32 row)
-{
-	TupleTableSlot *slot = node->slot;
-
-	for (int i = 0; i < node->nattributes; i++)
-	{
-		const AjColumn *column =
-			&node->eddy->output.rows.columns[node->columns[i]];
-
-		slot->tts_values[node->attributes[i]] = column->values[row];
-		slot->tts_isnull[node->attributes[i]] = aj_column_is_null(column, row);
-	}
-}
-
-/* Puts one of the eddy's rows into the scan slot of a node that projects. */
-void
-aj_node_load_row(AjNode *node, uint32 row)
-{
-	load_row(node, row);
-}
-
-/* The result for the row in the scan slot. */
-TupleTableSlot *
-aj_node_project(AjNode *node)
-{
-	PlanState *state = &node->scan.ss.ps;
-
-	ResetExprContext(state->ps_ExprContext);
-	return ExecProject(state->ps_ProjInfo);
-}
-
-static inline TupleTableSlot *
-return_row(AjNode *node)
-{
-	TupleTableSlot *slot = node->slot;
-
-	/*
-	 * The parent may have had the last row copied into the slot's own memory.
-	 */
-	if (unlikely(TTS_SHOULDFREE(slot)))
-		ExecClearTuple(slot);
-	load_row(node, node->next_row++);
-	if (node->projects)
-		return aj_node_project(node);
-	slot->tts_flags &= ~TTS_FLAG_EMPTY;
-	slot->tts_nvalid = (AttrNumber) node->nattributes;
-	return slot;
-}
-
-/* Gets the eddy's next rows; false at its end. */
-bool
-aj_node_refill(AjNode *node)
-{
-	bool found = aj_eddy_run(node->eddy);
-
-	node->next_row = 0;
-	node->nrows = found ? node->eddy->output.nrows : 0;
-	return found;
-}
-
-static pg_noinline TupleTableSlot *
+static bool
 run_eddy(AjNode *node)
 {
-	return aj_node_refill(node) ?
-			   return_row(node) :
-			   ExecClearTuple(node->scan.ss.ps.ps_ResultTupleSlot);
+	return aj_eddy_run(node->eddy);
 }
 
 static TupleTableSlot *
-exec_node(PlanState *state)
+exec_partial(PlanState *state)
 {
-	AjNode *node = (AjNode *) state;
+	TupleTableSlot *slot = ExecClearTuple(state->ps_ResultTupleSlot);
+	const bytea *parcel;
 
 	CHECK_FOR_INTERRUPTS();
-	return likely(node->next_row < node->nrows) ? return_row(node) :
-												  run_eddy(node);
-}
-
-/* Returns the groups that pass HAVING. */
-static TupleTableSlot *
-exec_having(PlanState *state)
-{
-	AjNode *node = (AjNode *) state;
-
-	while (node->next_row < node->nrows || aj_node_refill(node))
-	{
-		CHECK_FOR_INTERRUPTS();
-		load_row(node, node->next_row++);
-		if (ExecQualAndReset(state->qual, state->ps_ExprContext))
-			return aj_node_project(node);
-		InstrCountFiltered1(state, 1);
-	}
-	return ExecClearTuple(state->ps_ResultTupleSlot);
-}
-
-static ExecProcNodeMtd
-exec_function(const AjNode *node)
-{
-	return node->merger			 ? aj_order_next :
-		   node->scan.ss.ps.qual ? exec_having :
-								   exec_node;
-}
-
-static TupleTableSlot *
-exec_scan(CustomScanState *scan)
-{
-	return exec_function((AjNode *) scan)(&scan->ss.ps);
+	parcel = aj_eddy_run_partial(((AjNode *) state)->eddy);
+	if (parcel == NULL)
+		return slot;
+	slot->tts_values[0] = PointerGetDatum(parcel);
+	slot->tts_isnull[0] = false;
+	return ExecStoreVirtualTuple(slot);
 }
 
 static void
@@ -174,16 +44,21 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		aj_plan_for_recheck(plan);
 	node->plan = plan;
 	node->eddy = aj_eddy_create(scan, plan, eflags);
-	map_output(node);
-
-	/* Core makes none if the scan list is all that is returned. */
-	if (node->projects && scan->ss.ps.ps_ProjInfo == NULL)
-		ExecAssignProjectionInfo(&scan->ss.ps, node->slot->tts_tupleDescriptor);
+	node->output = &node->eddy->output;
+	node->places = node->eddy->output_places;
+	node->refill = run_eddy;
+	if (plan->is_partial)
+		node->next = exec_partial;
+	else
+		aj_node_begin_rows(node);
 	if (plan->nsort_keys > 0)
+	{
 		aj_order_begin(node);
+		node->next = aj_order_next;
+	}
 
 	/* Saves the call through ExecCustomScan for each row. */
-	scan->ss.ps.ExecProcNode = exec_function(node);
+	scan->ss.ps.ExecProcNode = node->next;
 }
 
 static bool
@@ -229,7 +104,8 @@ rescan(CustomScanState *scan)
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
 	if (node->merger)
 		aj_order_reset(node);
-	if (!(node->plan->is_grouped && !affects_join(scan, changed) &&
+	if (!(node->plan->is_grouped && !node->plan->is_partial &&
+		  !affects_join(scan, changed) &&
 		  aj_aggregator_rewind(node->eddy->aggregator)))
 		aj_eddy_rescan(node->eddy, changed);
 	node->next_row = node->nrows = 0;
@@ -243,6 +119,7 @@ end_scan(CustomScanState *scan)
 
 	if (node->merger)
 		aj_order_reset(node);
+	aj_parallel_shut_down(scan);
 	aj_eddy_end(node->eddy);
 	foreach(cell, scan->custom_ps)
 		ExecEndNode(lfirst(cell));
@@ -251,11 +128,26 @@ end_scan(CustomScanState *scan)
 static const CustomExecMethods exec_methods = {
 	.CustomName = "Eddy",
 	.BeginCustomScan = begin_scan,
-	.ExecCustomScan = exec_scan,
+	.ExecCustomScan = aj_node_exec,
 	.EndCustomScan = end_scan,
 	.ReScanCustomScan = rescan,
+	.EstimateDSMCustomScan = aj_parallel_estimate,
+	.InitializeDSMCustomScan = aj_parallel_initialize,
+	.ReInitializeDSMCustomScan = aj_parallel_reinitialize,
+	.InitializeWorkerCustomScan = aj_parallel_attach,
+	.ShutdownCustomScan = aj_parallel_shut_down,
 	.ExplainCustomScan = aj_explain,
 };
+
+/* NULL if the node is of another kind. */
+AjEddy *
+aj_eddy_of(PlanState *state)
+{
+	return IsA(state, CustomScanState) &&
+				   ((CustomScanState *) state)->methods == &exec_methods ?
+			   ((AjNode *) state)->eddy :
+			   NULL;
+}
 
 static Node *
 create_state(CustomScan *plan)

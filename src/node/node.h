@@ -11,13 +11,21 @@
 #include "nodes/extensible.h"
 
 #include "compat.h"
+#include "store/store.h"
+#include "plan.h"
 
 typedef struct AjNode
 {
 	CustomScanState scan;
-	const struct AjPlan *plan;
-	struct AjEddy *eddy;
+	const AjPlan *plan;
+	struct AjEddy *eddy;	 /* NULL in a node that combines groups */
 	struct AjMerger *merger; /* for the ordered variant */
+	ExecProcNodeMtd next;
+
+	/* Column i is for places[i] in the scan list. */
+	const AjStore *output;
+	const int *places;
+	bool (*refill)(struct AjNode *node); /* false at the end */
 
 	/*
 	 * The slot that rows are handed on in, and each attribute's output column.
@@ -33,11 +41,28 @@ typedef struct AjNode
 } AjNode;
 
 extern const CustomScanMethods aj_scan_methods;
+extern const CustomScanMethods aj_combiner_methods;
 
 /* node.c */
+extern struct AjEddy *aj_eddy_of(PlanState *state);
+
+/* rows.c */
+extern void aj_node_begin_rows(AjNode *node);
+extern TupleTableSlot *aj_node_exec(CustomScanState *scan);
 extern bool aj_node_refill(AjNode *node);
 extern void aj_node_load_row(AjNode *node, uint32 row);
 extern TupleTableSlot *aj_node_project(AjNode *node);
+
+/* parallel.c */
+extern Size aj_parallel_estimate(CustomScanState *scan,
+								 ParallelContext *context);
+extern void aj_parallel_initialize(CustomScanState *scan,
+								   ParallelContext *context, void *shared);
+extern void aj_parallel_reinitialize(CustomScanState *scan,
+									 ParallelContext *context, void *shared);
+extern void aj_parallel_attach(CustomScanState *scan, shm_toc *toc,
+							   void *shared);
+extern void aj_parallel_shut_down(CustomScanState *scan);
 
 /* order.c */
 extern void aj_order_begin(AjNode *node);
@@ -46,6 +71,10 @@ extern void aj_order_reset(AjNode *node);
 extern double aj_order_rows_sorted(const AjNode *node);
 
 /* explain.c */
+struct AjAggregator;
+extern void aj_explain_combiner(CustomScanState *scan,
+								const struct AjAggregator *aggregator,
+								List *ancestors, ExplainState *es);
 extern void aj_explain(CustomScanState *scan, List *ancestors,
 					   ExplainState *es);
 

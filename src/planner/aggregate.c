@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * aggregate.c
- *	  Let an eddy take over the aggregate above it.
+ *	  Describe the aggregate that an eddy is to take over.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,7 +22,7 @@
 #include "compat.h"
 #include "operator/selection.h"
 #include "planner/planner.h"
-#include "settings.h"
+
 #include "store/grouper.h"
 
 static const struct
@@ -120,7 +120,7 @@ plan_aggregate(AjIsland *island, const Aggref *call)
 }
 
 static const char *
-plan_group_keys(AjIsland *island)
+plan_group_keys(AjIsland *island, List *targets)
 {
 	AjPlan *plan = island->plan;
 	List *clauses = aj_group_clause(island->root);
@@ -134,8 +134,7 @@ plan_group_keys(AjIsland *island)
 	foreach(cell, clauses)
 	{
 		SortGroupClause *clause = lfirst(cell);
-		Node *expr =
-			get_sortgroupclause_expr(clause, island->root->processed_tlist);
+		Node *expr = get_sortgroupclause_expr(clause, targets);
 
 		if (!clause->hashable || !is_repeatable(expr))
 			return "it groups by a value that cannot be hashed, is volatile or has a subquery";
@@ -167,14 +166,28 @@ plan_links(AjIsland *island)
 		plan->links[plan->nlinks++] = plan->aggregates[a].inputs;
 }
 
-/* "results" has the expressions that are computed for each group. */
-static const char *
-plan_aggregation(AjIsland *island, List *results)
+static void
+add_group_column(AjIsland *island, Node *column)
+{
+	AjPlan *plan = island->plan;
+
+	plan->group_inputs =
+		aj_set_union(plan->group_inputs, aj_island_inputs_read(island, column));
+	if (plan->is_partial)
+		plan->group_columns = list_append_unique(plan->group_columns, column);
+}
+
+/*
+ * "results" has the expressions that are computed for each group, and "targets" is
+ * the target list that GROUP BY refers to.
+ */
+const char *
+aj_plan_aggregation(AjIsland *island, List *targets, List *results)
 {
 	AjPlan *plan = island->plan;
 	List *parts = pull_var_clause(
 		(Node *) results, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
-	const char *obstacle = plan_group_keys(island);
+	const char *obstacle = plan_group_keys(island, targets);
 	ListCell *cell;
 
 	if (island->root->parse->groupingSets != NIL)
@@ -192,8 +205,7 @@ plan_aggregation(AjIsland *island, List *results)
 		if (IsA(part, GroupingFunc))
 			obstacle = "it calls GROUPING";
 		else if (!IsA(part, Aggref))
-			plan->group_inputs = aj_set_union(
-				plan->group_inputs, aj_island_inputs_read(island, part));
+			add_group_column(island, part);
 		else
 		{
 			obstacle = plan_aggregate(island, (Aggref *) part);
@@ -201,120 +213,10 @@ plan_aggregation(AjIsland *island, List *results)
 		}
 	}
 	if (plan->ninputs == AJ_SET_SIZE ||
-		list_length(island->columns) + plan->naggregates >
+		list_length(island->columns) + plan->naggregates >=
 			MaxTupleAttributeNumber)
 		return "it has too many inputs or columns";
 	if (obstacle == NULL)
 		plan_links(island);
 	return obstacle;
-}
-
-/* Could a route from some input fold a branch? */
-static bool
-factorises(const AjPlan *plan)
-{
-	aj_set_foreach(driver, plan->inner)
-	{
-		for (int i = 0; i < plan->ninputs; i++)
-		{
-			if (i != driver &&
-				!aj_set_is_empty(aj_plan_branch(plan, aj_set_of(driver), i)))
-				return true;
-		}
-	}
-	return false;
-}
-
-/* A join that factorises costs about its inputs, however large its output. */
-static Cost
-cost_of_join(const AjPlan *plan, const Path *join)
-{
-	Cost inputs = 0;
-
-	for (int i = 0; i < plan->ninputs; i++)
-		inputs += plan->inputs[i].scan_cost +
-				  plan->inputs[i].rows * (cpu_tuple_cost + cpu_operator_cost);
-	return inputs < join->total_cost && factorises(plan) ? inputs :
-														   join->total_cost;
-}
-
-/* A subquery is planned as if all of its rows were wanted, but they may not be. */
-static bool
-streams_groups(const PlannerInfo *root, const Path *best, const AjPlan *plan,
-			   const Path *join)
-{
-	return root->parent_root != NULL &&
-		   best->startup_cost < best->total_cost / 4 &&
-		   cost_of_join(plan, join) > join->total_cost / 4;
-}
-
-/*
- * The paths that do not wait as long as for the whole join.  If few rows are expected,
- * the others cost nearly as little as an eddy that aggregates, and one that sorts would
- * win by its order.  But it takes every row, however many there turn out to be.
- */
-static List *
-paths_sooner_than(List *paths, const Path *join)
-{
-	ListCell *cell;
-
-	foreach(cell, paths)
-	{
-		if (((Path *) lfirst(cell))->startup_cost >= join->total_cost)
-			paths = foreach_delete_current(paths, cell);
-	}
-	return paths;
-}
-
-/* Offers an eddy that aggregates, if one runs the whole join beneath. */
-void
-aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
-				   List *having)
-{
-	const CustomPath *join = aj_find_eddy_path(input);
-	const Path *stock = linitial(grouped->pathlist);
-	const char *obstacle;
-	AjIsland *island;
-	CustomPath *eddy;
-
-	if (join == NULL)
-		return;
-	island = memcpy(palloc(sizeof(AjIsland)), linitial(join->custom_private),
-					sizeof(AjIsland));
-	island->plan = memcpy(palloc(sizeof(AjPlan)), island->plan, sizeof(AjPlan));
-	island->having = aj_in_stock_order(root, having);
-	obstacle = plan_aggregation(
-		island, list_concat_copy(grouped->reltarget->exprs, having));
-	if (obstacle == NULL && aj_enabled != AJ_ENABLED_FORCE &&
-		streams_groups(root, stock, island->plan, &join->path))
-		obstacle =
-			"PostgreSQL's plan gives its first groups early to a query that may want no more";
-	if (obstacle != NULL)
-	{
-		ereport(
-			DEBUG1,
-			(errmsg_internal(
-				"adaptive_join leaves the aggregate over %s to PostgreSQL: %s",
-				aj_rel_names(root, input->relids), obstacle)));
-		return;
-	}
-
-	eddy = memcpy(palloc(sizeof(CustomPath)), join, sizeof(CustomPath));
-	eddy->custom_private = list_make1(island);
-
-	/* EXPLAIN names only the tables that some node's rel has. */
-	eddy->path.parent =
-		memcpy(palloc(sizeof(RelOptInfo)), grouped, sizeof(RelOptInfo));
-	eddy->path.parent->relids = input->relids;
-	eddy->path.pathtarget = grouped->reltarget;
-	eddy->path.parallel_safe &= grouped->consider_parallel;
-	eddy->path.rows = stock->rows;
-	eddy->path.startup_cost = cost_of_join(island->plan, &join->path);
-	eddy->path.total_cost =
-		eddy->path.startup_cost + AJ_COST_SHARE * stock->rows * cpu_tuple_cost;
-	grouped->pathlist = aj_enabled == AJ_ENABLED_FORCE ?
-							NIL :
-							paths_sooner_than(grouped->pathlist, &join->path);
-	grouped->pathlist = lcons(eddy, grouped->pathlist);
-	list_sort(grouped->pathlist, aj_compare_path_costs);
 }

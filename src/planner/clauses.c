@@ -123,9 +123,9 @@ is_unique_for_island(const AjIsland *island, const AjLeaf *leaf)
 		const SpecialJoinInfo *sjinfo = lfirst(cell);
 
 		if (sjinfo->jointype == JOIN_SEMI &&
-			bms_equal(sjinfo->syn_righthand, leaf->rel->relids))
+			bms_equal(sjinfo->syn_righthand, aj_whole_relids(leaf->rel)))
 			return bms_is_subset(sjinfo->min_lefthand,
-								 island->stock->parent->relids);
+								 aj_whole_relids(island->rel));
 	}
 	return false;
 }

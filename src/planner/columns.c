@@ -134,7 +134,7 @@ lacks_marks(const AjIsland *island)
 	ListCell *cell;
 
 	if (root->parse->commandType != CMD_MERGE ||
-		!bms_is_subset(root->all_baserels, island->stock->parent->relids))
+		!aj_is_top_rel(root, island->rel))
 		return false;
 	foreach(cell, aj_columns_of(root->processed_tlist))
 	{
@@ -207,7 +207,9 @@ aj_make_scan_list(const AjIsland *island, CustomScan *scan)
 										aj_columns_of(output->exprs));
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(columns, island->calls))
+	foreach(cell,
+			list_concat(list_concat_copy(columns, island->calls),
+						island->parcel ? list_make1(island->parcel) : NIL))
 		scan->custom_scan_tlist = lappend(
 			scan->custom_scan_tlist,
 			makeTargetEntry(lfirst(cell),

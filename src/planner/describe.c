@@ -341,8 +341,7 @@ aj_island_describe(AjIsland *island)
 	plan->first_rows =
 		island->pathkeys != NIL || aj_parent_may_stop_early(island->root);
 	if (plan->first_rows && island->root->tuple_fraction >= 1 &&
-		bms_is_subset(island->root->all_baserels,
-					  island->stock->parent->relids))
+		aj_is_top_rel(island->root, island->rel))
 		plan->wanted_rows = island->root->tuple_fraction;
 	plan->has_rechecks = island->root->rowMarks != NIL;
 

@@ -124,6 +124,32 @@ rewrite_beneath(PlannerInfo *root, Path *path, Size size, Size offset)
 	return path;
 }
 
+/* For the joins of a partitionwise join. */
+static Path *
+rewrite_beneath_append(PlannerInfo *root, AppendPath *append)
+{
+	AppendPath *copy = copy_path(&append->path, sizeof(AppendPath));
+	bool has_changed = false;
+	ListCell *cell;
+
+	copy->subpaths = list_copy(append->subpaths);
+	foreach(cell, copy->subpaths)
+	{
+		Path *replacement = rewrite(root, lfirst(cell));
+
+		has_changed |= replacement != lfirst(cell);
+		replace_child(&copy->path, (Path **) &lfirst(cell), replacement);
+	}
+	return has_changed ? &copy->path : &append->path;
+}
+
+/* Each partition identifies the rows to be locked or changed in its own way. */
+static bool
+can_join_partitions(const PlannerInfo *root)
+{
+	return root->parse->commandType == CMD_SELECT && root->rowMarks == NIL;
+}
+
 static void
 report_decline(PlannerInfo *root, Relids relids, const char *reason)
 {
@@ -145,7 +171,7 @@ replace_island(AjIsland *island, bool ordered)
 		reason = aj_island_would_lose(island);
 	if (reason != NULL)
 	{
-		report_decline(island->root, island->stock->parent->relids, reason);
+		report_decline(island->root, island->rel->relids, reason);
 		return NULL;
 	}
 	foreach(cell, island->children)
@@ -168,7 +194,7 @@ find_island(PlannerInfo *root, Path *path, bool ordered, bool *is_safe)
 
 	if (island && aj_enabled != AJ_ENABLED_FORCE)
 		reason = aj_island_is_safe(
-			island, bms_is_subset(root->all_baserels, path->parent->relids) &&
+			island, aj_is_top_rel(root, path->parent) &&
 						(ordered ? root->limit_tuples > 0 :
 								   aj_parent_may_stop_early(root)));
 	*is_safe = reason != NULL;
@@ -202,6 +228,10 @@ rewrite(PlannerInfo *root, Path *path)
 		return rewrite_beneath(root, path, sizeof(UniquePath),
 							   offsetof(UniquePath, subpath));
 
+	if (IsA(path, AppendPath) && IS_JOIN_REL(path->parent) &&
+		can_join_partitions(root))
+		return rewrite_beneath_append(root, (AppendPath *) path);
+
 	island = find_island(root, path, false, &is_safe);
 	if (is_safe)
 		return path;
@@ -217,9 +247,8 @@ rewrite(PlannerInfo *root, Path *path)
 static const char *
 level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
-	/* Core discards the paths of a partitionwise join's parent. */
-	if (IS_PARTITIONED_REL(rel))
-		return "it is joined partition by partition";
+	if (IS_PARTITIONED_REL(rel) && !can_join_partitions(root))
+		return "it locks or changes rows, and is joined partition by partition";
 	if (aj_enabled != AJ_ENABLED_FORCE &&
 		(join_collapse_limit == 1 || from_collapse_limit == 1) &&
 		nitems < bms_num_members(root->all_baserels))
@@ -252,14 +281,35 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 	return path != stock ? path : NULL;
 }
 
-static void
-add_eddies(PlannerInfo *root, RelOptInfo *rel, int nitems)
+/* add_path() would free the paths that this one beats, and it may hold one. */
+static List *
+with_path(List *paths, Path *path)
 {
-	const char *obstacle = level_obstacle(root, rel, nitems);
-	Path *path = obstacle ? NULL : find_replacement(root, rel);
+	if (aj_enabled == AJ_ENABLED_FORCE)
+		paths = NIL;
+	if (path != NULL)
+		paths = lcons(path, paths);
+	list_sort(paths, aj_compare_path_costs);
+	return paths;
+}
 
-	if (obstacle)
-		report_decline(root, rel->relids, obstacle);
+/* Core discards the paths of a partitionwise join, and appends its partitions' anew. */
+static void
+add_eddies(PlannerInfo *root, RelOptInfo *rel)
+{
+	const CustomPath *eddy;
+	Path *path;
+
+	if (IS_PARTITIONED_REL(rel))
+	{
+		for (int i = 0; i < rel->nparts; i++)
+		{
+			if (rel->part_rels[i] != NULL && !IS_DUMMY_REL(rel->part_rels[i]))
+				add_eddies(root, rel->part_rels[i]);
+		}
+		return;
+	}
+	path = find_replacement(root, rel);
 	if (path == NULL)
 		return;
 	if (aj_enabled != AJ_ENABLED_FORCE &&
@@ -270,12 +320,10 @@ add_eddies(PlannerInfo *root, RelOptInfo *rel, int nitems)
 			(errmsg_internal(
 				"adaptive_join leaves the join of %s to PostgreSQL if a parallel or presorted plan costs less than its eddy",
 				aj_rel_names(root, rel->relids))));
-
-	/* add_path() would free the paths that this one beats, and it may hold one. */
-	if (aj_enabled == AJ_ENABLED_FORCE)
-		rel->pathlist = rel->partial_pathlist = NIL;
-	rel->pathlist = lcons(path, rel->pathlist);
-	list_sort(rel->pathlist, aj_compare_path_costs);
+	eddy = aj_find_eddy_path(list_make1(path));
+	rel->partial_pathlist = with_path(
+		rel->partial_pathlist, eddy ? aj_create_parallel_path(eddy) : NULL);
+	rel->pathlist = with_path(rel->pathlist, path);
 	set_cheapest(rel);
 }
 
@@ -283,6 +331,7 @@ static RelOptInfo *
 search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 {
 	RelOptInfo *rel;
+	const char *obstacle;
 
 	if (previous_join_search)
 		rel = previous_join_search(root, levels_needed, initial_rels);
@@ -291,9 +340,13 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 	else
 		rel = standard_join_search(root, levels_needed, initial_rels);
 
-	if (aj_enabled != AJ_ENABLED_OFF &&
-		bms_is_subset(root->all_baserels, rel->relids))
-		add_eddies(root, rel, levels_needed);
+	if (aj_enabled == AJ_ENABLED_OFF || !aj_is_top_rel(root, rel))
+		return rel;
+	obstacle = level_obstacle(root, rel, levels_needed);
+	if (obstacle != NULL)
+		report_decline(root, rel->relids, obstacle);
+	else
+		add_eddies(root, rel);
 	return rel;
 }
 
@@ -303,9 +356,9 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 {
 	if (previous_upper_paths)
 		previous_upper_paths(root, stage, input, output, extra);
-	if (stage == UPPERREL_GROUP_AGG && aj_aggregate_pushdown)
-		aj_add_aggregation(root, input, output,
-						   (List *) ((GroupPathExtraData *) extra)->havingQual);
+	if (stage == UPPERREL_GROUP_AGG && aj_enabled != AJ_ENABLED_OFF &&
+		aj_aggregate_pushdown)
+		aj_add_aggregation(root, input, output, extra);
 }
 
 void

@@ -69,29 +69,49 @@ find_special_join(PlannerInfo *root, const AjJoin *join)
 		SpecialJoinInfo *sjinfo = lfirst(cell);
 
 		if (sjinfo->jointype == join->type &&
-			bms_is_subset(sjinfo->min_lefthand, join->left->parent->relids) &&
-			bms_is_subset(sjinfo->min_righthand, join->right->parent->relids))
+			bms_is_subset(sjinfo->min_lefthand,
+						  aj_whole_relids(join->left->parent)) &&
+			bms_is_subset(sjinfo->min_righthand,
+						  aj_whole_relids(join->right->parent)))
 			return sjinfo;
 	}
 	return NULL;
 }
 
-static void
-divide_clauses(AjJoin *join, List *clauses)
+static RelOptInfo *
+whole_rel(PlannerInfo *root, RelOptInfo *rel)
 {
+	if (!IS_OTHER_REL(rel))
+		return rel;
+	return IS_JOIN_REL(rel) ?
+			   find_join_rel(root, rel->top_parent_relids) :
+			   find_base_rel(root,
+							 bms_singleton_member(rel->top_parent_relids));
+}
+
+/* A join of partitions has the clauses of the whole tables' join. */
+static void
+find_clauses(PlannerInfo *root, AjJoin *join, SpecialJoinInfo *sjinfo)
+{
+	RelOptInfo *rel = join->path->path.parent;
+	RelOptInfo *whole = whole_rel(root, rel);
 	ListCell *cell;
 
-	foreach(cell, clauses)
+	foreach(cell,
+			aj_join_clauses(root, whole, whole_rel(root, join->left->parent),
+							whole_rel(root, join->right->parent), sjinfo))
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 
 		if (join->type == JOIN_INNER ||
 			(join->type != JOIN_SEMI &&
-			 RINFO_IS_PUSHED_DOWN(rinfo, join->path->path.parent->relids)))
+			 RINFO_IS_PUSHED_DOWN(rinfo, whole->relids)))
 			join->filtering = lappend(join->filtering, rinfo);
 		else
 			join->matching = lappend(join->matching, rinfo);
 	}
+	join->filtering = aj_for_partition(root, join->filtering, rel);
+	join->matching = aj_for_partition(root, join->matching, rel);
 }
 
 /*
@@ -120,9 +140,7 @@ open_join(PlannerInfo *root, Path *path, AjJoin *join)
 	if (join->type != JOIN_INNER &&
 		(sjinfo = find_special_join(root, join)) == NULL)
 		return false;
-	divide_clauses(join,
-				   aj_join_clauses(root, stock->path.parent, join->left->parent,
-								   join->right->parent, sjinfo));
+	find_clauses(root, join, sjinfo);
 	return true;
 }
 
@@ -185,9 +203,9 @@ computes_placeholder(PlannerInfo *root, const AjJoin *join)
 	{
 		Relids where = lfirst_node(PlaceHolderInfo, cell)->ph_eval_at;
 
-		if (bms_is_subset(where, join->path->path.parent->relids) &&
-			!bms_is_subset(where, join->left->parent->relids) &&
-			!bms_is_subset(where, join->right->parent->relids))
+		if (bms_is_subset(where, aj_whole_relids(join->path->path.parent)) &&
+			!bms_is_subset(where, aj_whole_relids(join->left->parent)) &&
+			!bms_is_subset(where, aj_whole_relids(join->right->parent)))
 			return true;
 	}
 	return false;
@@ -313,12 +331,13 @@ aj_island_find(PlannerInfo *root, Path *path)
 
 	island->root = root;
 	island->stock = path;
+	island->rel = path->parent;
 	island->target = path->pathtarget;
 	island->leaves = collect_leaves(island, path);
 	return island->steps != NIL ? island : NULL;
 }
 
-/* The inputs that hold any of these rels. */
+/* The inputs that hold any of these rels, or a partition of one. */
 AjSet
 aj_island_inputs_of(const AjIsland *island, Relids relids)
 {
@@ -326,7 +345,10 @@ aj_island_inputs_of(const AjIsland *island, Relids relids)
 
 	for (int i = 0; i < list_length(island->leaves); i++)
 	{
-		if (bms_overlap(aj_island_leaf(island, i)->rel->relids, relids))
+		const RelOptInfo *rel = aj_island_leaf(island, i)->rel;
+
+		if (bms_overlap(rel->relids, relids) ||
+			bms_overlap(rel->top_parent_relids, relids))
 			aj_set_add(&inputs, i);
 	}
 	return inputs;

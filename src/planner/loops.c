@@ -395,8 +395,9 @@ aj_plan_loops(AjIsland *island, int number)
 		if (input->nloops == AJ_MAX_LOOPS || aj_lookups_replace(input, path))
 			continue;
 		after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
-		if (!bms_is_subset(PATH_REQ_OUTER(path),
-						   island->stock->parent->relids) ||
+		if (!bms_is_subset(
+				PATH_REQ_OUTER(path),
+				bms_union(island->rel->relids, aj_whole_relids(island->rel))) ||
 			aj_set_is_empty(after) || aj_has_loop_after(input, after) ||
 			(aj_role_is_dependent(input->role) &&
 			 !aj_set_within(after, input->after)))
@@ -419,9 +420,13 @@ aj_plan_loops(AjIsland *island, int number)
 	}
 }
 
-/* Only the finished plan tells which columns its parameters come from. */
+/*
+ * Only the finished plan tells which columns its parameters come from.  In a join of
+ * partitions they may still be those of the whole tables.
+ */
 void
-aj_finish_loop(AjPlanLoop *loop, NestLoop *plan)
+aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
+			   NestLoop *plan)
 {
 	CustomScan *feeder = castNode(CustomScan, outerPlan(plan));
 	List *targets = NIL;
@@ -432,7 +437,8 @@ aj_finish_loop(AjPlanLoop *loop, NestLoop *plan)
 	{
 		Expr *column = (Expr *) lfirst_node(NestLoopParam, cell)->paramval;
 
-		loop->args = lappend(loop->args, copyObject(column));
+		loop->args = lappend(loop->args,
+							 aj_for_partition(root, copyObject(column), rel));
 		targets = lappend(targets,
 						  makeTargetEntry(copyObject(column),
 										  (AttrNumber) list_length(loop->args),

@@ -40,11 +40,12 @@ static Plan *
 create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 				 List *targets, List *clauses, List *children)
 {
-	AjIsland *island = linitial(path->custom_private);
+	AjIsland *island = aj_island_of(path);
 	AjPlan *plan = island->plan;
 	CustomScan *scan = makeNode(CustomScan);
 
-	scan->methods = &aj_scan_methods;
+	scan->methods =
+		island->leaves != NIL ? &aj_scan_methods : &aj_combiner_methods;
 	scan->flags = path->flags;
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.qual = island->having;
@@ -55,7 +56,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 		{
 			AjPlanLoop *loop = &plan->inputs[i].loops[l];
 
-			aj_finish_loop(loop,
+			aj_finish_loop(root, island->rel, loop,
 						   list_nth_node(NestLoop, children, loop->child));
 		}
 	}
@@ -69,13 +70,13 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_eddy_plan,
 };
 
-/* The eddy among a rel's paths, if it has one that runs its whole join. */
+/* The eddy among a rel's paths, or partial paths, that runs its whole join; or NULL. */
 const CustomPath *
-aj_find_eddy_path(const RelOptInfo *rel)
+aj_find_eddy_path(List *paths)
 {
 	ListCell *cell;
 
-	foreach(cell, rel->pathlist)
+	foreach(cell, paths)
 	{
 		const Path *path = lfirst(cell);
 
@@ -105,15 +106,42 @@ rename_columns(Path *child, PathTarget *target)
 	return &append->path;
 }
 
+/* An island without leaves makes a node that combines groups.  The caller fills the path in. */
+CustomPath *
+aj_create_island_path(AjIsland *island)
+{
+	CustomPath *eddy = makeNode(CustomPath);
+
+	eddy->path.pathtype = T_CustomScan;
+	eddy->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	eddy->methods = &path_methods;
+	eddy->custom_private = list_make1(island);
+	eddy->custom_paths = island->children;
+	return eddy;
+}
+
+/* Gives the copy an island and a plan of its own. */
+CustomPath *
+aj_copy_eddy_path(const CustomPath *eddy)
+{
+	CustomPath *copy =
+		memcpy(palloc(sizeof(CustomPath)), eddy, sizeof(CustomPath));
+	AjIsland *island =
+		memcpy(palloc(sizeof(AjIsland)), aj_island_of(eddy), sizeof(AjIsland));
+
+	island->plan = memcpy(palloc(sizeof(AjPlan)), island->plan, sizeof(AjPlan));
+	copy->custom_private = list_make1(island);
+	return copy;
+}
+
 Path *
 aj_create_eddy_path(AjIsland *island)
 {
 	Path *stock = island->stock;
-	CustomPath *eddy = makeNode(CustomPath);
+	CustomPath *eddy = aj_create_island_path(island);
 	Path *path = &eddy->path;
 	ListCell *cell;
 
-	path->pathtype = T_CustomScan;
 	path->parent = stock->parent;
 	path->pathtarget = aj_scan_target(island->root, stock->pathtarget);
 	path->pathkeys = island->pathkeys;
@@ -122,11 +150,6 @@ aj_create_eddy_path(AjIsland *island)
 	path->startup_cost = AJ_COST_SHARE * stock->startup_cost;
 	path->total_cost = AJ_COST_SHARE * stock->total_cost;
 	aj_copy_disabled_nodes(path, stock);
-
-	eddy->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	eddy->methods = &path_methods;
-	eddy->custom_private = list_make1(island);
-	eddy->custom_paths = island->children;
 	foreach(cell, eddy->custom_paths)
 		path->parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;
 	return path->pathtarget == stock->pathtarget ?

@@ -43,8 +43,9 @@ typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
-	PathTarget *target; /* its own, which outlasts it */
-	List *leaves;		/* in stock's order of joining */
+	RelOptInfo *rel; /* its own, as is the target; both outlast it */
+	PathTarget *target;
+	List *leaves; /* in stock's order of joining */
 	List *steps;
 	List *clauses;	/* of all steps, apart from those that make a match */
 	List *pathkeys; /* the first leaf's, if the eddy is to keep that order */
@@ -57,6 +58,7 @@ typedef struct AjIsland
 	/* If the eddy aggregates. */
 	List *calls; /* Aggrefs */
 	List *having;
+	Expr *parcel; /* stands for the output of a partial one */
 } AjIsland;
 
 /*
@@ -96,7 +98,8 @@ extern void aj_plan_loops(AjIsland *island, int number);
 extern bool aj_has_loop_after(const AjPlanInput *input, AjSet after);
 extern bool aj_is_loop_path(const Path *path);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
-extern void aj_finish_loop(AjPlanLoop *loop, NestLoop *plan);
+extern void aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
+						   NestLoop *plan);
 
 /* parts.c */
 extern List *aj_parts_of(PlannerInfo *root, RelOptInfo *rel);
@@ -121,12 +124,23 @@ extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
 extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
 
 /* aggregate.c */
+extern const char *aj_plan_aggregation(AjIsland *island, List *targets,
+									   List *results);
+
+/* grouping.c */
 extern void aj_add_aggregation(PlannerInfo *root, RelOptInfo *input,
-							   RelOptInfo *grouped, List *having);
+							   RelOptInfo *grouped,
+							   const GroupPathExtraData *extra);
 
 /* path.c */
-extern const CustomPath *aj_find_eddy_path(const RelOptInfo *rel);
+extern const CustomPath *aj_find_eddy_path(List *paths);
+extern CustomPath *aj_create_island_path(AjIsland *island);
+extern CustomPath *aj_copy_eddy_path(const CustomPath *eddy);
 extern Path *aj_create_eddy_path(AjIsland *island);
+
+/* parallel.c */
+extern Path *aj_create_parallel_path(const CustomPath *serial);
+extern double aj_parallel_divisor(int workers);
 
 /* purity.c */
 extern bool aj_is_pure(PlannerInfo *root, Node *expr);
@@ -146,10 +160,30 @@ extern const char *aj_island_would_lose(const AjIsland *island);
 /* An eddy's cost, as a share of that of the joins that it replaces. */
 #define AJ_COST_SHARE 0.5
 
+static inline AjIsland *
+aj_island_of(const CustomPath *eddy)
+{
+	return linitial(eddy->custom_private);
+}
+
 static inline AjLeaf *
 aj_island_leaf(const AjIsland *island, int input)
 {
 	return list_nth(island->leaves, input);
+}
+
+/* For a partition, or a join of partitions, those of the whole tables. */
+static inline Relids
+aj_whole_relids(const RelOptInfo *rel)
+{
+	return IS_OTHER_REL(rel) ? rel->top_parent_relids : rel->relids;
+}
+
+/* Does the rel have all tables of its query level? */
+static inline bool
+aj_is_top_rel(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	return bms_is_subset(root->all_baserels, aj_whole_relids(rel));
 }
 
 static inline bool

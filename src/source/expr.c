@@ -55,6 +55,27 @@ aj_evaluator_rescan(AjEvaluator *evaluator)
 	evaluator->generation++;
 }
 
+/* Makes a layout with a column for each of some places, and returns those in order. */
+int *
+aj_evaluator_layout(const AjEvaluator *evaluator, const Bitmapset *places,
+					AjLayout *layout)
+{
+	TupleDesc desc = evaluator->node->ss_ScanTupleSlot->tts_tupleDescriptor;
+	const int n = bms_num_members(places);
+	int *ordered = palloc(sizeof(int) * n);
+
+	*layout = (AjLayout){0, palloc(sizeof(AjColumnType) * n),
+						 memset(palloc(n), true, n)};
+	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+	{
+		ordered[layout->ncolumns] = place;
+		layout->types[layout->ncolumns++] =
+			(AjColumnType){TupleDescAttr(desc, place)->attlen,
+						   TupleDescAttr(desc, place)->attbyval};
+	}
+	return ordered;
+}
+
 /* Is the expression simply one of the scan list's columns? */
 bool
 aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,

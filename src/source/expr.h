@@ -11,7 +11,7 @@
 #include "nodes/execnodes.h"
 
 #include "plan.h"
-#include "store/batch.h"
+#include "store/store.h"
 
 typedef struct AjEvaluator
 {
@@ -50,6 +50,9 @@ extern AjEvaluator *aj_evaluator_create(ScanState *node, const AjPlan *plan);
 extern void aj_evaluator_rescan(AjEvaluator *evaluator);
 extern bool aj_evaluator_find_column(const AjEvaluator *evaluator, Expr *expr,
 									 AjColumnRef *ref);
+
+extern int *aj_evaluator_layout(const AjEvaluator *evaluator,
+								const Bitmapset *places, AjLayout *layout);
 
 extern Bitmapset *aj_expr_places(Node *expr);
 extern AjColumnType aj_expr_type(Expr *expr);

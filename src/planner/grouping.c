@@ -1,0 +1,328 @@
+/*-------------------------------------------------------------------------
+ *
+ * grouping.c
+ *	  Offer paths on which eddies compute the aggregate above them.
+ *
+ * A serial eddy that runs the whole join returns finished groups.  Parallel eddies, and those
+ * of a partitionwise join, are partial: a node above their Gather or Append combines them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "utils/fmgroids.h"
+#include "port/pg_bitutils.h"
+
+#include "compat.h"
+#include "planner/planner.h"
+#include "settings.h"
+
+typedef struct AjGrouping
+{
+	PlannerInfo *root;
+	RelOptInfo *input;
+	RelOptInfo *output;
+	const Path *stock;
+	List *targets;
+	List *having;
+	List *results; /* all that is computed for a group */
+	PathTarget *parcels;
+
+	const char *obstacle;
+	Cost join_cost; /* the least for which eddies run the join alone */
+} AjGrouping;
+
+/* Could a route from some input fold a branch? */
+static bool
+factorises(const AjPlan *plan)
+{
+	aj_set_foreach(driver, plan->inner)
+	{
+		for (int i = 0; i < plan->ninputs; i++)
+		{
+			if (i != driver &&
+				!aj_set_is_empty(aj_plan_branch(plan, aj_set_of(driver), i)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A join that factorises costs about its inputs, however large its output. */
+static Cost
+cost_of_join(const AjPlan *plan, const Path *join)
+{
+	Cost inputs = 0;
+
+	for (int i = 0; i < plan->ninputs; i++)
+		inputs += plan->inputs[i].scan_cost +
+				  plan->inputs[i].rows * (cpu_tuple_cost + cpu_operator_cost);
+	if (join->parallel_aware)
+		inputs /= aj_parallel_divisor(join->parallel_workers);
+	return inputs < join->total_cost && factorises(plan) ? inputs :
+														   join->total_cost;
+}
+
+/* A subquery is planned as if all of its rows were wanted, but they may not be. */
+static bool
+streams_groups(const AjGrouping *grouping, const AjPlan *plan, const Path *join)
+{
+	return grouping->root->parent_root != NULL &&
+		   grouping->stock->startup_cost < grouping->stock->total_cost / 4 &&
+		   cost_of_join(plan, join) > join->total_cost / 4;
+}
+
+/* EXPLAIN names only the tables that some node's rel has. */
+static RelOptInfo *
+rel_for(const AjGrouping *grouping, Relids relids, PathTarget *target)
+{
+	RelOptInfo *rel = memcpy(palloc(sizeof(RelOptInfo)), grouping->output,
+							 sizeof(RelOptInfo));
+
+	rel->relids = relids;
+	rel->reltarget = target;
+	return rel;
+}
+
+/* The planner has to know the parcels by some expression, which nothing may evaluate. */
+static PathTarget *
+parcel_target(void)
+{
+	PathTarget *target = create_empty_pathtarget();
+	Aggref *parcel = makeNode(Aggref);
+
+	parcel->aggfnoid = F_COUNT_;
+	parcel->aggtype = parcel->aggtranstype = BYTEAOID;
+	parcel->aggstar = true;
+	parcel->aggkind = AGGKIND_NORMAL;
+	parcel->aggsplit = AGGSPLIT_INITIAL_SERIAL;
+	parcel->aggno = parcel->aggtransno = parcel->location = -1;
+	add_column_to_pathtarget(target, (Expr *) parcel, 0);
+	return target;
+}
+
+static void
+cost_groups(Path *path, Cost work, double groups)
+{
+	path->rows = groups;
+	path->startup_cost = work;
+	path->total_cost = work + AJ_COST_SHARE * groups * cpu_tuple_cost;
+}
+
+/* A copy of a join's eddy that aggregates, or NULL. */
+static Path *
+aggregate_in(AjGrouping *grouping, const CustomPath *join, bool is_partial)
+{
+	PlannerInfo *root = grouping->root;
+	CustomPath *eddy = aj_copy_eddy_path(join);
+	AjIsland *island = aj_island_of(eddy);
+	Path *path = &eddy->path;
+
+	island->plan->is_partial = is_partial;
+	island->having = is_partial ? NIL : grouping->having;
+	island->parcel = is_partial ? linitial(grouping->parcels->exprs) : NULL;
+	grouping->obstacle = aj_plan_aggregation(
+		island, aj_for_partition(root, grouping->targets, island->rel),
+		aj_for_partition(root, grouping->results, island->rel));
+	if (grouping->obstacle == NULL && aj_enabled != AJ_ENABLED_FORCE &&
+		streams_groups(grouping, island->plan, &join->path))
+		grouping->obstacle =
+			"PostgreSQL's plan gives its first groups early to a query that may want no more";
+	if (grouping->obstacle != NULL)
+		return NULL;
+	path->pathtarget =
+		is_partial ? grouping->parcels : grouping->output->reltarget;
+	path->parent = rel_for(grouping, island->rel->relids, path->pathtarget);
+	path->parallel_safe &= grouping->output->consider_parallel;
+	cost_groups(path, cost_of_join(island->plan, &join->path),
+				is_partial ? Min(grouping->stock->rows, join->path.rows) :
+							 grouping->stock->rows);
+	return path;
+}
+
+/* Adds the eddies that run a rel's join between them; false if it has other parts. */
+static bool
+collect_eddies(RelOptInfo *rel, bool parallel, List **eddies)
+{
+	const CustomPath *eddy;
+
+	if (IS_PARTITIONED_REL(rel))
+	{
+		for (int i = 0; i < rel->nparts; i++)
+		{
+			RelOptInfo *part = rel->part_rels[i];
+
+			if (part != NULL && !IS_DUMMY_REL(part) &&
+				!collect_eddies(part, parallel, eddies))
+				return false;
+		}
+		return *eddies != NIL;
+	}
+	eddy = aj_find_eddy_path(parallel ? rel->partial_pathlist : rel->pathlist);
+	*eddies = lappend(*eddies, (void *) eddy);
+	return eddy != NULL;
+}
+
+/* Gathers and appends partial eddies. */
+static Path *
+collect_parcels(const AjGrouping *grouping, List *eddies, bool parallel)
+{
+	RelOptInfo *rel =
+		rel_for(grouping, grouping->input->relids, grouping->parcels);
+	const bool spreads = parallel && enable_parallel_append;
+	Path *path = linitial(eddies);
+	int workers = 0;
+	double rows;
+	Cost setup;
+	ListCell *cell;
+
+	foreach(cell, eddies)
+		workers = Max(workers, ((Path *) lfirst(cell))->parallel_workers);
+
+	/* As core does, use more workers for more partitions. */
+	if (spreads)
+		workers =
+			Min(Max(workers, pg_leftmost_one_pos32(list_length(eddies)) + 1),
+				max_parallel_workers_per_gather);
+	if (list_length(eddies) > 1)
+		path = (Path *) create_append_path(NULL, rel, spreads ? NIL : eddies,
+										   spreads ? eddies : NIL, NIL, NULL,
+										   workers, spreads, -1);
+	if (!parallel)
+		return path;
+	rows = path->rows * aj_parallel_divisor(workers);
+	setup = path->total_cost + parallel_setup_cost;
+	path = (Path *) create_gather_path(grouping->root, rel, path,
+									   grouping->parcels, NULL, &rows);
+
+	/* Groups travel in bulk, so they do not cost what rows would. */
+	path->startup_cost = setup;
+	path->total_cost = setup + rows * cpu_operator_cost;
+	return path;
+}
+
+static Path *
+combine(const AjGrouping *grouping, Path *parcels)
+{
+	AjIsland *island = palloc0(sizeof(AjIsland));
+	AjPlan *plan = palloc0(sizeof(AjPlan));
+	List *exprs =
+		list_concat(get_sortgrouplist_exprs(aj_group_clause(grouping->root),
+											grouping->targets),
+					grouping->results);
+	Path *path;
+
+	*island = (AjIsland){
+		.root = grouping->root,
+		.plan = plan,
+		.having = grouping->having,
+		.children = list_make1(parcels),
+		.columns = list_concat_unique(
+			NIL, pull_var_clause((Node *) exprs, PVC_RECURSE_AGGREGATES |
+													 PVC_INCLUDE_PLACEHOLDERS)),
+		.target = create_empty_pathtarget()};
+
+	/* Its columns are never read, and only say what the groups are made of. */
+	plan->is_partial = true;
+	plan->ninputs = 1;
+	plan->inputs = palloc(sizeof(AjPlanInput));
+	*plan->inputs =
+		(AjPlanInput){.name = "", .ncolumns = list_length(island->columns)};
+	aj_plan_aggregation(island, grouping->targets, grouping->results);
+
+	path = &aj_create_island_path(island)->path;
+	path->pathtarget = grouping->output->reltarget;
+	path->parent = rel_for(grouping, grouping->input->relids, path->pathtarget);
+	path->parallel_safe = parcels->parallel_safe;
+	aj_copy_disabled_nodes(path, parcels);
+	cost_groups(path, parcels->total_cost, grouping->stock->rows);
+	return path;
+}
+
+/* Adds to "paths" one that aggregates in the input's serial or parallel eddies. */
+static List *
+offer_eddies(AjGrouping *grouping, List *paths, bool parallel)
+{
+	List *eddies = NIL;
+	Cost join_cost = 0;
+	bool is_partial;
+	ListCell *cell;
+
+	if ((parallel && !grouping->output->consider_parallel) ||
+		!collect_eddies(grouping->input, parallel, &eddies))
+		return paths;
+	is_partial = parallel || IS_PARTITIONED_REL(grouping->input);
+	foreach(cell, eddies)
+	{
+		join_cost += ((Path *) lfirst(cell))->total_cost;
+		lfirst(cell) = aggregate_in(grouping, lfirst(cell), is_partial);
+		if (lfirst(cell) == NULL)
+			return paths;
+	}
+	grouping->join_cost = Min(grouping->join_cost, join_cost);
+	return lappend(
+		paths, is_partial ? combine(grouping, collect_parcels(grouping, eddies,
+															  parallel)) :
+							linitial(eddies));
+}
+
+/*
+ * The paths that do not wait as long as for the whole join.  If few rows are expected,
+ * the others cost nearly as little as an eddy that aggregates, and one that sorts would
+ * win by its order.  But it takes every row, however many there turn out to be.
+ */
+static List *
+paths_sooner_than(List *paths, Cost join)
+{
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		if (((Path *) lfirst(cell))->startup_cost >= join)
+			paths = foreach_delete_current(paths, cell);
+	}
+	return paths;
+}
+
+/* Offers eddies that aggregate, if they run the whole join beneath. */
+void
+aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
+				   const GroupPathExtraData *extra)
+{
+	AjGrouping grouping = {
+		.root = root,
+		.input = input,
+		.output = grouped,
+		.stock = linitial(grouped->pathlist),
+		.targets = extra->targetList,
+		.join_cost = INFINITY,
+	};
+	List *paths;
+
+	if (!IS_JOIN_REL(input))
+		return;
+	grouping.having = aj_in_stock_order(root, (List *) extra->havingQual);
+	grouping.results =
+		list_concat_copy(grouped->reltarget->exprs, grouping.having);
+	grouping.parcels = parcel_target();
+	paths = offer_eddies(&grouping, offer_eddies(&grouping, NIL, false), true);
+	if (paths == NIL && grouping.obstacle != NULL)
+		ereport(
+			DEBUG1,
+			(errmsg_internal(
+				"adaptive_join leaves the aggregate over %s to PostgreSQL: %s",
+				aj_rel_names(root, input->relids), grouping.obstacle)));
+	if (paths == NIL)
+		return;
+	if (aj_enabled != AJ_ENABLED_FORCE)
+		paths = list_concat(
+			paths, paths_sooner_than(grouped->pathlist, grouping.join_cost));
+	list_sort(paths, aj_compare_path_costs);
+	grouped->pathlist = paths;
+}

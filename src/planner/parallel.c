@@ -1,0 +1,116 @@
+/*-------------------------------------------------------------------------
+ *
+ * parallel.c
+ *	  Make the partial path of a parallel eddy from a serial one.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+
+#include "planner/planner.h"
+
+/* As core reckons, the leader spends this share of its time on each worker's rows. */
+#define AJ_LEADER_LOAD 0.3
+
+double
+aj_parallel_divisor(int workers)
+{
+	return workers + (parallel_leader_participation ?
+						  Max(1 - AJ_LEADER_LOAD * workers, 0) :
+						  0);
+}
+
+/* As many as core would give to any input, since each may come to drive. */
+static int
+count_workers(const AjIsland *island)
+{
+	int workers = 0;
+	ListCell *leaf;
+	ListCell *path;
+
+	foreach(leaf, island->leaves)
+	{
+		foreach(path, ((AjLeaf *) lfirst(leaf))->rel->partial_pathlist)
+			workers = Max(workers, ((Path *) lfirst(path))->parallel_workers);
+	}
+	return workers;
+}
+
+/* A path for the same rows that a worker can run, or NULL. */
+static Path *
+safe_child(Path *child)
+{
+	if (child->parallel_safe)
+		return child;
+	return IsA(child, GatherPath) || IsA(child, GatherMergePath) ?
+			   get_cheapest_parallel_safe_total_inner(child->parent->pathlist) :
+			   NULL;
+}
+
+/* Of the child plans that are read through: processes do not divide those. */
+static Cost
+cost_of_children(const CustomPath *eddy)
+{
+	const AjIsland *island = aj_island_of(eddy);
+	Cost cost = 0;
+
+	for (int i = 0; i < island->plan->ninputs; i++)
+	{
+		const int child = island->plan->inputs[i].child;
+
+		if (child != AJ_NONE &&
+			aj_island_leaf(island, i)->stock->param_info == NULL)
+			cost += ((Path *) list_nth(eddy->custom_paths, child))->total_cost;
+	}
+	return cost;
+}
+
+static void
+cost_parallel_path(CustomPath *eddy, const CustomPath *serial)
+{
+	const Path *stock = serial->path.parent->partial_pathlist != NIL ?
+							linitial(serial->path.parent->partial_pathlist) :
+							NULL;
+	const Cost undivided = AJ_COST_SHARE * cost_of_children(eddy);
+	const double divisor = aj_parallel_divisor(eddy->path.parallel_workers);
+	Path *path = &eddy->path;
+	Cost divided =
+		Max(path->total_cost - AJ_COST_SHARE * cost_of_children(serial), 0) /
+		divisor;
+
+	/* Stock's parallel plan may have a better shape than its serial one. */
+	if (stock != NULL)
+		divided = Min(divided, AJ_COST_SHARE * stock->total_cost);
+	path->total_cost = undivided + divided;
+	path->startup_cost = Min(path->startup_cost, path->total_cost);
+	path->rows = clamp_row_est(path->rows / divisor);
+}
+
+/* NULL if there can be none. */
+Path *
+aj_create_parallel_path(const CustomPath *serial)
+{
+	const AjIsland *island = aj_island_of(serial);
+	const int workers = count_workers(island);
+	CustomPath *eddy;
+	ListCell *cell;
+
+	if (workers == 0 || !island->rel->consider_parallel ||
+		island->pathkeys != NIL)
+		return NULL;
+	eddy = aj_copy_eddy_path(serial);
+	eddy->custom_paths = list_copy(serial->custom_paths);
+	foreach(cell, eddy->custom_paths)
+	{
+		lfirst(cell) = safe_child(lfirst(cell));
+		if (lfirst(cell) == NULL)
+			return NULL;
+	}
+	eddy->path.parallel_aware = eddy->path.parallel_safe = true;
+	eddy->path.parallel_workers = workers;
+	cost_parallel_path(eddy, serial);
+	return &eddy->path;
+}
