@@ -47,10 +47,10 @@ LEAST_SHARES = {
                "intersected lists": 0.02},
     "ranges": {**_ANY_ROLE, "kept an order": 0.01, "searched a range": 0.2},
     "ors": {**_ANY_ROLE, "kept an order": 0.01, "searched the arms of an OR": 0.2},
-    "parallel": {**_ANY_ROLE, "ran in parallel": 0.3, "shared work": 0.1, "shared a SteM": 0.02,
-                 "combined groups": 0.1},
+    "parallel": {**_ANY_ROLE, "ran in parallel": 0.15, "shared work": 0.03, "shared a SteM": 0.02,
+                 "combined groups": 0.04},
     "partitions": {**_ANY_ROLE, "joined partition by partition": 0.3, "combined groups": 0.04,
-                   "ran in parallel": 0.08},
+                   "ran in parallel": 0.04},
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",

@@ -16,7 +16,7 @@ def make_partitioned_tables(rng):
     for number, size in enumerate(SIZES):
         table = new_table(rng, f"p{number}", size)
         table.columns += [make_column(rng, f"c{n}", rng.choice(families), table.rows)
-                          for n in range(rng.randint(2, 4))]
+                          for n in range(rng.randint(3, 5))]
         table.schemes = [_hashed(3) if is_hashed else _ranged(rng)] + [_hashed(2)] * is_nested
         statements += create(rng, table)
         tables.append(table)

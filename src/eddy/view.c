@@ -264,7 +264,7 @@ export_files(AjEddy *eddy, const AjSpill *spill, AjView *view)
 	{
 		const AjTape *tape = &spill->top.parts[view->nitems].rows;
 
-		if (tape->file)
+		if (tape->file && !tape->borrowed)
 			BufFileExportFileSet(tape->file);
 		files[view->nitems] = (AjFileView){tape->name, tape->rows, tape->bytes};
 	}

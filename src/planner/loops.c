@@ -224,6 +224,7 @@ candidate_paths(const AjIsland *island, int number)
 /*
  * Can these rels be in two plans, which will find the same rows?  Core cannot
  * finish a subquery's plan twice, and a subplan keeps state between its calls.
+ * Planning a join of partitions changes their paths in place.
  */
 static bool
 can_plan_twice(PlannerInfo *root, Relids relids)
@@ -241,6 +242,8 @@ can_plan_twice(PlannerInfo *root, Relids relids)
 								rel->baserestrictinfo, rel->joininfo)),
 							rel->reltarget->exprs);
 		if (!(rte->rtekind == RTE_RELATION || rte->inh) || rte->tablesample ||
+			(rel->consider_partitionwise_join &&
+			 bms_membership(relids) == BMS_MULTIPLE) ||
 			contain_subplans((Node *) exprs) ||
 			contain_volatile_functions((Node *) exprs))
 			return false;
