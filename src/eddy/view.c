@@ -262,10 +262,9 @@ export_files(AjEddy *eddy, const AjSpill *spill, AjView *view)
 	view->spill_bits = spill->top.bits;
 	for (; view->nitems < aj_partition_count(&spill->top); view->nitems++)
 	{
-		const AjTape *tape = &spill->top.parts[view->nitems].rows;
+		AjTape *tape = &spill->top.parts[view->nitems].rows;
 
-		if (tape->file && !tape->borrowed)
-			BufFileExportFileSet(tape->file);
+		aj_tape_export(tape);
 		files[view->nitems] = (AjFileView){tape->name, tape->rows, tape->bytes};
 	}
 	view->items = share_bytes(&eddy->crew->board, files,

@@ -189,6 +189,15 @@ aj_tape_borrow(AjTape *tape)
 		tape->file = open_shared_file(tape);
 }
 
+/* Lets other processes read a tape that is complete. */
+void
+aj_tape_export(AjTape *tape)
+{
+	if (tape->file != NULL && !tape->borrowed && !tape->exported)
+		BufFileExportFileSet(tape->file);
+	tape->exported = true;
+}
+
 /* Adds the rows at some positions.  The tape must not have been rewound. */
 void
 aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag, const AjValues *columns,

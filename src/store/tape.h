@@ -36,6 +36,7 @@ typedef struct AjTape
 	/* If other processes can open its file. */
 	FileSet *files;
 	uint32 name;
+	bool exported;
 	bool borrowed; /* another has written it */
 } AjTape;
 
@@ -55,6 +56,7 @@ extern AjTapeDeck *aj_tape_deck_create(AjBudget *budget, int batch_size);
 extern int aj_tape_pack(AjTapeDeck *deck, int tag, const AjValues *columns,
 						int ncolumns, const uint32 *positions, int n);
 extern AjSegment aj_tape_accept(AjTapeDeck *deck, const char *packed);
+extern void aj_tape_export(AjTape *tape);
 extern void aj_tape_borrow(AjTape *tape);
 extern void aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag,
 						  const AjValues *columns, int ncolumns,
