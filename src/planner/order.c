@@ -33,6 +33,16 @@ wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
 									  Min(root->tuple_fraction / rel->rows, 1);
 }
 
+/* Do its rows come in order only because workers have sorted a join? */
+static bool
+follows_parallel_sort(const Path *path)
+{
+	while (aj_is_join_path(path))
+		path = ((const JoinPath *) path)->outerjoinpath;
+	return IsA(path, GatherMergePath) && IS_JOIN_REL(path->parent) &&
+		   IsA(((const GatherMergePath *) path)->subpath, SortPath);
+}
+
 /*
  * The path on which stock would rely to give the first rows in order, without
  * sorting them all; or NULL.
@@ -59,7 +69,7 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 					share * (path->total_cost - path->startup_cost);
 
 		if (cost < least && path->param_info == NULL &&
-			useful_order(root, path) != NIL)
+			useful_order(root, path) != NIL && !follows_parallel_sort(path))
 		{
 			best = path;
 			least = cost;
