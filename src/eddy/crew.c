@@ -16,7 +16,8 @@
 /* On the eddy's clock, in nanoseconds. */
 #define AJ_POLL_INTERVAL 100000.0
 
-/* A head start ends after this multiple of a launch's time, whatever seems to be left. */
+/* In multiples of a launch's time: the work that repays one, and the longest head start. */
+#define AJ_LEAST_SHARED_WORK 2
 #define AJ_MOST_HEAD_START 3
 
 /* Under "routing = random", tiny joins wait this many milliseconds for a worker. */
@@ -79,7 +80,7 @@ needs_workers(AjEddy *eddy, int awaited)
 	if (awaited != AJ_NONE)
 		left += aj_sharing_work_left(&eddy->policy, awaited);
 	return (awaited != AJ_NONE && eddy->inputs[awaited].may_spill) ||
-		   left > crew->launch_time ||
+		   left > AJ_LEAST_SHARED_WORK * crew->launch_time ||
 		   (double) (aj_nanoseconds() - crew->alone_since) >
 			   AJ_MOST_HEAD_START * crew->launch_time;
 }

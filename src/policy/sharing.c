@@ -17,8 +17,8 @@
 /* Less work than this is done before another process has woken up and begun. */
 #define AJ_LEAST_WORK 1000000.0
 
-/* Copying a byte to shared memory, with the page faults on both sides. */
-#define AJ_COST_SHARED_BYTE 0.7
+/* Copying a byte to shared memory, with the page faults on both sides and freeing it. */
+#define AJ_COST_SHARED_BYTE 1.5
 
 /* A task should take about this long, and an offer of rows several for each process. */
 #define AJ_TASK_TIME 2000000.0
