@@ -32,15 +32,19 @@ def as_markdown(experiment: Experiment) -> str:
     return f"## {experiment.title}\n\n{_paragraph(experiment.description)}\n{table}"
 
 
-def _method() -> str:
+def hardware() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     version = run("SHOW server_version;")[0].split()[0]
+    return (f"PostgreSQL {version} on {os.cpu_count()} cores of "
+            f"{model[1] if model else platform.machine()}")
+
+
+def _method() -> str:
     return _paragraph(f"""
         `bench/experiments docs` generates the data, runs the queries and writes this page.
         Times are the best of alternating runs in one process, with a warm cache, and every
         answer is checked against stock's. An intermediate tuple is a join result that still
-        lacks some input. These figures are from PostgreSQL {version} on {os.cpu_count()} cores
-        of {model[1] if model else platform.machine()}.""")
+        lacks some input. These figures are from {hardware()}.""")
 
 
 def _panel(experiment: Experiment) -> str:
