@@ -17,6 +17,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
+#include "storage/latch.h"
 #include "utils/acl.h"
 #include "utils/pg_locale.h"
 
@@ -133,6 +134,27 @@ aj_left_join_type(JoinType type)
 		return JOIN_ANTI;
 #endif
 	return type == JOIN_RIGHT ? JOIN_LEFT : type;
+}
+
+static inline List *
+aj_set_op_subpaths(const SetOpPath *path)
+{
+#if PG_VERSION_NUM >= 180000
+	return list_make2(path->leftpath, path->rightpath);
+#else
+	return list_make1(path->subpath);
+#endif
+}
+
+/* The caller must free the set, also after an error. */
+static inline WaitEventSet *
+aj_create_wait_event_set(int nevents)
+{
+#if PG_VERSION_NUM >= 170000
+	return CreateWaitEventSet(NULL, nevents);
+#else
+	return CreateWaitEventSet(CurrentMemoryContext, nevents);
+#endif
 }
 
 /* Costs sorting a path's rows as the query wants them. */

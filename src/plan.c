@@ -213,6 +213,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->scan_cost);
 	CODE(input->width);
 	CODE(input->may_be_slow);
+	CODE(input->is_remote);
 	CODE(input->is_probed);
 	CODE(input->read_lazily);
 }

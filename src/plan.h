@@ -219,6 +219,7 @@ typedef struct AjPlanInput
 	double scan_cost;
 	int width;
 	bool may_be_slow; /* its rows are computed, or come from elsewhere */
+	bool is_remote;	  /* some come from a foreign scan */
 	bool is_probed;	  /* stock would read it through an index */
 	bool read_lazily; /* stock would read it only as far as it has to */
 } AjPlanInput;

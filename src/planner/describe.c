@@ -22,7 +22,7 @@
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 
-#include "planner/planner.h"
+#include "planner/shards.h"
 
 /* The page reader's work on a row, as a share of a sequential scan's. */
 #define AJ_PAGE_READER_CPU_SHARE 0.25
@@ -227,9 +227,8 @@ aj_rel_names(PlannerInfo *root, Relids relids)
 static bool
 may_be_slow(const RelOptInfo *rel)
 {
-	return rel->fdwroutine != NULL || rel->rtekind == RTE_SUBQUERY ||
-		   rel->rtekind == RTE_FUNCTION || rel->rtekind == RTE_TABLEFUNC ||
-		   rel->rtekind == RTE_CTE;
+	return rel->rtekind == RTE_SUBQUERY || rel->rtekind == RTE_FUNCTION ||
+		   rel->rtekind == RTE_TABLEFUNC || rel->rtekind == RTE_CTE;
 }
 
 static void
@@ -250,7 +249,8 @@ estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf,
 	input->tuples = Max(input->tuples, input->rows);
 	input->scan_cost = leaf->path->total_cost;
 	input->width = leaf->rel->reltarget->width;
-	input->may_be_slow = may_be_slow(leaf->rel);
+	input->is_remote = aj_has_foreign_scan(leaf->path);
+	input->may_be_slow = input->is_remote || may_be_slow(leaf->rel);
 	input->is_probed =
 		leaf->stock->pathtype != T_SeqScan &&
 		(!IsA(leaf->stock, AppendPath) || leaf->stock->param_info != NULL);
@@ -349,6 +349,10 @@ aj_island_describe(AjIsland *island)
 	obstacle = aj_plan_clauses(island);
 	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)
 		obstacle = describe_input(island, i);
+	if (obstacle == NULL)
+		obstacle = aj_check_remote_writes(island);
+	if (obstacle == NULL)
+		obstacle = aj_check_citus(island);
 	if (obstacle != NULL)
 		return obstacle;
 	for (int i = 0; i < plan->ninputs; i++)

@@ -21,7 +21,7 @@
 
 #include "compat.h"
 
-#include "planner/planner.h"
+#include "planner/shards.h"
 #include "settings.h"
 
 static join_search_hook_type previous_join_search;
@@ -166,13 +166,15 @@ find_island(PlannerInfo *root, Path *path, bool ordered, bool *is_safe)
 	AjIsland *island = aj_island_find(root, path);
 	const char *reason = NULL;
 
-	if (island && aj_enabled != AJ_ENABLED_FORCE)
+	if (aj_wrapper_can_join(path->parent))
+		reason = "a foreign data wrapper can run it";
+	else if (island && aj_enabled != AJ_ENABLED_FORCE)
 		reason = aj_island_is_safe(
 			island, bms_is_subset(root->all_baserels, path->parent->relids) &&
 						(ordered ? root->limit_tuples > 0 :
 								   aj_parent_may_stop_early(root)));
 	*is_safe = reason != NULL;
-	if (island == NULL && aj_is_join_path(path))
+	if (reason == NULL && island == NULL && aj_is_join_path(path))
 		reason = ((JoinPath *) path)->jointype == JOIN_FULL ?
 					 "it is a full join" :
 					 "it has a lateral reference";
@@ -258,9 +260,11 @@ add_eddies(PlannerInfo *root, RelOptInfo *rel, int nitems)
 	const char *obstacle = level_obstacle(root, rel, nitems);
 	Path *path = obstacle ? NULL : find_replacement(root, rel);
 
+	if (path != NULL && aj_displaces_remote_join(rel, path))
+		obstacle = "another plan runs part of it on a foreign server";
 	if (obstacle)
 		report_decline(root, rel->relids, obstacle);
-	if (path == NULL)
+	if (obstacle || path == NULL)
 		return;
 	if (aj_enabled != AJ_ENABLED_FORCE &&
 		(rel->partial_pathlist != NIL ||

@@ -16,7 +16,7 @@
 #include "optimizer/clauses.h"
 
 #include "compat.h"
-#include "planner/planner.h"
+#include "planner/shards.h"
 
 /* One of stock's joins, with a right join turned round. */
 typedef struct AjJoin
@@ -95,8 +95,8 @@ divide_clauses(AjJoin *join, List *clauses)
 }
 
 /*
- * False for what is no join, a full join, or one with a lateral reference: all
- * of those stay whole, inside a leaf.
+ * False for what is no join, a full join, a wrapper's, or one with a lateral
+ * reference: all of those stay whole, inside a leaf.
  */
 static bool
 open_join(PlannerInfo *root, Path *path, AjJoin *join)
@@ -105,7 +105,8 @@ open_join(PlannerInfo *root, Path *path, AjJoin *join)
 	SpecialJoinInfo *sjinfo = NULL;
 	bool turned;
 
-	if (!aj_is_join_path(&stock->path) || stock->jointype == JOIN_FULL)
+	if (!aj_is_join_path(&stock->path) || stock->jointype == JOIN_FULL ||
+		aj_wrapper_can_join(stock->path.parent))
 		return false;
 	turned = aj_left_join_type(stock->jointype) != stock->jointype;
 	*join = (AjJoin){
