@@ -311,7 +311,7 @@ extern void aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame,
 									AjInput *input);
 
 /* walk.c */
-extern void aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step,
+extern bool aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 						  AjProbeModel *model, const AjBatch *batch);
 extern const AjStep *aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 								  AjCandidates *results);

@@ -239,7 +239,8 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 		aj_spill_defer(eddy, frame, input, probe->keys);
 	else if (!hashed && probe->walks)
 	{
-		aj_walk_begin(eddy, input, step, probe, &frame->batch);
+		if (!aj_walk_begin(eddy, input, step, probe, &frame->batch))
+			return;
 		frame->stop = step->next;
 		frame->choice = aj_route_choice_for(frame->stop, probe->input);
 		frame->expansion = (AjExpansion){0, 0};

@@ -139,7 +139,7 @@ compile_input(AjEddy *eddy, AjInput *input)
 
 /*
  * Of an input's several child plans, most runs need only one.  EXPLAIN wants
- * them all.
+ * them all, and a foreign scan must connect as the user who began the query.
  */
 static AjChild *
 create_child(CustomScanState *node, const AjPlanInput *input, int number,
@@ -150,8 +150,8 @@ create_child(CustomScanState *node, const AjPlanInput *input, int number,
 	*child = (AjChild){
 		node, list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number),
 		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)};
-	if (input->nloops == 0 || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
-		node->ss.ps.state->es_instrument)
+	if (input->nloops == 0 || input->is_remote ||
+		(eflags & EXEC_FLAG_EXPLAIN_ONLY) || node->ss.ps.state->es_instrument)
 		aj_child_state(child);
 	return child;
 }

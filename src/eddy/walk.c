@@ -16,6 +16,9 @@
 /* Where one match is enough, a tuple's rows are tested after this many. */
 #define AJ_FIRST_STRETCH 2
 
+/* No more tuples than this are sent to a server whose speed is not known. */
+#define AJ_UNTRIED_LOOKUPS 2
+
 typedef struct AjWalk
 {
 	AjStep *step;
@@ -41,11 +44,56 @@ create_walk(AjEddy *eddy, AjInput *input)
 	return walk;
 }
 
-void
+/* The nominal cost of that many lookups, which have filled the window. */
+static double
+fetching_cost(const AjInput *input, int seeks)
+{
+	const AjWalk *walk = input->walk;
+
+	if (walk->loop == NULL)
+		return seeks * AJ_COST_DESCENT +
+			   walk->window->nrows * aj_lookup_row_cost(walk->window);
+	return seeks * (input->plan->is_remote ? walk->model->key_cost :
+											 AJ_COST_DESCENT) +
+		   walk->window->nrows * (AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW);
+}
+
+/*
+ * A walk cannot be left half way, and a server without an index reads its whole table
+ * for each tuple.  So one lookup is timed first, and its rows are discarded.  False
+ * if no tuple has a key.
+ */
+static bool
+try_lookup(AjEddy *eddy, AjInput *input, const AjBatch *batch,
+		   const AjKeys *keys)
+{
+	AjWalk *walk = input->walk;
+	const AjClock since = eddy->policy.model.clock;
+	int tuple = 0;
+
+	while (aj_key_is_null(keys, tuple))
+	{
+		if (++tuple == batch->size)
+			return false;
+	}
+	aj_window_reset(walk->window);
+	aj_loop_seek(walk->loop, batch, tuple);
+	aj_child_fetch(walk->loop->child, walk->window, eddy->batch_size);
+	aj_eddy_lap(eddy, fetching_cost(input, 1));
+	aj_rate_add(&walk->model->fetches, 1, 0, 0, AJ_FILTER_MEMORY);
+	aj_model_observe_fetch(&eddy->policy.model, walk->model, 1, since);
+	input->counts.lookups++;
+	input->keys_fetched++;
+	return true;
+}
+
+/* False if the policy is to choose again, now that it knows a lookup's cost. */
+bool
 aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 			  const AjBatch *batch)
 {
 	AjWalk *walk = input->walk ? input->walk : create_walk(eddy, input);
+	const AjKeys *keys;
 
 	input->walk = walk;
 	walk->step = step;
@@ -65,10 +113,15 @@ aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 			aj_lookup_cache(eddy, input, step, model)->btree, &input->retired);
 	}
 	model->opened = true;
+	keys = aj_probe_keys(step->probe, batch);
+	if (input->plan->is_remote && model->fetches.out == 0 &&
+		batch->size > AJ_UNTRIED_LOOKUPS &&
+		try_lookup(eddy, input, batch, keys))
+		return false;
 	input->model->arrivals += batch->size;
 	input->probed = walk->stem;
 	aj_retire_begin_fetch(input);
-	aj_probe_keys(step->probe, batch);
+	return true;
 }
 
 static void
@@ -207,11 +260,7 @@ aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 		fetch_rows(walk, frame, keys, eddy->expansion_size,
 				   aj_input_needs_one_match(input->plan, walk->model->keys));
 
-	aj_eddy_lap(eddy,
-				seeks * AJ_COST_DESCENT +
-					walk->window->nrows *
-						(walk->loop ? AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW :
-									  aj_lookup_row_cost(walk->window)));
+	aj_eddy_lap(eddy, fetching_cost(input, seeks));
 	take_candidates(eddy, input, walk, keys, results);
 	if (input->matcher)
 		settle(input, frame, started, results);

@@ -22,7 +22,7 @@
 #include "parser/parsetree.h"
 
 #include "compat.h"
-#include "planner/planner.h"
+#include "planner/shards.h"
 #include "source/loop.h"
 
 /* Each is planned in full, whether or not it comes to be used. */
@@ -77,6 +77,9 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel,
 	List *paths = NIL;
 	ListCell *cell;
 
+	if (rel->fdwroutine != NULL)
+		return aj_remote_lookup_paths(root, rel);
+
 	/* A partitioned table lists its indexes, but they cannot be scanned. */
 	if (rel->indexlist == NIL || planner_rt_fetch(rel->relid, root)->inh)
 		return NIL;
@@ -109,6 +112,20 @@ cheapest_with(List *paths, Relids required)
 	return best;
 }
 
+static List *
+parameterised_paths(const RelOptInfo *rel)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			paths = lappend(paths, lfirst(cell));
+	}
+	return paths;
+}
+
 /* The same for a partitioned table, where every partition has such a path. */
 static List *
 discarded_append_paths(PlannerInfo *root, const AppendPath *append)
@@ -119,12 +136,13 @@ discarded_append_paths(PlannerInfo *root, const AppendPath *append)
 
 	foreach(cell, append->subpaths)
 	{
-		List *own =
-			discarded_paths(root, ((Path *) lfirst(cell))->parent, NULL);
+		RelOptInfo *partition = ((Path *) lfirst(cell))->parent;
+		List *own = discarded_paths(root, partition, NULL);
 
 		if (own == NIL)
 			return NIL;
-		by_partition = lappend(by_partition, own);
+		by_partition = lappend(
+			by_partition, list_concat(own, parameterised_paths(partition)));
 	}
 	foreach(cell, by_partition != NIL ? linitial(by_partition) : NIL)
 	{
@@ -183,21 +201,32 @@ intersects_indexes(const Path *path)
 		   IsA(((const BitmapHeapPath *) path)->bitmapqual, BitmapAndPath);
 }
 
+/* Their costs are guesses, so they come after any that the wrapper has offered. */
+static List *
+remote_paths(PlannerInfo *root, const AjLeaf *leaf)
+{
+	List *paths =
+		IsA(leaf->path, AppendPath) ?
+			discarded_append_paths(root, (const AppendPath *) leaf->path) :
+			aj_remote_lookup_paths(root, leaf->rel);
+
+	list_sort(paths, aj_compare_path_costs);
+	return paths;
+}
+
 /* Stock's own comes first, and then the cheapest; but intersections come last. */
 static List *
 candidate_paths(const AjIsland *island, int number)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
-	List *paths = NIL;
+	List *paths = parameterised_paths(leaf->rel);
 	List *intersections = NIL;
 	ListCell *cell;
 
-	foreach(cell, leaf->rel->pathlist)
-	{
-		if (((Path *) lfirst(cell))->param_info != NULL)
-			paths = lappend(paths, lfirst(cell));
-	}
-	if (leaf->rel->baserestrictinfo != NIL)
+	list_sort(paths, aj_compare_path_costs);
+	if (island->plan->inputs[number].is_remote && IS_SIMPLE_REL(leaf->rel))
+		paths = list_concat(paths, remote_paths(island->root, leaf));
+	else if (leaf->rel->baserestrictinfo != NIL)
 	{
 		if (!IsA(leaf->path, AppendPath))
 			paths = list_concat(paths, discarded_paths(island->root, leaf->rel,
@@ -206,8 +235,8 @@ candidate_paths(const AjIsland *island, int number)
 		else if (paths == NIL)
 			paths =
 				discarded_append_paths(island->root, (AppendPath *) leaf->path);
+		list_sort(paths, aj_compare_path_costs);
 	}
-	list_sort(paths, aj_compare_path_costs);
 	if (leaf->stock->param_info != NULL)
 		paths = lcons(leaf->stock, paths);
 	foreach(cell, paths)

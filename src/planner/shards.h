@@ -30,6 +30,9 @@ extern bool aj_is_postgres_fdw(const RelOptInfo *rel);
 extern bool aj_has_foreign_scan(const Path *path);
 extern const char *aj_check_remote_writes(const AjIsland *island);
 
+/* remote_keys.c */
+extern List *aj_remote_lookup_paths(PlannerInfo *root, RelOptInfo *rel);
+
 /* citus.c */
 extern const char *aj_check_citus(const AjIsland *island);
 

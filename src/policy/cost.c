@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include "policy/policy.h"
+#include "policy/remote.h"
 
 /* Of a fork's time for tests, and of the eddy's for joins. */
 #define AJ_EXPLORING_SHARE 0.03
@@ -264,7 +264,8 @@ aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 		spent < AJ_MOST_OVERRUN * hashing &&
 		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
 		return false;
-	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing)
+	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
+		aj_remote_has_many_keys(policy, probe))
 		return true;
 	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
 		return false;

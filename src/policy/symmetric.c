@@ -30,6 +30,7 @@
  * A single slow input can simply drive.  With several, the driven way would
  * have to wait for all but one to end before it had a first row.  It would also
  * have to wait for a large input without an index, where a nested loop does not.
+ * A foreign table that can be looked up need not be waited for.
  */
 AjSet
 aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
@@ -45,7 +46,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 	{
 		const AjPlanInput *input = &plan->inputs[i];
 
-		if (input->may_be_slow)
+		if (input->may_be_slow &&
+			!(i > 0 && input->is_remote && input->nloops > 0))
 			aj_set_add(&slow, i);
 		if (input->read_lazily && input->nlookups + input->nloops == 0 &&
 			input->scan_cost * AJ_COST_PLANNER_UNIT > AJ_NOTICEABLE_WAIT)
