@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "eddy/fold.h"
+#include "eddy/overlap.h"
 #include "eddy/spill.h"
 
 /* Held-back output is released when it reaches either. */
@@ -32,12 +33,16 @@ begin_batch(AjEddy *eddy)
 	while (policy->switches_driver && !aj_eddy_driver(eddy)->scan->exhausted &&
 		   !aj_memory_is_half_used(eddy) &&
 		   policy->methods->scouts_driver(policy))
+	{
+		if (aj_overlap_wait(eddy, aj_eddy_driver(eddy)))
+			return;
 		aj_input_build(eddy, aj_eddy_driver(eddy));
+	}
 	if (!eddy->stairs_full)
 		aj_migrate(eddy);
 	if (!aj_set_is_empty(policy->model.streams))
 		aj_streams_check_memory(eddy);
-	if (eddy->phase == AJ_PHASE_DONE)
+	if (eddy->phase == AJ_PHASE_DONE || aj_overlap_delays_batch(eddy))
 		return;
 	if (!aj_drive_begin(eddy, &frame->batch))
 	{
@@ -117,7 +122,8 @@ adapt(AjEddy *eddy)
 	{
 		int input = policy->methods->choose_scout(policy);
 
-		if (input != AJ_NONE && !aj_memory_is_half_used(eddy))
+		if (input != AJ_NONE && !aj_memory_is_half_used(eddy) &&
+			aj_input_is_ready(eddy, &eddy->inputs[input]))
 		{
 			aj_input_build(eddy, &eddy->inputs[input]);
 			aj_review_scouted(policy, aj_eddy_now(eddy) - now);
@@ -215,6 +221,7 @@ aj_eddy_run(AjEddy *eddy)
 	aj_clock_resume(&eddy->policy.model.clock);
 	found = run(eddy) || (eddy->aggregator &&
 						  aj_aggregator_next(eddy->aggregator, &eddy->output));
+	aj_overlap_suspend(eddy);
 	MemoryContextSwitchTo(caller);
 	return found;
 }

@@ -200,6 +200,7 @@ typedef struct AjEddy
 {
 	const AjPlan *plan;
 	EState *estate;
+	SubTransactionId subtransaction; /* in which the query began */
 	AjBudget budget;
 	AjPolicy policy;
 	AjEvaluator *evaluator;

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "eddy/fold.h"
+#include "eddy/overlap.h"
 #include "eddy/spill.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
@@ -48,6 +49,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		 input->stem->store.nrows > input->next_try &&
 		 aj_input_needs_one_match(input->plan, probe->keys)))
 		return input->stem;
+	if (aj_overlap_wait(eddy, input))
+		return NULL;
 	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
 		aj_input_build(eddy, input);
 	else if (input->may_spill)

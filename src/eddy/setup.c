@@ -248,6 +248,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
+	eddy->subtransaction = GetCurrentSubTransactionId();
 	eddy->budget = (AjBudget){.context = context,
 							  .limit = aj_budget_limit(plan->ninputs),
 							  .share = (double) get_hash_memory_limit()};

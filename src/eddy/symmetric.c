@@ -19,6 +19,7 @@
  */
 #include "postgres.h"
 
+#include "eddy/overlap.h"
 #include "eddy/spill.h"
 
 AjSet
@@ -48,7 +49,7 @@ aj_streams_take_turn(AjEddy *eddy)
 
 	if (aj_set_is_empty(open))
 		return false;
-	policy->model.driver = policy->methods->choose_source(policy, open);
+	policy->model.driver = aj_overlap_choose_stream(eddy, open);
 	input = aj_eddy_driver(eddy);
 	if (aj_set_count(open) == 1)
 	{

@@ -11,7 +11,7 @@
 
 #include "compat.h"
 #include "node/node.h"
-#include "planner/planner.h"
+#include "planner/shards.h"
 
 /*
  * A child must return its path's columns and no others, which would be taken for
@@ -49,6 +49,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.qual = island->having;
 	scan->custom_plans = without_extra_columns(children, path->custom_paths);
+	aj_mark_async_children(scan->custom_plans, path->custom_paths);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		for (int l = 0; l < plan->inputs[i].nloops; l++)

@@ -33,6 +33,9 @@ extern const char *aj_check_remote_writes(const AjIsland *island);
 /* remote_keys.c */
 extern List *aj_remote_lookup_paths(PlannerInfo *root, RelOptInfo *rel);
 
+/* async.c */
+extern void aj_mark_async_children(List *children, List *paths);
+
 /* citus.c */
 extern const char *aj_check_citus(const AjIsland *island);
 

@@ -11,6 +11,7 @@
 
 #include "executor/executor.h"
 
+#include "source/async.h"
 #include "source/scan.h"
 
 typedef struct AjChildScan
@@ -30,31 +31,124 @@ aj_child_state(AjChild *child)
 		child->state = ExecInitNode(child->plan, estate, child->eflags);
 		child->parent->custom_ps =
 			lappend(child->parent->custom_ps, child->state);
+		child->requestor = aj_async_requestor(child->state);
 		MemoryContextSwitchTo(caller);
 	}
 	return child->state;
 }
 
+/* Can the child be read without waiting for a server?  Asking starts it. */
+bool
+aj_child_poll(AjChild *child)
+{
+	const PlanState *state = aj_child_state(child);
+	MemoryContext caller;
+	bool ready;
+
+	if (child->requestor == NULL)
+		return true;
+	caller = MemoryContextSwitchTo(state->state->es_query_cxt);
+	ready = aj_async_poll(child->requestor);
+	MemoryContextSwitchTo(caller);
+	return ready;
+}
+
+/*
+ * Waits up to "timeout" milliseconds for a reply to an asynchronous child, or to any
+ * of the others.  True if that child is then ready.
+ */
+bool
+aj_child_wait(AjChild *child, List *others, long timeout)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(child->state->state->es_query_cxt);
+	List *requestors = NIL;
+	ListCell *cell;
+	bool ready;
+
+	foreach(cell, others)
+	{
+		if (lfirst(cell) != child)
+			requestors =
+				lappend(requestors, ((AjChild *) lfirst(cell))->requestor);
+	}
+	if (!aj_async_is_ready(child->requestor))
+		aj_async_wait(child->requestor, requestors, timeout);
+	ready = aj_async_is_ready(child->requestor);
+	list_free(requestors);
+	MemoryContextSwitchTo(caller);
+	return ready;
+}
+
+/* The node that makes the child's asynchronous requests, or NULL. */
+static AppendState *
+find_requestor(const AjChild *child)
+{
+	PlanState *state = child->state;
+
+	if (child->requestor != NULL || state == NULL)
+		return child->requestor;
+	if (IsA(state, NestLoopState))
+		state = innerPlanState(state);
+	if (IsA(state, MemoizeState))
+		state = outerPlanState(state);
+	return IsA(state, AppendState) &&
+				   ((AppendState *) state)->as_nasyncplans > 0 ?
+			   (AppendState *) state :
+			   NULL;
+}
+
+/* Waits until none of the child's requests is on its way.  The replies are kept. */
+void
+aj_child_settle(AjChild *child)
+{
+	AppendState *requestor = find_requestor(child);
+	MemoryContext caller;
+
+	if (requestor == NULL)
+		return;
+	caller = MemoryContextSwitchTo(child->state->state->es_query_cxt);
+	aj_async_settle(requestor);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Must precede a rescan, in the query's memory context. */
+void
+aj_child_abandon(AjChild *child)
+{
+	AppendState *requestor = find_requestor(child);
+
+	if (requestor != NULL)
+		aj_async_abandon(requestor);
+}
+
 /*
  * Adds the child's next rows to the window, until that is full with "limit"
- * rows.  True if they have ended.
+ * rows.  True if they have ended.  An asynchronous child stops short rather than
+ * wait a second time.
  */
 bool
 aj_child_fetch(AjChild *child, AjWindow *window, int limit)
 {
 	PlanState *state = aj_child_state(child);
+	AppendState *requestor = child->requestor;
 	const int ncolumns = list_length(child->plan->targetlist);
 	const int tid_column = window->schema->plan->tid_column;
 	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 	bool ended = false;
 
+	while (requestor && !aj_async_is_ready(requestor))
+		aj_async_wait(requestor, NIL, AJ_WAIT_FOREVER);
 	while (!aj_window_is_full(window, limit))
 	{
-		TupleTableSlot *slot = ExecProcNode(state);
+		TupleTableSlot *slot =
+			requestor ? aj_async_next(requestor) : ExecProcNode(state);
 
-		ended = TupIsNull(slot);
-		if (ended)
+		if (TupIsNull(slot))
+		{
+			ended = requestor == NULL || aj_async_has_ended(requestor);
 			break;
+		}
 		slot_getsomeattrs(slot, ncolumns);
 		for (int column = 0; column < ncolumns; column++)
 		{
@@ -80,17 +174,19 @@ child_read(AjScan *scan, int wanted)
 static void
 child_restart(AjScan *scan)
 {
-	PlanState *state = ((AjChildScan *) scan)->child->state;
+	AjChild *child = ((AjChildScan *) scan)->child;
+	PlanState *state = child->state;
+	MemoryContext caller;
+
+	if (state == NULL)
+		return;
+	caller = MemoryContextSwitchTo(state->state->es_query_cxt);
+	aj_child_abandon(child);
 
 	/* With changed parameters, it restarts itself when next called. */
-	if (state != NULL && state->chgParam == NULL)
-	{
-		MemoryContext caller =
-			MemoryContextSwitchTo(state->state->es_query_cxt);
-
+	if (state->chgParam == NULL)
 		ExecReScan(state);
-		MemoryContextSwitchTo(caller);
-	}
+	MemoryContextSwitchTo(caller);
 }
 
 /* The window has copies of the child's values, so nothing else is held. */

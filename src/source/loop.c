@@ -53,6 +53,7 @@ aj_loop_seek(AjLoop *loop, const AjBatch *batch, int tuple)
 		slot->tts_isnull[i] = aj_column_is_null(column, row);
 	}
 	caller = MemoryContextSwitchTo(state->state->es_query_cxt);
+	aj_child_abandon(loop->child);
 	ExecReScan(state);
 	MemoryContextSwitchTo(caller);
 	feeder->has_row = true;
