@@ -7,6 +7,7 @@
 #   build    objects and test results
 #   stage    a private mirror of the installation, plus the extension
 #   server   the data folder, the socket and the log
+#   shard1   the same for each shard, after start_shards
 
 : "${top:?}"
 # shellcheck source=scripts/lib/packages.sh
@@ -75,11 +76,32 @@ build_extension() {
 }
 
 clean_up() {
+	local pid_file
+
 	trap '' INT TERM HUP
-	if [[ -f $work/server/data/postmaster.pid ]]; then
-		as_server "$bindir/pg_ctl" stop -s -m immediate -D "$work/server/data" || :
-	fi
+	for pid_file in "$work"/*/data/postmaster.pid; do
+		[[ ! -f $pid_file ]] ||
+			as_server "$bindir/pg_ctl" stop -s -m immediate -D "${pid_file%/*}" || :
+	done
 	rm -rf "$work"
+}
+
+# launch NAME [SETTING...]
+# Creates and starts a server in the folder of that name, where its socket is too.
+launch() {
+	local folder=$work/$1
+
+	shift
+	# Only the folder's mode protects the socket: connections are trusted.
+	mkdir -m 700 "$folder"
+	((EUID != 0)) || chown nobody "$folder"
+	quietly as_server initdb -D "$folder/data" --username="$PGUSER" \
+		--auth=trust --encoding=UTF8 --no-locale --no-sync
+	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$folder'" \
+		"port = $PGPORT" "fsync = off" "$@" >>"$folder/data/postgresql.conf"
+	quietly as_server pg_ctl start -D "$folder/data" \
+		-p "$work/stage$bindir/postgres" -l "$folder/log" ||
+		die "the server did not start: $(cat "$folder/log")"
 }
 
 # Leaves PATH and the PG* variables pointing at the new server.
@@ -108,22 +130,23 @@ start_server() {
 	build_extension
 	umask "$mask"
 
-	# Only the folder's mode protects the socket: connections are trusted.
-	mkdir -m 700 "$work/server"
-	((EUID != 0)) || chown nobody "$work/server"
 	export PATH=$bindir:$PATH
 	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
-
 	say "Starting a throwaway server"
-	quietly as_server initdb -D "$work/server/data" --username="$PGUSER" \
-		--auth=trust --encoding=UTF8 --no-locale --no-sync
-	cat >>"$work/server/data/postgresql.conf" <<-EOF
-		listen_addresses = ''
-		unix_socket_directories = '$PGHOST'
-		port = $PGPORT
-		fsync = off
-	EOF
-	quietly as_server pg_ctl start -D "$work/server/data" \
-		-p "$work/stage$bindir/postgres" -l "$work/server/log" ||
-		die "the server did not start: $(cat "$work/server/log")"
+	launch server
+}
+
+# Starts two more servers, and makes the database "coordinator" on the first, with
+# the tables of shards.sql.  All three load the extension.
+start_shards() {
+	local number
+
+	say "Starting two shards"
+	for number in 1 2; do
+		launch "shard$number" "shared_preload_libraries = adaptive_join" \
+			"restart_after_crash = off"
+	done
+	quietly psql --no-psqlrc --set=ON_ERROR_STOP=1 --set=coordinator="$PGHOST" \
+		--set=shard1="$work/shard1" --set=shard2="$work/shard2" \
+		--file="$top/scripts/lib/shards.sql"
 }
