@@ -10,6 +10,7 @@ import random
 import sys
 from collections import Counter
 from contextlib import ExitStack
+from itertools import chain
 
 from checks import eddies_in, nodes_of
 from psql import Connection, ConnectionLost, QueryError
@@ -54,13 +55,13 @@ def make_foreign(connection, rng, name):
 def load_everywhere(coordinator, shards, seed, schema_number):
     rng = random.Random(f"{seed} shards {schema_number}")
     for connection in *shards, coordinator:
-        tables, dense_tables = load_tables(connection, seed, schema_number)
+        groups = load_tables(connection, seed, schema_number)
     add_servers(coordinator, rng)
-    for table in tables + dense_tables:
+    for table in chain(*groups):
         for name in table.partitions or [table.name]:
             if rng.random() < FOREIGN_SHARE:
                 make_foreign(coordinator, rng, name)
-    return tables, dense_tables
+    return groups
 
 
 def features(plan):

@@ -11,8 +11,8 @@
 #include "postgres.h"
 
 #include "eddy/fold.h"
+#include "eddy/crew.h"
 #include "eddy/overlap.h"
-#include "eddy/spill.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -51,6 +51,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		return input->stem;
 	if (aj_overlap_wait(eddy, input))
 		return NULL;
+	if (eddy->crew)
+		eddy->crew->awaited = input->number;
 	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
 		aj_input_build(eddy, input);
 	else if (input->may_spill)
@@ -60,6 +62,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		/* It may be better for the input to drive, or to be looked up. */
 		input->may_spill = true;
 		aj_review_now(&eddy->policy);
+		if (eddy->crew)
+			eddy->next_poll = 0;
 	}
 	return NULL;
 }

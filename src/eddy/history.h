@@ -53,6 +53,7 @@ typedef struct AjSwitch
 	double after; /* rows driven, or keys looked up */
 } AjSwitch;
 
+/* Has only doubles, so that two can be added up as arrays. */
 typedef struct AjInputCounts
 {
 	double scanned;
@@ -77,6 +78,8 @@ typedef struct AjInputCounts
 	double intersections;
 	double range_searches;
 	double or_searches;
+	double shared_bytes;
+	double ends; /* of its scan, in other processes */
 } AjInputCounts;
 
 typedef struct AjHistory
@@ -85,6 +88,8 @@ typedef struct AjHistory
 	int64 nswitches;
 	AjSwitch switches[AJ_MAX_SWITCHES];
 	double dropped_batches;
+	double tasks; /* taken from other processes */
+	double scans; /* begun with the whole join */
 
 	/* All in tuples. */
 	double removed; /* by join conditions */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * setup.c
- *	  Create, rescan and end an eddy.
+ *	  Create and end an eddy.
  *
  * Creating one compiles its expressions, which checks the user's rights, but
  * evaluates nothing.  Scans, indexes, sieves and routes are made on first use.
@@ -10,14 +10,15 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
+#include "eddy/crew.h"
 #include "eddy/fold.h"
-#include "eddy/spill.h"
-#include "source/heap.h"
 
 /* Batches may take about a quarter of the budget, at this much for each input. */
 #define AJ_BATCH_ROW_BYTES 128
@@ -29,28 +30,22 @@
 static void
 init_output(AjEddy *eddy, CustomScanState *node)
 {
-	TupleDesc desc = node->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
-	Bitmapset *places = aj_expr_places((Node *) list_make2(
-		node->ss.ps.plan->targetlist, node->ss.ps.plan->qual));
+	const Plan *scan = node->ss.ps.plan;
+	Bitmapset *places =
+		eddy->plan->is_partial ?
+			NULL :
+			aj_expr_places((Node *) list_make2(scan->targetlist, scan->qual));
 	AjLayout *layout = &eddy->output_layout;
-	int n;
 
 	for (int i = 0; i < eddy->plan->nsort_keys; i++)
 		places = bms_join(
 			places, aj_expr_places((Node *) eddy->plan->sort_keys[i].expr));
-	n = bms_num_members(places);
-	eddy->output_places = palloc(sizeof(int) * n);
-	layout->types = palloc(sizeof(AjColumnType) * n);
-	layout->stored = memset(palloc(n), true, n);
-	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+	eddy->output_places = aj_evaluator_layout(eddy->evaluator, places, layout);
+	for (int i = 0; i < layout->ncolumns; i++)
 	{
-		eddy->output_places[layout->ncolumns] = place;
-		layout->types[layout->ncolumns++] =
-			(AjColumnType){TupleDescAttr(desc, place)->attlen,
-						   TupleDescAttr(desc, place)->attbyval};
-		if (place < aj_plan_column_count(eddy->plan))
+		if (eddy->output_places[i] < aj_plan_column_count(eddy->plan))
 			aj_set_add(&eddy->output_inputs,
-					   eddy->evaluator->refs[place].input);
+					   eddy->evaluator->refs[eddy->output_places[i]].input);
 	}
 	eddy->output_inputs =
 		aj_set_union(eddy->output_inputs, eddy->plan->group_inputs);
@@ -65,7 +60,7 @@ static Bitmapset *
 needed_places(const AjEddy *eddy)
 {
 	const AjPlan *plan = eddy->plan;
-	List *exprs = NIL;
+	List *exprs = list_copy(plan->group_columns);
 	Bitmapset *places;
 
 	for (int c = 0; c < plan->nconditions; c++)
@@ -283,103 +278,15 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->tuples = palloc(sizeof(uint32) * eddy->batch_size);
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
 	eddy->drive.size = eddy->expansion_size = 1;
+	eddy->next_poll = INFINITY;
+	if (node->ss.ps.plan->parallel_aware)
+		aj_crew_create(eddy);
 	aj_stairs_init(eddy);
 	aj_budget_measure(&eddy->budget);
 	eddy->initial_memory = eddy->budget.used;
 
 	MemoryContextSwitchTo(caller);
 	return eddy;
-}
-
-static bool
-has_changed(const AjInput *input, Bitmapset *changed_params)
-{
-	if (input->child && input->child->state &&
-		input->child->state->chgParam != NULL)
-		return true;
-	return input->has_subplans ? changed_params != NULL :
-								 bms_overlap(input->params, changed_params);
-}
-
-/* "stale" has the inputs whose rows would now be different, or more. */
-static void
-rescan_input(AjEddy *eddy, AjInput *input, AjSet stale)
-{
-	AjInputModel *model = input->model;
-
-	if (aj_set_overlap(input->shaped_by, stale))
-	{
-		input->counts.restarts += eddy->phase != AJ_PHASE_START;
-		aj_prune_forget(input);
-		aj_scan_restart(input->scan);
-		aj_stem_clear(input->stem);
-		if (input->distinct)
-			aj_distinct_forget(input);
-		input->next_try = 0;
-		input->may_spill = false;
-		aj_lookup_forget(input);
-		aj_model_forget_scan(&eddy->policy.model, input->number);
-		input->shaped_by = aj_set_of(input->number);
-		input->keys_fetched = 0;
-		eddy->complete[input->number] = NULL;
-	}
-	else
-	{
-		aj_stem_revive(input->stem);
-		if (input->has_retired)
-			aj_lookup_forget(input);
-		aj_lookup_revive(input);
-	}
-	aj_retire_forget(input);
-	input->has_retired = false;
-	input->turn_size = 1;
-	input->next_row = input->marked_rows = 0;
-
-	aj_model_forget_retired(&eddy->policy.model, input->number,
-							input->stem->store.nrows);
-	model->reuses =
-		aj_set_has(eddy->changed, input->number) ? 0 : model->reuses + 1;
-}
-
-/*
- * aj_eddy_rescan
- *		Start again, keeping each SteM and cache that is still whole and right.
- *
- * The children must have been told of the changed parameters.  Routes and
- * statistics are kept too.
- */
-void
-aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
-{
-	AjSet stale;
-
-	aj_budget_measure(&eddy->budget);
-	aj_spill_end(eddy);
-	aj_streams_resume(eddy);
-	aj_folds_forget(eddy);
-	if (eddy->aggregator)
-		aj_aggregator_reset(eddy->aggregator);
-	eddy->changed = AJ_EMPTY_SET;
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-	{
-		if (has_changed(&eddy->inputs[i], changed_params))
-			aj_set_add(&eddy->changed, i);
-	}
-	stale = aj_set_union(eddy->changed, eddy->consumed);
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-		rescan_input(eddy, &eddy->inputs[i], stale);
-
-	if (eddy->on_tree || !aj_set_is_empty(eddy->chained))
-		aj_stairs_clear(eddy);
-	aj_evaluator_rescan(eddy->evaluator);
-	aj_policy_rescan(&eddy->policy);
-	eddy->rescanned |= eddy->phase != AJ_PHASE_START;
-	eddy->consumed = AJ_EMPTY_SET;
-	eddy->phase = AJ_PHASE_START;
-	eddy->depth = 0;
-	eddy->drive.active = false;
-	if (eddy->plan->first_rows)
-		eddy->drive.size = eddy->expansion_size = 1;
 }
 
 /*

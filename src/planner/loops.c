@@ -253,6 +253,7 @@ candidate_paths(const AjIsland *island, int number)
 /*
  * Can these rels be in two plans, which will find the same rows?  Core cannot
  * finish a subquery's plan twice, and a subplan keeps state between its calls.
+ * Planning a join of partitions changes their paths in place.
  */
 static bool
 can_plan_twice(PlannerInfo *root, Relids relids)
@@ -270,6 +271,8 @@ can_plan_twice(PlannerInfo *root, Relids relids)
 								rel->baserestrictinfo, rel->joininfo)),
 							rel->reltarget->exprs);
 		if (!(rte->rtekind == RTE_RELATION || rte->inh) || rte->tablesample ||
+			(rel->consider_partitionwise_join &&
+			 bms_membership(relids) == BMS_MULTIPLE) ||
 			contain_subplans((Node *) exprs) ||
 			contain_volatile_functions((Node *) exprs))
 			return false;
@@ -424,8 +427,9 @@ aj_plan_loops(AjIsland *island, int number)
 		if (input->nloops == AJ_MAX_LOOPS || aj_lookups_replace(input, path))
 			continue;
 		after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
-		if (!bms_is_subset(PATH_REQ_OUTER(path),
-						   island->stock->parent->relids) ||
+		if (!bms_is_subset(
+				PATH_REQ_OUTER(path),
+				bms_union(island->rel->relids, aj_whole_relids(island->rel))) ||
 			aj_set_is_empty(after) || aj_has_loop_after(input, after) ||
 			(aj_role_is_dependent(input->role) &&
 			 !aj_set_within(after, input->after)))
@@ -448,9 +452,13 @@ aj_plan_loops(AjIsland *island, int number)
 	}
 }
 
-/* Only the finished plan tells which columns its parameters come from. */
+/*
+ * Only the finished plan tells which columns its parameters come from.  In a join of
+ * partitions they may still be those of the whole tables.
+ */
 void
-aj_finish_loop(AjPlanLoop *loop, NestLoop *plan)
+aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
+			   NestLoop *plan)
 {
 	CustomScan *feeder = castNode(CustomScan, outerPlan(plan));
 	List *targets = NIL;
@@ -461,7 +469,8 @@ aj_finish_loop(AjPlanLoop *loop, NestLoop *plan)
 	{
 		Expr *column = (Expr *) lfirst_node(NestLoopParam, cell)->paramval;
 
-		loop->args = lappend(loop->args, copyObject(column));
+		loop->args = lappend(loop->args,
+							 aj_for_partition(root, copyObject(column), rel));
 		targets = lappend(targets,
 						  makeTargetEntry(copyObject(column),
 										  (AttrNumber) list_length(loop->args),
