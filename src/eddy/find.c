@@ -12,6 +12,7 @@
 
 #include "eddy/fold.h"
 #include "eddy/crew.h"
+#include "eddy/overlap.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -48,6 +49,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		 input->stem->store.nrows > input->next_try &&
 		 aj_input_needs_one_match(input->plan, probe->keys)))
 		return input->stem;
+	if (aj_overlap_wait(eddy, input))
+		return NULL;
 	if (eddy->crew)
 		eddy->crew->awaited = input->number;
 	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
@@ -243,7 +246,8 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 		aj_spill_defer(eddy, frame, input, probe->keys);
 	else if (!hashed && probe->walks)
 	{
-		aj_walk_begin(eddy, input, step, probe, &frame->batch);
+		if (!aj_walk_begin(eddy, input, step, probe, &frame->batch))
+			return;
 		frame->stop = step->next;
 		frame->choice = aj_route_choice_for(frame->stop, probe->input);
 		frame->expansion = (AjExpansion){0, 0};

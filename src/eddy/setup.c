@@ -134,7 +134,7 @@ compile_input(AjEddy *eddy, AjInput *input)
 
 /*
  * Of an input's several child plans, most runs need only one.  EXPLAIN wants
- * them all.
+ * them all, and a foreign scan must connect as the user who began the query.
  */
 static AjChild *
 create_child(CustomScanState *node, const AjPlanInput *input, int number,
@@ -145,8 +145,8 @@ create_child(CustomScanState *node, const AjPlanInput *input, int number,
 	*child = (AjChild){
 		node, list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number),
 		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)};
-	if (input->nloops == 0 || (eflags & EXEC_FLAG_EXPLAIN_ONLY) ||
-		node->ss.ps.state->es_instrument)
+	if (input->nloops == 0 || input->is_remote ||
+		(eflags & EXEC_FLAG_EXPLAIN_ONLY) || node->ss.ps.state->es_instrument)
 		aj_child_state(child);
 	return child;
 }
@@ -243,6 +243,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
+	eddy->subtransaction = GetCurrentSubTransactionId();
 	eddy->budget = (AjBudget){.context = context,
 							  .limit = aj_budget_limit(plan->ninputs),
 							  .share = (double) get_hash_memory_limit()};
