@@ -9,6 +9,7 @@
 #define AJ_COMPAT_H
 
 #include "access/genam.h"
+#include "access/nbtree.h"
 #include "access/stratnum.h"
 #include "catalog/pg_proc.h"
 #include "commands/explain.h"
@@ -19,8 +20,11 @@
 #include "optimizer/pathnode.h"
 #include "portability/instr_time.h"
 #include "storage/latch.h"
+#include "storage/buf_internals.h"
 #include "utils/acl.h"
 #include "utils/pg_locale.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #if PG_VERSION_NUM < 150000
 #error "adaptive_join needs PostgreSQL 15 or later"
@@ -94,6 +98,59 @@ aj_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int nkeys)
 	return index_beginscan(heap, index, snapshot, NULL, nkeys, 0);
 #else
 	return index_beginscan(heap, index, snapshot, nkeys, 0);
+#endif
+}
+
+/* The root, pinned and locked, unless the index is empty. */
+static inline Buffer
+aj_btree_root(Relation index, Relation heap)
+{
+#if PG_VERSION_NUM >= 160000
+	return _bt_getroot(index, heap, BT_READ);
+#else
+	return _bt_getroot(index, BT_READ);
+#endif
+}
+
+static inline Oid
+aj_relation_file(Relation relation)
+{
+#if PG_VERSION_NUM >= 160000
+	return relation->rd_locator.relNumber;
+#else
+	return relation->rd_node.relNode;
+#endif
+}
+
+static inline Oid
+aj_buffer_file(const BufferDesc *buffer)
+{
+#if PG_VERSION_NUM >= 160000
+	return buffer->tag.relNumber;
+#else
+	return buffer->tag.rnode.relNode;
+#endif
+}
+
+/* Pins the buffer if it has that page. */
+static inline bool
+aj_pin_if_holding(Relation relation, BlockNumber block, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 160000
+	return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
+#else
+	return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
+#endif
+}
+
+/* Must each page be tested for "snapshot too old"? */
+static inline bool
+aj_snapshots_expire(void)
+{
+#if PG_VERSION_NUM >= 170000
+	return false;
+#else
+	return OldSnapshotThresholdActive();
 #endif
 }
 

@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "eddy/spill.h"
+#include "source/leaves.h"
 
 /* Keys fetched between two questions whether to go on. */
 #define AJ_KEYS_PER_SLICE 64
@@ -122,9 +123,6 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 	return cache;
 }
 
-/*
- * Lists one position for each key that is not in the cache, and notes it there.
- */
 AjCache *
 aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
 				const AjProbeModel *model)
@@ -193,7 +191,6 @@ flush(AjFetch *fetch)
 	fetch->keys = 0;
 }
 
-/* One key can have any number of rows, so even a single one can be given up. */
 static double
 cache_bytes(const AjCache *cache)
 {
@@ -250,14 +247,13 @@ fetch_key(AjFetch *fetch)
 }
 
 static bool
-fetch_keys(AjFetch *fetch, const uint32 *positions, int n)
+fetch_keys(AjFetch *fetch, int n)
 {
 	for (int i = 0; i < n; i++)
 	{
 		if (fetch->keys == AJ_KEYS_PER_SLICE && !flush_and_go_on(fetch))
 			return false;
-		aj_btree_seek(fetch->cache->btree, &fetch->cache->probing,
-					  (int) positions[i]);
+		aj_btree_seek_next(fetch->cache->btree);
 		fetch->keys++;
 		if (!fetch_key(fetch))
 			return false;
@@ -330,9 +326,10 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 		cache_bytes(fetch.cache) + Max(eddy->budget.share / 3, AJ_LEAST_ROOM);
 	aj_retire_begin_fetch(input);
 	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
-	aj_btree_sort(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
-				  nmissing);
-	finished = fetch_keys(&fetch, eddy->missing, nmissing);
+	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
+					nmissing,
+					fetch.first_only || fetch.most_rows <= AJ_LEAVES_SAMPLE);
+	finished = fetch_keys(&fetch, nmissing);
 	aj_btree_finish(fetch.cache->btree);
 	aj_budget_measure(&eddy->budget);
 	if (finished)

@@ -408,6 +408,13 @@ aj_has_loop_after(const AjPlanInput *input, AjSet after)
 	return false;
 }
 
+/* It would launch workers for each tuple. */
+static bool
+is_gather(const Path *path, const void *context)
+{
+	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
+}
+
 /* The input's B-tree lookups must be known. */
 void
 aj_plan_loops(AjIsland *island, int number)
@@ -424,7 +431,8 @@ aj_plan_loops(AjIsland *island, int number)
 		Path *path = lfirst(cell);
 		AjSet after;
 
-		if (input->nloops == AJ_MAX_LOOPS || aj_lookups_replace(input, path))
+		if (input->nloops == AJ_MAX_LOOPS || aj_lookups_replace(input, path) ||
+			(path != leaf->stock && aj_path_contains(path, is_gather, NULL)))
 			continue;
 		after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
 		if (!bms_is_subset(

@@ -26,6 +26,12 @@ useful_order(const PlannerInfo *root, const Path *path)
 	return list_truncate(list_copy(path->pathkeys), length);
 }
 
+static bool
+shares_prefix(List *a, List *b)
+{
+	return linitial(a) == linitial(b);
+}
+
 static double
 wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
 {
@@ -56,7 +62,10 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 	Path *best = NULL;
 	ListCell *cell;
 
-	if (share <= 0 || root->query_pathkeys == NIL)
+	/* Rows that are to be sorted again after grouping must all be found. */
+	if (share <= 0 || root->query_pathkeys == NIL ||
+		(root->sort_pathkeys != NIL &&
+		 !shares_prefix(root->sort_pathkeys, root->query_pathkeys)))
 		return NULL;
 	aj_cost_sort(&sort, root, rel->cheapest_total_path);
 

@@ -5,7 +5,10 @@
  *
  * Rows come from the index alone if it has every column and no row has been
  * retired.  Retirement goes by the TID of the visible version, which only the
- * heap knows: the index may point at an older one.
+ * heap knows:  the index may point at an older one.
+ *
+ * A batch of keys is searched for by leaves.c where that can be done.  Otherwise, and for
+ * a key with very many entries, the server's index scan serves.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,9 +26,16 @@
 #include "utils/sortsupport.h"
 
 #include "source/btree.h"
+#include "source/fetch.h"
 
 /* Fewer keys than this hardly ever share an index page. */
 #define AJ_MIN_SORTED_KEYS 8
+
+/* Nor do they repay preparing a search of the leaves. */
+#define AJ_MIN_SEARCHED_KEYS 4
+
+/* A search lists at most this many batches of entries. */
+#define AJ_SEARCHED_BATCHES 4
 
 /* Where a scan key gets its argument. */
 typedef struct AjArgument
@@ -56,7 +66,22 @@ struct AjBtree
 	AjWindow *values;
 	AjWindow *window; /* whichever of them is being filled */
 	const AjRetired *retired;
-	const AjKeys *sorting;
+	bool has_null_value; /* among the fixed ones */
+
+	/* The batch of keys, of which "next" is the next to be gone to. */
+	const AjKeys *batch;
+	const uint32 *positions;
+	int npositions;
+	int next;
+	bool wants_few;
+	int64 nsought; /* in all batches */
+
+	AjLeaves *leaves; /* NULL if they cannot be searched, or have not been */
+	AjFetcher fetcher;
+	int next_run;
+	AjEntryRun run; /* of the current key */
+	uint32 next_entry;
+	bool is_scanning; /* for those of its entries that the run lacks */
 };
 
 static void
@@ -141,7 +166,8 @@ aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
 
 	btree->schema = schema;
 	btree->lookup = lookup;
-	btree->snapshot = estate->es_snapshot;
+	btree->snapshot = btree->fetcher.snapshot = estate->es_snapshot;
+	btree->fetcher.pages.relation = schema->table;
 	btree->index = index_open(
 		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
 	btree->detoasted = AllocSetContextCreate(
@@ -167,6 +193,9 @@ aj_btree_close(AjBtree *btree)
 	end_scan(btree);
 	if (BufferIsValid(btree->visibility_map))
 		ReleaseBuffer(btree->visibility_map);
+	aj_fetcher_release(&btree->fetcher);
+	if (btree->leaves)
+		aj_leaves_end(btree->leaves);
 	ExecDropSingleTupleTableSlot(btree->slot);
 	index_close(btree->index, NoLock);
 }
@@ -186,6 +215,7 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 										 btree->snapshot, btree->nkeys);
 		btree->desc->xs_want_itup = index_only;
 	}
+	btree->has_null_value = false;
 	for (int i = 0; i < btree->nkeys; i++)
 	{
 		if (btree->arguments[i].value)
@@ -194,6 +224,7 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 
 			btree->keys[i].sk_argument = value.value;
 			btree->keys[i].sk_flags = value.isnull ? SK_ISNULL : 0;
+			btree->has_null_value |= value.isnull;
 		}
 	}
 	if (*window == NULL)
@@ -220,10 +251,10 @@ compare_keys(const uint32 *a, const uint32 *b, AjBtree *btree)
 
 		if (argument->order.comparator == NULL)
 			continue;
-		order = ApplySortComparator(
-			key_value(btree->sorting, argument->part, *a), false,
-			key_value(btree->sorting, argument->part, *b), false,
-			&argument->order);
+		order = ApplySortComparator(key_value(btree->batch, argument->part, *a),
+									false,
+									key_value(btree->batch, argument->part, *b),
+									false, &argument->order);
 		if (order != 0)
 			return order;
 	}
@@ -238,10 +269,11 @@ compare_keys(const uint32 *a, const uint32 *b, AjBtree *btree)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+#include "pgstat.h"
 
 /* Puts the positions of keys in an order in which neighbours share pages. */
-void
-aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n)
+static void
+sort_keys(AjBtree *btree, uint32 *positions, int n)
 {
 	if (n < AJ_MIN_SORTED_KEYS)
 		return;
@@ -260,79 +292,218 @@ aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n)
 		if (OidIsValid(less))
 			PrepareSortSupportFromOrderingOp(less, &argument->order);
 	}
-	btree->sorting = keys;
+
 	sort_positions(positions, n, btree);
+}
+
+static void
+load_arguments(AjBtree *btree, const AjKeys *keys, uint32 position)
+{
+	for (int i = 0; i < btree->nkeys; i++)
+	{
+		const int part = btree->arguments[i].part;
+		Datum value;
+
+		if (btree->arguments[i].value)
+			continue;
+		value = key_value(keys, part, position);
+		if (keys->parts[part].type->column.length == -1 && aj_is_toasted(value))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(btree->detoasted);
+
+			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+			MemoryContextSwitchTo(caller);
+		}
+		btree->keys[i].sk_argument = value;
+	}
+}
+
+static void
+start_scan(AjBtree *btree, const AjKeys *keys, uint32 position)
+{
+	MemoryContextReset(btree->detoasted);
+	load_arguments(btree, keys, position);
+	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
+	btree->is_scanning = true;
 }
 
 /* Goes to the rows of one key, which has no null part. */
 void
 aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position)
 {
-	MemoryContext caller = MemoryContextSwitchTo(btree->detoasted);
+	btree->run = (AjEntryRun){0};
+	btree->next_entry = 0;
+	start_scan(btree, keys, position);
+}
 
-	MemoryContextReset(btree->detoasted);
-	for (int i = 0; i < btree->nkeys; i++)
+/* A toasted key would have to be fetched while a page of the index is locked. */
+static bool
+has_toasted_keys(const AjKeys *keys, const uint32 *positions, int n)
+{
+	for (int part = 0; part < keys->nparts; part++)
 	{
-		int part = btree->arguments[i].part;
-		Datum value;
-
-		if (btree->arguments[i].value)
-			continue;
-		value = key_value(keys, part, position);
-		if (keys->parts[part].type->column.length == -1)
-			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-		btree->keys[i].sk_argument = value;
+		for (int i = 0; i < n && keys->parts[part].type->column.length == -1;
+			 i++)
+		{
+			if (aj_is_toasted(key_value(keys, part, positions[i])))
+				return true;
+		}
 	}
-	MemoryContextSwitchTo(caller);
-	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
+	return false;
+}
+
+/*
+ * aj_btree_expect
+ *		Take the keys at some positions, which it reorders, for aj_btree_seek_next().
+ *
+ * "wants_few" says that a key's first rows will mostly do.
+ */
+void
+aj_btree_expect(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n,
+				bool wants_few)
+{
+	btree->batch = keys;
+	btree->positions = positions;
+	btree->npositions = n;
+	btree->next = 0;
+	btree->wants_few = wants_few;
+	btree->fetcher.found = NULL;
+	sort_keys(btree, positions, n);
+	if (btree->nsought < AJ_MIN_SEARCHED_KEYS &&
+		btree->nsought + n >= AJ_MIN_SEARCHED_KEYS)
+		btree->leaves = aj_leaves_create(btree->index, btree->schema->table,
+										 btree->keys, btree->nkeys);
+	btree->nsought += n;
 }
 
 static void
-take_index_tuple(AjBtree *btree, ItemPointer tid)
+load_searched_key(void *context, int key)
 {
-	const AjSchema *schema = btree->schema;
-	BlockNumber block = ItemPointerGetBlockNumber(tid);
+	AjBtree *btree = context;
 
-	if (VM_ALL_VISIBLE(schema->table, block, &btree->visibility_map))
-		PredicateLockPage(schema->table, block, btree->snapshot);
-	else if (!index_fetch_heap(btree->desc, btree->slot))
+	load_arguments(btree, btree->batch, btree->positions[btree->next + key]);
+}
+
+/* Only the server's scan marks dead entries, so that later ones need not visit them. */
+static void
+search_leaves(AjBtree *btree)
+{
+	const uint32 most = AJ_SEARCHED_BATCHES * btree->schema->batch_size;
+	const AjLeavesSearch search = {
+		Min(btree->npositions - btree->next, AJ_LEAVES_KEYS),
+		load_searched_key,
+		btree,
+		btree->desc->xs_want_itup,
+		most,
+		btree->wants_few ? AJ_LEAVES_SAMPLE : most};
+
+	btree->fetcher.found = NULL;
+	btree->next_run = 0;
+	if (btree->leaves != NULL && !btree->has_null_value &&
+		!(btree->fetcher.has_met_dead && btree->desc->ignore_killed_tuples) &&
+		!has_toasted_keys(btree->batch, btree->positions + btree->next,
+						  search.nkeys))
+		aj_fetcher_begin(&btree->fetcher,
+						 aj_leaves_search(btree->leaves, &search));
+}
+
+/* Goes to the rows of the next key that is expected. */
+void
+aj_btree_seek_next(AjBtree *btree)
+{
+	if (btree->fetcher.found ? btree->next_run == btree->fetcher.found->nkeys :
+							   btree->next % AJ_LEAVES_KEYS == 0)
+		search_leaves(btree);
+	btree->next++;
+	if (btree->fetcher.found == NULL)
+	{
+		aj_btree_seek(btree, btree->batch,
+					  (int) btree->positions[btree->next - 1]);
 		return;
+	}
+	btree->run = btree->fetcher.found->runs[btree->next_run++];
+	btree->next_entry = btree->run.first;
+	btree->is_scanning = false;
+	pgstat_count_index_scan(btree->index);
+}
 
-	for (int column = 0; column < schema->plan->ncolumns; column++)
+static void
+take_index_tuple(AjBtree *btree, IndexTuple tuple)
+{
+	for (int column = 0; column < btree->schema->plan->ncolumns; column++)
 	{
 		Datum value = (Datum) 0;
 		bool isnull = false;
 
 		if (btree->index_columns[column] != AJ_NONE)
-			value = index_getattr(btree->desc->xs_itup,
-								  btree->index_columns[column] + 1,
-								  btree->desc->xs_itupdesc, &isnull);
+			value = index_getattr(tuple, btree->index_columns[column] + 1,
+								  RelationGetDescr(btree->index), &isnull);
 		aj_window_put(btree->window, column, value, isnull);
 	}
 	btree->window->nrows++;
 }
 
 static void
-take_heap_tuple(AjBtree *btree)
+take_heap_tuple(AjBtree *btree, HeapTuple tuple)
 {
 	AjWindow *window = btree->window;
-	HeapTuple tuple;
-	uint64 tid;
+	const uint64 tid = aj_tid_number_of(&tuple->t_self);
 
-	if (!index_fetch_heap(btree->desc, btree->slot))
-		return;
-	tid = aj_tid_number_of(&btree->slot->tts_tid);
 	if (aj_retired_has(btree->retired, tid))
 		return;
 
 	/* A copy costs less than keeping a pin for each row. */
-	tuple = ExecFetchSlotHeapTuple(btree->slot, false, NULL);
 	window->tuples[window->nrows] =
 		memcpy(MemoryContextAlloc(window->values, tuple->t_len), tuple->t_data,
 			   tuple->t_len);
 	window->value_bytes += tuple->t_len;
 	aj_window_put(window, btree->schema->plan->tid_column, tid, false);
 	window->nrows++;
+}
+
+static void
+take_listed_entry(AjBtree *btree)
+{
+	const uint32 number = btree->next_entry++;
+	const AjEntry *entry = &btree->fetcher.found->entries[number];
+	HeapTupleData tuple;
+
+	pgstat_count_index_tuples(btree->index, 1);
+	if (entry->is_visible)
+	{
+		take_index_tuple(btree, entry->tuple);
+		return;
+	}
+	if (!aj_fetcher_get(&btree->fetcher, number, &tuple))
+		return;
+	pgstat_count_heap_fetch(btree->index);
+	if (entry->tuple)
+		take_index_tuple(btree, entry->tuple);
+	else
+		take_heap_tuple(btree, &tuple);
+}
+
+static void
+take_scanned_entry(AjBtree *btree, ItemPointer tid)
+{
+	Relation table = btree->schema->table;
+	const BlockNumber block = ItemPointerGetBlockNumber(tid);
+	const bool index_only = btree->desc->xs_want_itup;
+
+	for (uint32 i = btree->run.first; i < btree->run.end; i++)
+	{
+		if (ItemPointerEquals(&btree->fetcher.found->entries[i].tid, tid))
+			return;
+	}
+	if (index_only && VM_ALL_VISIBLE(table, block, &btree->visibility_map))
+		PredicateLockPage(table, block, btree->snapshot);
+	else if (!index_fetch_heap(btree->desc, btree->slot))
+		return;
+	if (index_only)
+		take_index_tuple(btree, btree->desc->xs_itup);
+	else
+		take_heap_tuple(btree,
+						ExecFetchSlotHeapTuple(btree->slot, false, NULL));
 }
 
 /*
@@ -342,17 +513,26 @@ take_heap_tuple(AjBtree *btree)
 bool
 aj_btree_fetch(AjBtree *btree, int limit)
 {
+	while (!btree->is_scanning && btree->next_entry < btree->run.end)
+	{
+		if (aj_window_is_full(btree->window, limit))
+			return false;
+		CHECK_FOR_INTERRUPTS();
+		take_listed_entry(btree);
+	}
+	if (!btree->is_scanning && btree->run.is_complete)
+		return true;
 	while (!aj_window_is_full(btree->window, limit))
 	{
-		ItemPointer tid = index_getnext_tid(btree->desc, ForwardScanDirection);
+		ItemPointer tid;
 
 		CHECK_FOR_INTERRUPTS();
+		if (!btree->is_scanning)
+			start_scan(btree, btree->batch, btree->positions[btree->next - 1]);
+		tid = index_getnext_tid(btree->desc, ForwardScanDirection);
 		if (tid == NULL)
 			return true;
-		if (btree->desc->xs_want_itup)
-			take_index_tuple(btree, tid);
-		else
-			take_heap_tuple(btree);
+		take_scanned_entry(btree, tid);
 	}
 	return false;
 }
@@ -362,4 +542,5 @@ void
 aj_btree_finish(AjBtree *btree)
 {
 	ExecClearTuple(btree->slot);
+	aj_fetcher_release(&btree->fetcher);
 }

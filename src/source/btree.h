@@ -19,8 +19,9 @@ extern AjBtree *aj_btree_open(const AjSchema *schema,
 extern void aj_btree_close(AjBtree *btree);
 
 extern AjWindow *aj_btree_begin(AjBtree *btree, const AjRetired *retired);
-extern void aj_btree_sort(AjBtree *btree, const AjKeys *keys, uint32 *positions,
-						  int n);
+extern void aj_btree_expect(AjBtree *btree, const AjKeys *keys,
+							uint32 *positions, int n, bool wants_few);
+extern void aj_btree_seek_next(AjBtree *btree);
 extern void aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position);
 extern bool aj_btree_fetch(AjBtree *btree, int limit);
 extern void aj_btree_finish(AjBtree *btree);

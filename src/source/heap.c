@@ -3,10 +3,7 @@
  * heap.c
  *	  Read heap tables a page at a time.
  *
- * heap_getnext() is called once for each page.  It prunes the page, decides
- * visibility, reads ahead and does what SERIALIZABLE needs; the page's other
- * visible tuples are then taken straight from the scan's list of them.  The
- * window points into the pages, which stay pinned until it is released.  It
+  * The window points into the pages, which stay pinned until it is released.  It
  * never has tuples of two tables.
  *
  *-------------------------------------------------------------------------
@@ -23,6 +20,7 @@
 #include "compat.h"
 #include "source/deform.h"
 #include "source/heap.h"
+#include "source/visible.h"
 
 /* Half the ring of buffers in which the server reads a large table. */
 #define AJ_MAX_PINS 16
@@ -49,10 +47,9 @@ typedef struct AjHeapScan
 	uint64 table_start;
 	bool entered; /* "desc" is under way in it */
 	HeapScanDesc desc;
+	AjPageCursor cursor;
 
-	/* In the current page's list of visible tuples. */
-	int next;
-	int ntuples;
+	int next;		 /* in the current page's list of visible tuples */
 	double fraction; /* of the page that counts as read */
 
 	int max_pins;
@@ -170,8 +167,8 @@ enter_table(AjHeapScan *heap)
 		return false;
 	prepare_desc(heap);
 	first = heap->position - heap->table_start;
-	heap_setscanlimits(&heap->desc->rs_base, (BlockNumber) first,
-					   (BlockNumber) (table_end(heap) - heap->position));
+	aj_page_cursor_begin(&heap->cursor, heap->desc, (BlockNumber) first,
+						 (BlockNumber) (table_end(heap) - heap->table_start));
 	heap->entered = true;
 	return true;
 }
@@ -180,26 +177,22 @@ enter_table(AjHeapScan *heap)
 static void
 next_page(AjHeapScan *heap)
 {
-	HeapScanDesc desc = heap->desc;
+	AjPageCursor *cursor = &heap->cursor;
 	uint64 position = table_end(heap);
 
-	if (heap->ntuples > 0)
-		desc->rs_cindex = heap->ntuples - 1;
-	heap->next = heap->ntuples = 0;
-	heap->entered =
-		heap_getnext(&desc->rs_base, ForwardScanDirection) != NULL &&
-		heap->table_start + desc->rs_cblock < position;
+	heap->next = 0;
+	heap->entered = aj_page_cursor_next(cursor) &&
+					heap->table_start + cursor->block < position;
 	if (heap->entered)
-	{
-		position = heap->table_start + desc->rs_cblock;
-		heap->ntuples = (int) desc->rs_ntuples;
-	}
+		position = heap->table_start + cursor->block;
+	else
+		aj_page_cursor_leave(cursor);
 	heap->scan.pages_read +=
 		(double) (position - heap->position) - heap->fraction;
 	heap->fraction = 0;
 	heap->position = position;
-	while (heap->next < heap->ntuples &&
-		   aj_tid_number(desc->rs_cblock, desc->rs_vistuples[heap->next]) <=
+	while (heap->next < heap->cursor.ntuples &&
+		   aj_tid_number(cursor->block, cursor->offsets[heap->next]) <=
 			   heap->last_tid)
 		heap->next++;
 }
@@ -209,13 +202,13 @@ take_tuples(AjHeapScan *heap, int n)
 {
 	AjWindow *window = heap->scan.window;
 	const AjSchema *schema = heap->scan.schema;
-	HeapScanDesc desc = heap->desc;
-	Page page = BufferGetPage(desc->rs_cbuf);
-	const OffsetNumber *offsets = desc->rs_vistuples + heap->next;
+	const AjPageCursor *cursor = &heap->cursor;
+	Page page = BufferGetPage(cursor->buffer);
+	const OffsetNumber *offsets = cursor->offsets + heap->next;
 	HeapTupleHeader *tuples = window->tuples + window->nrows;
 
-	IncrBufferRefCount(desc->rs_cbuf);
-	heap->pins[heap->npins++] = desc->rs_cbuf;
+	IncrBufferRefCount(cursor->buffer);
+	heap->pins[heap->npins++] = cursor->buffer;
 	for (int i = 0; i < n; i++)
 	{
 		tuples[i] = (HeapTupleHeader) PageGetItem(
@@ -229,17 +222,16 @@ take_tuples(AjHeapScan *heap, int n)
 
 		window->rows.columns[schema->plan->tid_column].values = tids;
 		for (int i = 0; i < n; i++)
-			tids[window->nrows + i] =
-				aj_tid_number(desc->rs_cblock, offsets[i]);
+			tids[window->nrows + i] = aj_tid_number(cursor->block, offsets[i]);
 	}
 
-	/* The server has counted the page's first tuple. */
+	/* The cursor has counted the page's first tuple. */
 	for (int i = heap->next == 0; i < n; i++)
-		pgstat_count_heap_getnext(desc->rs_base.rs_rd);
+		pgstat_count_heap_getnext(cursor->pages.relation);
 	window->nrows += n;
 	heap->next += n;
-	heap->fraction += (double) n / heap->ntuples;
-	heap->scan.pages_read += (double) n / heap->ntuples;
+	heap->fraction += (double) n / heap->cursor.ntuples;
+	heap->scan.pages_read += (double) n / heap->cursor.ntuples;
 }
 
 static void
@@ -251,8 +243,8 @@ heap_read(AjScan *scan, int wanted)
 	while (scan->window->nrows < wanted && heap->npins < heap->max_pins &&
 		   heap->position < heap->pause)
 	{
-		if (heap->next < heap->ntuples)
-			take_tuples(heap, Min(heap->ntuples - heap->next,
+		if (heap->next < heap->cursor.ntuples)
+			take_tuples(heap, Min(heap->cursor.ntuples - heap->next,
 								  wanted - scan->window->nrows));
 		else if (heap->entered)
 			next_page(heap);
@@ -279,7 +271,8 @@ static void
 leave_table(AjHeapScan *heap)
 {
 	heap->entered = false;
-	heap->next = heap->ntuples = 0;
+	aj_page_cursor_leave(&heap->cursor);
+	heap->next = 0;
 	heap->fraction = 0;
 }
 
@@ -311,6 +304,7 @@ heap_end(AjScan *scan)
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
 	heap_release(scan);
+	leave_table(heap);
 	if (heap->desc)
 		table_endscan(&heap->desc->rs_base);
 }

@@ -13,6 +13,7 @@
 /* Bounds the buffers that a large adaptive_join.batch_size would ask for. */
 #define AJ_MAX_BATCH_SIZE 16384
 
+#define AJ_CACHE_LINE 64
 #define aj_prefetch(address) __builtin_prefetch(address)
 
 typedef struct AjColumnType
