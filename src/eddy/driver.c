@@ -156,8 +156,13 @@ aj_drive_drop(AjEddy *eddy, AjBatch *batch)
 	aj_store_clear(&eddy->output);
 	aj_folds_forget(eddy);
 	input->model->unstored = 0;
-	if (!drive->from_store)
-		aj_input_store(eddy, input, batch);
+	if (drive->from_store)
+		return;
+
+	/* Rows that were cut off the batch are stored already, ahead of these. */
+	if (input->next_row < input->stem->store.nrows)
+		aj_retire_out_of_order(input);
+	aj_input_store(eddy, input, batch);
 }
 
 /* Puts the rows at some positions of the driving batch into the SteM. */

@@ -49,7 +49,7 @@ typedef struct AjInput
 	AjMatcher *matcher;			 /* unless its role is inner */
 	struct AjDistinct *distinct; /* if its role is that */
 	struct AjSpill *spill;		 /* once its rows are on disk */
-	bool is_shuffled; /* its SteM has rows from other processes, out of order */
+	bool is_shuffled; /* its SteM's rows may not be in the table's order */
 	bool may_spill;	  /* a review has had its chance to avoid that */
 
 	/* The scan's rows, apart from those that drove straight from it. */
@@ -337,6 +337,7 @@ extern const AjStep *aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 /* retire.c */
 extern void aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch);
 extern void aj_retire_outside(AjInput *input, uint64 last_tid, uint64 end_page);
+extern void aj_retire_out_of_order(AjInput *input);
 extern void aj_retire_end_lookups(AjInput *input);
 extern void aj_retire_forget(AjInput *input);
 extern void aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,

@@ -236,8 +236,7 @@ aj_offer_take_parcel(AjEddy *eddy, bool wait)
 
 	if (!DsaPointerIsValid(parcel))
 		return false;
-	input->is_shuffled = true;
-	input->retired.in_order = false;
+	aj_retire_out_of_order(input);
 	aj_store_init(&rows, &input->schema->layout, CurrentMemoryContext);
 	aj_store_borrow(&rows, crew->board.area, parcel, 0, AJ_MAX_ROWS);
 	for (uint32 first = 0; first < rows.nrows; first += eddy->batch_size)

@@ -205,6 +205,14 @@ aj_retire_forget(AjInput *input)
 	input->retired_values = NULL;
 }
 
+/* The SteM's rows may not be in the order of their TIDs. */
+void
+aj_retire_out_of_order(AjInput *input)
+{
+	input->is_shuffled = true;
+	input->retired.in_order = false;
+}
+
 void
 aj_retire_end_lookups(AjInput *input)
 {

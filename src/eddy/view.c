@@ -385,6 +385,7 @@ import_stem(AjEddy *eddy, AjInput *input, const AjView *view)
 	}
 	for (uint32 i = 0; i < view->ndead; i++)
 		aj_stem_remove(stem, dead[i]);
+	aj_retire_out_of_order(input);
 	end_scan(input, view, stem->store.nrows);
 }
 

@@ -36,6 +36,7 @@ aj_retired_add(AjRetired *retired, const Datum *tids, const uint32 *ids, int n)
 		return;
 	if (retired->in_order)
 	{
+		Assert((uint64) tids[ids[0]] > retired->last);
 		retired->last = tids[ids[n - 1]];
 		return;
 	}
