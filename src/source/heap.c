@@ -92,8 +92,10 @@ prepare_desc(AjHeapScan *heap)
 
 	if (heap->desc && heap->desc->rs_base.rs_rd == table)
 	{
+		/* Another process may have measured the table after it had grown. */
 		if (heap->desc->rs_inited ||
-			heap->desc->rs_numblocks != InvalidBlockNumber)
+			heap->desc->rs_numblocks != InvalidBlockNumber ||
+			heap->desc->rs_nblocks < heap->sizes[heap->table])
 			table_rescan(&heap->desc->rs_base, NULL);
 		return;
 	}
@@ -327,7 +329,7 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate)
 	heap->scan.schema = schema;
 	heap->estate = estate;
 	heap->ntables = aj_heap_table_count(schema->plan);
-	heap->sizes = palloc(sizeof(BlockNumber) * heap->ntables);
+	heap->sizes = palloc0(sizeof(BlockNumber) * heap->ntables);
 	heap->pause = AJ_NO_PAUSE;
 
 	/* A cached plan may be much older than the table's present size. */
