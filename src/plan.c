@@ -211,6 +211,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->tuples);
 	CODE(input->pages);
 	CODE(input->scan_cost);
+	CODE(input->filter_cost);
 	CODE(input->width);
 	CODE(input->may_be_slow);
 	CODE(input->is_remote);

@@ -217,6 +217,7 @@ typedef struct AjPlanInput
 	double tuples; /* before them */
 	double pages;
 	double scan_cost;
+	double filter_cost; /* for each row */
 	int width;
 	bool may_be_slow; /* its rows are computed, or come from elsewhere */
 	bool is_remote;	  /* some come from a foreign scan */

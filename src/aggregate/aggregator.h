@@ -9,7 +9,7 @@
 #define AJ_AGGREGATE_AGGREGATOR_H
 
 #include "aggregate/memo.h"
-#include "operator/selection.h"
+#include "expr/selection.h"
 
 /*
  * A branch of the join that tuples stand for without having its rows.  In the place

@@ -17,6 +17,7 @@
 #include "utils/numeric.h"
 
 #include "aggregate/function.h"
+#include "expr/decimal.h"
 
 /* The columns of a state.  That of integers ends after the sum. */
 typedef enum AjSumColumn
@@ -28,15 +29,6 @@ typedef enum AjSumColumn
 	AJ_SUM_SCALE,
 	AJ_SUM_REST
 } AjSumColumn;
-
-/* How a numeric is stored when its header has two bytes; this never changes. */
-#define AJ_NUMERIC_FORM_MASK 0xC000
-#define AJ_NUMERIC_SHORT 0x8000
-#define AJ_NUMERIC_NEGATIVE 0x2000
-#define AJ_NUMERIC_SCALE(header) (((header) >> 7) & 0x3F)
-#define AJ_NUMERIC_WEIGHT(header) (((header) &0x3F) - ((header) &0x40))
-#define AJ_NUMERIC_BASE 10000
-#define AJ_DECIMALS_PER_DIGIT 4
 
 /* As many digits as 127 bits always hold. */
 #define AJ_MAX_DIGITS 9
@@ -152,29 +144,16 @@ integer_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 static inline bool
 read_decimal(Datum value, AjDecimal *decimal)
 {
-	AjBytes bytes;
-	uint16 word;
-	uint16 header;
-	int ndigits;
+	AjStoredNumeric stored;
 
-	if (aj_is_toasted(value))
+	if (!aj_numeric_open(value, &stored) || stored.ndigits > AJ_MAX_DIGITS)
 		return false;
-	bytes = aj_value_bytes(value, AJ_VALUE_BYTES);
-	ndigits = (int) (bytes.length / sizeof(word)) - 1;
-	memcpy(&header, bytes.data, sizeof(header));
-	if ((header & AJ_NUMERIC_FORM_MASK) != AJ_NUMERIC_SHORT ||
-		ndigits > AJ_MAX_DIGITS)
-		return false;
-	decimal->units = 0;
-	for (int i = 1; i <= ndigits; i++)
-	{
-		memcpy(&word, bytes.data + sizeof(word) * i, sizeof(word));
-		decimal->units = decimal->units * AJ_NUMERIC_BASE + word;
-	}
-	if (header & AJ_NUMERIC_NEGATIVE)
+	*decimal = (AjDecimal){0, stored.places, stored.scale};
+	for (int i = 0; i < stored.ndigits; i++)
+		decimal->units =
+			decimal->units * AJ_NUMERIC_BASE + aj_numeric_digit(&stored, i);
+	if (stored.is_negative)
 		decimal->units = -decimal->units;
-	decimal->places = ndigits - 1 - AJ_NUMERIC_WEIGHT(header);
-	decimal->scale = AJ_NUMERIC_SCALE(header);
 	return true;
 }
 

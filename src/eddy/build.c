@@ -12,7 +12,7 @@
 
 #include "eddy/crew.h"
 
-/* A child may be slow, so its slices start this small and double. */
+/* A child or a costly filter may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
 
 /*
@@ -174,7 +174,7 @@ aj_input_build(AjEddy *eddy, AjInput *input)
 	double started = aj_eddy_now(eddy);
 	int wanted = eddy->batch_size;
 
-	if (input->child)
+	if (input->child || aj_filtering_cost(input->plan) > AJ_COST_CHILD_ROW)
 		wanted = (int) Min(wanted, AJ_FIRST_SLICE_ROWS + input->model->read);
 	if (!aj_is_offering(eddy, input, AJ_OFFER_BUILD) ||
 		!aj_offer_take_parcel(eddy, false))

@@ -25,7 +25,7 @@
 #include "operator/intersect.h"
 #include "operator/match.h"
 #include "operator/probe.h"
-#include "operator/selection.h"
+#include "expr/selection.h"
 #include "operator/stair.h"
 #include "operator/stem.h"
 #include "policy/tree.h"

@@ -11,7 +11,7 @@
 #define AJ_OPERATOR_MATCH_H
 
 #include "operator/finder.h"
-#include "operator/selection.h"
+#include "expr/selection.h"
 #include "store/hashindex.h"
 
 typedef struct AjCandidates

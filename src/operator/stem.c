@@ -14,7 +14,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "operator/selection.h"
+#include "expr/selection.h"
 #include "operator/stem.h"
 #include "store/buckets.h"
 

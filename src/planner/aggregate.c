@@ -20,7 +20,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "operator/selection.h"
+#include "expr/selection.h"
 #include "planner/planner.h"
 
 #include "store/grouper.h"

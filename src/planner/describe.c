@@ -248,6 +248,8 @@ estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf,
 	}
 	input->tuples = Max(input->tuples, input->rows);
 	input->scan_cost = leaf->path->total_cost;
+	input->filter_cost =
+		AJ_PAGE_READER_CPU_SHARE * leaf->rel->baserestrictcost.per_tuple;
 	input->width = leaf->rel->reltarget->width;
 	input->is_remote = aj_has_foreign_scan(leaf->path);
 	input->may_be_slow = input->is_remote || may_be_slow(leaf->rel);

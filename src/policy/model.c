@@ -246,7 +246,7 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY +
 			   rows * ((lookup->index_only ? AJ_COST_INDEX_ENTRY :
 											 AJ_COST_HEAP_FETCH) +
-					   aj_store_row_cost(input));
+					   aj_filtering_cost(input) + aj_store_row_cost(input));
 		if (probe->lookup == AJ_NONE || cost < probe->key_cost)
 		{
 			probe->lookup = i;
@@ -477,9 +477,8 @@ estimate_pages(AjInputModel *input, double pace, bool is_stream)
 	double planned = Min(plan->rows / tuples, 1);
 	double weight = Max(AJ_PRIOR_ROWS, AJ_PRIOR_SHARE * tuples);
 	double page_cost =
-		pace * (AJ_COST_PAGE +
-				density * (AJ_COST_HEAP_ROW +
-						   AJ_COST_KERNEL * list_length(plan->filters)));
+		pace *
+		(AJ_COST_PAGE + density * (AJ_COST_HEAP_ROW + aj_filtering_cost(plan)));
 
 	input->scan_cost = pages * (input->scan.cost + AJ_PRIOR_PAGES * page_cost) /
 					   (input->scan.in + AJ_PRIOR_PAGES);

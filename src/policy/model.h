@@ -213,6 +213,13 @@ aj_rate_guess(double out, double cost)
 }
 
 static inline double
+aj_filtering_cost(const AjPlanInput *input)
+{
+	return Max(AJ_COST_KERNEL * list_length(input->filters),
+			   input->filter_cost * AJ_COST_PLANNER_UNIT);
+}
+
+static inline double
 aj_store_row_cost(const AjPlanInput *input)
 {
 	return AJ_COST_STORE_ROW + AJ_COST_STORE_BYTE * input->width;

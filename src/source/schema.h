@@ -11,7 +11,7 @@
 #ifndef AJ_SOURCE_SCHEMA_H
 #define AJ_SOURCE_SCHEMA_H
 
-#include "source/expr.h"
+#include "expr/expr.h"
 #include "store/hashindex.h"
 
 typedef enum AjOrigin

@@ -21,9 +21,6 @@
 
 #define AJ_PAGES_AHEAD 2
 
-/* The line pointers of a page whose tuples are not very short. */
-#define AJ_POINTER_BYTES 512
-
 /* The scan must not have begun. */
 void
 aj_page_cursor_begin(AjPageCursor *cursor, HeapScanDesc desc, BlockNumber first,
@@ -99,7 +96,7 @@ read_cached(AjPageCursor *cursor)
 	int n = 0;
 
 	if (ahead != NULL)
-		aj_prefetch_range(ahead, AJ_POINTER_BYTES);
+		aj_prefetch_range(ahead, BLCKSZ);
 	cursor->block = cursor->next++;
 	cursor->buffer = aj_pages_pin(&cursor->pages, cursor->block);
 	heap_page_prune_opt(scan->rs_rd, cursor->buffer);

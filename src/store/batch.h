@@ -14,7 +14,14 @@
 #define AJ_MAX_BATCH_SIZE 16384
 
 #define AJ_CACHE_LINE 64
-#define aj_prefetch(address) __builtin_prefetch(address)
+
+/* gcc takes a function that only prefetches for one without effects, and drops its calls. */
+static pg_attribute_always_inline void
+aj_prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ __volatile__("");
+}
 
 typedef struct AjColumnType
 {

@@ -25,6 +25,9 @@
 
 #define AJ_MIN_SLOT_BITS 4
 
+/* So many slots stay in the cache.  Up to there they are kept a quarter full, not half. */
+#define AJ_SMALL_SLOT_BITS 12
+
 /* The shapes of key that have a loop of their own. */
 typedef enum AjKeyShape
 {
@@ -88,11 +91,13 @@ reserve_slots(AjKeyTable *table, uint64 ngroups)
 {
 	uint64 *old = table->slots;
 	uint64 nold = old ? UINT64CONST(1) << table->slot_bits : 0;
+	const uint64 needed =
+		Max(ngroups * 2, Min(ngroups * 4, 1 << AJ_SMALL_SLOT_BITS));
 	uint64 mask;
 
-	if (ngroups * 2 <= nold)
+	if (needed <= nold)
 		return;
-	table->slot_bits = Max(pg_ceil_log2_64(ngroups * 2), AJ_MIN_SLOT_BITS);
+	table->slot_bits = Max(pg_ceil_log2_64(needed), AJ_MIN_SLOT_BITS);
 	mask = (UINT64CONST(1) << table->slot_bits) - 1;
 	table->slots =
 		MemoryContextAllocExtended(table->context, sizeof(uint64) * (mask + 1),
@@ -220,6 +225,54 @@ hash_chunk(const AjKeys *keys, int first, int n, uint64 *hashes)
 	}
 }
 
+/*
+ * Settles, without a branch that depends on them, the keys that their first slot has or
+ * rules out.  Lists the positions of the others, and returns their number.
+ */
+static pg_attribute_always_inline int
+try_first_slots(const AjKeyTable *table, const AjKeys *keys, int first, int n,
+				int width, const uint64 *hashes, uint32 *groups, uint8 *open,
+				const int nparts, const bool all_ints, const bool insert)
+{
+	const int shift = 64 - table->slot_bits;
+	const uint64 *slots = table->slots;
+	const Datum *entries = table->entries;
+	uint8 candidates[AJ_CHUNK_SIZE];
+	bool is_open[AJ_CHUNK_SIZE];
+	int ncandidates = 0;
+	int nopen = 0;
+
+	for (int i = 0; i < n; i++)
+	{
+		const uint64 slot = slots[hashes[i] >> shift];
+		const bool has_key = hashes[i] != 0;
+		const bool has_tag =
+			((slot ^ hashes[i]) >> 32 == 0) & (slot != 0) & has_key;
+		const uint32 found = (uint32) slot & -(uint32) has_tag;
+
+		groups[first + i] = found - 1;
+		is_open[i] = !has_tag & has_key & (insert | (slot != 0));
+		candidates[ncandidates] = (uint8) i;
+		ncandidates += has_tag;
+		aj_prefetch(entries + (Size) (found - has_tag) * width);
+	}
+	for (int c = 0; c < ncandidates; c++)
+	{
+		const int i = first + candidates[c];
+
+		if (unlikely(!entry_matches(table, keys, i,
+									entries + (Size) groups[i] * width, nparts,
+									all_ints)))
+			is_open[candidates[c]] = true;
+	}
+	for (int i = 0; i < n; i++)
+	{
+		open[nopen] = (uint8) i;
+		nopen += is_open[i];
+	}
+	return nopen;
+}
+
 /* Callers pass literal shape and insert, so those branches fold away. */
 static pg_attribute_always_inline void
 probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
@@ -234,18 +287,23 @@ probe_chunk(AjKeyTable *table, const AjKeys *keys, int first, int n, int width,
 	uint64 *slots = table->slots;
 	Datum *entries = table->entries;
 	uint64 hashes[AJ_CHUNK_SIZE];
+	uint8 open[AJ_CHUNK_SIZE];
+	int nopen;
 
 	hash_chunk(keys, first, n, hashes);
-	for (int i = 0; i < n; i++)
+	for (int i = 0; i < n && table->slot_bits > AJ_SMALL_SLOT_BITS; i++)
 		aj_prefetch(&slots[hashes[i] >> shift]);
+	nopen = try_first_slots(table, keys, first, n, width, hashes, groups, open,
+							nparts, all_ints, insert);
 
-	for (int i = 0; i < n; i++)
+	for (int o = 0; o < nopen; o++)
 	{
+		const int i = open[o];
 		uint64 tag = hashes[i] >> 32;
 		uint64 place = hashes[i] >> shift;
 		uint32 group = AJ_NO_GROUP;
 
-		for (; hashes[i] != 0; place = (place + 1) & mask)
+		for (;; place = (place + 1) & mask)
 		{
 			uint64 slot = slots[place];
 

@@ -59,10 +59,11 @@ find_known_type(Oid type)
 	return -1;
 }
 
-static int
-comparison_outcomes(Oid op)
+/* 0 unless it is a comparison.  A name is trusted only on an operator that is built in. */
+int
+aj_comparison_outcomes(Oid op)
 {
-	const char *name = get_opname(op);
+	const char *name = op < FirstGenbkiObjectId ? get_opname(op) : "";
 
 	for (int i = 0; i < lengthof(comparisons); i++)
 	{
@@ -86,8 +87,7 @@ compares_bytewise(Oid collation, int outcomes)
  * aj_operator_kind
  *		Say how a kernel can stand in for an operator, and for which outcomes
  *		of the comparison the operator is true.
- *
- * A name is trusted only on an operator that is built into the server.
+ 
  */
 AjValueKind
 aj_operator_kind(Oid op, Oid collation, int *outcomes)
@@ -105,7 +105,7 @@ aj_operator_kind(Oid op, Oid collation, int *outcomes)
 	if (left < 0 || right < 0 ||
 		known_types[left].group != known_types[right].group)
 		return AJ_VALUE_OTHER;
-	*outcomes = comparison_outcomes(op);
+	*outcomes = aj_comparison_outcomes(op);
 	if (*outcomes == 0 || (known_types[left].collatable &&
 						   !compares_bytewise(collation, *outcomes)))
 		return AJ_VALUE_OTHER;
@@ -131,6 +131,26 @@ aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
 	fmgr_info(right_side ? right : left, &type->hash);
 }
 
+/* The loads overlap, so that there is no loop whose end would be mispredicted. */
+static inline uint64
+pack_short(const uint8 *data, uint32 length)
+{
+	uint32 head;
+	uint32 tail;
+
+	if (length == 0)
+		return 0;
+	if (length < 4)
+		return data[0] | data[length / 2] << 8 | data[length - 1] << 16;
+	memcpy(&head, data, sizeof(head));
+	memcpy(&tail, data + length - 4, sizeof(tail));
+#ifdef WORDS_BIGENDIAN
+	return tail | (uint64) head << 8 * (length - 4);
+#else
+	return head | (uint64) tail << 8 * (length - 4);
+#endif
+}
+
 /*
  * Up to seven bytes and their count fit in a word; longer strings are hashed.
  */
@@ -141,9 +161,8 @@ encode_bytes(AjBytes bytes)
 
 	if (bytes.length < 8)
 	{
-		for (uint32 i = 0; i < bytes.length; i++)
-			code = code << 8 | (uint8) bytes.data[i];
-		return code;
+		return code << 56 |
+			   pack_short((const uint8 *) bytes.data, bytes.length);
 	}
 	for (uint32 i = 0; i + 8 < bytes.length; i += 8)
 		code = aj_hash_word(code, aj_load_word(bytes.data + i));
@@ -198,6 +217,8 @@ aj_key_encode(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 {
 	if (type->kind == AJ_VALUE_BYTES)
 		encode_column(type, column, ids, n, codes, AJ_VALUE_BYTES);
+	else if (type->kind == AJ_VALUE_PADDED)
+		encode_column(type, column, ids, n, codes, AJ_VALUE_PADDED);
 	else
 		encode_column(type, column, ids, n, codes, type->kind);
 }

@@ -56,6 +56,7 @@ typedef struct AjBytes
 	uint32 length;
 } AjBytes;
 
+extern int aj_comparison_outcomes(Oid op);
 extern AjValueKind aj_operator_kind(Oid op, Oid collation, int *outcomes);
 extern void aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
 									AjColumnType column, bool right_side);
@@ -89,6 +90,9 @@ aj_value_bytes(Datum value, AjValueKind kind)
 		return bytes;
 	bytes.data = VARDATA_ANY(pointer);
 	bytes.length = VARSIZE_ANY_EXHDR(pointer);
+	while (kind == AJ_VALUE_PADDED && bytes.length >= 8 &&
+		   memcmp(bytes.data + bytes.length - 8, "        ", 8) == 0)
+		bytes.length -= 8;
 	while (kind == AJ_VALUE_PADDED && bytes.length > 0 &&
 		   bytes.data[bytes.length - 1] == ' ')
 		bytes.length--;

@@ -5,15 +5,15 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifndef AJ_OPERATOR_SELECTION_H
-#define AJ_OPERATOR_SELECTION_H
+#ifndef AJ_EXPR_SELECTION_H
+#define AJ_EXPR_SELECTION_H
 
-#include "source/expr.h"
+#include "expr/expr.h"
 
 typedef struct AjSelection AjSelection;
 
 extern AjSelection *aj_selection_create(AjEvaluator *evaluator, Expr *clause);
-extern bool aj_selection_has_kernel(const AjSelection *selection);
+extern bool aj_selection_has_kernel(AjSelection *selection);
 extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
 extern int aj_select_by_nullness(const AjColumn *column, const uint32 *ids,

@@ -5,13 +5,16 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifndef AJ_SOURCE_EXPR_H
-#define AJ_SOURCE_EXPR_H
+#ifndef AJ_EXPR_EXPR_H
+#define AJ_EXPR_EXPR_H
 
 #include "nodes/execnodes.h"
 
 #include "plan.h"
 #include "store/store.h"
+
+/* Smaller batches repay neither preparing nor running a formula. */
+#define AJ_LEAST_KERNEL_BATCH 4
 
 typedef struct AjEvaluator
 {
@@ -26,7 +29,10 @@ typedef struct AjEvaluator
 typedef struct AjExpr
 {
 	AjEvaluator *evaluator;
+	Expr *source;
 	ExprState *state;
+	struct AjFormula *formula; /* that stands in for it, if any */
+	bool seeks_formula;		   /* on meeting a batch that would repay that */
 	AjColumnType type;
 	int nargs;
 	int *args; /* places in the scan list */

@@ -17,8 +17,9 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
-#include "source/expr.h"
+#include "expr/expr.h"
 #include "store/value.h"
+#include "expr/formula.h"
 
 /* Stored rows are met in no order, so their values are fetched this far ahead. */
 #define AJ_PREFETCH_TUPLES 8
@@ -120,6 +121,8 @@ aj_expr_compile(AjEvaluator *evaluator, Expr *source)
 	Bitmapset *places = aj_expr_places((Node *) source);
 
 	expr->evaluator = evaluator;
+	expr->source = source;
+	expr->seeks_formula = true;
 	expr->state = ExecInitExpr(source, &evaluator->node->ps);
 	expr->type = aj_expr_type(source);
 	expr->args = palloc(sizeof(int) * bms_num_members(places));
@@ -230,6 +233,18 @@ aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 				AjColumn *result, MemoryContext context)
 {
 	decode_args(expr, batch);
+	if (expr->seeks_formula && batch->size >= AJ_LEAST_KERNEL_BATCH)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(GetMemoryChunkContext(expr));
+
+		expr->formula = aj_formula_create(expr->evaluator, expr->source);
+		expr->seeks_formula = false;
+		MemoryContextSwitchTo(caller);
+	}
+	if (expr->formula && batch->size >= AJ_LEAST_KERNEL_BATCH &&
+		aj_formula_compute(expr->formula, batch, rows, result, context))
+		return;
 	for (int i = 0; i < batch->size; i++)
 	{
 		bool isnull;

@@ -1,0 +1,38 @@
+/*-------------------------------------------------------------------------
+ *
+ * kernel.h
+ *	  Loops that stand in for the server's evaluation of a clause.
+ *
+ * To add a kind, write a function that recognises its clauses, and list it in selection.c.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_EXPR_KERNEL_H
+#define AJ_EXPR_KERNEL_H
+
+#include "expr/expr.h"
+
+/* The server is to evaluate the batch, which has some value that is out of the ordinary. */
+#define AJ_GIVEN_UP (-1)
+
+/* The first field of each kind of kernel. */
+typedef struct AjKernel
+{
+	/* Lists the positions of the tuples that pass, and returns their number. */
+	int (*select)(struct AjKernel *kernel, const AjBatch *batch, uint32 *kept);
+} AjKernel;
+
+/* Each returns NULL for a clause that is not of its kind. */
+extern AjKernel *aj_comparison_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_arithmetic_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_membership_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_pattern_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_logic_kernel(AjEvaluator *evaluator, Expr *clause);
+
+static inline int
+aj_outcome_of(bool less, bool greater)
+{
+	return 1 << (1 + greater - less);
+}
+
+#endif

@@ -1,0 +1,112 @@
+/*-------------------------------------------------------------------------
+ *
+ * selection.c
+ *	  A filter on one input, or a condition on several.
+ *
+ * A clause goes through the server's evaluator, unless one of the kernels knows it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "expr/kernel.h"
+#include "expr/selection.h"
+
+struct AjSelection
+{
+	AjExpr *expr;
+	AjKernel *kernel;
+	bool seeks_kernel; /* when it is first needed */
+};
+
+static AjKernel *(*const kinds[])(AjEvaluator *, Expr *) = {
+	aj_comparison_kernel, aj_logic_kernel, aj_membership_kernel,
+	aj_pattern_kernel, aj_arithmetic_kernel};
+
+AjSelection *
+aj_selection_create(AjEvaluator *evaluator, Expr *clause)
+{
+	AjSelection *selection = palloc(sizeof(AjSelection));
+
+	*selection = (AjSelection){aj_expr_compile(evaluator, clause), NULL, true};
+	return selection;
+}
+
+bool
+aj_selection_has_kernel(AjSelection *selection)
+{
+	if (selection->seeks_kernel)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(GetMemoryChunkContext(selection));
+
+		for (int i = 0; i < lengthof(kinds) && selection->kernel == NULL; i++)
+			selection->kernel =
+				kinds[i](selection->expr->evaluator, selection->expr->source);
+		selection->seeks_kernel = false;
+		MemoryContextSwitchTo(caller);
+	}
+	return selection->kernel != NULL;
+}
+
+/* Lists the positions of the tuples that pass.  The batch must not be empty. */
+int
+aj_selection_apply(AjSelection *selection, const AjBatch *batch, uint32 *kept)
+{
+	const int nkept =
+		aj_selection_has_kernel(selection) ?
+			selection->kernel->select(selection->kernel, batch, kept) :
+			AJ_GIVEN_UP;
+
+	return nkept != AJ_GIVEN_UP ? nkept :
+								  aj_expr_select(selection->expr, batch, kept);
+}
+
+static bool
+function_can_fail(Oid function, void *context)
+{
+	return !get_func_leakproof(function);
+}
+
+static bool
+node_can_fail(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Param:
+			/* It may stand for a subquery that has not been run yet. */
+			return ((Param *) node)->paramkind != PARAM_EXTERN;
+		case T_Var:
+		case T_Const:
+		case T_List:
+		case T_RelabelType:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_CoalesceExpr:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_ScalarArrayOpExpr:
+			return check_functions_in_node(node, function_can_fail, NULL) ||
+				   expression_tree_walker(node, node_can_fail, NULL);
+		default:
+			return true;
+	}
+}
+
+/*
+ * Might the clause raise an error or reveal a value?  Leakproof code does
+ * neither.
+ */
+bool
+aj_clause_can_fail(Expr *clause)
+{
+	return node_can_fail((Node *) clause, NULL);
+}
