@@ -13,6 +13,7 @@
 #include "eddy/fold.h"
 #include "eddy/crew.h"
 #include "eddy/overlap.h"
+#include "policy/reduce.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -43,6 +44,8 @@ is_unfinished(const AjEddy *eddy, const AjInput *input)
 static AjStem *
 hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 {
+	int reducer = AJ_NONE;
+
 	give_up_lookups(eddy, input);
 	if (!is_unfinished(eddy, input) ||
 		(input->plan->read_lazily &&
@@ -51,9 +54,13 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		return input->stem;
 	if (aj_overlap_wait(eddy, input))
 		return NULL;
+	if (eddy->policy.switches_driver && !aj_memory_is_half_used(eddy))
+		reducer = aj_choose_reducer(&eddy->policy.model, input->number);
 	if (eddy->crew)
-		eddy->crew->awaited = input->number;
-	if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
+		eddy->crew->awaited = reducer != AJ_NONE ? reducer : input->number;
+	if (reducer != AJ_NONE)
+		aj_input_build(eddy, &eddy->inputs[reducer]);
+	else if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
 		aj_input_build(eddy, input);
 	else if (input->may_spill)
 		aj_spill_begin(eddy, input, probe->keys);

@@ -133,7 +133,7 @@ aj_model_forget_scan(AjModel *model, int number)
 
 	if (input->exhausted)
 		input->expected = Max(input->read, 1);
-	input->exhausted = input->spilled = false;
+	input->exhausted = input->spilled = input->is_reduced = false;
 	input->pages_read = input->read = input->kept = 0;
 	input->lookup_cost = input->reading_cost = 0;
 	foreach(cell, input->probes)

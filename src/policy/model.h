@@ -100,6 +100,7 @@ typedef struct AjInputModel
 	double stored;	 /* not retired */
 	double retired;
 
+	bool is_reduced; /* no other input is to be built for its sake */
 	bool spilled;
 	AjSet spill_keys;
 

@@ -15,6 +15,7 @@
 #include <math.h>
 
 #include "policy/policy.h"
+#include "policy/reduce.h"
 
 /*
  * The time between reviews is this share of the time so far, but within these
@@ -252,33 +253,6 @@ aj_review_choose_scout(AjPolicy *policy)
 }
 
 /*
- * Would the driver's keys filter a far larger input that has to be hashed, or prune its
- * partitions?  An inner input without partitions had better drive.
- */
-static bool
-would_filter_another(AjModel *model)
-{
-	const AjPlan *plan = model->plan;
-	const AjInputModel *driver = &model->inputs[model->driver];
-
-	for (int i = 0; i < plan->ninputs; i++)
-	{
-		const AjInputModel *input = &model->inputs[i];
-
-		if (i == model->driver || input->can_look_up || input->read > 0 ||
-			!(aj_set_overlap(input->plan->keys, driver->plan->filter_keys) ||
-			  aj_set_overlap(input->plan->pruning_keys, driver->plan->keys)))
-			continue;
-		aj_model_refresh_input(model, i);
-		aj_model_refresh_input(model, model->driver);
-		if (driver->rows < AJ_SCOUTING_SHARE * input->rows &&
-			driver->scan_cost < input->build_cost)
-			return true;
-	}
-	return false;
-}
-
-/*
  * Should the driver's next rows be stored before any more are joined?  Only
  * reading a child tells how many rows it has, which is worth knowing while they
  * take far longer to join than to read.
@@ -291,7 +265,7 @@ aj_review_scouts_driver(AjPolicy *policy)
 
 	if (model->clock.total < policy->trusted_until)
 		return false;
-	if (would_filter_another(model))
+	if (aj_driver_would_reduce(model))
 		return true;
 	return driver->plan->child != AJ_NONE &&
 		   !aj_model_wants_first_rows(model) &&

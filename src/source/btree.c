@@ -31,7 +31,7 @@
 /* Fewer keys than this hardly ever share an index page. */
 #define AJ_MIN_SORTED_KEYS 8
 
-/* Nor do they repay preparing a search of the leaves. */
+/* Fewer rows than this do not repay preparing a search of the leaves. */
 #define AJ_MIN_SEARCHED_KEYS 4
 
 /* A search lists at most this many batches of entries. */
@@ -76,7 +76,8 @@ struct AjBtree
 	bool wants_few;
 	int64 nsought; /* in all batches */
 
-	AjLeaves *leaves; /* NULL if they cannot be searched, or have not been */
+	bool has_tried_leaves;
+	AjLeaves *leaves; /* NULL if they cannot be searched */
 	AjFetcher fetcher;
 	int next_run;
 	AjEntryRun run; /* of the current key */
@@ -369,11 +370,14 @@ aj_btree_expect(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n,
 	btree->wants_few = wants_few;
 	btree->fetcher.found = NULL;
 	sort_keys(btree, positions, n);
-	if (btree->nsought < AJ_MIN_SEARCHED_KEYS &&
-		btree->nsought + n >= AJ_MIN_SEARCHED_KEYS)
+	btree->nsought += n;
+	if (!btree->has_tried_leaves &&
+		(btree->nsought >= AJ_MIN_SEARCHED_KEYS || !btree->lookup->unique))
+	{
 		btree->leaves = aj_leaves_create(btree->index, btree->schema->table,
 										 btree->keys, btree->nkeys);
-	btree->nsought += n;
+		btree->has_tried_leaves = true;
+	}
 }
 
 static void
