@@ -31,6 +31,8 @@
 /* A child's estimate is believed up to this multiple of the rows that it has had. */
 #define AJ_CHILD_FORESIGHT 8.0
 
+#define AJ_HARMLESS_FANOUT 2.0
+
 /* A test whose rank grows by this factor has met different data. */
 #define AJ_DRIFT_FACTOR 2.0
 
@@ -132,9 +134,8 @@ choice_for(const AjFork *fork, int input)
  * by waiting.
  */
 static int
-follow_route(const AjPolicy *policy, const AjFork *fork)
+follow_route(const AjPolicy *policy, const AjRoute *route, const AjFork *fork)
 {
-	const AjRoute *route = &policy->route;
 	int next = AJ_NONE;
 
 	for (int i = 0; i < policy->model.plan->ninputs; i++)
@@ -158,6 +159,39 @@ follow_route(const AjPolicy *policy, const AjFork *fork)
 			return number;
 	}
 	return choice_for(fork, next);
+}
+
+/* Have the tuples joined an input that the route has after this one? */
+static bool
+is_off_route(const AjPolicy *policy, const AjFork *fork, int input)
+{
+	for (int i = policy->model.plan->ninputs - 1;
+		 policy->route.order[i] != input; i--)
+	{
+		if (aj_set_has(fork->done, policy->route.order[i]))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Tuples that set out on an earlier route, or on a trial, may be multiplied many times over
+ * by following this one.  They get a route of their own.
+ */
+static int
+plan_join(AjPolicy *policy, const AjFork *fork)
+{
+	const int planned = follow_route(policy, &policy->route, fork);
+	const AjChoice *choice = &fork->choices[planned];
+	AjSearch search = {
+		.model = &policy->model, .share = 1, .first = fork->done};
+
+	if (fork->nchoices < 2 || choice->probe == NULL ||
+		!is_off_route(policy, fork, choice->target) ||
+		aj_model_fanout(&policy->model, choice->probe) <= AJ_HARMLESS_FANOUT)
+		return planned;
+	aj_route_search(&search, policy->model.driver, &policy->trial);
+	return follow_route(policy, &policy->trial, fork);
 }
 
 static double
@@ -206,7 +240,7 @@ aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	if (fork->version != policy->version)
 	{
 		fork->version = policy->version;
-		fork->planned = follow_route(policy, fork);
+		fork->planned = plan_join(policy, fork);
 		fork->challenger = draw_challenger(policy, fork);
 	}
 	if (fork->challenger != AJ_NONE)

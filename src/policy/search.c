@@ -333,6 +333,22 @@ candidates(const AjModel *model, const AjPrefix *prefix)
 	return any_inner ? aj_set_union(connected, tiny) : useful;
 }
 
+static AjSet
+next_inputs(const AjSearch *search, const AjPrefix *prefix)
+{
+	const AjSet useful = candidates(search->model, prefix);
+	AjSet first;
+
+	if (aj_set_within(search->first, prefix->inputs))
+		return useful;
+	first = aj_set_intersect(
+		aj_plan_ready_inputs(search->model->plan, prefix->inputs),
+		search->first);
+	if (aj_set_overlap(useful, first))
+		return aj_set_intersect(useful, first);
+	return aj_set_is_empty(first) ? useful : first;
+}
+
 /* Keeps the best prefixes, and no two over the same inputs. */
 static void
 offer(AjPrefix *beam, int *size, int width, const AjPrefix *prefix)
@@ -375,7 +391,7 @@ aj_route_search(AjSearch *search, int driver, AjRoute *route)
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < size; i++)
 		{
-			AjSet inputs = candidates(search->model, &beam[i]);
+			AjSet inputs = next_inputs(search, &beam[i]);
 
 			aj_set_foreach(input, inputs)
 			{

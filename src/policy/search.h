@@ -25,6 +25,7 @@ typedef struct AjSearch
 {
 	AjModel *model;
 	double share; /* of the remaining result that the parent will want */
+	AjSet first;  /* inputs that a route is to begin with */
 	double work;  /* nominal cost of the searching done */
 
 	/* For the ordered variant: no less is left than this, in order and not. */

@@ -21,6 +21,8 @@
 
 #include "source/deform.h"
 
+#define AJ_MOST_FUSED 4
+
 typedef struct AjAttribute
 {
 	int16 length;
@@ -276,10 +278,22 @@ step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
 	}
 }
 
-/* Steps over a varlena; a table holds no other kind of variable length. */
+/* Finds the varlena that follows, and returns its end. */
+static pg_attribute_always_inline const char *
+pass_varlena(const char **at, uint8 alignment)
+{
+	if (likely(VARATT_IS_1B(*at) && !VARATT_IS_1B_E(*at)))
+		return *at + VARSIZE_1B(*at);
+
+	/* Only a value with a long header is aligned, by zero bytes. */
+	if (!VARATT_NOT_PAD_BYTE(*at))
+		*at = (const char *) TYPEALIGN(alignment, *at);
+	return *at + VARSIZE_ANY(*at);
+}
+
+/* Steps over a varlena that may be null; a table holds no other kind of variable length. */
 static pg_attribute_always_inline void
-step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
-			 const bool nullable)
+step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n)
 {
 	const int number = deformer->next;
 	const uint8 alignment = deformer->attributes[number].alignment;
@@ -291,24 +305,75 @@ step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
 	{
 		uint32 row = ids[i];
 		const char *at = cursors[row] + offset;
-		bool isnull = nullable && att_isnull(number, deformer->bitmaps[row]);
-		Size size = 0;
+		bool isnull = att_isnull(number, deformer->bitmaps[row]);
 
-		if (!isnull)
-		{
-			/* Only a value with a long header is aligned, by zero bytes. */
-			if (unlikely(!VARATT_NOT_PAD_BYTE(at)))
-				at = (const char *) TYPEALIGN(alignment, at);
-			size = likely(VARATT_IS_1B(at) && !VARATT_IS_1B_E(at)) ?
-					   VARSIZE_1B(at) :
-					   VARSIZE_ANY(at);
-		}
-		moved[row] = at + size;
+		moved[row] = isnull ? at : pass_varlena(&at, alignment);
 		if (to.values)
 			to.values[row] = PointerGetDatum(at);
-		if (nullable && to.nulls)
+		if (to.nulls)
 			to.nulls[row] = isnull;
 	}
+}
+
+/* Callers pass a literal count, so that the inner loop is unrolled. */
+static pg_attribute_always_inline void
+step_varlenas(AjDeformer *deformer, const uint32 *ids, int n, const int count)
+{
+	const AjAttribute *attributes = &deformer->attributes[deformer->next];
+	const char **cursors = deformer->cursors;
+	const char **moved = deformer->moved;
+	const Size offset = deformer->offset;
+	Datum *values[AJ_MOST_FUSED];
+
+	for (int a = 0; a < count; a++)
+		values[a] =
+			attributes[a].column != AJ_NONE ?
+				claim_column(deformer, attributes[a].column, false).values :
+				NULL;
+	for (int i = 0; i < n; i++)
+	{
+		const uint32 row = ids[i];
+		const char *end = cursors[row] + offset;
+
+#pragma GCC unroll 4
+		for (int a = 0; a < count; a++)
+		{
+			const char *at = end;
+
+			end = pass_varlena(&at, attributes[a].alignment);
+			if (values[a])
+				values[a][row] = PointerGetDatum(at);
+		}
+		moved[row] = end;
+	}
+}
+
+/* Steps over a run of varlenas without nulls in one pass; false if there is none. */
+static bool
+step_run(AjDeformer *deformer, int target, const uint32 *ids, int n)
+{
+	int count = 0;
+
+	for (int a = deformer->next; count < AJ_MOST_FUSED && a <= target &&
+								 deformer->attributes[a].length < 0 &&
+								 !may_be_null(deformer, a, ids, n);
+		 a++)
+		count++;
+	if (count == 4)
+		step_varlenas(deformer, ids, n, 4);
+	else if (count == 3)
+		step_varlenas(deformer, ids, n, 3);
+	else if (count == 2)
+		step_varlenas(deformer, ids, n, 2);
+	else if (count == 1)
+		step_varlenas(deformer, ids, n, 1);
+	else
+		return false;
+	deformer->next += count;
+	deformer->cursors = deformer->moved;
+	deformer->offset = 0;
+	deformer->alignment = 1;
+	return true;
 }
 
 /* Moves each row's cursor by itself over the next attribute. */
@@ -322,10 +387,8 @@ step_cursors(AjDeformer *deformer, bool nullable, const uint32 *ids, int n)
 		to = claim_column(deformer, attribute->column, nullable);
 	if (attribute->length > 0)
 		WITH_WIDTH(attribute, step_fixed, deformer, to, ids, n);
-	else if (nullable)
-		step_varlena(deformer, to, ids, n, true);
 	else
-		step_varlena(deformer, to, ids, n, false);
+		step_varlena(deformer, to, ids, n);
 
 	deformer->cursors = deformer->moved;
 	deformer->offset = 0;
@@ -407,6 +470,9 @@ aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
 	else
 	{
 		while (deformer->next <= target)
-			advance(deformer, target, ids, n);
+		{
+			if (!step_run(deformer, target, ids, n))
+				advance(deformer, target, ids, n);
+		}
 	}
 }
