@@ -145,6 +145,8 @@ read_headers(AjDeformer *deformer, const uint32 *ids, int n)
 		int nattributes = HeapTupleHeaderGetNatts(tuple);
 		uint16 infomask = tuple->t_infomask;
 
+		aj_prefetch((const char *) tuple + AJ_CACHE_LINE +
+					SizeofHeapTupleHeader);
 		data[row] = (const char *) tuple + tuple->t_hoff;
 		bitmaps[row] = (infomask & HEAP_HASNULL) ? tuple->t_bits : no_nulls;
 		flags |= infomask;
