@@ -1,6 +1,6 @@
 EXTENSION = adaptive_join
 MODULE_big = adaptive_join
-DATA = adaptive_join--1.0.sql
+DATA = adaptive_join--1.0.sql adaptive_join--1.0--1.1.sql
 PGFILEDESC = "adaptive_join - joins that choose their plan while they run"
 
 # Sources are found beside this file, so that "make -f" builds elsewhere.

@@ -17,11 +17,16 @@
 #include "planner/planner.h"
 #include "settings.h"
 #include "source/loop.h"
+#include "stats/stats.h"
 
 PG_MODULE_MAGIC;
 
 /* Larger batches leave the processor's cache; smaller ones route too often. */
 #define AJ_DEFAULT_BATCH_SIZE 1024
+
+/* The default is that of pg_stat_statements.  The most can be copied in one piece. */
+#define AJ_DEFAULT_MAX_TRACKED 5000
+#define AJ_MOST_TRACKED 1000000
 
 int aj_enabled = AJ_ENABLED_ON;
 int aj_state = AJ_STATE_AUTO;
@@ -31,6 +36,7 @@ int aj_migration = AJ_MIGRATION_COST;
 bool aj_aggregate_pushdown = true;
 int aj_batch_size = AJ_DEFAULT_BATCH_SIZE;
 int aj_seed = 0;
+int aj_max_tracked = AJ_DEFAULT_MAX_TRACKED;
 
 static const struct config_enum_entry enabled_values[] = {
 	{"on", AJ_ENABLED_ON, false},		{"off", AJ_ENABLED_OFF, false},
@@ -98,6 +104,19 @@ define_bool(const char *name, const char *description, bool *variable)
 							 PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
+/* A setting of the postmaster's cannot be defined any later. */
+static void
+install_statistics(void)
+{
+	DefineCustomIntVariable(
+		"adaptive_join.max_tracked",
+		"Sets the most statements that pg_stat_adaptive_join keeps.",
+		"Zero turns the statistics off.", &aj_max_tracked, aj_max_tracked, 0,
+		AJ_MOST_TRACKED, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	if (aj_max_tracked > 0)
+		aj_stats_install();
+}
+
 void
 _PG_init(void)
 {
@@ -124,6 +143,8 @@ _PG_init(void)
 	define_int("adaptive_join.seed",
 			   "Makes an eddy's decisions repeatable, unless zero.", &aj_seed,
 			   INT_MIN);
+	if (process_shared_preload_libraries_in_progress)
+		install_statistics();
 	MarkGUCPrefixReserved("adaptive_join");
 
 	RegisterCustomScanMethods(&aj_scan_methods);

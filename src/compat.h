@@ -13,6 +13,7 @@
 #include "access/stratnum.h"
 #include "catalog/pg_proc.h"
 #include "commands/explain.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "optimizer/appendinfo.h"
@@ -31,7 +32,10 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#include "nodes/queryjumble.h"
 #include "varatt.h"
+#else
+#include "utils/queryjumble.h"
 #endif
 
 #if PG_VERSION_NUM >= 180000
@@ -44,6 +48,10 @@
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #endif
+
+#define AJ_SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name)
 
 static inline int64
 aj_nanoseconds(void)
@@ -88,6 +96,16 @@ aj_group_clause(const PlannerInfo *root)
 	return root->processed_groupClause;
 #else
 	return root->parse->groupClause;
+#endif
+}
+
+static inline void
+aj_run_to_end(QueryDesc *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ExecutorRun(query, ForwardScanDirection, 0);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0, true);
 #endif
 }
 

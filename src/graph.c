@@ -67,8 +67,8 @@ aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
 {
 	AjSet keys = AJ_EMPTY_SET;
 
-	aj_set_foreach(input, inputs) keys =
-		aj_set_union(keys, plan->inputs[input].keys);
+	aj_set_foreach(input, inputs)
+		keys = aj_set_union(keys, plan->inputs[input].keys);
 	return keys;
 }
 

@@ -280,6 +280,8 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
 	CODE(plan->limit);
 	CODE(plan->has_rechecks);
+	CODE(plan->rows);
+	CODE(plan->query_id);
 	CODE(plan->has_aggregation);
 	CODE(plan->is_grouped);
 	CODE_ARRAY(plan->group_keys, plan->ngroup_keys, code_group_key);

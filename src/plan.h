@@ -290,6 +290,8 @@ typedef struct AjPlan
 	bool first_rows;	/* the parent may well stop early */
 	double wanted_rows; /* by that parent, or 0 if that is not known */
 	bool has_rechecks;	/* its rows are to be locked or changed */
+	double rows;		/* of the join, before any aggregate */
+	int64 query_id;		/* which a worker's copy of the statement lacks */
 
 	int nsort_keys;
 	AjPlanSortKey *sort_keys;

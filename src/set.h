@@ -147,7 +147,8 @@ aj_set_count(AjSet set)
 {
 	int count = 0;
 
-	aj_set_foreach(member, set) count++;
+	aj_set_foreach(member, set)
+		count++;
 	return count;
 }
 

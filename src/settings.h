@@ -54,5 +54,6 @@ extern int aj_migration;
 extern bool aj_aggregate_pushdown;
 extern int aj_batch_size;
 extern int aj_seed;
+extern int aj_max_tracked;
 
 #endif

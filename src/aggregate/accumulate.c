@@ -278,6 +278,21 @@ add_partial_results(const AjDeposit *deposit, const AjFactor *factor)
 	}
 }
 
+/* Halves are added apart, since one weight may be as much as a uint64 holds. */
+static double
+total_weight(const AjDeposit *deposit)
+{
+	uint64 low = 0;
+	uint64 high = 0;
+
+	for (int i = 0; i < deposit->batch->size; i++)
+	{
+		low += (uint32) deposit->weights[i];
+		high += deposit->weights[i] >> 32;
+	}
+	return (double) high * 0x1p32 + (double) low;
+}
+
 static void
 add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 		  const AjBatch *batch, const List *factors)
@@ -293,7 +308,10 @@ add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 		aj_add_counts(aj_memo_counts(memo), entries, deposit.weights,
 					  batch->size);
 	else
+	{
+		aggregator->ntuples += factors ? total_weight(&deposit) : batch->size;
 		find_groups(aggregator, batch);
+	}
 
 	foreach(cell, factors)
 	{
@@ -332,8 +350,8 @@ aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 	for (int first = 0; first < batch->size; first += slice.size)
 	{
 		slice.size = Min(batch->size - first, aggregator->slice_size);
-		aj_set_foreach(place, batch->live) slice.ids[place] =
-			batch->ids[place] + first;
+		aj_set_foreach(place, batch->live)
+			slice.ids[place] = batch->ids[place] + first;
 		add_slice(aggregator, memo, memo ? entries + first : NULL, &slice,
 				  factors);
 		aggregator->slice_size =

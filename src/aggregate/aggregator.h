@@ -53,6 +53,7 @@ typedef struct AjAggregator
 	double earlier_spills; /* before this scan */
 	double workers_spills;
 	double ngroups; /* that have been finished */
+	double ntuples; /* of the join, folded or not */
 
 	AjShipment shipment;
 

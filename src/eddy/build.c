@@ -110,8 +110,8 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 	if (eddy->on_tree || aj_role_is_dependent(input->plan->role))
 		return;
 
-	aj_set_foreach(key, input->plan->filter_keys) eddy->filter_sources[key] =
-		input->number;
+	aj_set_foreach(key, input->plan->filter_keys)
+		eddy->filter_sources[key] = input->number;
 
 	aj_set_foreach(key, input->plan->keys)
 	{

@@ -27,6 +27,7 @@ typedef struct AjCrew
 	bool is_leader;
 	bool has_joined;	 /* in this scan */
 	bool has_shared;	 /* so nothing that it holds can outlast the scan */
+	bool has_reported;	 /* so the leader answers for its counts */
 	const int *launched; /* in the leader: how many workers there are */
 	int64 alone_since;	 /* on the wall clock, in a head start; or else 0 */
 	double launch_time;	 /* that workers are taken to need */

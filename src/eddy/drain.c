@@ -91,8 +91,8 @@ pop_level(AjEddy *eddy, AjDrain *drain)
 static void
 put_rows_back(AjEddy *eddy, AjDrain *drain)
 {
-	aj_set_foreach(input, drain->carried) eddy->rows[input] =
-		drain->displaced[input];
+	aj_set_foreach(input, drain->carried)
+		eddy->rows[input] = drain->displaced[input];
 	drain->carried = AJ_EMPTY_SET;
 }
 
@@ -109,7 +109,8 @@ read_tuples(AjEddy *eddy, AjDrain *drain, AjTape *tape, AjBatch *batch)
 		return AJ_NONE;
 	drain->carried =
 		((AjShape *) list_nth(eddy->spiller->shapes, shape))->carried;
-	aj_set_foreach(input, drain->carried) aj_store_clear(&drain->stores[input]);
+	aj_set_foreach(input, drain->carried)
+		aj_store_clear(&drain->stores[input]);
 	batch->size = 0;
 	batch->live = AJ_EMPTY_SET;
 	do
@@ -377,6 +378,7 @@ aj_drain_next(AjEddy *eddy)
 	frame->stop = aj_route_resume(eddy, shape->done);
 	frame->trail = shape->trail;
 	frame->weight = 0;
+	frame->station = shape->station;
 	eddy->depth++;
 	aj_frame_look_up_loaded(eddy, frame, drain->input);
 	aj_budget_measure(&eddy->budget);

@@ -63,6 +63,8 @@ begin_batch(AjEddy *eddy)
 		frame->trail =
 			aj_trail_step(eddy->history.routes, aj_eddy_driver(eddy)->number);
 		frame->weight = frame->batch.size;
+		frame->station =
+			AJ_FROM_SCAN(eddy->plan->ninputs, aj_eddy_driver(eddy)->number);
 		eddy->depth++;
 	}
 }
@@ -85,6 +87,8 @@ emit(AjEddy *eddy, AjFrame *frame)
 	}
 	aj_eddy_lap(eddy, batch->size * eddy->output_layout.ncolumns);
 	eddy->policy.model.emitted += batch->size;
+	eddy->history.results += batch->size;
+	aj_frame_visit(eddy, frame, AJ_TO_RESULT(eddy->plan->ninputs), batch->size);
 	eddy->output_in_order =
 		aj_eddy_driver(eddy)->number == 0 &&
 		aj_set_is_empty(eddy->policy.model.streams) &&
@@ -112,6 +116,11 @@ review(AjEddy *eddy, bool may_switch)
 		top->choice = AJ_NONE; /* it was waiting for a build */
 	if (switches)
 		aj_drive_switch(eddy, verdict.driver);
+	else if (verdict.overtaken != verdict.overtaker)
+		aj_history_switch(&eddy->history,
+						  (AjSwitch){AJ_SWITCH_ROUTE, verdict.overtaken,
+									 verdict.overtaker,
+									 eddy->policy.model.driven});
 }
 
 /* Gives the policy its turn if that is due; true if it took one. */
@@ -142,39 +151,9 @@ adapt(AjEddy *eddy)
 	return true;
 }
 
-void
-aj_eddy_start(AjEddy *eddy)
-{
-	ListCell *cell;
-
-	eddy->phase = AJ_PHASE_RUN;
-	foreach(cell, eddy->gates)
-	{
-		NullableDatum open = aj_expr_constant(lfirst(cell));
-
-		if (open.isnull || !DatumGetBool(open.value))
-		{
-			eddy->phase = AJ_PHASE_DONE;
-			return;
-		}
-	}
-
-	if (eddy->on_tree)
-		aj_stairs_start(eddy);
-
-	/* Some SteMs may have outlasted a rescan. */
-	for (int key = 0; key < eddy->plan->nkeys; key++)
-		eddy->filter_sources[key] = AJ_NONE;
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-	{
-		if (eddy->inputs[i].scan->exhausted)
-			aj_input_publish(eddy, &eddy->inputs[i]);
-	}
-}
-
 /* True if it has output, or a head start is over; false if it is done. */
-static bool
-route(AjEddy *eddy)
+bool
+aj_eddy_route(AjEddy *eddy)
 {
 	while (eddy->phase == AJ_PHASE_RUN)
 	{
@@ -211,95 +190,4 @@ route(AjEddy *eddy)
 			begin_batch(eddy);
 	}
 	return false;
-}
-
-static bool
-run(AjEddy *eddy)
-{
-	if (eddy->phase == AJ_PHASE_START)
-	{
-		eddy->history.scans++;
-		aj_eddy_start(eddy);
-	}
-	while (eddy->phase != AJ_PHASE_END && !route(eddy))
-	{
-		/* The node may not be ended for a long time yet. */
-		AjScan *driver = aj_eddy_driver(eddy)->scan;
-
-		driver->methods->release(driver);
-		if (!aj_has_board(eddy) ||
-			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
-			eddy->phase = AJ_PHASE_END;
-	}
-	return eddy->phase != AJ_PHASE_END;
-}
-
-static bool
-resume(AjEddy *eddy)
-{
-	bool goes_on;
-
-	aj_clock_resume(&eddy->policy.model.clock);
-	if (eddy->crew == NULL || eddy->phase == AJ_PHASE_END)
-		return run(eddy);
-	aj_crew_enter(eddy);
-	goes_on = run(eddy);
-	aj_crew_exit(eddy);
-	return goes_on;
-}
-
-/*
- * aj_eddy_run
- *		Replace the rows in eddy->output by the next ones; false at the end.
- *
- * The values in the output are good until the next call.
- */
-bool
-aj_eddy_run(AjEddy *eddy)
-{
-	MemoryContext caller = MemoryContextSwitchTo(eddy->budget.context);
-	bool found;
-
-	aj_store_clear(&eddy->output);
-	found =
-		resume(eddy) || (eddy->aggregator &&
-						 aj_aggregator_next(eddy->aggregator, &eddy->output));
-	aj_overlap_suspend(eddy);
-	MemoryContextSwitchTo(caller);
-	return found;
-}
-
-/* The same for a partial aggregate: returns the next parcel of groups, or NULL. */
-bytea *
-aj_eddy_run_partial(AjEddy *eddy)
-{
-	MemoryContext caller = MemoryContextSwitchTo(eddy->budget.context);
-	bytea *parcel;
-
-	resume(eddy);
-	parcel = eddy->keeps_groups ? NULL : aj_aggregator_pack(eddy->aggregator);
-	MemoryContextSwitchTo(caller);
-	return parcel;
-}
-
-/*
- * aj_eddy_run_alone
- *		Give a parallel eddy that aggregates a head start, before there are workers.
- *
- * Returns false as soon as they seem to be worth the time that launching them takes.
- * The process then has the whole of what is left, and must join the board first.
- */
-bool
-aj_eddy_run_alone(AjEddy *eddy, double launch_time)
-{
-	MemoryContext caller = MemoryContextSwitchTo(eddy->budget.context);
-	bool goes_on;
-
-	eddy->crew->alone_since = aj_nanoseconds();
-	eddy->crew->launch_time = launch_time;
-	goes_on = resume(eddy);
-	eddy->crew->alone_since = 0;
-	eddy->crew->has_head_start = goes_on;
-	MemoryContextSwitchTo(caller);
-	return !goes_on;
 }

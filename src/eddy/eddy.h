@@ -177,6 +177,7 @@ typedef struct AjFrame
 
 	AjTrail *trail;
 	double weight; /* driving rows that the batch still stands for */
+	int station;   /* that its tuples last left; see AjFlows */
 } AjFrame;
 
 /* The driving batch. */
@@ -289,6 +290,9 @@ extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 extern void aj_eddy_restart(AjEddy *eddy, AjSet kept);
 
 /* eddy.c */
+extern bool aj_eddy_route(AjEddy *eddy);
+
+/* run.c */
 extern void aj_eddy_start(AjEddy *eddy);
 extern bool aj_eddy_run(AjEddy *eddy);
 extern bytea *aj_eddy_run_partial(AjEddy *eddy);
@@ -462,6 +466,15 @@ aj_frame_redirect(AjFrame *frame, int input)
 {
 	frame->choice = AJ_NONE;
 	frame->forced = input;
+}
+
+/* Notes that this many of the frame's tuples have come to a station. */
+static inline void
+aj_frame_visit(AjEddy *eddy, AjFrame *frame, int station, int tuples)
+{
+	if (eddy->history.flows)
+		*aj_flow(eddy->history.flows, frame->station, station) += tuples;
+	frame->station = station;
 }
 
 static inline double

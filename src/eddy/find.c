@@ -216,6 +216,7 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		owner != aj_eddy_driver(eddy)->number &&
 		!aj_set_has(aj_streams_open(eddy), input->number))
 		kill_unmatched(&eddy->inputs[owner], batch, groups);
+	aj_frame_visit(eddy, frame, input->number, given);
 	matches = apply_role(eddy, input, batch, nmatched, matches);
 
 	cost = aj_eddy_lap(eddy, work);
@@ -255,6 +256,7 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	{
 		if (!aj_walk_begin(eddy, input, step, probe, &frame->batch))
 			return;
+		aj_frame_visit(eddy, frame, input->number, frame->batch.size);
 		frame->stop = step->next;
 		frame->choice = aj_route_choice_for(frame->stop, probe->input);
 		frame->expansion = (AjExpansion){0, 0};

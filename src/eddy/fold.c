@@ -293,6 +293,10 @@ aj_fold_deposit(AjEddy *eddy, AjFrame *frame)
 	AjFold *scope = frame->stop->scope;
 	AjMemo *memo = scope ? scope->factor.memo : NULL;
 
+	aj_frame_visit(eddy, frame,
+				   scope ? AJ_TO_PARTIAL_RESULTS(eddy->plan->ninputs) :
+						   AJ_TO_RESULT(eddy->plan->ninputs),
+				   frame->batch.size);
 	aj_aggregator_add(eddy->aggregator, memo,
 					  frame->batch.ids[aj_entry_place(eddy)], &frame->batch,
 					  frame->stop->factors);

@@ -1,49 +1,30 @@
 /*-------------------------------------------------------------------------
  *
  * history.h
- *	  What an eddy did, kept for EXPLAIN ANALYZE.
+ *	  What an eddy did, kept for EXPLAIN ANALYZE and the statistics.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AJ_EDDY_HISTORY_H
 #define AJ_EDDY_HISTORY_H
 
-#include "nodes/pg_list.h"
+#include "eddy/trace.h"
 
-/* Beyond these, routes are counted as others and switches only counted. */
-#define AJ_MAX_TRAIL_NODES 4096
+/* Further switches are only counted. */
 #define AJ_MAX_SWITCHES 20
-
-/* A tree of the orders in which tuples met operators.  NULL records nothing. */
-typedef struct AjTrail
-{
-	struct AjTrail *root;
-	struct AjTrail *first_child;
-	struct AjTrail *next_sibling;
-	int step;
-	double ended; /* tuples that got no further */
-
-	/* In the root only. */
-	int nnodes;
-	struct AjTrail *others;
-} AjTrail;
-
-/* One order, and the tuples that took it for as long as they lasted. */
-typedef struct AjTrailRoute
-{
-	List *steps; /* NIL for those that the tree had no room for */
-	double tuples;
-} AjTrailRoute;
 
 typedef enum AjSwitchKind
 {
 	AJ_SWITCH_DRIVER,
+	AJ_SWITCH_ROUTE, /* one input took the place of another */
 	AJ_SWITCH_TO_HASH,
 	AJ_SWITCH_SPILL,
 	AJ_SWITCH_TO_DRIVEN,
 	AJ_SWITCH_EDGE, /* became part of the tree */
 	AJ_SWITCH_CHAIN /* was promoted */
 } AjSwitchKind;
+
+#define AJ_SWITCH_KINDS (AJ_SWITCH_CHAIN + 1)
 
 typedef struct AjSwitch
 {
@@ -85,13 +66,17 @@ typedef struct AjInputCounts
 typedef struct AjHistory
 {
 	AjTrail *routes;
+	AjFlows *flows;
 	int64 nswitches;
+	int64 switches_by_kind[AJ_SWITCH_KINDS];
 	AjSwitch switches[AJ_MAX_SWITCHES];
+	double time; /* in nanoseconds, without that of eddies beneath */
 	double dropped_batches;
 	double tasks; /* taken from other processes */
 	double scans; /* begun with the whole join */
 
 	/* All in tuples. */
+	double results; /* unless they were aggregated */
 	double removed; /* by join conditions */
 	double intermediates;
 	double intermediates_stored;
@@ -99,29 +84,13 @@ typedef struct AjHistory
 	double demotions;
 } AjHistory;
 
-extern AjTrail *aj_trail_create(void);
-extern AjTrail *aj_trail_extend(AjTrail *trail, int step);
-extern List *aj_trail_routes(const AjTrail *root);
-
-static inline AjTrail *
-aj_trail_step(AjTrail *trail, int step)
-{
-	return trail ? aj_trail_extend(trail, step) : NULL;
-}
-
-static inline void
-aj_trail_end(AjTrail *trail, double tuples)
-{
-	if (trail)
-		trail->ended += tuples;
-}
-
 static inline void
 aj_history_switch(AjHistory *history, AjSwitch event)
 {
 	if (history->nswitches < AJ_MAX_SWITCHES)
 		history->switches[history->nswitches] = event;
 	history->nswitches++;
+	history->switches_by_kind[event.kind]++;
 }
 
 #endif

@@ -86,8 +86,8 @@ aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices)
 			return false;
 	}
 	fork->choices[frame->choice].probe->intersected = true;
-	aj_set_foreach(input, inputs) eddy->inputs[input].counts.intersections +=
-		frame->batch.size;
+	aj_set_foreach(input, inputs)
+		eddy->inputs[input].counts.intersections += frame->batch.size;
 	frame->intersection =
 		aj_route_intersection(eddy, frame->stop, frame->choice, inputs);
 	return true;
@@ -136,8 +136,8 @@ aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet rivals,
 	if (key == AJ_NONE || !aj_set_is_empty(model->streams) || eddy->spiller ||
 		!aj_model_probe(model, own->input, aj_set_with(own->keys, key))->unique)
 		return false;
-	aj_set_foreach(i, rivals) rows +=
-		model->inputs[fork->choices[i].target].rows;
+	aj_set_foreach(i, rivals)
+		rows += model->inputs[fork->choices[i].target].rows;
 	if (own_rows > AJ_MOST_EXTRA_ROWS * rows)
 		return false;
 	aj_set_foreach(i, rivals)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * report.c
- *	  Add what the workers did to the leader's counts, for EXPLAIN ANALYZE.
+ *	  Add what the workers did to the leader's counts.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,6 +14,8 @@ typedef struct AjTotals
 {
 	double memory;
 	double disk;
+	double disk_written;
+	double tuples;
 	double groups;
 	double group_spills;
 } AjTotals;
@@ -71,17 +73,23 @@ void
 aj_report_send(AjEddy *eddy)
 {
 	const AjAggregator *aggregator = eddy->aggregator;
+	const AjFlows *flows = eddy->history.flows;
 	StringInfoData report;
 	AjTotals totals;
 
 	aj_budget_measure(&eddy->budget);
-	totals = (AjTotals){eddy->budget.peak, eddy->budget.disk_peak,
+	totals = (AjTotals){eddy->budget.peak,
+						eddy->budget.disk_peak,
+						eddy->budget.disk_written,
+						aggregator ? aggregator->ntuples : 0,
 						aggregator ? aggregator->ngroups : 0,
 						aggregator ? aggregator->tables.spills : 0};
 	initStringInfo(&report);
 	PUT(&report, totals);
 	PUT(&report, eddy->history);
 	put_trail(&report, eddy->history.routes);
+	for (int i = 0; flows && i < flows->count; i++)
+		PUT(&report, flows->tuples[i]);
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		AjInput *input = &eddy->inputs[i];
@@ -93,16 +101,20 @@ aj_report_send(AjEddy *eddy)
 		put_trail(&report, input->filter_orders);
 	}
 	aj_board_report(&eddy->crew->board, report.data, report.len);
+	eddy->crew->has_reported = true;
 }
 
 static void
 add_history(AjHistory *history, const AjHistory *other)
 {
-	const int64 nswitches = history->nswitches + other->nswitches;
-
-	for (int i = 0; i < Min(other->nswitches, AJ_MAX_SWITCHES); i++)
-		aj_history_switch(history, other->switches[i]);
-	history->nswitches = nswitches;
+	for (int i = 0;
+		 i < other->nswitches && history->nswitches + i < AJ_MAX_SWITCHES; i++)
+		history->switches[history->nswitches + i] = other->switches[i];
+	history->nswitches += other->nswitches;
+	for (int kind = 0; kind < AJ_SWITCH_KINDS; kind++)
+		history->switches_by_kind[kind] += other->switches_by_kind[kind];
+	history->time += other->time;
+	history->results += other->results;
 	history->dropped_batches += other->dropped_batches;
 	history->tasks += other->tasks;
 	history->scans += other->scans;
@@ -114,19 +126,27 @@ add_history(AjHistory *history, const AjHistory *other)
 }
 
 static void
-add_input(const char **cursor, AjInput *input)
+add_counts(const char **cursor, double *counts, int n)
 {
-	double *counts = (double *) &input->counts;
-	double count;
-
-	for (int i = 0; i < sizeof(AjInputCounts) / sizeof(double); i++)
+	for (int i = 0; i < n; i++)
 	{
+		double count;
+
 		GET(cursor, count);
 		counts[i] += count;
 	}
-	GET(cursor, count);
+}
+
+static void
+add_input(const char **cursor, AjInput *input)
+{
+	double mismatches;
+
+	add_counts(cursor, (double *) &input->counts,
+			   sizeof(AjInputCounts) / sizeof(double));
+	GET(cursor, mismatches);
 	if (input->matcher)
-		input->matcher->removed += count;
+		input->matcher->removed += mismatches;
 	add_trail(cursor, input->filter_orders);
 }
 
@@ -140,11 +160,16 @@ add_report(AjEddy *eddy, const char *cursor)
 	GET(&cursor, history);
 	add_history(&eddy->history, &history);
 	add_trail(&cursor, eddy->history.routes);
+	if (eddy->history.flows)
+		add_counts(&cursor, eddy->history.flows->tuples,
+				   eddy->history.flows->count);
+	eddy->budget.disk_written += totals.disk_written;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 		add_input(&cursor, &eddy->inputs[i]);
 	if (eddy->aggregator)
 	{
 		eddy->aggregator->ngroups += eddy->keeps_groups ? 0 : totals.groups;
+		eddy->aggregator->ntuples += totals.tuples;
 		eddy->aggregator->workers_spills += totals.group_spills;
 	}
 	return totals;

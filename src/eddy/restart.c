@@ -81,7 +81,8 @@ void
 aj_eddy_restart(AjEddy *eddy, AjSet kept)
 {
 	aj_spill_end(eddy);
-	aj_set_foreach(i, kept) eddy->inputs[i].shaped_by = aj_set_of(i);
+	aj_set_foreach(i, kept)
+		eddy->inputs[i].shaped_by = aj_set_of(i);
 	eddy->changed = aj_set_minus(aj_set_first(eddy->plan->ninputs), kept);
 	restart(eddy, eddy->changed);
 }

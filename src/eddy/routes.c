@@ -257,8 +257,8 @@ aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
 		return done;
 	if (aj_set_overlap(remaining, eddy->former_streams))
 		needed = aj_set_union(needed, eddy->former_streams);
-	aj_set_foreach(input, remaining) needed =
-		aj_set_union(needed, aj_plan_inputs_to_probe(plan, input));
+	aj_set_foreach(input, remaining)
+		needed = aj_set_union(needed, aj_plan_inputs_to_probe(plan, input));
 	aj_set_foreach(input, done)
 	{
 		if (aj_set_overlap(open_keys, plan->inputs[input].keys))

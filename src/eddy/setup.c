@@ -65,8 +65,8 @@ needed_places(const AjEddy *eddy)
 
 	for (int c = 0; c < plan->nconditions; c++)
 		exprs = lappend(exprs, plan->conditions[c].expr);
-	aj_set_foreach(key, plan->spanning_keys) exprs =
-		lappend(exprs, aj_plan_member(plan, key, AJ_NONE)->expr);
+	aj_set_foreach(key, plan->spanning_keys)
+		exprs = lappend(exprs, aj_plan_member(plan, key, AJ_NONE)->expr);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		exprs = list_concat(exprs, plan->inputs[i].match_conditions);
@@ -128,8 +128,10 @@ compile_input(AjEddy *eddy, AjInput *input)
 			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
 							  eddy->batch_size, eddy->rows);
 	find_params((Node *) plan->filters, input);
-	aj_set_foreach(key, plan->keys) find_params(
-		(Node *) aj_plan_member(eddy->plan, key, input->number)->expr, input);
+	aj_set_foreach(key, plan->keys)
+		find_params(
+			(Node *) aj_plan_member(eddy->plan, key, input->number)->expr,
+			input);
 }
 
 /*
@@ -256,7 +258,10 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->on_tree = eddy->uses_tree =
 		aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR;
 	if (eddy->estate->es_instrument)
+	{
 		eddy->history.routes = aj_trail_create();
+		eddy->history.flows = aj_flows_create(plan->ninputs);
+	}
 
 	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
 	init_output(eddy, node);

@@ -114,7 +114,8 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
 
 	for (int i = 0; i < list_length(filters); i++)
 		add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
-	aj_set_foreach(key, keys) add_key_filter(sieve, key);
+	aj_set_foreach(key, keys)
+		add_key_filter(sieve, key);
 	return sieve;
 }
 
@@ -124,9 +125,10 @@ aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions)
 	AjSieve *sieve =
 		create_sieve(NULL, aj_set_count(conditions), &eddy->history.removed);
 
-	aj_set_foreach(c, conditions) add_selection(
-		sieve, eddy->conditions[c], eddy->plan->conditions[c].expr,
-		&eddy->policy.model.conditions[c]);
+	aj_set_foreach(c, conditions)
+		add_selection(sieve, eddy->conditions[c],
+					  eddy->plan->conditions[c].expr,
+					  &eddy->policy.model.conditions[c]);
 	return sieve;
 }
 

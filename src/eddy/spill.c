@@ -92,8 +92,9 @@ find_shape(AjEddy *eddy, const AjFrame *frame, const AjInput *input,
 	}
 	caller = MemoryContextSwitchTo(spiller->context);
 	shape = palloc(sizeof(AjShape));
-	*shape = (AjShape){done, aj_route_carried(eddy, NULL, done), NULL,
-					   input->number, frame->trail};
+	*shape = (AjShape){done,		 aj_route_carried(eddy, NULL, done),
+					   NULL,		 input->number,
+					   frame->trail, frame->station};
 	if (has_keys)
 		shape->probe =
 			aj_probe_create(&eddy->prober, done, AJ_NONE,

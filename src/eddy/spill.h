@@ -51,6 +51,7 @@ typedef struct AjShape
 	AjProbe *probe; /* by the keys of the partitions, or NULL for strays */
 	int input;		/* that they wait for */
 	AjTrail *trail;
+	int station;
 } AjShape;
 
 /* What all spilling of one scan shares. */

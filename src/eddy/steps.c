@@ -32,6 +32,8 @@ aj_frame_next(AjEddy *eddy)
 	(*frame)->folding = NULL;
 	(*frame)->walking = false;
 	(*frame)->outdated = AJ_EMPTY_SET;
+	if (eddy->depth > 0)
+		(*frame)->station = eddy->frames[eddy->depth - 1]->station;
 	return *frame;
 }
 
@@ -58,9 +60,10 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 	if (frame->trail)
 	{
 		frame->trail = aj_trail_extend(frame->trail, input);
-		aj_set_foreach(other, step->added) frame->trail =
-			other == input ? frame->trail :
-							 aj_trail_extend(frame->trail, other);
+		aj_set_foreach(other, step->added)
+			frame->trail = other == input ?
+							   frame->trail :
+							   aj_trail_extend(frame->trail, other);
 	}
 	if (step->next->fork.nchoices > 0)
 		eddy->history.intermediates += frame->batch.size;
@@ -237,6 +240,7 @@ static void
 begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 			   const AjStep *step)
 {
+	aj_frame_visit(eddy, frame, choice->target, frame->batch.size);
 	if (step->end != AJ_NONE)
 		aj_stairs_store(eddy, step->end, &frame->batch, frame->stop->fork.done,
 						aj_eddy_driver(eddy)->number);

@@ -142,8 +142,8 @@ aj_streams_resume(AjEddy *eddy)
 	eddy->stairs_full = false;
 	if (aj_set_is_empty(eddy->former_streams))
 		return;
-	aj_set_foreach(input, eddy->former_streams) eddy->inputs[input]
-		.schema->rows_are_new = false;
+	aj_set_foreach(input, eddy->former_streams)
+		eddy->inputs[input].schema->rows_are_new = false;
 	eddy->consumed = aj_set_union(eddy->consumed, eddy->former_streams);
 	eddy->policy.model.streams = eddy->former_streams;
 	eddy->former_streams = AJ_EMPTY_SET;

@@ -190,8 +190,8 @@ describe_keys(AjInput *input, AjSet keys)
 {
 	AjKeys result = {.parts = palloc(sizeof(AjKeyPart) * aj_set_count(keys))};
 
-	aj_set_foreach(key, keys) result.parts[result.nparts++].type =
-		&input->schema->keys[key]->type;
+	aj_set_foreach(key, keys)
+		result.parts[result.nparts++].type = &input->schema->keys[key]->type;
 	return result;
 }
 

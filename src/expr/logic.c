@@ -79,8 +79,9 @@ open_batch(AjJunction *junction, const AjBatch *batch)
 	if (batch->size > open->capacity)
 	{
 		open->capacity = (int) aj_capacity_for(batch->size);
-		aj_set_foreach(input, open->live) open->ids[input] = aj_resize(
-			context, open->ids[input], sizeof(uint32) * open->capacity);
+		aj_set_foreach(input, open->live)
+			open->ids[input] = aj_resize(context, open->ids[input],
+										 sizeof(uint32) * open->capacity);
 		junction->positions = aj_resize(context, junction->positions,
 										sizeof(uint32) * open->capacity);
 		junction->is_true =
@@ -88,8 +89,9 @@ open_batch(AjJunction *junction, const AjBatch *batch)
 	}
 	open->size = batch->size;
 	open->rows = batch->rows;
-	aj_set_foreach(input, open->live) memcpy(
-		open->ids[input], batch->ids[input], sizeof(uint32) * batch->size);
+	aj_set_foreach(input, open->live)
+		memcpy(open->ids[input], batch->ids[input],
+			   sizeof(uint32) * batch->size);
 	aj_fill_sequence(junction->positions, 0, batch->size);
 }
 

@@ -16,6 +16,7 @@
 
 #include "eddy/eddy.h"
 #include "node/node.h"
+#include "stats/stats.h"
 
 #define AJ_COMBINER_BATCH_SIZE 1024
 
@@ -167,6 +168,12 @@ end_scan(CustomScanState *scan)
 {
 	AjCombiner *combiner = (AjCombiner *) scan;
 
+	if (combiner->budget.disk_written > 0 &&
+		aj_stats_is_collecting(scan->ss.ps.state))
+		aj_stats_collect(
+			combiner->node.plan->query_id,
+			(AjStatsCounts){.bytes_spilled =
+								(int64) combiner->budget.disk_written});
 	aj_aggregator_reset(combiner->aggregator);
 	ExecEndNode(combiner->child);
 }

@@ -10,8 +10,9 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
-#include "eddy/eddy.h"
+#include "eddy/crew.h"
 #include "node/node.h"
+#include "node/outcome.h"
 
 static bool
 run_eddy(AjNode *node)
@@ -111,6 +112,17 @@ rescan(CustomScanState *scan)
 	node->next_row = node->nrows = 0;
 }
 
+/* An eddy that has not run here may have run in a worker, which counts no execution. */
+static void
+count_run(const AjEddy *eddy)
+{
+	if (aj_stats_is_collecting(eddy->estate) &&
+		!(eddy->crew && eddy->crew->has_reported) &&
+		(eddy->history.scans > 0 ||
+		 eddy->estate->es_plannedstmt->parallelModeNeeded))
+		aj_stats_collect(eddy->plan->query_id, aj_outcome_counts(eddy));
+}
+
 static void
 end_scan(CustomScanState *scan)
 {
@@ -120,6 +132,7 @@ end_scan(CustomScanState *scan)
 	if (node->merger)
 		aj_order_reset(node);
 	aj_parallel_shut_down(scan);
+	count_run(node->eddy);
 	aj_eddy_end(node->eddy);
 	foreach(cell, scan->custom_ps)
 		ExecEndNode(lfirst(cell));

@@ -87,7 +87,7 @@ aj_parallel_shut_down(CustomScanState *scan)
 		return;
 	if (eddy->crew->is_leader)
 		aj_report_collect(eddy);
-	else if (eddy->history.routes != NULL)
+	else
 		aj_report_send(eddy);
 	aj_crew_leave(eddy);
 }

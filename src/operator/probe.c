@@ -65,8 +65,9 @@ aj_prober_init(AjProber *prober, const AjPlan *plan, AjSchema **schemas,
 	prober->scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "eddy comparisons", ALLOCSET_SMALL_SIZES);
 	prober->spanning = palloc0(sizeof(AjSpanningKey *) * plan->nkeys);
-	aj_set_foreach(key, plan->spanning_keys) prober->spanning[key] =
-		create_spanning_key(plan, key, evaluator, schemas[0]->batch_size);
+	aj_set_foreach(key, plan->spanning_keys)
+		prober->spanning[key] =
+			create_spanning_key(plan, key, evaluator, schemas[0]->batch_size);
 }
 
 /*

@@ -199,8 +199,8 @@ bring_up_to_date(const AjStair *stair, const AjShelf *shelf,
 		 first += slice.size)
 	{
 		slice.size = Min(shelf->tuples.size - first, batch_size(stair));
-		aj_set_foreach(input, slice.live) ids[input] =
-			shelf->tuples.ids[input] + first;
+		aj_set_foreach(input, slice.live)
+			ids[input] = shelf->tuples.ids[input] + first;
 		if (entry->own)
 			aj_hash_index_add(entry->index, aj_probe_keys(entry->own, &slice));
 		else
@@ -305,8 +305,9 @@ project(const AjStair *stair, const AjBatch *from, AjSet inputs,
 
 	aj_batch_init(batch, stair->prober->plan->ninputs, n, stair->rows);
 	batch->size = n;
-	aj_set_foreach(input, inputs) aj_gather_ids(
-		aj_batch_add_input(batch, input), from->ids[input], positions, n);
+	aj_set_foreach(input, inputs)
+		aj_gather_ids(aj_batch_add_input(batch, input), from->ids[input],
+					  positions, n);
 	return batch;
 }
 

@@ -328,6 +328,14 @@ add_recheck_children(AjIsland *island)
 	}
 }
 
+static int64
+statement_id(const PlannerInfo *root)
+{
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	return (int64) root->parse->queryId;
+}
+
 /* Fills in the plan, columns and children. */
 const char *
 aj_island_describe(AjIsland *island)
@@ -346,6 +354,8 @@ aj_island_describe(AjIsland *island)
 		aj_is_top_rel(island->root, island->rel))
 		plan->wanted_rows = island->root->tuple_fraction;
 	plan->has_rechecks = island->root->rowMarks != NIL;
+	plan->rows = island->rel->rows;
+	plan->query_id = statement_id(island->root);
 
 	obstacle = aj_plan_clauses(island);
 	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)

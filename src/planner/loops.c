@@ -316,8 +316,9 @@ create_loop_path(const AjIsland *island, AjSet after, Path *inner)
 	Path *path = &loop->jpath.path;
 	Relids outer = bms_copy(PATH_REQ_OUTER(inner));
 
-	aj_set_foreach(input, after) outer =
-		bms_add_members(outer, aj_island_leaf(island, input)->rel->relids);
+	aj_set_foreach(input, after)
+		outer =
+			bms_add_members(outer, aj_island_leaf(island, input)->rel->relids);
 	feeder->path.pathtype = T_CustomScan;
 	feeder->path.parent = bare_rel(outer);
 	feeder->path.pathtarget = feeder->path.parent->reltarget;

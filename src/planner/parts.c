@@ -184,8 +184,8 @@ aj_plan_parts(AjIsland *island, int number)
 
 	if (!has_children(island->root, leaf->rel) || IS_DUMMY_REL(leaf->rel))
 		return;
-	aj_set_foreach(key, input->keys) exprs =
-		lappend(exprs, aj_plan_member(island->plan, key, number)->expr);
+	aj_set_foreach(key, input->keys)
+		exprs = lappend(exprs, aj_plan_member(island->plan, key, number)->expr);
 	nparts = list_length(aj_parts_of(island->root, leaf->rel));
 	input->parts = palloc(sizeof(AjPlanPart) * nparts);
 	input->levels =

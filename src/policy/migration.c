@@ -72,9 +72,9 @@ share_to_come(const AjModel *model, AjSet inputs)
 {
 	double arrived = 1;
 
-	aj_set_foreach(input, inputs) arrived *=
-		aj_model_arrived_rows(model, input) /
-		Max(aj_model_all_rows(model, input), 1);
+	aj_set_foreach(input, inputs)
+		arrived *= aj_model_arrived_rows(model, input) /
+				   Max(aj_model_all_rows(model, input), 1);
 	return 1 - arrived;
 }
 

@@ -90,8 +90,9 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget,
 	{
 		model->conditions[c] =
 			aj_rate_guess(plan->conditions[c].selectivity, AJ_COST_EXPR);
-		aj_set_foreach(i, plan->conditions[c].inputs) model->inputs[i]
-			.conditions = lappend_int(model->inputs[i].conditions, c);
+		aj_set_foreach(i, plan->conditions[c].inputs)
+			model->inputs[i].conditions =
+				lappend_int(model->inputs[i].conditions, c);
 	}
 	model->idle = find_idle_inputs(model);
 }

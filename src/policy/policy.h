@@ -75,6 +75,10 @@ typedef struct AjVerdict
 {
 	int driver;
 	bool restart; /* the driving batch is better begun again */
+
+	/* The first input of the route to have changed, before and after; or equal. */
+	int overtaken;
+	int overtaker;
 } AjVerdict;
 
 typedef struct AjPolicy AjPolicy;

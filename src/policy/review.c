@@ -142,6 +142,19 @@ improve_route(AjPolicy *policy, AjSearch *search)
 	return true;
 }
 
+/* improve_route() has left the former route in the work space. */
+static void
+note_overtaking(const AjPolicy *policy, AjVerdict *verdict)
+{
+	for (int i = 0; i < policy->model.plan->ninputs &&
+					verdict->overtaken == verdict->overtaker;
+		 i++)
+	{
+		verdict->overtaken = policy->trial.order[i];
+		verdict->overtaker = policy->route.order[i];
+	}
+}
+
 static void
 improve_driver(AjPolicy *policy, AjSearch *search)
 {
@@ -190,8 +203,10 @@ aj_review(AjPolicy *policy, bool may_switch)
 	double old_cost = policy->route.cost;
 	double batch_age = policy->model.clock.total - policy->batch_started;
 	bool rerouted = improve_route(policy, &search);
-	AjVerdict verdict;
+	AjVerdict verdict = {0};
 
+	if (rerouted && policy->methods->choose_join == aj_cost_choose_join)
+		note_overtaking(policy, &verdict);
 	if (may_switch)
 		improve_driver(policy, &search);
 	verdict.driver = policy->route.order[0];

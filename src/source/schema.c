@@ -136,12 +136,13 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	add_scan_columns(schema, evaluator->node, needed);
 
 	schema->keys = palloc0(sizeof(AjKeyColumn *) * plan->nkeys);
-	aj_set_foreach(key, planned->keys) schema->keys[key] = add_key(
-		schema, evaluator, &plan->keys[key], aj_plan_member(plan, key, input));
+	aj_set_foreach(key, planned->keys)
+		schema->keys[key] = add_key(schema, evaluator, &plan->keys[key],
+									aj_plan_member(plan, key, input));
 
-	aj_set_foreach(key, planned->filter_keys) schema->keys[key] =
-		add_key(schema, evaluator, &plan->keys[key],
-				aj_plan_member(plan, key, AJ_NONE));
+	aj_set_foreach(key, planned->filter_keys)
+		schema->keys[key] = add_key(schema, evaluator, &plan->keys[key],
+									aj_plan_member(plan, key, AJ_NONE));
 
 	if (schema->range_index != 0)
 		schema->table = ExecOpenScanRelation(evaluator->node->ps.state,
@@ -157,8 +158,9 @@ aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
 	AjKeys result = {n, 0, palloc(sizeof(AjKeyPart) * aj_set_count(keys)),
 					 scratch};
 
-	aj_set_foreach(key, keys) aj_key_part_init(&result.parts[result.nparts++],
-											   schema->keys[key], rows, ids);
+	aj_set_foreach(key, keys)
+		aj_key_part_init(&result.parts[result.nparts++], schema->keys[key],
+						 rows, ids);
 	return result;
 }
 

@@ -30,6 +30,7 @@ typedef struct AjBudget
 	double share;  /* what one of stock's hash joins may take */
 	double disk_used;
 	double disk_peak;
+	double disk_written;
 } AjBudget;
 
 /* What stock's hash joins of as many inputs may take. */

@@ -219,6 +219,7 @@ aj_tape_write(AjTapeDeck *deck, AjTape *tape, int tag, const AjValues *columns,
 		tape->rows += nrows;
 		tape->bytes += buffer->len;
 		budget->disk_used += buffer->len;
+		budget->disk_written += buffer->len;
 		positions += nrows;
 		n -= nrows;
 	}

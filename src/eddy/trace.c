@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * history.c
- *	  What an eddy did, kept for EXPLAIN ANALYZE.
+ * trace.c
+ *	  Follow tuples on their way, for EXPLAIN ANALYZE and for diagrams.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,7 +9,7 @@
 
 #include "utils/memutils.h"
 
-#include "eddy/history.h"
+#include "eddy/trace.h"
 
 AjTrail *
 aj_trail_create(void)
@@ -88,4 +88,16 @@ aj_trail_routes(const AjTrail *root)
 	return root->others->ended > 0 ?
 			   add_route(routes, NIL, root->others->ended) :
 			   routes;
+}
+
+AjFlows *
+aj_flows_create(int ninputs)
+{
+	const int count = 2 * ninputs * (ninputs + 2);
+	AjFlows *flows =
+		palloc0(offsetof(AjFlows, tuples) + sizeof(double) * count);
+
+	flows->ninputs = ninputs;
+	flows->count = count;
+	return flows;
 }

@@ -1,0 +1,196 @@
+/*-------------------------------------------------------------------------
+ *
+ * query.c
+ *	  Run a query without lasting effects, and draw its eddies.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/tcopprot.h"
+#include "utils/resowner.h"
+
+#include "diagram/diagram.h"
+#include "node/node.h"
+#include "node/outcome.h"
+
+typedef struct AjTour
+{
+	const ExplainState *es;
+	List *ancestors; /* as EXPLAIN has them, to name parameters by */
+	List *seen;
+	List *panels;
+} AjTour;
+
+static bool draw_eddies(PlanState *state, AjTour *tour);
+
+static void
+draw_subplans(List *subplans, AjTour *tour)
+{
+	List *ancestors = tour->ancestors;
+	ListCell *cell;
+
+	foreach(cell, subplans)
+	{
+		SubPlanState *subplan = lfirst(cell);
+
+		tour->ancestors = lcons(subplan->subplan, list_copy(ancestors));
+		draw_eddies(subplan->planstate, tour);
+	}
+	tour->ancestors = ancestors;
+}
+
+static bool
+draw_eddies(PlanState *state, AjTour *tour)
+{
+	List *ancestors = tour->ancestors;
+	AjEddy *eddy = aj_eddy_of(state);
+
+	/* Core's walker comes to subplans again, and so may several nodes. */
+	if (list_member_ptr(tour->seen, state))
+		return false;
+	tour->seen = lappend(tour->seen, state);
+	if (eddy != NULL)
+	{
+		const AjWording wording = aj_wording(state, eddy, ancestors, tour->es);
+
+		tour->panels =
+			lappend(tour->panels,
+					aj_draw_panel(&wording, list_length(tour->panels) + 1));
+	}
+	tour->ancestors = lcons(state->plan, list_copy(ancestors));
+	draw_subplans(state->initPlan, tour);
+	draw_subplans(state->subPlan, tour);
+	planstate_tree_walker(state, draw_eddies, tour);
+	tour->ancestors = ancestors;
+	return false;
+}
+
+/* EXPLAIN's text is dropped, but the names that it has chosen are of use. */
+static List *
+draw_plan(QueryDesc *query)
+{
+	ExplainState *es = NewExplainState();
+	AjTour tour = {.es = es};
+
+	ExplainPrintPlan(es, query);
+	draw_eddies(query->planstate, &tour);
+	return tour.panels;
+}
+
+static bool
+has_eddy(PlanState *state, void *context)
+{
+	return aj_eddy_of(state) != NULL ||
+		   planstate_tree_walker(state, has_eddy, context);
+}
+
+static PlannedStmt *
+plan_select(const char *text)
+{
+	List *statements = pg_parse_query(text);
+	Query *query = NULL;
+
+	if (list_length(statements) != 1)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg(
+				 "a diagram needs exactly one statement, but the text has %d",
+				 list_length(statements))));
+	if (IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
+		query = linitial(pg_analyze_and_rewrite_fixedparams(
+			linitial(statements), text, NULL, 0, NULL));
+	if (query == NULL || query->commandType != CMD_SELECT ||
+		query->hasModifyingCTE)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("a diagram can be drawn only of a read-only SELECT"),
+			 errhint("EXPLAIN ANALYZE shows the eddies of any statement.")));
+	return pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
+}
+
+static List *
+run_and_draw(const char *text)
+{
+	PlannedStmt *plan = plan_select(text);
+	QueryDesc *query;
+	List *panels;
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	query = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
+							None_Receiver, NULL, NULL, INSTRUMENT_ROWS);
+	ExecutorStart(query, 0);
+	if (!has_eddy(query->planstate, NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "there is nothing to draw, since the query's plan has no eddy"),
+			 errhint(
+				 "The query needs a join, and \"adaptive_join.enabled\" must not be off. With \"client_min_messages\" at debug2, EXPLAIN says why a join was left to PostgreSQL.")));
+	aj_run_to_end(query);
+	ExecutorFinish(query);
+	panels = draw_plan(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	PopActiveSnapshot();
+	return panels;
+}
+
+/* An error's position is one in the query, and not in the statement around it. */
+static void
+point_into_query(void *text)
+{
+	const int position = geterrposition();
+
+	if (position <= 0)
+		return;
+	errposition(0);
+	internalerrposition(position);
+	internalerrquery(text);
+}
+
+/*
+ * aj_draw_query
+ *		Return an AjPanel for each eddy.
+ *
+ * The query's functions might write, so it runs in a read-only subtransaction.  Rolling
+ * that back also undoes what is allowed there, such as changing a temporary table.
+ */
+List *
+aj_draw_query(const char *text)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorContextCallback callback = {error_context_stack, point_into_query,
+									 unconstify(char *, text)};
+	ErrorData *volatile error = NULL;
+	List *volatile panels = NIL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		error_context_stack = &callback;
+		XactReadOnly = true;
+		panels = run_and_draw(text);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	if (error != NULL)
+		ReThrowError(error);
+	return panels;
+}

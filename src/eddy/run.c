@@ -1,0 +1,161 @@
+/*-------------------------------------------------------------------------
+ *
+ * run.c
+ *	  The calls by which a node runs its eddy.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/crew.h"
+#include "eddy/overlap.h"
+
+typedef struct AjCall
+{
+	MemoryContext caller;
+	int64 began;
+	int64 charged;
+} AjCall;
+
+/* The nanoseconds that this process has charged to any eddy. */
+static int64 charged_time;
+
+static AjCall
+enter(AjEddy *eddy)
+{
+	return (AjCall){MemoryContextSwitchTo(eddy->budget.context),
+					aj_nanoseconds(), charged_time};
+}
+
+/* Eddies in child plans have been charged their own time meanwhile. */
+static void
+leave(AjEddy *eddy, AjCall call)
+{
+	const int64 time =
+		aj_nanoseconds() - call.began - (charged_time - call.charged);
+
+	eddy->history.time += (double) time;
+	charged_time += time;
+	MemoryContextSwitchTo(call.caller);
+}
+
+void
+aj_eddy_start(AjEddy *eddy)
+{
+	ListCell *cell;
+
+	eddy->phase = AJ_PHASE_RUN;
+	foreach(cell, eddy->gates)
+	{
+		NullableDatum open = aj_expr_constant(lfirst(cell));
+
+		if (open.isnull || !DatumGetBool(open.value))
+		{
+			eddy->phase = AJ_PHASE_DONE;
+			return;
+		}
+	}
+
+	if (eddy->on_tree)
+		aj_stairs_start(eddy);
+
+	/* Some SteMs may have outlasted a rescan. */
+	for (int key = 0; key < eddy->plan->nkeys; key++)
+		eddy->filter_sources[key] = AJ_NONE;
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (eddy->inputs[i].scan->exhausted)
+			aj_input_publish(eddy, &eddy->inputs[i]);
+	}
+}
+
+static bool
+run(AjEddy *eddy)
+{
+	if (eddy->phase == AJ_PHASE_START)
+	{
+		eddy->history.scans++;
+		aj_eddy_start(eddy);
+	}
+	while (eddy->phase != AJ_PHASE_END && !aj_eddy_route(eddy))
+	{
+		/* The node may not be ended for a long time yet. */
+		AjScan *driver = aj_eddy_driver(eddy)->scan;
+
+		driver->methods->release(driver);
+		if (!aj_has_board(eddy) ||
+			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
+			eddy->phase = AJ_PHASE_END;
+	}
+	return eddy->phase != AJ_PHASE_END;
+}
+
+static bool
+resume(AjEddy *eddy)
+{
+	bool goes_on;
+
+	aj_clock_resume(&eddy->policy.model.clock);
+	if (eddy->crew == NULL || eddy->phase == AJ_PHASE_END)
+		return run(eddy);
+	aj_crew_enter(eddy);
+	goes_on = run(eddy);
+	aj_crew_exit(eddy);
+	return goes_on;
+}
+
+/*
+ * aj_eddy_run
+ *		Replace the rows in eddy->output by the next ones; false at the end.
+ *
+ * The values in the output are good until the next call.
+ */
+bool
+aj_eddy_run(AjEddy *eddy)
+{
+	const AjCall call = enter(eddy);
+	bool found;
+
+	aj_store_clear(&eddy->output);
+	found =
+		resume(eddy) || (eddy->aggregator &&
+						 aj_aggregator_next(eddy->aggregator, &eddy->output));
+	aj_overlap_suspend(eddy);
+	leave(eddy, call);
+	return found;
+}
+
+/* The same for a partial aggregate: returns the next parcel of groups, or NULL. */
+bytea *
+aj_eddy_run_partial(AjEddy *eddy)
+{
+	const AjCall call = enter(eddy);
+	bytea *parcel;
+
+	resume(eddy);
+	parcel = eddy->keeps_groups ? NULL : aj_aggregator_pack(eddy->aggregator);
+	leave(eddy, call);
+	return parcel;
+}
+
+/*
+ * aj_eddy_run_alone
+ *		Give a parallel eddy that aggregates a head start, before there are workers.
+ *
+ * Returns false as soon as they seem to be worth the time that launching them takes.
+ * The process then has the whole of what is left, and must join the board first.
+ */
+bool
+aj_eddy_run_alone(AjEddy *eddy, double launch_time)
+{
+	const AjCall call = enter(eddy);
+	bool goes_on;
+
+	eddy->crew->alone_since = aj_nanoseconds();
+	eddy->crew->launch_time = launch_time;
+	goes_on = resume(eddy);
+	eddy->crew->alone_since = 0;
+	eddy->crew->has_head_start = goes_on;
+	leave(eddy, call);
+	return !goes_on;
+}

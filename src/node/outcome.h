@@ -1,0 +1,45 @@
+/*-------------------------------------------------------------------------
+ *
+ * outcome.h
+ *	  What an eddy did, in figures and in words.
+ *
+ * EXPLAIN, diagrams and the cumulative statistics all take them from here.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_NODE_OUTCOME_H
+#define AJ_NODE_OUTCOME_H
+
+#include "eddy/eddy.h"
+#include "stats/stats.h"
+
+/* The rows that passed an input's filters, in one scan. */
+typedef struct AjActualRows
+{
+	double count;
+	bool is_whole; /* or else there may be more */
+} AjActualRows;
+
+/* Names things as the plan around the eddy does. */
+typedef struct AjWording
+{
+	AjEddy *eddy;
+	List *deparse_context;
+	char **names; /* of the inputs */
+} AjWording;
+
+/* outcome.c */
+extern AjActualRows aj_actual_rows(const AjEddy *eddy, const AjInput *input);
+extern double aj_result_rows(const AjEddy *eddy);
+extern AjStatsCounts aj_outcome_counts(const AjEddy *eddy);
+
+/* wording.c */
+extern AjWording aj_wording(PlanState *state, AjEddy *eddy, List *ancestors,
+							const ExplainState *es);
+extern char *aj_word_expr(const AjWording *wording, Expr *expr);
+extern char *aj_word_input(const AjWording *wording, const AjInput *input);
+extern const char *aj_word_role(AjRole role);
+extern List *aj_word_routes(const AjTrail *trail, char **labels);
+extern List *aj_word_switches(const AjWording *wording);
+
+#endif
