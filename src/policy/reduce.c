@@ -89,6 +89,13 @@ aj_choose_reducer(AjModel *model, int number)
 	return first;
 }
 
+/* Could its first rows give all tuples the one match that they need? */
+static bool
+may_end_early(const AjPlanInput *input)
+{
+	return input->read_lazily && aj_input_needs_one_match(input, input->keys);
+}
+
 /*
  * Is the driver to be stored whole, for the sake of its keys?  They may filter a far larger
  * input that has to be hashed, or prune its partitions.  An inner input without
@@ -110,7 +117,8 @@ aj_driver_would_reduce(AjModel *model)
 			(aj_set_overlap(input->plan->keys, driver->plan->filter_keys) ||
 			 aj_set_overlap(input->plan->pruning_keys, driver->plan->keys));
 
-		if (i == model->driver || !(awaits_keys || may_be_tiny))
+		if (i == model->driver || !(awaits_keys || may_be_tiny) ||
+			may_end_early(input->plan))
 			continue;
 		aj_model_refresh_input(model, i);
 		aj_model_refresh_input(model, model->driver);
