@@ -15,6 +15,7 @@
 #include "compat.h"
 #include "node/node.h"
 #include "planner/planner.h"
+#include "policy/routing.h"
 #include "settings.h"
 #include "source/loop.h"
 #include "stats/stats.h"
@@ -31,7 +32,7 @@ PG_MODULE_MAGIC;
 int aj_enabled = AJ_ENABLED_ON;
 int aj_state = AJ_STATE_AUTO;
 int aj_read_in_turn = AJ_TURNS_AUTO;
-int aj_routing = AJ_ROUTING_COST;
+int aj_routing = 0;
 int aj_migration = AJ_MIGRATION_COST;
 bool aj_aggregate_pushdown = true;
 int aj_batch_size = AJ_DEFAULT_BATCH_SIZE;
@@ -58,14 +59,6 @@ static const struct config_enum_entry turns_values[] = {
 	{"auto", AJ_TURNS_AUTO, false},
 	{"on", AJ_TURNS_ON, false},
 	{"off", AJ_TURNS_OFF, false},
-	{NULL, 0, false},
-};
-
-static const struct config_enum_entry routing_values[] = {
-	{"cost", AJ_ROUTING_COST, false},
-	{"lottery", AJ_ROUTING_LOTTERY, false},
-	{"static", AJ_ROUTING_STATIC, false},
-	{"random", AJ_ROUTING_RANDOM, false},
 	{NULL, 0, false},
 };
 
@@ -130,7 +123,7 @@ _PG_init(void)
 				&aj_read_in_turn, turns_values);
 	define_enum("adaptive_join.routing",
 				"Sets how an eddy orders its filters and joins.", &aj_routing,
-				routing_values);
+				aj_routing_values());
 	define_enum("adaptive_join.migration",
 				"Sets when an eddy moves stored intermediate results.",
 				&aj_migration, migration_values);

@@ -30,14 +30,6 @@ typedef enum AjTurns
 	AJ_TURNS_OFF
 } AjTurns;
 
-typedef enum AjRouting
-{
-	AJ_ROUTING_COST,
-	AJ_ROUTING_LOTTERY,
-	AJ_ROUTING_STATIC,
-	AJ_ROUTING_RANDOM
-} AjRouting;
-
 typedef enum AjMigration
 {
 	AJ_MIGRATION_COST,
@@ -49,7 +41,7 @@ typedef enum AjMigration
 extern int aj_enabled;
 extern int aj_state;
 extern int aj_read_in_turn;
-extern int aj_routing;
+extern int aj_routing; /* a place in AJ_ROUTINGS */
 extern int aj_migration;
 extern bool aj_aggregate_pushdown;
 extern int aj_batch_size;

@@ -57,7 +57,7 @@ aj_crew_enter(AjEddy *eddy)
 	crew->has_joined = crew->has_shared = true;
 	if (!aj_board_join(&crew->board))
 		eddy->phase = AJ_PHASE_IDLE;
-	else if (eddy->policy.methods == &aj_random_policy &&
+	else if (eddy->policy.routing.is_random &&
 			 (crew->launched == NULL || *crew->launched > 0))
 		aj_board_linger(&crew->board, true,
 						crew->launched ? AJ_TEST_WAIT : AJ_TEST_WAIT / 20);
@@ -101,9 +101,8 @@ aj_crew_poll(AjEddy *eddy)
 		awaited = AJ_NONE;
 	crew->awaited = AJ_NONE;
 	eddy->next_poll =
-		aj_eddy_now(eddy) + (eddy->policy.methods == &aj_random_policy ?
-								 AJ_COST_STEP :
-								 AJ_POLL_INTERVAL);
+		aj_eddy_now(eddy) +
+		(eddy->policy.routing.is_random ? AJ_COST_STEP : AJ_POLL_INTERVAL);
 	aj_sharing_observe(&eddy->policy,
 					   eddy->drive.earlier_preparation +
 						   eddy->drive.preparation,

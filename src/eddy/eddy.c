@@ -40,7 +40,7 @@ begin_batch(AjEddy *eddy)
 		return;
 	while (policy->switches_driver && !aj_eddy_driver(eddy)->scan->exhausted &&
 		   !aj_memory_is_half_used(eddy) &&
-		   policy->methods->scouts_driver(policy))
+		   policy->routing.scouts_driver(policy))
 	{
 		if (aj_overlap_wait(eddy, aj_eddy_driver(eddy)))
 			return;
@@ -104,7 +104,7 @@ static void
 review(AjEddy *eddy, bool may_switch)
 {
 	double started = aj_eddy_now(eddy);
-	AjVerdict verdict = eddy->policy.methods->review(&eddy->policy, may_switch);
+	AjVerdict verdict = eddy->policy.routing.review(&eddy->policy, may_switch);
 	bool switches = verdict.driver != aj_eddy_driver(eddy)->number;
 	AjFrame *top = eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
 
@@ -137,7 +137,7 @@ adapt(AjEddy *eddy)
 		review(eddy, false);
 	else if (now >= policy->next_scout)
 	{
-		int input = policy->methods->choose_scout(policy);
+		int input = policy->routing.choose_scout(policy);
 
 		if (input != AJ_NONE && !aj_memory_is_half_used(eddy) &&
 			aj_input_is_ready(eddy, &eddy->inputs[input]))

@@ -492,7 +492,7 @@ aj_eddy_now(const AjEddy *eddy)
 static inline int
 aj_eddy_next_size(AjEddy *eddy, int size, double cost)
 {
-	size = eddy->policy.methods->next_size(&eddy->policy, size, cost);
+	size = eddy->policy.routing.next_size(&eddy->policy, size, cost);
 	return Max(Min(size, eddy->batch_size), 1);
 }
 

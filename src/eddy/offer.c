@@ -50,7 +50,7 @@ post(AjEddy *eddy, AjOffer offer)
 					   (Size) (AJ_PARCEL_SHARE * eddy->budget.limit)))
 		return;
 	crew->offer = offer;
-	if (eddy->policy.methods == &aj_random_policy)
+	if (eddy->policy.routing.is_random)
 		aj_board_linger(&crew->board, false, AJ_TEST_WAIT);
 }
 

@@ -220,7 +220,7 @@ aj_overlap_choose_stream(AjEddy *eddy, AjSet open)
 		for (AjSet left = open; !aj_set_is_empty(left);)
 		{
 			int choice =
-				eddy->policy.methods->choose_source(&eddy->policy, left);
+				eddy->policy.routing.choose_source(&eddy->policy, left);
 
 			if (aj_input_is_ready(eddy, &eddy->inputs[choice]))
 			{

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * cost.c
- *	  Routing by least expected work.
+ *	  The routing policy of least expected work.
  *
  * Tests are ranked at each fork.  Joins follow the route of the last review.
  * A small share of the time goes to other choices, drawn by lottery, so that
@@ -11,25 +11,13 @@
  */
 #include "postgres.h"
 
-#include "policy/remote.h"
+#include "policy/policy.h"
 
 /* Of a fork's time for tests, and of the eddy's for joins. */
 #define AJ_EXPLORING_SHARE 0.03
 
 /* A probe's statistics are old once the clock has run on by this factor. */
 #define AJ_STALE_AFTER 1.25
-
-/*
- * Lookups get this share of the cost of hashing before their future is judged.
- * The driver may end at once, and the cache has to warm.
- */
-#define AJ_TRIAL_SHARE 0.03
-
-/* However near a LIMIT seems, they get no more than this multiple of it. */
-#define AJ_MOST_OVERRUN 3.0
-
-/* A child's estimate is believed up to this multiple of the rows that it has had. */
-#define AJ_CHILD_FORESIGHT 8.0
 
 #define AJ_HARMLESS_FANOUT 2.0
 
@@ -87,8 +75,8 @@ notice_drift(AjFork *fork, int best)
 	fork->best_rank = Min(fork->best_rank, rank);
 }
 
-int
-aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
+static int
+choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	const AjRate *rate;
 	int best;
@@ -101,9 +89,9 @@ aj_cost_choose_test(AjPolicy *policy, AjFork *fork, int tuples)
 	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
 
 	if (fork->challenger == AJ_NONE || fork->challenger == best)
-		fork->challenger = aj_lottery_draw(
-			policy, fork,
-			aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)));
+		fork->challenger = aj_fork_draw(
+			fork, aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)),
+			&policy->random);
 
 	/* At worst the challenger drops nothing, and all of its cost is lost. */
 	rate = &fork->choices[fork->challenger].rate;
@@ -225,11 +213,11 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 				policy->model.clock.total)
 			aj_set_add(&entrants, i);
 	}
-	return aj_lottery_draw(policy, fork, entrants);
+	return aj_fork_draw(fork, entrants, &policy->random);
 }
 
-int
-aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
+static int
+choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 {
 	const AjModel *model = &policy->model;
 
@@ -259,54 +247,9 @@ aj_cost_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	return fork->planned;
 }
 
-static double
-rows_to_drive(const AjModel *model)
-{
-	const AjInputModel *driver = &model->inputs[model->driver];
-
-	if (driver->plan->child == AJ_NONE)
-		return driver->rows;
-	return Min(driver->rows, driver->stored + driver->unstored +
-								 AJ_CHILD_FORESIGHT * driver->kept);
-}
-
-/*
- * aj_cost_prefers_hash
- *		Give lookups up once they cost as much as scanning and hashing, counting
- *		those done and those that the driver's remaining rows will bring.
- */
-bool
-aj_cost_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
-{
-	AjModel *model = &policy->model;
-	const AjInputModel *input = &model->inputs[probe->input];
-	double spent = input->lookup_cost;
-	double hashing;
-	double foreseen;
-
-	aj_model_refresh_input(model, probe->input);
-	hashing = aj_model_hashing_cost(model, probe) +
-			  aj_model_spilling_cost(model, probe, input->arrivals);
-	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
-		return false;
-	/* Only the tuples in flight are foreseen. */
-	if (probe->dispensable && input->exhausted)
-		return spent + aj_model_lookup_cost(model, probe, tuples) >= hashing;
-	/* What is spent is spent, if the end is in sight and no rescan will gain. */
-	foreseen = aj_model_work_to_limit(model) * input->arrivals;
-	if (foreseen > 0 && input->reuses == 0 &&
-		spent < AJ_MOST_OVERRUN * hashing &&
-		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
-		return false;
-	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
-		aj_remote_has_many_keys(policy, probe))
-		return true;
-	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
-		return false;
-
-	aj_model_refresh_input(model, model->driver);
-	foreseen = input->arrivals * rows_to_drive(model) / Max(model->driven, 1);
-	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
-		   aj_model_hashing_cost(model, probe) +
-			   aj_model_spilling_cost(model, probe, foreseen);
-}
+const AjRouting aj_cost_routing = {
+	.name = "cost",
+	.choose_test = choose_test,
+	.choose_join = choose_join,
+	.follows_route = true,
+};

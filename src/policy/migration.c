@@ -60,12 +60,6 @@ aj_migration_schedule(AjPolicy *policy, double cost)
 										   AJ_CONSIDERING_MULTIPLE * cost);
 }
 
-static bool
-one_in(AjPolicy *policy, int n)
-{
-	return pg_prng_uint64_range(&policy->random, 1, n) == 1;
-}
-
 /* The share of the results over these inputs that is still to come. */
 static double
 share_to_come(const AjModel *model, AjSet inputs)
@@ -115,7 +109,7 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 
 	aj_tree_choose(policy, next, policy->migration == AJ_MIGRATION_RANDOM);
 	if (policy->migration == AJ_MIGRATION_RANDOM)
-		return one_in(policy, 8);
+		return aj_policy_one_in(policy, 8);
 	saving = pairs_apart_from(model, current, next) -
 			 AJ_TREE_MARGIN * pairs_apart_from(model, next, current);
 	if (policy->migration == AJ_MIGRATION_FOLLOW)
@@ -239,7 +233,7 @@ random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 	for (int i = 0; i < tree->nends; i++)
 	{
 		if (i != end && aj_end_leaves(&tree->ends[i], inputs) &&
-			one_in(policy, 2))
+			aj_policy_one_in(policy, 2))
 			aj_set_add(&inputs, tree->ends[i].partner);
 	}
 	return inputs;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * policy.c
- *	  The table of routing policies, and what they all keep track of.
+ *	  Set an eddy's policy up, and tell it of rescans and spills.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,84 +11,14 @@
 
 #include "policy/migration.h"
 
-/* Batches in a lottery's window: enough that a close rival is likely drawn. */
-#define AJ_WINDOW_BATCHES 4
-
-/* The least tickets of a choice, for each tuple of the window. */
-#define AJ_TICKET_FLOOR 0.02
-
-/* A test that takes this multiple of its usual time may have been disturbed. */
-#define AJ_COST_JUMP 4.0
-
-/*
- * A batch should take about this long, in nanoseconds.  Once it has output the
- * eddy is committed to it, so a longer one would delay a change of driver.
- */
-#define AJ_BATCH_TIME 2000000.0
-
-static int
-size_by_cost(AjPolicy *policy, int size, double cost)
+static bool
+may_switch_driver(const AjPolicy *policy)
 {
-	double enough =
-		ceil(aj_model_work_to_limit(&policy->model) * policy->model.driven);
-
-	if (cost < AJ_BATCH_TIME)
-		return enough > 0 ? (int) Min(enough, 2 * size) : 2 * size;
-	return cost > 4 * AJ_BATCH_TIME ? size / 2 : size;
+	return !policy->routing.keeps_driver &&
+		   aj_set_is_empty(policy->model.streams);
 }
 
-/* Choices stand in the planner's order, and each input is expanded in turn. */
-static int
-choose_first(AjPolicy *policy, AjFork *fork, int tuples)
-{
-	int choice = 0;
-
-	/*
-	 * Only a route that begins where the planner's did may need its cross
-	 * products.
-	 */
-	while (policy->model.driver != 0 && fork->choices[choice].needless)
-		choice++;
-	return choice;
-}
-
-static const AjPolicyMethods cost_policy = {
-	.choose_test = aj_cost_choose_test,
-	.choose_join = aj_cost_choose_join,
-	.prefers_hash = aj_cost_prefers_hash,
-	.next_size = size_by_cost,
-	.choose_source = aj_symmetric_choose_source,
-	.review = aj_review,
-	.choose_scout = aj_review_choose_scout,
-	.scouts_driver = aj_review_scouts_driver,
-};
-
-static const AjPolicyMethods lottery_policy = {
-	.choose_test = aj_lottery_choose,
-	.choose_join = aj_lottery_choose,
-	.prefers_hash = aj_cost_prefers_hash,
-	.next_size = size_by_cost,
-	.choose_source = aj_symmetric_choose_source,
-	.review = aj_review,
-	.choose_scout = aj_review_choose_scout,
-	.scouts_driver = aj_review_scouts_driver,
-};
-
-static const AjPolicyMethods static_policy = {
-	.choose_test = choose_first,
-	.choose_join = choose_first,
-	.prefers_hash = aj_cost_prefers_hash,
-	.next_size = size_by_cost,
-	.choose_source = aj_symmetric_choose_source,
-};
-
-static const AjPolicyMethods *const policies[] = {
-	[AJ_ROUTING_COST] = &cost_policy,
-	[AJ_ROUTING_LOTTERY] = &lottery_policy,
-	[AJ_ROUTING_STATIC] = &static_policy,
-	[AJ_ROUTING_RANDOM] = &aj_random_policy,
-};
-
+/* With fewer than three inputs there are no intermediate results to move. */
 static bool
 uses_migration(const AjPolicy *policy)
 {
@@ -106,11 +36,10 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 	AjSet streams =
 		aj_symmetric_choose_streams(plan, aj_state, aj_read_in_turn);
 
-	policy->methods = policies[aj_routing];
+	policy->routing = aj_routing_by_value(aj_routing);
 	policy->migration = aj_migration;
-	policy->switches_driver =
-		policy->methods->review != NULL && aj_set_is_empty(streams);
 	aj_model_init(&policy->model, plan, budget, streams);
+	policy->switches_driver = may_switch_driver(policy);
 	policy->model.clock.timed = aj_seed == 0;
 	pg_prng_seed(&policy->random, aj_seed != 0 ?
 									  (uint64) aj_seed :
@@ -122,7 +51,7 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 	if (!policy->switches_driver)
 		policy->next_review = policy->next_full_review =
 			policy->earliest_review = policy->next_scout = INFINITY;
-	else if (policy->methods->review == aj_review)
+	else if (policy->routing.review == aj_review)
 		aj_review_schedule_first(policy);
 
 	policy->migrates = uses_migration(policy);
@@ -141,8 +70,7 @@ aj_policy_rescan(AjPolicy *policy)
 	if (policy->committed)
 	{
 		policy->committed = false;
-		policy->switches_driver =
-			policy->methods->review != NULL && aj_set_is_empty(model->streams);
+		policy->switches_driver = may_switch_driver(policy);
 		if (policy->switches_driver)
 			policy->next_full_review = policy->next_scout = policy->next_review;
 		if (policy->migrates)
@@ -161,6 +89,7 @@ aj_policy_rescan(AjPolicy *policy)
 	policy->ordered_time = policy->unordered_time = 0;
 }
 
+/* Keeps the driver, and migrates nothing, for the rest of this scan. */
 static void
 commit(AjPolicy *policy)
 {
@@ -193,46 +122,4 @@ aj_policy_end_streams(AjPolicy *policy, int driver)
 	aj_model_refresh(&policy->model);
 	aj_route_search(&search, driver, &policy->route);
 	policy->version++;
-}
-
-/*
- * A function's first call, a page fault or another process can make a test look so
- * slow that it is never tried again.  So a jump in its cost counts only if it repeats.
- */
-static double
-believable_cost(AjChoice *test, double in, double cost)
-{
-	double expected = in * test->rate.cost / test->rate.in;
-
-	test->doubted = !test->doubted && cost > AJ_COST_JUMP * expected;
-	return test->doubted ? expected : cost;
-}
-
-/* Records what a choice did with one batch. */
-void
-aj_fork_observe(AjFork *fork, int number, double in, double out, double cost)
-{
-	AjChoice *choice = &fork->choices[number];
-
-	/* A choice that has met only small batches must not look slow for that. */
-	cost = Max(cost - AJ_COST_STEP, 1);
-	if (choice->kind == AJ_CHOICE_TEST)
-		aj_rate_add(&choice->rate, in, out, believable_cost(choice, in, cost),
-					AJ_FILTER_MEMORY);
-	else
-		aj_rate_add(&choice->rate, in, out, cost, AJ_JOIN_MEMORY);
-	choice->earned += in - out;
-	fork->window_tuples += in;
-	if (++fork->window_batches < AJ_WINDOW_BATCHES ||
-		fork->window_tuples < AJ_WINDOW_BATCHES * fork->span)
-		return;
-
-	for (int i = 0; i < fork->nchoices; i++)
-	{
-		fork->choices[i].tickets = fork->choices[i].earned;
-		fork->choices[i].earned = 0;
-	}
-	fork->least_tickets = fork->window_tuples * AJ_TICKET_FLOOR;
-	fork->window_batches = 0;
-	fork->window_tuples = 0;
 }

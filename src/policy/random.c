@@ -1,9 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * random.c
- *	  Every decision at random, for tests.
+ *	  The routing policy that takes every decision at random, for tests.
  *
- * Reviews and scouting thin out as the clock runs, so that a long join ends.
+ * The odds only have to let each path be met often.  Reviews and scouting thin
+ * out as the clock runs, so that a long join ends.
  *
  *-------------------------------------------------------------------------
  */
@@ -39,7 +40,7 @@ prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 }
 
 static bool
-takes_shortcut(AjPolicy *policy)
+takes_shortcut(AjPolicy *policy, bool pays)
 {
 	return below(policy, 4) > 0;
 }
@@ -103,9 +104,11 @@ scouts_driver(AjPolicy *policy)
 	return below(policy, 16) == 0;
 }
 
-const AjPolicyMethods aj_random_policy = {
+const AjRouting aj_random_routing = {
+	.name = "random",
 	.choose_test = choose,
 	.choose_join = choose,
+	.is_random = true,
 	.prefers_hash = prefers_hash,
 	.takes_shortcut = takes_shortcut,
 	.next_size = next_size,

@@ -205,7 +205,7 @@ aj_review(AjPolicy *policy, bool may_switch)
 	bool rerouted = improve_route(policy, &search);
 	AjVerdict verdict = {0};
 
-	if (rerouted && policy->methods->choose_join == aj_cost_choose_join)
+	if (rerouted && policy->routing.follows_route)
 		note_overtaking(policy, &verdict);
 	if (may_switch)
 		improve_driver(policy, &search);
@@ -260,8 +260,8 @@ aj_review_choose_scout(AjPolicy *policy)
 		const AjInputModel *input = &model->inputs[i];
 
 		if (i != model->driver && worth_scouting(policy, input) &&
-			aj_lottery_takes_lead(policy, 1 / (input->scan_cost + AJ_COST_STEP),
-								  &total))
+			aj_takes_lead(&policy->random,
+						  1 / (input->scan_cost + AJ_COST_STEP), &total))
 			winner = i;
 	}
 	return winner;

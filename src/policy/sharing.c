@@ -31,18 +31,6 @@
 #define AJ_SMALL_STEM_BYTES (1024.0 * 1024)
 #define AJ_SMALL_STEM_SHARE 0.125
 
-static bool
-draws(const AjPolicy *policy)
-{
-	return policy->methods == &aj_random_policy;
-}
-
-static bool
-one_in(AjPolicy *policy, int n)
-{
-	return pg_prng_uint64_range(&policy->random, 1, n) == 1;
-}
-
 /* "preparation" is all the time that has gone to builds and reviews. */
 void
 aj_sharing_observe(AjPolicy *policy, double preparation, int batch_rows)
@@ -92,8 +80,8 @@ aj_sharing_work_left(AjPolicy *policy, int awaited)
 bool
 aj_sharing_pays(AjPolicy *policy, int awaited, double bytes)
 {
-	if (draws(policy))
-		return one_in(policy, 2);
+	if (policy->routing.is_random)
+		return aj_policy_one_in(policy, 2);
 	return aj_sharing_work_left(policy, awaited) >
 		   AJ_LEAST_WORK + 2 * AJ_COST_SHARED_BYTE * bytes;
 }
@@ -104,8 +92,8 @@ aj_sharing_moves_stem(AjPolicy *policy, double bytes)
 {
 	const AjModel *model = &policy->model;
 
-	if (draws(policy))
-		return one_in(policy, 2);
+	if (policy->routing.is_random)
+		return aj_policy_one_in(policy, 2);
 	return bytes > Min(AJ_SMALL_STEM_BYTES,
 					   AJ_SMALL_STEM_SHARE * model->budget->limit) &&
 		   driving_left(policy) +
@@ -126,7 +114,7 @@ aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 		AJ_SMALL_STEM_SHARE * model->budget->limit /
 		(driver->plan->width + sizeof(Datum) * driver->plan->ncolumns);
 
-	if (draws(policy))
+	if (policy->routing.is_random)
 		return (double) pg_prng_uint64_range(&policy->random, 2, 200);
 	if (joining < Max(2 * aj_store_row_cost(driver->plan), reading / 2))
 		return 0;
@@ -139,15 +127,16 @@ aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 bool
 aj_sharing_prefers_rows(AjPolicy *policy, double pages)
 {
-	return pages < 1 || (draws(policy) && one_in(policy, 3));
+	return pages < 1 ||
+		   (policy->routing.is_random && aj_policy_one_in(policy, 3));
 }
 
 /* Should the rows that the driving batch has yet to expand be taken out of it? */
 bool
 aj_sharing_cuts_batch(AjPolicy *policy)
 {
-	if (draws(policy))
-		return one_in(policy, 2);
+	if (policy->routing.is_random)
+		return aj_policy_one_in(policy, 2);
 	return policy->model.clock.total - policy->batch_started > AJ_LONG_TIME;
 }
 
@@ -155,7 +144,7 @@ aj_sharing_cuts_batch(AjPolicy *policy)
 uint64
 aj_sharing_task_size(AjPolicy *policy, uint64 size, double time)
 {
-	if (draws(policy))
+	if (policy->routing.is_random)
 		return pg_prng_uint64_range(&policy->random, 1, 2 * size + 1);
 	if (time < AJ_TASK_TIME)
 		return 2 * size;
@@ -166,7 +155,7 @@ aj_sharing_task_size(AjPolicy *policy, uint64 size, double time)
 void
 aj_sharing_trust_driver(AjPolicy *policy)
 {
-	if (draws(policy))
+	if (policy->routing.is_random)
 		return;
 	policy->trusted_until = policy->model.clock.total + AJ_LONG_TIME;
 	policy->next_full_review =

@@ -144,5 +144,5 @@ aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	if (fork->credit < tuples || aj_set_is_empty(rivals))
 		return best;
 	fork->credit = 0;
-	return aj_lottery_draw(policy, fork, rivals);
+	return aj_fork_draw(fork, rivals, &policy->random);
 }

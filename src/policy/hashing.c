@@ -1,0 +1,78 @@
+/*-------------------------------------------------------------------------
+ *
+ * hashing.c
+ *	  Decide when to give lookups up for a scan and a hash table.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/remote.h"
+
+/*
+ * Lookups get this share of the cost of hashing before their future is judged.
+ * The driver may end at once, and the cache has to warm.
+ */
+#define AJ_TRIAL_SHARE 0.03
+
+/* However near a LIMIT seems, they get no more than this multiple of it. */
+#define AJ_MOST_OVERRUN 3.0
+
+/* A child's estimate is believed up to this multiple of the rows that it has had. */
+#define AJ_CHILD_FORESIGHT 8.0
+
+static double
+rows_to_drive(const AjModel *model)
+{
+	const AjInputModel *driver = &model->inputs[model->driver];
+
+	if (driver->plan->child == AJ_NONE)
+		return driver->rows;
+	return Min(driver->rows, driver->stored + driver->unstored +
+								 AJ_CHILD_FORESIGHT * driver->kept);
+}
+
+/*
+ * aj_hashing_pays
+ *		Give lookups up once they cost as much as scanning and hashing, counting
+ *		those done and those that the driver's remaining rows will bring.
+ */
+bool
+aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
+{
+	AjModel *model = &policy->model;
+	const AjInputModel *input = &model->inputs[probe->input];
+	double spent = input->lookup_cost;
+	double hashing;
+	double foreseen;
+
+	aj_model_refresh_input(model, probe->input);
+	hashing = aj_model_hashing_cost(model, probe) +
+			  aj_model_spilling_cost(model, probe, input->arrivals);
+
+	/* A nested loop that saves more tests than it costs is never given up. */
+	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
+		return false;
+
+	/* Only the tuples in flight are foreseen. */
+	if (probe->dispensable && input->exhausted)
+		return spent + aj_model_lookup_cost(model, probe, tuples) >= hashing;
+
+	/* What is spent is spent, if the end is in sight and no rescan will gain. */
+	foreseen = aj_model_work_to_limit(model) * input->arrivals;
+	if (foreseen > 0 && input->reuses == 0 &&
+		spent < AJ_MOST_OVERRUN * hashing &&
+		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
+		return false;
+	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
+		aj_remote_has_many_keys(policy, probe))
+		return true;
+	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
+		return false;
+
+	aj_model_refresh_input(model, model->driver);
+	foreseen = input->arrivals * rows_to_drive(model) / Max(model->driven, 1);
+	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
+		   aj_model_hashing_cost(model, probe) +
+			   aj_model_spilling_cost(model, probe, foreseen);
+}

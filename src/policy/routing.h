@@ -1,0 +1,88 @@
+/*-------------------------------------------------------------------------
+ *
+ * routing.h
+ *	  What a routing policy provides, and the table of them.
+ *
+ * A policy sees statistics, never rows, and chooses only among steps that are
+ * all correct.  So no policy can change a result.
+ *
+ * To add one, define an AjRouting in a new file, as static.c does, and enter it
+ * in AJ_ROUTINGS.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_POLICY_ROUTING_H
+#define AJ_POLICY_ROUTING_H
+
+#include "utils/guc.h"
+
+#include "policy/fork.h"
+
+/* The first is the default. */
+/* clang-format off */
+#define AJ_ROUTINGS(entry) \
+	entry(aj_cost_routing) \
+	entry(aj_lottery_routing) \
+	entry(aj_static_routing) \
+	entry(aj_random_routing)
+/* clang-format on */
+
+typedef struct AjPolicy AjPolicy;
+
+/* The outcome of a review. */
+typedef struct AjVerdict
+{
+	int driver;
+	bool restart; /* the driving batch is better begun again */
+
+	/* The first input of the route to have changed, before and after; or equal. */
+	int overtaken;
+	int overtaker;
+} AjVerdict;
+
+typedef struct AjRouting
+{
+	const char *name; /* its value of adaptive_join.routing */
+
+	/*
+	 * A place among the fork's choices, of which there are several.  A choice
+	 * that is "needless" is correct, but may be very slow.
+	 */
+	int (*choose_test)(AjPolicy *policy, AjFork *fork, int tuples);
+	int (*choose_join)(AjPolicy *policy, AjFork *fork, int tuples);
+
+	/* The rest may be left out; routing.c has the defaults. */
+
+	bool keeps_driver; /* the planner's: there are no reviews and no scouting */
+	bool follows_route; /* so a review's change of route counts as a switch */
+	bool is_random;		/* work is shared at random too, even in a tiny join */
+
+	/* Asked only where lookups could serve these tuples instead. */
+	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
+
+	/* Whether to do something else than expand match lists. */
+	bool (*takes_shortcut)(AjPolicy *policy, bool pays);
+
+	/* The size that should follow a batch of this size and cost. */
+	int (*next_size)(AjPolicy *policy, int size, double cost);
+
+	/* Which of several streams to read next. */
+	int (*choose_source)(AjPolicy *policy, AjSet open);
+
+	/* Called at once, and must put off next_review, and next_full_review if it may switch. */
+	AjVerdict (*review)(AjPolicy *policy, bool may_switch);
+
+	/* An input to read ahead in, or AJ_NONE.  Must put off next_scout. */
+	int (*choose_scout)(AjPolicy *policy);
+
+	/* Whether to store the driver's next rows before any more are joined. */
+	bool (*scouts_driver)(AjPolicy *policy);
+} AjRouting;
+
+#define AJ_DECLARE_ROUTING(routing) extern const AjRouting routing;
+AJ_ROUTINGS(AJ_DECLARE_ROUTING)
+
+extern const struct config_enum_entry *aj_routing_values(void);
+extern AjRouting aj_routing_by_value(int value);
+
+#endif

@@ -1,0 +1,32 @@
+/*-------------------------------------------------------------------------
+ *
+ * static.c
+ *	  The routing policy that keeps the planner's order and driver.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/policy.h"
+
+/* Choices stand in the planner's order, and each input is expanded in turn. */
+static int
+choose_first(AjPolicy *policy, AjFork *fork, int tuples)
+{
+	int choice = 0;
+
+	/*
+	 * Only a route that begins where the planner's did may need its cross
+	 * products.
+	 */
+	while (policy->model.driver != 0 && fork->choices[choice].needless)
+		choice++;
+	return choice;
+}
+
+const AjRouting aj_static_routing = {
+	.name = "static",
+	.choose_test = choose_first,
+	.choose_join = choose_first,
+	.keeps_driver = true,
+};
