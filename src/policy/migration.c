@@ -15,14 +15,17 @@
 
 #include "policy/migration.h"
 
-/* Migration is considered each time the clock has run on by this share. */
+/*
+ * Migration is considered each time the clock has run on by this share, and by
+ * at least this many nanoseconds, so that short queries pay nothing for it.
+ */
 #define AJ_MIGRATION_INTERVAL 0.02
 #define AJ_LEAST_MIGRATION_INTERVAL 50000.0
 
 /* Or by this multiple of what it took to consider it, if that is longer. */
 #define AJ_CONSIDERING_MULTIPLE 30.0
 
-/* The saving must be this multiple of the price. */
+/* The saving must be this multiple of the price, or noise would undo each move. */
 #define AJ_MIGRATION_MARGIN 1.5
 
 /*
@@ -264,6 +267,18 @@ aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end,
 					.over = best_end(model, tree, inputs, wanted, &fanout)};
 }
 
+/* The tuples that have probed an input by any keys, under this driver. */
+static double
+tuples_probing(const AjInputModel *input)
+{
+	double tuples = 0;
+	ListCell *cell;
+
+	foreach(cell, input->probes)
+		tuples += ((const AjProbeModel *) lfirst(cell))->tuples;
+	return tuples;
+}
+
 /*
  * The tuples that have probed an input's complete SteM by such keys, if at most
  * one row matches each.
@@ -351,8 +366,7 @@ aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
 		trial.inputs[0] = head;
 		gain = extend_chain(model, available, &trial);
 		if (policy->migration == AJ_MIGRATION_COST)
-			gain = future * (gain -
-							 AJ_CHAIN_PROBES * aj_model_tuples_probing(input)) -
+			gain = future * (gain - AJ_CHAIN_PROBES * tuples_probing(input)) -
 				   AJ_MIGRATION_MARGIN * AJ_INSERT_PROBES * trial.length *
 					   input->rows -
 				   AJ_LEAST_MIGRATION_INTERVAL / AJ_COST_HASH_ROW;

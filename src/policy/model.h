@@ -30,6 +30,9 @@ typedef struct AjRate
 #define AJ_FILTER_MEMORY 2048.0
 #define AJ_JOIN_MEMORY 32768.0
 
+/* The planner's fan-out, and its costs of a probe, weigh as much as this many tuples. */
+#define AJ_PRIOR_TUPLES 4.0
+
 /* A key with this many rows is walked, if not all of them may be wanted. */
 #define AJ_LONG_KEY_ROWS 64
 
@@ -138,42 +141,51 @@ typedef struct AjModel
 	double emitted_before; /* that driver */
 } AjModel;
 
+/* model.c */
 extern void aj_model_init(AjModel *model, const AjPlan *plan,
 						  const AjBudget *budget, AjSet streams);
-extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
-extern AjProbeModel *aj_model_probe_from(AjModel *model, int input,
-										 AjSet joined, AjSet known_keys);
-extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
-								  double tuples, double matches, AjClock since);
-extern void aj_model_observe_fetch(AjModel *model, AjProbeModel *probe,
-								   double keys, AjClock since);
-extern double aj_model_spilling_cost(const AjModel *model,
-									 const AjProbeModel *probe, double tuples);
-extern double aj_model_matching_cost(const AjModel *model,
-									 const AjProbeModel *probe);
 extern void aj_model_set_driver(AjModel *model, int driver);
 extern void aj_model_forget_retired(AjModel *model, int number, double stored);
 extern void aj_model_forget_scan(AjModel *model, int number);
 extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
 								   double tuples, double matches);
+extern void aj_model_observe_fetch(AjModel *model, AjProbeModel *probe,
+								   double keys, AjClock since);
+extern void aj_model_observe_skipped(AjModel *model, AjSet conditions,
+									 double pairs, double matches);
+extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
+								  double tuples, double matches, AjClock since);
 
+/* probes.c */
+extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
+extern AjProbeModel *aj_model_probe_from(AjModel *model, int input,
+										 AjSet joined, AjSet known_keys);
+
+/* sizes.c */
 extern void aj_model_refresh_input(AjModel *model, int number);
 extern void aj_model_refresh(AjModel *model);
+
+/* fanout.c */
 extern double aj_model_fanout(AjModel *model, AjProbeModel *probe);
 extern double aj_model_pair_selectivity(const AjModel *model,
 										const AjProbeModel *probe);
-extern double aj_model_tuples_probing(const AjInputModel *input);
-extern double aj_model_hashing_cost(const AjModel *model,
-									const AjProbeModel *probe);
-extern double aj_model_lookup_cost(const AjModel *model,
-								   const AjProbeModel *probe, double tuples);
-extern bool aj_model_can_look_up(const AjModel *model,
-								 const AjProbeModel *probe);
-extern bool aj_probe_is_light(const AjModel *model, const AjProbeModel *probe);
+
+/* prices.c */
+extern double aj_model_matching_cost(const AjModel *model,
+									 const AjProbeModel *probe);
 extern double aj_model_match_cost(const AjModel *model, int input,
 								  AjNarrowing narrowing);
-extern void aj_model_observe_skipped(AjModel *model, AjSet conditions,
-									 double pairs, double matches);
+extern double aj_model_loop_saving(const AjModel *model,
+								   const AjProbeModel *probe);
+extern double aj_model_hashing_cost(const AjModel *model,
+									const AjProbeModel *probe);
+extern double aj_model_spilling_cost(const AjModel *model,
+									 const AjProbeModel *probe, double tuples);
+extern bool aj_model_can_look_up(const AjModel *model,
+								 const AjProbeModel *probe);
+extern double aj_model_lookup_cost(const AjModel *model,
+								   const AjProbeModel *probe, double tuples);
+extern bool aj_probe_is_light(const AjModel *model, const AjProbeModel *probe);
 
 static inline void
 aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)
@@ -204,6 +216,15 @@ static inline double
 aj_model_all_rows(const AjModel *model, int input)
 {
 	return aj_model_arrived_rows(model, input) + model->inputs[input].unread;
+}
+
+/* The rows that have a tuple's keys, by the planner's selectivity. */
+static inline double
+aj_probe_candidates(const AjModel *model, const AjProbeModel *probe)
+{
+	double rows = probe->selectivity * model->inputs[probe->input].rows;
+
+	return probe->unique ? Min(rows, 1) : rows;
 }
 
 /* A guess, as if from a single tuple. */

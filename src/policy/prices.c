@@ -1,0 +1,141 @@
+/*-------------------------------------------------------------------------
+ *
+ * prices.c
+ *	  Estimate what it costs to serve a probe, by lookups or by hashing.
+ *
+ * All costs are in the clock's units, by the sizes as last refreshed.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "policy/model.h"
+
+/* About how many partitions a tuple must meet if it lacks their keys. */
+#define AJ_STRAY_PASSES 64
+
+/* What it costs for each tuple to test a dependent input's match lists. */
+double
+aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	double prior = aj_probe_candidates(model, probe) * AJ_COST_EXPR;
+
+	if (model->inputs[probe->input].plan->match_conditions == NIL)
+		return 0;
+	if (model->inputs[probe->input].plan->nsearches > 0)
+		prior = Min(prior, 2 * AJ_COST_FIND);
+	return (probe->matching.cost + AJ_PRIOR_TUPLES * prior) /
+		   (probe->matching.in + AJ_PRIOR_TUPLES);
+}
+
+/* What it costs to enumerate one row of a list, and to test it as a search would. */
+double
+aj_model_match_cost(const AjModel *model, int input, AjNarrowing narrowing)
+{
+	const AjPlanInput *plan = model->inputs[input].plan;
+	const AjPlanSearch *search = &plan->searches[narrowing.first];
+	const AjPlanTerm *term = search->terms;
+
+	return AJ_COST_MATCH + (!aj_search_is_or(search) && IsA(term->own, Var) &&
+									IsA(term->other, Var) ?
+								AJ_COST_KERNEL :
+								AJ_COST_EXPR);
+}
+
+/*
+ * What a nested loop saves each tuple by returning only rows that pass conditions,
+ * unless a SteM can be searched by those too.
+ */
+double
+aj_model_loop_saving(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjPlanInput *plan = model->inputs[probe->input].plan;
+	const AjRate *rate;
+
+	if (probe->loop == AJ_NONE ||
+		aj_set_within(
+			plan->loops[probe->loop].enforced,
+			aj_narrowing_clauses(
+				plan, aj_plan_narrowing(plan, plan->loops[probe->loop].after))))
+		return 0;
+	if (aj_role_is_dependent(plan->role))
+		return aj_model_matching_cost(model, probe);
+	rate =
+		&model->conditions[aj_set_next(&plan->loops[probe->loop].enforced, -1)];
+	return aj_probe_candidates(model, probe) *
+		   (AJ_COST_MATCH + rate->cost / rate->in);
+}
+
+/* What remains to be done before the probe can use a complete SteM. */
+double
+aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+	double row_cost = AJ_INSERT_PROBES * aj_probe_row_cost(probe);
+
+	/* The conditions of a nested loop would have to be searched by. */
+	if (probe->loop != AJ_NONE && input->plan->nsearches > 0)
+		row_cost += AJ_COST_SORT_ROW;
+	return probe->hashed ? 0 : input->build_cost + input->rows * row_cost;
+}
+
+/* What it adds to hashing, for that many tuples, if the input does not fit. */
+double
+aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
+					   double tuples)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	if (input->spilled)
+		return tuples * AJ_COST_SPILL_ROW *
+			   (aj_set_within(input->spill_keys, probe->keys) ?
+					1 :
+					AJ_STRAY_PASSES);
+	if (input->build_bytes <= Max(aj_budget_left(model->budget), AJ_LEAST_ROOM))
+		return 0;
+	return (tuples + input->rows) * AJ_COST_SPILL_ROW +
+		   input->rows * input->plan->width * AJ_COST_STORE_BYTE;
+}
+
+bool
+aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return (probe->lookup != AJ_NONE || probe->loop != AJ_NONE) &&
+		   input->can_look_up &&
+		   (!input->exhausted || (probe->dispensable && !probe->hashed) ||
+			aj_model_loop_saving(model, probe) > 0);
+}
+
+/*
+ * The cost of serving that many more tuples by lookups, less what those save
+ * after the probe; so it can be negative.
+ */
+double
+aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
+					 double tuples)
+{
+	const AjRate *seen = &probe->fetches;
+	double misses = tuples * (seen->out + 1) / (seen->in + 1);
+	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) /
+					  (seen->out + AJ_PRIOR_TUPLES) *
+					  aj_pace(&model->clock, probe->pace,
+							  aj_pace(&model->clock, model->fetching, 1));
+
+	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
+		   (probe->walks ?
+				tuples * (key_cost - aj_model_loop_saving(model, probe)) :
+				Min(misses, probe->lookup_keys) * key_cost);
+}
+
+/* Does a lookup leave the tuples where they are, neither expanded nor deferred? */
+bool
+aj_probe_is_light(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjInputModel *input = &model->inputs[probe->input];
+
+	return !probe->walks && !input->spilled &&
+		   (aj_model_can_look_up(model, probe) ||
+			aj_model_spilling_cost(model, probe, 0) == 0);
+}
