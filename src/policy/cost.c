@@ -13,26 +13,37 @@
 
 #include "policy/policy.h"
 
-/* Of a fork's time for tests, and of the eddy's for joins. */
+/*
+ * Of a fork's time for tests, and of the eddy's for joins.  It is all lost if the
+ * first choice was right.
+ */
 #define AJ_EXPLORING_SHARE 0.03
 
 /* A probe's statistics are old once the clock has run on by this factor. */
 #define AJ_STALE_AFTER 1.25
 
+/* A step that multiplies tuples by no more than this is not worth a search. */
 #define AJ_HARMLESS_FANOUT 2.0
+
+/* A lookup is brought forward if that gives it at most this multiple of its tuples. */
+#define AJ_EARLY_LOOKUP_TUPLES 2
 
 /* A test whose rank grows by this factor has met different data. */
 #define AJ_DRIFT_FACTOR 2.0
 
-/* A test is taken to drop at least this share, so that its rank settles. */
+/*
+ * A test is taken to drop this share more than it does, so that its rank settles,
+ * and this much of a tuple, so that a few tuples that all pass do not condemn it.
+ */
 #define AJ_LEAST_DROPPED 0.001
+#define AJ_PRIOR_DROPPED 0.1
 
 /* Cost for each tuple dropped. */
 static double
 test_rank(const AjRate *rate)
 {
-	return rate->cost /
-		   (rate->in - rate->out + 0.1 + AJ_LEAST_DROPPED * rate->in);
+	return rate->cost / (rate->in - rate->out + AJ_PRIOR_DROPPED +
+						 AJ_LEAST_DROPPED * rate->in);
 }
 
 static int
@@ -143,7 +154,8 @@ follow_route(const AjPolicy *policy, const AjRoute *route, const AjFork *fork)
 			break;
 		if (choice->probe == route->probes[input] && !choice->needless &&
 			aj_probe_is_light(&policy->model, choice->probe) &&
-			route->tuples[input] * 2 >= route->tuples[next])
+			route->tuples[input] * AJ_EARLY_LOOKUP_TUPLES >=
+				route->tuples[next])
 			return number;
 	}
 	return choice_for(fork, next);

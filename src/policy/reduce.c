@@ -12,6 +12,7 @@
 
 #include "policy/reduce.h"
 
+/* That share, of storing and hashing the large input. */
 #define AJ_REDUCER_SHARE 0.2
 
 /* An input is worth filtering by if it keeps no more than this share of its table. */

@@ -34,10 +34,22 @@
 /* No change could repay a review, or a switch, in less time than this. */
 #define AJ_LEAST_GAIN 50000.0
 
-/* What a rival may cost, of the incumbent's, to replace it. */
+/*
+ * What a rival may cost, of the incumbent's, to replace it.  A new driver must
+ * promise more, since it drops a batch and needs other hash tables.
+ */
 #define AJ_ROUTE_MARGIN 0.9
 #define AJ_DRIVER_MARGIN 0.75
 
+/*
+ * What a batch has expanded stays, so one that is stuck on a bad route is lost.  It
+ * is begun again if the new route costs less than this share of the old, and if it
+ * has had more than this share of the time so far.
+ */
+#define AJ_RESTART_MARGIN 0.5
+#define AJ_STUCK_SHARE 0.5
+
+/* Of all time.  It can be more than exploring gets, since the rows are kept. */
 #define AJ_SCOUTING_SHARE 0.1
 
 void
@@ -211,13 +223,9 @@ aj_review(AjPolicy *policy, bool may_switch)
 		improve_driver(policy, &search);
 	verdict.driver = policy->route.order[0];
 
-	/*
-	 * What a batch has expanded stays, so one long stuck on a bad route is
-	 * lost.
-	 */
 	verdict.restart = may_switch && rerouted &&
-					  policy->route.cost < old_cost / 2 &&
-					  batch_age > policy->model.clock.total / 2;
+					  policy->route.cost < AJ_RESTART_MARGIN * old_cost &&
+					  batch_age > AJ_STUCK_SHARE * policy->model.clock.total;
 	policy->patience = rerouted || verdict.driver != policy->model.driver ?
 						   1 :
 						   Min(2 * policy->patience, AJ_MOST_PATIENCE);

@@ -18,6 +18,7 @@
 #define AJ_BEAM_BUDGET 40
 #define AJ_MAX_BEAM 8
 
+/* The nominal cost of extending one route by one input; see clock.h. */
 #define AJ_COST_SEARCH_STEP 60.0
 
 /* An input this small is worth trying in a cross product by choice. */
@@ -41,8 +42,9 @@ typedef struct AjPrefix
 	double fanout;
 	AjSet branch;
 	double most_askers; /* the keys that the branch can have */
-	const struct AjPrefix
-		*within; /* the step that began the nearest branch around it */
+
+	/* The step that began the nearest branch around it. */
+	const struct AjPrefix *within;
 
 	/*
 	 * The part of the cost that every route with this driver has sooner or
@@ -87,6 +89,15 @@ begin_route(const AjSearch *search, int driver)
 		.tuples = input->rows * share,
 		.cost = (input->scan_cost + input->stored * AJ_COST_MATCH) * share,
 	};
+}
+
+/* What remains to be done before the input's lists can be searched. */
+static double
+sorting_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	return probe->searched ?
+			   0 :
+			   model->inputs[probe->input].rows * AJ_COST_SORT_ROW;
 }
 
 static void
@@ -151,14 +162,13 @@ static bool
 counts_ranges(const AjModel *model, AjPrefix *prefix)
 {
 	const AjProbeModel *probe = prefix->probe;
-	const AjInputModel *input = &model->inputs[probe->input];
 	const AjSet joined = prefix->previous->inputs;
 
 	if (!aj_plan_counts_ranges(model->plan, joined, probe->input))
 		return false;
 	prefix->branch = aj_set_of(probe->input);
-	prefix->cost += (probe->searched ? 0 : input->rows * AJ_COST_SORT_ROW) +
-					prefix->arrivals * AJ_COST_FIND;
+	prefix->cost +=
+		sorting_cost(model, probe) + prefix->arrivals * AJ_COST_FIND;
 	return true;
 }
 
@@ -228,9 +238,8 @@ charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 			row_cost += rate->cost / rate->in;
 	}
 	if (!aj_set_is_empty(searched))
-		cost =
-			Min(cost, (probe->searched ? 0 : input->rows * AJ_COST_SORT_ROW) +
-						  tuples * AJ_COST_FIND + found * row_cost);
+		cost = Min(cost, sorting_cost(model, probe) + tuples * AJ_COST_FIND +
+							 found * row_cost);
 	prefix->cost += cost;
 }
 

@@ -20,6 +20,9 @@
 /* Copying a byte to shared memory, with the page faults on both sides and freeing it. */
 #define AJ_COST_SHARED_BYTE 1.5
 
+/* Sharing must save this multiple of the copying, which keeps all others waiting. */
+#define AJ_SHARING_MARGIN 2
+
 /* A task should take about this long, and an offer of rows several for each process. */
 #define AJ_TASK_TIME 2000000.0
 #define AJ_TASKS_PER_OFFER 4
@@ -83,7 +86,7 @@ aj_sharing_pays(AjPolicy *policy, int awaited, double bytes)
 	if (policy->routing.is_random)
 		return aj_policy_one_in(policy, 2);
 	return aj_sharing_work_left(policy, awaited) >
-		   AJ_LEAST_WORK + 2 * AJ_COST_SHARED_BYTE * bytes;
+		   AJ_LEAST_WORK + AJ_SHARING_MARGIN * AJ_COST_SHARED_BYTE * bytes;
 }
 
 /* Should a SteM that is complete just now go to shared memory, and keep no private copy? */
@@ -98,7 +101,7 @@ aj_sharing_moves_stem(AjPolicy *policy, double bytes)
 					   AJ_SMALL_STEM_SHARE * model->budget->limit) &&
 		   driving_left(policy) +
 				   model->inputs[model->driver].rows * AJ_COST_HASH_ROW >
-			   2 * AJ_COST_SHARED_BYTE * bytes;
+			   AJ_SHARING_MARGIN * AJ_COST_SHARED_BYTE * bytes;
 }
 
 /* How many of the driver's rows to have ready for an offer; 0 if copying them would not pay. */
@@ -116,7 +119,8 @@ aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 
 	if (policy->routing.is_random)
 		return (double) pg_prng_uint64_range(&policy->random, 2, 200);
-	if (joining < Max(2 * aj_store_row_cost(driver->plan), reading / 2))
+	if (joining <
+		Max(AJ_SHARING_MARGIN * aj_store_row_cost(driver->plan), reading / 2))
 		return 0;
 	return Max(
 		Min(AJ_TASKS_PER_OFFER * AJ_TASK_TIME / joining * processes, most),

@@ -18,9 +18,9 @@
 #define AJ_LARGEST_INPUT_SHARE 0.25
 
 /* The share of the tuples at a fork that try another edge. */
-#define AJ_EXPLORING_SHARE 0.01
+#define AJ_OTHER_EDGE_SHARE 0.01
 
-/* In nanoseconds. */
+/* In nanoseconds.  A shorter scan delays the first row too little to matter. */
 #define AJ_NOTICEABLE_WAIT 500000.0
 
 /*
@@ -140,7 +140,7 @@ aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 	}
 
 	aj_set_remove(&rivals, best);
-	fork->credit += AJ_EXPLORING_SHARE * tuples;
+	fork->credit += AJ_OTHER_EDGE_SHARE * tuples;
 	if (fork->credit < tuples || aj_set_is_empty(rivals))
 		return best;
 	fork->credit = 0;
