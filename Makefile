@@ -6,7 +6,7 @@ PGFILEDESC = "adaptive_join - joins that choose their plan while they run"
 # Sources are found beside this file, so that "make -f" builds elsewhere.
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 VPATH = $(top)
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c $(top)src/*/*/*.c)))
 
 # "setup" creates the extension and the helpers that the other tests call.
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard $(top)sql/*.sql)))))
@@ -29,7 +29,7 @@ CC = cc
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-$(OBJS): $(wildcard $(top)src/*.h $(top)src/*/*.h) | object-folders
+$(OBJS): $(wildcard $(top)src/*.h $(top)src/*/*.h $(top)src/*/*/*.h) | object-folders
 
 .PHONY: object-folders
 object-folders:

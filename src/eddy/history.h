@@ -82,6 +82,13 @@ typedef struct AjHistory
 	double intermediates_stored;
 	double promotions;
 	double demotions;
+
+	/* In the leader, from the workers' reports. */
+	int most_workers; /* in one scan */
+	double workers_memory;
+	double workers_disk;
+
+	bool is_reported; /* by a worker, so the leader answers for it */
 } AjHistory;
 
 static inline void

@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew.h"
-#include "eddy/overlap.h"
+#include "eddy/crew/crew.h"
+#include "eddy/eddy.h"
+#include "eddy/input/input.h"
+#include "eddy/loop.h"
 
 typedef struct AjCall
 {
@@ -37,36 +39,6 @@ leave(AjEddy *eddy, AjCall call)
 	eddy->history.time += (double) time;
 	charged_time += time;
 	MemoryContextSwitchTo(call.caller);
-}
-
-void
-aj_eddy_start(AjEddy *eddy)
-{
-	ListCell *cell;
-
-	eddy->phase = AJ_PHASE_RUN;
-	foreach(cell, eddy->gates)
-	{
-		NullableDatum open = aj_expr_constant(lfirst(cell));
-
-		if (open.isnull || !DatumGetBool(open.value))
-		{
-			eddy->phase = AJ_PHASE_DONE;
-			return;
-		}
-	}
-
-	if (eddy->on_tree)
-		aj_stairs_start(eddy);
-
-	/* Some SteMs may have outlasted a rescan. */
-	for (int key = 0; key < eddy->plan->nkeys; key++)
-		eddy->filter_sources[key] = AJ_NONE;
-	for (int i = 0; i < eddy->plan->ninputs; i++)
-	{
-		if (eddy->inputs[i].scan->exhausted)
-			aj_input_publish(eddy, &eddy->inputs[i]);
-	}
 }
 
 static bool

@@ -17,8 +17,13 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
-#include "eddy/crew.h"
-#include "eddy/fold.h"
+#include "eddy/crew/crew.h"
+#include "eddy/eddy.h"
+#include "eddy/input/input.h"
+#include "eddy/loop.h"
+#include "eddy/route/frame.h"
+#include "eddy/spill/spill.h"
+#include "eddy/symmetric/symmetric.h"
 
 /* Batches may take about a quarter of the budget, at this much for each input. */
 #define AJ_BATCH_ROW_BYTES 128
@@ -26,34 +31,6 @@
 
 /* An expansion may come after a fold and a division of the batch. */
 #define AJ_FRAMES_PER_INPUT 3
-
-static void
-init_output(AjEddy *eddy, CustomScanState *node)
-{
-	const Plan *scan = node->ss.ps.plan;
-	Bitmapset *places =
-		eddy->plan->is_partial ?
-			NULL :
-			aj_expr_places((Node *) list_make2(scan->targetlist, scan->qual));
-	AjLayout *layout = &eddy->output_layout;
-
-	for (int i = 0; i < eddy->plan->nsort_keys; i++)
-		places = bms_join(
-			places, aj_expr_places((Node *) eddy->plan->sort_keys[i].expr));
-	eddy->output_places = aj_evaluator_layout(eddy->evaluator, places, layout);
-	for (int i = 0; i < layout->ncolumns; i++)
-	{
-		if (eddy->output_places[i] < aj_plan_column_count(eddy->plan))
-			aj_set_add(&eddy->output_inputs,
-					   eddy->evaluator->refs[eddy->output_places[i]].input);
-	}
-	eddy->output_inputs =
-		aj_set_union(eddy->output_inputs, eddy->plan->group_inputs);
-	for (int a = 0; a < eddy->plan->naggregates; a++)
-		eddy->output_inputs =
-			aj_set_union(eddy->output_inputs, eddy->plan->aggregates[a].inputs);
-	aj_store_init(&eddy->output, layout, CurrentMemoryContext);
-}
 
 /* The places in the scan list that are read after a row has been stored. */
 static Bitmapset *
@@ -264,7 +241,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	}
 
 	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
-	init_output(eddy, node);
+	aj_output_init(eddy, node);
 	init_inputs(eddy, node, needed_places(eddy), eflags);
 	compile_clauses(eddy);
 	if (plan->has_aggregation)

@@ -15,7 +15,7 @@
 
 #include "nodes/makefuncs.h"
 
-#include "eddy/crew.h"
+#include "eddy/eddy.h"
 #include "node/explain.h"
 
 void
@@ -103,13 +103,13 @@ static void
 show_resources(const AjExplain *explain)
 {
 	const AjBudget *budget = &explain->eddy->budget;
-	const AjCrew *crew = explain->eddy->crew;
-	const double memory = budget->peak + (crew ? crew->workers_memory : 0);
-	const double limit = budget->limit * (crew ? crew->most_workers + 1 : 1);
-	const double disk = budget->disk_peak + (crew ? crew->workers_disk : 0);
+	const AjHistory *history = &explain->eddy->history;
+	const double memory = budget->peak + history->workers_memory;
+	const double limit = budget->limit * (history->most_workers + 1);
+	const double disk = budget->disk_peak + history->workers_disk;
 	ExplainState *es = explain->es;
 
-	if (crew)
+	if (explain->eddy->crew)
 		aj_show_count(explain, "Tasks Taken", explain->eddy->history.tasks);
 	ExplainPropertyInteger("Peak Memory Usage", "kB",
 						   (int64) ceil(memory / 1024), es);

@@ -10,7 +10,7 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
-#include "eddy/crew.h"
+#include "eddy/eddy.h"
 #include "node/node.h"
 #include "node/outcome.h"
 
@@ -116,8 +116,7 @@ rescan(CustomScanState *scan)
 static void
 count_run(const AjEddy *eddy)
 {
-	if (aj_stats_is_collecting(eddy->estate) &&
-		!(eddy->crew && eddy->crew->has_reported) &&
+	if (aj_stats_is_collecting(eddy->estate) && !eddy->history.is_reported &&
 		(eddy->history.scans > 0 ||
 		 eddy->estate->es_plannedstmt->parallelModeNeeded))
 		aj_stats_collect(eddy->plan->query_id, aj_outcome_counts(eddy));

@@ -1,0 +1,239 @@
+/*-------------------------------------------------------------------------
+ *
+ * distinct.c
+ *	  Let a distinct input's scan return each value of its keys once.
+ *
+ * The keys that have been seen are kept in a table.  Once that is full, rows with
+ * other keys go to partitions, which are read in the same way after the scan ends.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/input/input.h"
+#include "eddy/spill/memory.h"
+#include "eddy/spill/spill.h"
+
+/* Of a share of the budget.  The table may double before it is seen to be full. */
+#define AJ_SEEN_SHARE 0.25
+
+typedef struct AjDistinct
+{
+	AjScan scan; /* of the partitions; must be first */
+	AjScan *own_scan;
+	AjEddy *eddy;
+	AjKeyTable seen;
+	AjPartitions
+		overflow;  /* from what is being read; has no parts until needed */
+	List *waiting; /* partitions, each with its level */
+	AjPartition current;
+	int level;
+	AjStore rows;
+} AjDistinct;
+
+typedef struct AjWaitingRows
+{
+	AjTape tape;
+	int level;
+} AjWaitingRows;
+
+static AjKeys
+keys_of(AjEddy *eddy, const AjInput *input, const AjBatch *batch)
+{
+	return aj_schema_keys(input->schema, input->plan->keys,
+						  batch->rows[input->number], batch->ids[input->number],
+						  batch->size, eddy->prober.scratch);
+}
+
+/* Leaves the rows whose keys are not null and have not been seen. */
+void
+aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
+				   AjBatch *batch)
+{
+	AjKeys keys;
+
+	if (input->plan->role != AJ_ROLE_DISTINCT || batch->size == 0)
+		return;
+	keys = keys_of(eddy, input, batch);
+	aj_batch_keep(batch, eddy->positions,
+				  aj_key_table_insert_new(seen, &keys, eddy->positions));
+	aj_eddy_lap(eddy, keys.size * AJ_INSERT_PROBES * AJ_COST_HASH_ROW);
+	pfree(keys.parts);
+}
+
+static void
+read_partition(AjScan *scan, int wanted)
+{
+	AjDistinct *distinct = (AjDistinct *) scan;
+
+	aj_tape_read(distinct->eddy->spiller->deck, &distinct->current.rows,
+				 &distinct->rows);
+	memcpy(scan->window->rows.columns, distinct->rows.rows.columns,
+		   sizeof(AjColumn) * scan->schema->layout.ncolumns);
+	/* The rows have not been joined, however long ago they were read. */
+	for (int c = 0; c < scan->schema->layout.ncolumns; c++)
+	{
+		if (scan->schema->columns[c].origin == AJ_FROM_NEWNESS)
+			scan->window->rows.columns[c].values = NULL;
+	}
+	scan->window->nrows = (int) distinct->rows.nrows;
+	scan->exhausted = distinct->current.rows.unread == 0;
+}
+
+/*
+ * The input's own scan may hold pages for its last rows.  This one is taken away
+ * before the input is restarted or ended.
+ */
+static void
+release_partition(AjScan *scan)
+{
+	AjScan *own = ((AjDistinct *) scan)->own_scan;
+
+	own->methods->release(own);
+}
+
+static const AjScanMethods partition_methods = {.read = read_partition,
+												.release = release_partition};
+
+void
+aj_distinct_init(AjEddy *eddy, AjInput *input)
+{
+	AjDistinct *distinct = palloc0(sizeof(AjDistinct));
+
+	distinct->scan =
+		(AjScan){.methods = &partition_methods, .schema = input->schema};
+	distinct->own_scan = input->scan;
+	distinct->eddy = eddy;
+	aj_key_table_init(&distinct->seen,
+					  AllocSetContextCreate(CurrentMemoryContext,
+											"eddy distinct keys",
+											ALLOCSET_SMALL_SIZES),
+					  true);
+	aj_store_init(&distinct->rows, &input->schema->layout,
+				  CurrentMemoryContext);
+	input->distinct = distinct;
+}
+
+void
+aj_distinct_forget(AjInput *input)
+{
+	AjKeyTable *seen = &input->distinct->seen;
+
+	MemoryContextReset(seen->context);
+	aj_key_table_init(seen, seen->context, true);
+}
+
+/* Closes its files, if any, after which the input must be read again. */
+void
+aj_distinct_close(AjEddy *eddy, AjInput *input)
+{
+	AjDistinct *distinct = input->distinct;
+	ListCell *cell;
+
+	if (distinct == NULL)
+		return;
+	aj_partitions_close(eddy, &distinct->overflow);
+	aj_tape_close(eddy->spiller->deck, &distinct->current.rows);
+	foreach(cell, distinct->waiting)
+		aj_tape_close(eddy->spiller->deck,
+					  &((AjWaitingRows *) lfirst(cell))->tape);
+	list_free_deep(distinct->waiting);
+	distinct->waiting = NIL;
+	distinct->level = 0;
+	input->scan = distinct->own_scan;
+}
+
+static void
+set_unseen_aside(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	AjKeys keys;
+	int n = 0;
+
+	aj_drop_null_keys(input->schema, batch, eddy->positions);
+	if (batch->size == 0)
+		return;
+	keys = keys_of(eddy, input, batch);
+	aj_key_table_find(&input->distinct->seen, &keys, eddy->positions);
+	pfree(keys.parts);
+	for (int i = 0; i < batch->size; i++)
+	{
+		if (eddy->positions[i] == AJ_NO_GROUP)
+			eddy->positions[n++] = i;
+	}
+	aj_batch_keep(batch, eddy->positions, n);
+	aj_partition_rows(eddy, &input->distinct->overflow, input,
+					  input->plan->keys, batch);
+	batch->size = 0;
+}
+
+/* The scan or a partition has ended, so the next partition takes its place. */
+static void
+go_on(AjEddy *eddy, AjInput *input)
+{
+	AjDistinct *distinct = input->distinct;
+	AjPartitions *overflow = &distinct->overflow;
+	AjWaitingRows *next;
+
+	aj_distinct_forget(input);
+	for (int p = 0; overflow->parts && p < aj_partition_count(overflow); p++)
+	{
+		if (overflow->parts[p].rows.rows == 0)
+			continue;
+		next = palloc(sizeof(AjWaitingRows));
+		*next = (AjWaitingRows){overflow->parts[p].rows, distinct->level + 1};
+		overflow->parts[p].rows = (AjTape){0};
+		distinct->waiting = lappend(distinct->waiting, next);
+	}
+	aj_partitions_close(eddy, overflow);
+	if (eddy->spiller)
+		aj_tape_close(eddy->spiller->deck, &distinct->current.rows);
+	if (distinct->waiting == NIL)
+		return;
+
+	next = llast(distinct->waiting);
+	distinct->waiting = list_delete_last(distinct->waiting);
+	distinct->current.rows = next->tape;
+	distinct->level = next->level;
+	pfree(next);
+	aj_tape_rewind(&distinct->current.rows);
+	distinct->scan.exhausted = false;
+	distinct->scan.pages = distinct->scan.pages_read =
+		distinct->own_scan->pages;
+	input->scan = &distinct->scan;
+}
+
+/* Takes the rows that have just been read, and may change the input's scan. */
+void
+aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	AjDistinct *distinct = input->distinct;
+
+	if (distinct->overflow.parts != NULL)
+		set_unseen_aside(eddy, input, batch);
+	else
+		aj_drop_duplicates(eddy, input, &distinct->seen, batch);
+
+	if (input->scan->exhausted)
+		go_on(eddy, input);
+	else if (distinct->overflow.parts == NULL &&
+			 (double) MemoryContextMemAllocated(distinct->seen.context, false) >
+				 Max(AJ_SEEN_SHARE * eddy->budget.share, AJ_LEAST_ROOM))
+	{
+		/* Levels below zero keep these hash functions apart from a spilled SteM's. */
+		aj_partitions_init(
+			eddy, &distinct->overflow, -1 - distinct->level,
+			aj_partition_bits(
+				eddy, aj_memory_to_hash(input, input->plan->keys,
+										distinct->level == 0 ?
+											input->model->rows :
+											distinct->current.rows.unread,
+										0)));
+		aj_set_add(&eddy->consumed, input->number);
+	}
+}
+
+bool
+aj_distinct_is_rereading(const AjInput *input)
+{
+	return input->distinct != NULL && input->scan != input->distinct->own_scan;
+}

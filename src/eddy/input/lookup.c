@@ -1,0 +1,341 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookup.c
+ *	  Serve probes from a B-tree, through a cache.
+ *
+ * A cache is a SteM that holds all the rows of each key that has been fetched.
+ * The B-tree may know only some of a probe's keys; the SteM's own hash index
+ * applies them all.
+ *
+ * Looking an input up outdates whatever tuples in flight knew of it, so at that
+ * moment its caches can be dropped.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/drive/drive.h"
+#include "eddy/input/input.h"
+#include "eddy/route/route.h"
+#include "source/leaves.h"
+
+/* Keys fetched between two questions whether to go on. */
+#define AJ_KEYS_PER_SLICE 64
+
+/* As AJ_LONG_KEY_ROWS, where one match is enough. */
+#define AJ_LONG_KEY_ROWS_FOR_ONE 16
+
+/* One batch of keys on its way through the B-tree. */
+typedef struct AjFetch
+{
+	AjEddy *eddy;
+	AjInput *input;
+	AjCache *cache;
+	AjProbeModel *model;
+	AjWindow *window;
+	int keys;		 /* since the last flush */
+	int last_passed; /* the last row of that flush to pass the filters, or -1 */
+	bool first_only; /* one row that passes them is enough for a key */
+	int most_rows;	 /* of one key */
+	double most_bytes; /* of the cache */
+} AjFetch;
+
+static void
+clear_cache(AjCache *cache)
+{
+	aj_stem_clear(cache->stem);
+	aj_key_table_init(&cache->fetched, cache->stem->context, true);
+	aj_key_table_init(&cache->seen, cache->stem->context, true);
+}
+
+void
+aj_lookup_forget(AjInput *input)
+{
+	ListCell *cell;
+
+	foreach(cell, input->caches)
+		clear_cache(lfirst(cell));
+}
+
+void
+aj_lookup_revive(AjInput *input)
+{
+	ListCell *cell;
+
+	foreach(cell, input->caches)
+		aj_stem_revive(((AjCache *) lfirst(cell))->stem);
+}
+
+void
+aj_lookup_close(AjInput *input)
+{
+	ListCell *cell;
+
+	foreach(cell, input->caches)
+		aj_btree_close(((AjCache *) lfirst(cell))->btree);
+}
+
+static AjCache *
+find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
+{
+	const AjPlanLookup *lookup = &input->plan->lookups[number];
+	AjSet keys = aj_set_intersect(probe->key_set, lookup->keys);
+	Oid *types = palloc(sizeof(Oid) * probe->keys.nparts);
+	int nparts = 0;
+	int part = 0;
+	AjCache *cache;
+	ListCell *cell;
+
+	aj_set_foreach(key, probe->key_set)
+	{
+		if (aj_set_has(keys, key))
+			types[nparts++] = probe->types[part];
+		part++;
+	}
+	foreach(cell, input->caches)
+	{
+		cache = lfirst(cell);
+		if (cache->lookup == number && aj_set_equal(cache->keys, keys) &&
+			memcmp(cache->types, types, sizeof(Oid) * nparts) == 0)
+		{
+			pfree(types);
+			return cache;
+		}
+	}
+
+	cache = palloc(sizeof(AjCache));
+	*cache = (AjCache){
+		.lookup = number,
+		.keys = keys,
+		.types = types,
+		.btree =
+			aj_btree_open(input->schema, lookup, input->lookup_values[number],
+						  keys, types, eddy->estate),
+		.stem = aj_stem_create(input->schema),
+		.probing = {.nparts = nparts,
+					.parts = palloc(sizeof(AjKeyPart) * nparts),
+					.scratch = eddy->prober.scratch},
+	};
+	clear_cache(cache);
+	input->caches = lappend(input->caches, cache);
+	if (input->lookup_sieve == NULL)
+		input->lookup_sieve = aj_sieve_for_input(eddy, input, true);
+	/* Opening the index says nothing about the pace of lookups. */
+	input->model->lookup_cost += aj_eddy_lap(eddy, AJ_COST_INDEX_OPEN);
+	return cache;
+}
+
+AjCache *
+aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
+				const AjProbeModel *model)
+{
+	if (step->cache == NULL)
+		step->cache = find_cache(eddy, input, step->probe, model->lookup);
+	return step->cache;
+}
+
+/* The parts of a probe's keys that the cache's B-tree knows. */
+const AjKeys *
+aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
+{
+	int nparts = 0;
+	int part = 0;
+
+	aj_set_foreach(key, probe->key_set)
+	{
+		if (aj_set_has(cache->keys, key))
+		{
+			cache->probing.parts[nparts] = keys->parts[part];
+			cache->probing.parts[nparts++].equal =
+				&probe->parts[part].column->equal;
+		}
+		part++;
+	}
+	cache->probing.size = keys->size;
+	return &cache->probing;
+}
+
+double
+aj_lookup_row_cost(const AjWindow *window)
+{
+	return AJ_COST_INDEX_ENTRY +
+		   (window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
+}
+
+/* Moves the fetched rows that pass the filters to the cache. */
+static void
+flush(AjFetch *fetch)
+{
+	AjEddy *eddy = fetch->eddy;
+	AjInput *input = fetch->input;
+	AjBatch *batch = &eddy->reading;
+	AjModel *model = &eddy->policy.model;
+	AjClock started = model->clock;
+
+	aj_window_publish(fetch->window, batch);
+	input->counts.fetched += batch->size;
+	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT +
+						  batch->size * aj_lookup_row_cost(fetch->window));
+	input->counts.lookup_passed +=
+		aj_sieve_run(eddy, input->lookup_sieve, batch, true);
+
+	fetch->last_passed =
+		batch->size > 0 ? (int) batch->ids[input->number][batch->size - 1] : -1;
+	aj_drop_retired(eddy, input, batch, NULL);
+	aj_drop_duplicates(eddy, input, &fetch->cache->seen, batch);
+	aj_stem_add(fetch->cache->stem, batch, eddy->positions);
+	aj_window_reset(fetch->window);
+	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
+
+	aj_model_observe_fetch(model, fetch->model, fetch->keys, started);
+	input->counts.lookups += fetch->keys;
+	input->keys_fetched += fetch->keys;
+	fetch->keys = 0;
+}
+
+static double
+cache_bytes(const AjCache *cache)
+{
+	return (double) MemoryContextMemAllocated(cache->stem->context, false);
+}
+
+/* One key can have any number of rows, so even a single one can be given up. */
+static bool
+flush_and_go_on(AjFetch *fetch)
+{
+	const AjPlanInput *plan = fetch->input->plan;
+
+	flush(fetch);
+	if (cache_bytes(fetch->cache) <= fetch->most_bytes)
+		return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
+	if (plan->role != AJ_ROLE_DISTINCT ||
+		aj_input_needs_one_match(plan, fetch->model->keys))
+		fetch->model->walks = true;
+	else
+		fetch->input->model->can_look_up = false;
+	return false;
+}
+
+/* Fetches the rows of the key that the B-tree is at; false if it gives up. */
+static bool
+fetch_key(AjFetch *fetch)
+{
+	const int capacity = fetch->eddy->batch_size;
+	const bool filtered = fetch->input->plan->filters != NIL;
+
+	for (int64 taken = 0;;)
+	{
+		const int first = fetch->window->nrows;
+		int64 wanted =
+			fetch->first_only ? taken + 1 + filtered : fetch->most_rows - taken;
+
+		if (aj_btree_fetch(fetch->cache->btree,
+						   (int) Min(first + wanted, capacity)))
+			return true;
+		taken += fetch->window->nrows - first;
+		if (fetch->first_only && !filtered && taken > 0)
+			return true;
+		if (taken >= fetch->most_rows)
+		{
+			flush(fetch);
+			fetch->model->walks = true;
+			return false;
+		}
+		if (!flush_and_go_on(fetch))
+			return false;
+		if (fetch->first_only && fetch->last_passed >= first)
+			return true;
+	}
+}
+
+static bool
+fetch_keys(AjFetch *fetch, int n)
+{
+	for (int i = 0; i < n; i++)
+	{
+		if (fetch->keys == AJ_KEYS_PER_SLICE && !flush_and_go_on(fetch))
+			return false;
+		aj_btree_seek_next(fetch->cache->btree);
+		fetch->keys++;
+		if (!fetch_key(fetch))
+			return false;
+	}
+	flush(fetch);
+	return true;
+}
+
+/* Decides how many of a key's rows are worth fetching ahead. */
+static void
+limit_keys(AjFetch *fetch)
+{
+	const AjPlanInput *plan = fetch->input->plan;
+	bool one_match = aj_input_needs_one_match(plan, fetch->model->keys);
+
+	fetch->first_only = one_match && plan->match_conditions == NIL &&
+						aj_set_equal(fetch->cache->keys, plan->keys);
+	fetch->most_rows = PG_INT32_MAX;
+	if (one_match && !fetch->first_only)
+		fetch->most_rows = AJ_LONG_KEY_ROWS_FOR_ONE;
+	else if (!one_match && plan->role != AJ_ROLE_DISTINCT &&
+			 aj_model_wants_first_rows(&fetch->eddy->policy.model))
+		fetch->most_rows = AJ_LONG_KEY_ROWS;
+}
+
+/* A cache keeps to its input's share, and to much less once memory is short. */
+static void
+trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
+{
+	double bytes = cache_bytes(cache);
+
+	if (bytes > AJ_LEAST_ROOM && (bytes > eddy->budget.share / 3 ||
+								  bytes > aj_budget_left(&eddy->budget)))
+	{
+		clear_cache(cache);
+		aj_budget_measure(&eddy->budget);
+		input->counts.cache_drops++;
+	}
+}
+
+/*
+ * aj_lookup_fetch
+ *		Return a SteM that has all of the input's rows for these keys.
+ *
+ * Returns NULL if, part of the way, the policy would rather hash the input, or
+ * the probe turns into a walk.
+ */
+AjStem *
+aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
+				const AjKeys *keys)
+{
+	AjFetch fetch = {.eddy = eddy, .input = input, .model = model};
+	int nmissing;
+	bool finished;
+
+	fetch.cache = aj_lookup_cache(eddy, input, step, model);
+	trim_cache(eddy, input, fetch.cache);
+	model->opened = true;
+	input->model->arrivals += keys->size;
+	aj_rate_add(&model->fetches, keys->size, 0, 0, AJ_FILTER_MEMORY);
+
+	nmissing = aj_key_table_insert_new(
+		&fetch.cache->fetched, aj_cache_keys(fetch.cache, step->probe, keys),
+		eddy->missing);
+	if (nmissing == 0)
+		return fetch.cache->stem;
+
+	limit_keys(&fetch);
+	fetch.most_bytes =
+		cache_bytes(fetch.cache) + Max(eddy->budget.share / 3, AJ_LEAST_ROOM);
+	aj_retire_begin_fetch(input);
+	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
+	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
+					nmissing,
+					fetch.first_only || fetch.most_rows <= AJ_LEAVES_SAMPLE);
+	finished = fetch_keys(&fetch, nmissing);
+	aj_btree_finish(fetch.cache->btree);
+	aj_budget_measure(&eddy->budget);
+	if (finished)
+		return fetch.cache->stem;
+	clear_cache(fetch.cache);
+	return NULL;
+}

@@ -1,0 +1,42 @@
+/*-------------------------------------------------------------------------
+ *
+ * frame.c
+ *	  The stack of batches in flight.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/route/frame.h"
+
+/* The frame above the top one, for the caller to fill and push. */
+AjFrame *
+aj_frame_next(AjEddy *eddy)
+{
+	AjFrame **frame = &eddy->frames[eddy->depth];
+
+	if (*frame == NULL)
+	{
+		*frame = palloc0(sizeof(AjFrame));
+		aj_batch_init(&(*frame)->batch, aj_entry_place(eddy) + 1,
+					  eddy->batch_size, eddy->rows);
+	}
+	(*frame)->choice = (*frame)->forced = (*frame)->settled = AJ_NONE;
+	(*frame)->dividing = false;
+	(*frame)->finder = NULL;
+	(*frame)->intersection = NULL;
+	(*frame)->folding = NULL;
+	(*frame)->walking = false;
+	(*frame)->outdated = AJ_EMPTY_SET;
+	if (eddy->depth > 0)
+		(*frame)->station = eddy->frames[eddy->depth - 1]->station;
+	return *frame;
+}
+
+void
+aj_frame_pop(AjEddy *eddy)
+{
+	AjFrame *frame = eddy->frames[--eddy->depth];
+
+	aj_trail_end(frame->trail, frame->weight);
+}

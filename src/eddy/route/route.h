@@ -1,0 +1,116 @@
+/*-------------------------------------------------------------------------
+ *
+ * route.h
+ *	  Where tuples can go next, given what they have done.
+ *
+ * A batch is always at a *stop*, which stands for its done set.  The stop's choices are
+ * its ready set.  A policy picks one, and that choice's *step* leads to the next stop.
+ * Stops and steps are made when they are first reached, and are kept across rescans.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_EDDY_ROUTE_ROUTE_H
+#define AJ_EDDY_ROUTE_ROUTE_H
+
+#include "eddy/state.h"
+
+typedef struct AjSieve AjSieve;
+
+/* A branch of the join that is summed up for each key; see shortcut/fold.c. */
+typedef struct AjFold
+{
+	AjFactor factor;
+	AjSet read;	   /* the inputs that its aggregates read */
+	bool can_fail; /* one of their arguments */
+
+	Oid *types; /* of the memo's keys; NULL while it is empty */
+	bool began_empty;
+
+	/* Since it was last judged. */
+	double tuples;
+	double entries;
+	double work; /* in the branch */
+
+	double rest;
+	double resting; /* tuples still to go by */
+} AjFold;
+
+/* What follows from one choice at a stop; filled in when it is first taken. */
+typedef struct AjStep
+{
+	struct AjStop *next;
+	AjProbe *probe; /* for a lookup */
+	struct AjCache *cache;
+	struct AjStep *walked;		/* the expansion, if the lookup is a walk */
+	struct AjStep *searched;	/* the same expansion through a finder */
+	struct AjStep *intersected; /* and together with rivals */
+	AjStair *stair;				/* to probe */
+	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added;		 /* the inputs that an expansion brings */
+	AjSet carried;		 /* for an expansion: the inputs still of use */
+	AjSieve *conditions; /* that become ready */
+	bool drops_old;		 /* the tuples now have all former streams */
+	struct AjFolding *folding; /* instead of an expansion */
+} AjStep;
+
+/* A done set, with its ready set and the routes that lead on from it. */
+typedef struct AjStop
+{
+	AjFork fork;
+	AjStep *steps; /* one for each choice */
+
+	/* Among joins only. */
+	AjSet pending;	/* inputs that are looked up but not expanded */
+	bool migrating; /* its tuples go back into a STAIR, and no further */
+
+	/* Under an aggregate. */
+	AjFold *scope; /* the branch that its tuples are to join, or NULL for all */
+	List *factors;
+	AjSet folded; /* their inputs */
+} AjStop;
+
+/* stops.c */
+extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done,
+							AjSet pending, bool *is_new);
+extern void aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices);
+extern void aj_stops_forget(AjEddy *eddy);
+extern void aj_stops_trim(AjEddy *eddy);
+
+/* routes.c */
+extern AjStop *aj_route_start(AjEddy *eddy);
+extern AjStop *aj_route_resume(AjEddy *eddy, AjSet done);
+extern AjStop *aj_route_folded(AjEddy *eddy, const AjStop *stop, AjFold *fold);
+extern AjStop *aj_route_inside(AjEddy *eddy, const AjStop *stop, AjFold *fold);
+extern AjSet aj_route_remaining(const AjEddy *eddy, const AjStop *stop);
+extern AjSet aj_route_carried(const AjEddy *eddy, const AjFold *scope,
+							  AjSet done);
+extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
+extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
+extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
+extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
+								   AjSet shelf);
+extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
+							 const AjProbeModel *probe);
+extern AjStep *aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
+									AjNarrowing narrowing);
+extern AjStep *aj_route_intersection(AjEddy *eddy, AjStop *stop, int number,
+									 AjSet inputs);
+extern int aj_route_choice_for(const AjStop *stop, int input);
+
+/* sieve.c */
+extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input,
+								   bool with_filters);
+extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
+extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,
+									 int key, bool to_store);
+extern int aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch,
+						bool to_store);
+
+/* Where a tuple in a branch has the entry that it is for: after all inputs. */
+static inline int
+aj_entry_place(const AjEddy *eddy)
+{
+	return eddy->plan->ninputs;
+}
+
+#endif

@@ -1,0 +1,456 @@
+/*-------------------------------------------------------------------------
+ *
+ * routes.c
+ *	  The ready sets of joins, and where each choice leads.
+ *
+ * A tuple looks an input up by every key that the two have in common.  If an
+ * expansion then gives it another such key, the input's match lists are out of
+ * date, and it is looked up again.  So by the time an input is expanded it
+ * agrees with the tuple on all keys, whatever the shape of the join graph, and
+ * no equality is left to be checked.
+ *
+ * A condition is applied as soon as all of its inputs are expanded.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/route/route.h"
+
+static AjSet
+remaining_inputs(const AjPlan *plan, const AjFold *scope, AjSet expanded)
+{
+	return aj_set_minus(
+		scope ? scope->factor.inputs : aj_set_first(plan->ninputs), expanded);
+}
+
+/* The inputs that a stop's tuples have yet to join. */
+AjSet
+aj_route_remaining(const AjEddy *eddy, const AjStop *stop)
+{
+	return aj_set_minus(
+		remaining_inputs(eddy->plan, stop->scope, stop->fork.done),
+		stop->folded);
+}
+
+/* The chain that an input heads, if the tuple has met none of its inputs. */
+static bool
+chain_is_ready(const AjEddy *eddy, const AjStop *stop, int input)
+{
+	const AjShelf *chain;
+
+	if (eddy->stairs[input].shelves == NIL)
+		return false;
+	chain = linitial(eddy->stairs[input].shelves);
+	return aj_set_within(
+		chain->tuples.live,
+		aj_set_minus(aj_route_remaining(eddy, stop), stop->pending));
+}
+
+static void
+add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
+{
+	double cost =
+		kind == AJ_CHOICE_EXPAND ? AJ_COST_MATCH : aj_probe_row_cost(probe);
+
+	stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
+		.kind = kind,
+		.target = probe->input,
+		.probe = probe,
+		.rate =
+			aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe), cost),
+	};
+}
+
+/*
+ * On a tree, a choice for each edge that leaves the tuple; otherwise for each
+ * input.
+ */
+static void
+add_lookup_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
+{
+	AjChoiceKind kind = AJ_CHOICE_LOOKUP;
+
+	if (aj_set_has(stop->pending, input))
+		kind = AJ_CHOICE_EXPAND;
+	else if (!eddy->on_tree && chain_is_ready(eddy, stop, input))
+		kind = AJ_CHOICE_STAIR;
+	add_choice(eddy, stop, kind,
+			   aj_model_probe_from(&eddy->policy.model, input, stop->fork.done,
+								   known_keys));
+}
+
+/* 2 if a probe is no cross product, 1 if a condition will filter it, or else 0. */
+static int
+connection(const AjEddy *eddy, AjSet done, const AjProbeModel *probe)
+{
+	const AjModel *model = &eddy->policy.model;
+	ListCell *cell;
+
+	if (!aj_probe_is_cross_product(model, probe))
+		return 2;
+	foreach(cell, model->inputs[probe->input].conditions)
+	{
+		if (aj_set_within(eddy->plan->conditions[lfirst_int(cell)].inputs,
+						  aj_set_with(done, probe->input)))
+			return 1;
+	}
+	return 0;
+}
+
+/*
+ * A choice for each input that is ready.  On a tree, those are at first the ends
+ * of the edges that leave the tuple: a STAIR holds only inner inputs.
+ */
+static void
+add_choices(AjEddy *eddy, AjStop *stop)
+{
+	const AjPlan *plan = eddy->plan;
+	AjModel *model = &eddy->policy.model;
+	AjFork *fork = &stop->fork;
+	AjSet ready = aj_set_intersect(aj_plan_ready_inputs(plan, fork->done),
+								   aj_route_remaining(eddy, stop));
+	AjSet known = aj_plan_known_keys(plan, fork->done);
+	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
+	int best = 0;
+
+	if (model->refreshes == 0)
+		aj_model_refresh(model);
+	aj_stop_allocate(eddy, stop, aj_set_count(ready));
+	aj_set_foreach(input, ready)
+	{
+		int end = in_tree ? aj_tree_find_end(&eddy->tree, fork->done, input) :
+							AJ_NONE;
+
+		if (!in_tree)
+			add_lookup_choice(eddy, stop, input, known);
+		else if (end != AJ_NONE)
+			add_choice(eddy, stop, AJ_CHOICE_STAIR,
+					   aj_end_probe(model, &eddy->tree.ends[end]));
+	}
+
+	for (int i = 0; i < fork->nchoices; i++)
+		best = Max(best, connection(eddy, fork->done, fork->choices[i].probe));
+	for (int i = 0; i < fork->nchoices; i++)
+		fork->choices[i].needless =
+			connection(eddy, fork->done, fork->choices[i].probe) < best;
+}
+
+/*
+ * The stop with the scope and factors of another.  A branch stays the same whatever
+ * else is joined, so the folded inputs tell the factors.  To find the stop by, they
+ * count as both done and pending.
+ */
+static AjStop *
+find_stop(AjEddy *eddy, const AjStop *like, AjSet expanded, AjSet pending)
+{
+	/* On a tree it makes no difference which input a tuple began with. */
+	const void *owner = like->scope	  ? (void *) like->scope :
+						eddy->on_tree ? NULL :
+										aj_eddy_driver(eddy);
+	bool is_new;
+	AjStop *stop =
+		aj_stop_find(eddy, owner, aj_set_union(expanded, like->folded),
+					 aj_set_union(pending, like->folded), &is_new);
+
+	if (!is_new)
+		return stop;
+	stop->fork.done = expanded;
+	stop->pending = pending;
+	stop->scope = like->scope;
+	stop->factors = like->factors;
+	stop->folded = like->folded;
+	add_choices(eddy, stop);
+	return stop;
+}
+
+/* Where stored tuples begin when they are promoted. */
+AjStop *
+aj_route_migrating(AjEddy *eddy, AjSet inputs)
+{
+	bool is_new;
+	AjStop *stop =
+		aj_stop_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
+
+	stop->migrating = true;
+	return stop;
+}
+
+/* Where the driver's rows begin, once they have passed its filters. */
+AjStop *
+aj_route_start(AjEddy *eddy)
+{
+	return aj_route_resume(eddy, aj_set_of(aj_eddy_driver(eddy)->number));
+}
+
+/* Where deferred tuples go on. */
+AjStop *
+aj_route_resume(AjEddy *eddy, AjSet done)
+{
+	static const AjStop nothing_folded = {0};
+
+	return find_stop(eddy, &nothing_folded, done, AJ_EMPTY_SET);
+}
+
+/* Where tuples go on once they have folded a branch. */
+AjStop *
+aj_route_folded(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+{
+	AjStop like = {.scope = stop->scope,
+				   .factors = lappend(list_copy(stop->factors), &fold->factor),
+				   .folded = aj_set_union(stop->folded, fold->factor.inputs)};
+
+	return find_stop(eddy, &like, stop->fork.done,
+					 aj_set_minus(stop->pending, fold->factor.inputs));
+}
+
+/* Where tuples begin to join only a branch. */
+AjStop *
+aj_route_inside(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+{
+	return find_stop(eddy, &(AjStop){.scope = fold}, stop->fork.done,
+					 aj_set_intersect(stop->pending, fold->factor.inputs));
+}
+
+/* The stop that differs in that these inputs are not pending. */
+AjStop *
+aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
+{
+	return find_stop(eddy, stop, stop->fork.done,
+					 aj_set_minus(stop->pending, inputs));
+}
+
+/* The choice for an input that is ready: its expansion, if it is pending. */
+int
+aj_route_choice_for(const AjStop *stop, int input)
+{
+	int choice = 0;
+
+	while (stop->fork.choices[choice].target != input)
+		choice++;
+	return choice;
+}
+
+static void
+plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
+			AjStep *step)
+{
+	/* A driving row comes only once, so its being dead would be no news. */
+	step->probe = aj_probe_create(
+		&eddy->prober, stop->fork.done, aj_eddy_driver(eddy)->number,
+		aj_set_of(choice->target), choice->probe->keys);
+	step->next = find_stop(eddy, stop, stop->fork.done,
+						   aj_set_with(stop->pending, choice->target));
+}
+
+/* Of the inputs that a tuple has, those that its later steps or the output read. */
+AjSet
+aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
+{
+	const AjPlan *plan = eddy->plan;
+	AjSet remaining = remaining_inputs(plan, scope, done);
+	AjSet open_keys = aj_plan_own_keys(plan, remaining);
+	AjSet needed = scope ? scope->read : eddy->output_inputs;
+
+	/* A tuple that may be stored must keep all of its rows. */
+	if (eddy->on_tree && aj_set_overlap(remaining, plan->inner))
+		return done;
+	if (aj_set_overlap(remaining, eddy->former_streams))
+		needed = aj_set_union(needed, eddy->former_streams);
+	aj_set_foreach(input, remaining)
+		needed = aj_set_union(needed, aj_plan_inputs_to_probe(plan, input));
+	aj_set_foreach(input, done)
+	{
+		if (aj_set_overlap(open_keys, plan->inputs[input].keys))
+			aj_set_add(&needed, input);
+	}
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		if (aj_set_overlap(plan->conditions[c].inputs, remaining))
+			needed = aj_set_union(needed, plan->conditions[c].inputs);
+	}
+	return aj_set_intersect(needed, done);
+}
+
+/* "enforced" has the conditions that the added rows are known to satisfy. */
+static void
+plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
+			   AjStep *step)
+{
+	const AjPlan *plan = eddy->plan;
+	AjSet done = stop->fork.done;
+	AjSet expanded = aj_set_union(done, added);
+	AjSet still_pending = aj_set_minus(stop->pending, added);
+	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
+								  aj_plan_known_keys(plan, done));
+	AjSet pending = AJ_EMPTY_SET;
+	AjSet ready = AJ_EMPTY_SET;
+	AjSet needed = stop->migrating ?
+					   expanded :
+					   aj_route_carried(eddy, stop->scope, expanded);
+	ListCell *cell;
+
+	aj_set_foreach(other, still_pending)
+	{
+		if (!aj_set_overlap(new_keys, plan->inputs[other].keys))
+			aj_set_add(&pending, other);
+	}
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		AjSet inputs = plan->conditions[c].inputs;
+
+		if (!aj_set_within(inputs, expanded) || aj_set_within(inputs, done) ||
+			aj_set_has(enforced, c))
+			continue;
+		needed = aj_set_union(needed, inputs);
+		aj_set_add(&ready, c);
+	}
+	step->drops_old = aj_set_within(eddy->former_streams, expanded) &&
+					  !aj_set_within(eddy->former_streams, done);
+	if (step->drops_old)
+		needed = aj_set_union(needed, eddy->former_streams);
+
+	foreach(cell, stop->factors)
+		aj_set_add(&needed, ((AjFactor *) lfirst(cell))->place);
+	if (stop->scope)
+		aj_set_add(&needed, aj_entry_place(eddy));
+
+	step->added = added;
+	step->carried = aj_set_union(needed, pending);
+	step->conditions =
+		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
+	step->next =
+		stop->migrating ? NULL : find_stop(eddy, stop, expanded, pending);
+}
+
+static void
+plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
+{
+	step->end = eddy->on_tree ?
+					aj_tree_find_end(&eddy->tree, stop->fork.done, input) :
+					AJ_NONE;
+	step->stair =
+		&eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
+}
+
+/* Those that the tuples in a STAIR have passed. */
+static AjSet
+conditions_within(const AjPlan *plan, AjSet inputs)
+{
+	AjSet conditions = AJ_EMPTY_SET;
+
+	for (int c = 0; c < plan->nconditions; c++)
+	{
+		if (aj_set_within(plan->conditions[c].inputs, inputs))
+			aj_set_add(&conditions, c);
+	}
+	return conditions;
+}
+
+/*
+ * The step that joins tuples with those on a shelf, by all keys that they
+ * share.
+ */
+AjStep *
+aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
+{
+	bool is_new;
+	AjStop *holder = aj_stop_find(eddy, from, shelf, AJ_EMPTY_SET, &is_new);
+
+	if (is_new)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+		AjSet keys =
+			aj_set_intersect(aj_plan_known_keys(eddy->plan, from->fork.done),
+							 aj_plan_own_keys(eddy->plan, shelf));
+
+		aj_stop_allocate(eddy, holder, 1);
+		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done,
+											   AJ_NONE, shelf, keys);
+		plan_expansion(eddy, from, shelf, conditions_within(eddy->plan, shelf),
+					   holder->steps);
+		MemoryContextSwitchTo(caller);
+	}
+	return holder->steps;
+}
+
+AjStep *
+aj_route_step(AjEddy *eddy, AjStop *stop, int number)
+{
+	const AjChoice *choice = &stop->fork.choices[number];
+	AjStep *step = &stop->steps[number];
+
+	if (step->next == NULL && step->stair == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		if (choice->kind == AJ_CHOICE_LOOKUP)
+			plan_lookup(eddy, stop, choice, step);
+		else if (choice->kind == AJ_CHOICE_EXPAND)
+			plan_expansion(eddy, stop, aj_set_of(choice->target), AJ_EMPTY_SET,
+						   step);
+		else
+			plan_crossing(eddy, stop, choice->target, step);
+		MemoryContextSwitchTo(caller);
+	}
+	return step;
+}
+
+/* The expansion that a lookup includes if it is a walk. */
+AjStep *
+aj_route_walk(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
+{
+	if (lookup->walked == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		lookup->walked = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, lookup->next, aj_set_of(probe->input),
+					   aj_probe_enforced_conditions(&eddy->policy.model, probe),
+					   lookup->walked);
+		MemoryContextSwitchTo(caller);
+	}
+	return lookup->walked;
+}
+
+/* An expansion through a finder, which is the same whenever it is taken at this stop. */
+AjStep *
+aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
+					 AjNarrowing narrowing)
+{
+	const int target = stop->fork.choices[number].target;
+	const AjPlanInput *input = &eddy->plan->inputs[target];
+	AjStep *step = &stop->steps[number];
+
+	if (step->searched == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		step->searched = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, stop, aj_set_of(target),
+					   input->role == AJ_ROLE_INNER ?
+						   aj_narrowing_enforced(input, narrowing) :
+						   AJ_EMPTY_SET,
+					   step->searched);
+		MemoryContextSwitchTo(caller);
+	}
+	return step->searched;
+}
+
+/* The expansion of a choice's input together with its rivals. */
+AjStep *
+aj_route_intersection(AjEddy *eddy, AjStop *stop, int number, AjSet inputs)
+{
+	AjStep *step = &stop->steps[number];
+
+	if (step->intersected == NULL ||
+		!aj_set_equal(step->intersected->added, inputs))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		step->intersected = palloc0(sizeof(AjStep));
+		plan_expansion(eddy, stop, inputs, AJ_EMPTY_SET, step->intersected);
+		MemoryContextSwitchTo(caller);
+	}
+	return step->intersected;
+}

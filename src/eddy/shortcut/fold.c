@@ -1,0 +1,467 @@
+/*-------------------------------------------------------------------------
+ *
+ * fold.c
+ *	  Sum a branch of the join up for each key, instead of enumerating it.
+ *
+ * Under an aggregate, the inputs that a tuple still lacks may fall into branches that
+ * depend on it only through keys.  Folding one takes the place of an expansion.  One
+ * tuple for each key that the branch's memo lacks goes on in a frame whose scope is the
+ * branch, and whatever gets through is added to the key's entry.  The other tuples
+ * only refer to the entries.  A branch of one input that nothing reads needs no memo: its
+ * match lists are just counted.
+ *
+ * A folded tuple keeps the rows that it would need to join the branch.  So it can be
+ * deferred as if it had never been folded.
+ *
+ * A memo holds for as long as no row of its branch retires, which is while the driver
+ * stays.  Dead rows do no harm: an entry that would differ with them is in no result.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/route/frame.h"
+#include "eddy/shortcut/shortcut.h"
+
+/* A memo is judged after this many tuples. */
+#define AJ_FOLD_TRIAL_TUPLES 4096
+
+/* One that does not pay then rests for this many, and twice as many each time in a row. */
+#define AJ_FOLD_REST_TUPLES 32768
+
+/* It may add this share to the work in its branch, on the chance of being used later. */
+#define AJ_FOLD_STAKE 0.1
+
+/* Folding a branch at one stop. */
+typedef struct AjFolding
+{
+	AjFold *fold; /* NULL if the input has no branch */
+	AjStop *after;
+
+	/* With a memo. */
+	AjProbe *probe;
+	AjStop *inside;
+	AjSet carried;
+} AjFolding;
+
+/* The same branch has the same fold on every route. */
+static AjFold *
+find_fold(AjEddy *eddy, AjSet branch, bool only_counts)
+{
+	const AjPlan *plan = eddy->plan;
+	MemoryContext caller;
+	AjFold *fold;
+	ListCell *cell;
+
+	foreach(cell, eddy->folds)
+	{
+		if (aj_set_equal(((AjFold *) lfirst(cell))->factor.inputs, branch))
+			return lfirst(cell);
+	}
+	caller = MemoryContextSwitchTo(eddy->budget.context);
+	fold = palloc0(sizeof(AjFold));
+	fold->factor = (AjFactor){branch, aj_set_next(&branch, -1), NULL};
+	fold->rest = AJ_FOLD_REST_TUPLES;
+	if (!only_counts)
+		fold->factor.memo = aj_memo_create(&eddy->aggregator->tables,
+										   eddy->aggregator->functions,
+										   plan->naggregates, branch);
+	for (int a = 0; a < plan->naggregates; a++)
+	{
+		if (!aj_set_overlap(plan->aggregates[a].inputs, branch))
+			continue;
+		fold->read = aj_set_union(fold->read, plan->aggregates[a].inputs);
+		fold->can_fail |= plan->aggregates[a].can_fail;
+	}
+	eddy->folds = lappend(eddy->folds, fold);
+	MemoryContextSwitchTo(caller);
+	return fold;
+}
+
+static void
+plan_folding(AjEddy *eddy, const AjStop *stop, int input, AjFolding *folding)
+{
+	const AjPlan *plan = eddy->plan;
+	const AjSet done = stop->fork.done;
+	AjSet branch = aj_plan_branch(plan, done, input);
+	AjSet keys = aj_set_intersect(aj_plan_known_keys(plan, done),
+								  aj_plan_own_keys(plan, branch));
+
+	if (aj_set_is_empty(branch) || aj_set_count(keys) >= AJ_MAX_GROUPER_PARTS ||
+		(stop->scope && aj_set_equal(stop->scope->factor.inputs, branch)))
+		return;
+	folding->fold =
+		find_fold(eddy, branch, aj_plan_only_counts(plan, done, input));
+	folding->after = aj_route_folded(eddy, stop, folding->fold);
+	if (folding->fold->factor.memo == NULL)
+		return;
+	folding->probe =
+		aj_probe_create(&eddy->prober, done, AJ_NONE, branch, keys);
+
+	/* The memo holds the tuples' values, and not the branch's. */
+	for (int p = 0; p < folding->probe->keys.nparts; p++)
+		folding->probe->parts[p].equal = folding->probe->parts[p].column->equal;
+	folding->inside = aj_route_inside(eddy, stop, folding->fold);
+	folding->carried = aj_set_union(aj_route_carried(eddy, folding->fold, done),
+									folding->inside->pending);
+}
+
+/* How one of a stop's choices would fold its input's branch, or NULL. */
+static const AjFolding *
+folding_for(AjEddy *eddy, AjStop *stop, int choice)
+{
+	AjStep *step = &stop->steps[choice];
+
+	if (step->folding == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		step->folding = palloc0(sizeof(AjFolding));
+		plan_folding(eddy, stop, stop->fork.choices[choice].target,
+					 step->folding);
+		MemoryContextSwitchTo(caller);
+	}
+	return step->folding->fold ? step->folding : NULL;
+}
+
+static void
+clear_memo(AjFold *fold)
+{
+	aj_memo_clear(fold->factor.memo);
+	if (fold->types)
+		pfree(fold->types);
+	fold->types = NULL;
+}
+
+/* For a new driver or scan, or when folds under way have been dropped. */
+void
+aj_folds_forget(AjEddy *eddy)
+{
+	ListCell *cell;
+
+	foreach(cell, eddy->folds)
+	{
+		if (((AjFold *) lfirst(cell))->types != NULL)
+			clear_memo(lfirst(cell));
+	}
+}
+
+/* The frame's tuples have their ids for the factor; drops those for which it is zero. */
+static void
+finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
+			   AjStop *after)
+{
+	const Datum *counts = factor->memo ? aj_memo_counts(factor->memo) : NULL;
+	const uint32 *ids = frame->batch.ids[factor->place];
+	const int given = frame->batch.size;
+	int nkept = 0;
+
+	for (int i = 0; i < given; i++)
+	{
+		eddy->positions[nkept] = i;
+		nkept += (counts ? counts[ids[i]] : ids[i]) > 0;
+	}
+	aj_batch_keep(&frame->batch, eddy->positions, nkept);
+	aj_fork_observe(&frame->stop->fork, frame->choice, given, nkept,
+					aj_eddy_lap(eddy, given * AJ_COST_MATCH));
+	for (int i = 0; frame->trail && i < eddy->plan->ninputs; i++)
+	{
+		if (aj_set_has(factor->inputs, eddy->policy.route.order[i]))
+			frame->trail =
+				aj_trail_extend(frame->trail, eddy->policy.route.order[i]);
+	}
+	frame->stop = after;
+	frame->choice = AJ_NONE;
+	frame->folding = NULL;
+}
+
+static void
+count_lists(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
+{
+	AjInput *input = &eddy->inputs[folding->fold->factor.place];
+	const uint32 unmatched = aj_role_keeps_unmatched(input->plan->role);
+	uint32 *ids = frame->batch.ids[input->number];
+
+	if (input->probed == input->stem && input->stem->nremoved > 0)
+		aj_hash_index_sweep(input->index, input->stem->dead,
+							input->stem->nremoved);
+	for (int i = 0; i < frame->batch.size; i++)
+		ids[i] = ids[i] == AJ_NO_GROUP ? unmatched :
+										 aj_group_size(input->index, ids[i]);
+	input->counts.lists_counted += frame->batch.size;
+	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
+}
+
+/* Sends the tuples at some positions into the branch, for their new entries. */
+static void
+push_askers(AjEddy *eddy, AjFrame *frame, const AjFolding *folding,
+			const uint32 *entries, const uint32 *positions, int n)
+{
+	AjFrame *child = aj_frame_next(eddy);
+
+	child->batch.live = AJ_EMPTY_SET;
+	child->batch.size = n;
+	aj_set_foreach(input, folding->carried)
+		aj_gather_ids(aj_batch_add_input(&child->batch, input),
+					  frame->batch.ids[input], positions, n);
+	aj_gather_ids(aj_batch_add_input(&child->batch, aj_entry_place(eddy)),
+				  entries, positions, n);
+	child->stop = folding->inside;
+	child->trail = NULL;
+	child->weight = 0;
+	eddy->depth++;
+}
+
+static void
+consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
+{
+	AjFold *fold = folding->fold;
+	AjInputCounts *counts =
+		&eddy->inputs[frame->stop->fork.choices[frame->choice].target].counts;
+	const Size types_size = sizeof(Oid) * folding->probe->keys.nparts;
+	const int n = frame->batch.size;
+	int nnew;
+
+	/* No tuple in flight refers to it, since none has folded this branch. */
+	if (fold->types &&
+		(memcmp(fold->types, folding->probe->types, types_size) != 0 ||
+		 aj_memo_is_full(fold->factor.memo, true)))
+		clear_memo(fold);
+	fold->began_empty = fold->types == NULL;
+	if (fold->began_empty)
+		fold->types =
+			memcpy(palloc(types_size), folding->probe->types, types_size);
+	nnew = aj_memo_find(fold->factor.memo,
+						aj_probe_keys(folding->probe, &frame->batch),
+						eddy->tuples, eddy->positions);
+	if (nnew > 0)
+		push_askers(eddy, frame, folding, eddy->tuples, eddy->positions, nnew);
+	memcpy(aj_batch_add_input(&frame->batch, fold->factor.place), eddy->tuples,
+		   sizeof(uint32) * n);
+	frame->folding = folding;
+
+	counts->partials += nnew;
+	counts->partials_reused += n - nnew;
+	fold->tuples += n;
+	fold->entries += nnew;
+	aj_eddy_lap(eddy, n * AJ_COST_MEMO_PROBE + nnew * AJ_COST_MEMO_ENTRY);
+	fold->work -= aj_eddy_now(eddy) - eddy->drive.preparation;
+}
+
+static void
+rest(AjFold *fold)
+{
+	fold->resting = fold->rest;
+	fold->rest *= 2;
+}
+
+/* The top frame's new entries are complete. */
+void
+aj_fold_resume(AjEddy *eddy, AjFrame *frame)
+{
+	const AjFolding *folding = frame->folding;
+	AjFold *fold = folding->fold;
+
+	fold->work += aj_eddy_now(eddy) - eddy->drive.preparation;
+	if (fold->tuples >= AJ_FOLD_TRIAL_TUPLES)
+	{
+		double saved =
+			fold->work * (fold->tuples - fold->entries) / Max(fold->entries, 1);
+		double price = fold->tuples * AJ_COST_MEMO_PROBE +
+					   fold->entries * AJ_COST_MEMO_ENTRY;
+
+		/* Beside other factors, it also turns a product into a sum. */
+		if (folding->after->fork.nchoices > 0 ||
+			fold->entries < fold->tuples / 2 ||
+			saved + AJ_FOLD_STAKE * fold->work > price)
+			fold->rest = AJ_FOLD_REST_TUPLES;
+		else
+			rest(fold);
+		fold->tuples = fold->entries = fold->work = 0;
+	}
+	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
+}
+
+/* Gives up the innermost fold.  Its frame then has yet to look the branch up. */
+void
+aj_fold_abandon(AjEddy *eddy)
+{
+	AjFrame *frame;
+	AjFold *fold;
+
+	while ((frame = eddy->frames[eddy->depth - 1])->folding == NULL)
+		aj_frame_pop(eddy);
+	fold = frame->folding->fold;
+	clear_memo(fold);
+	fold->tuples = fold->entries = fold->work = 0;
+	frame->stop = aj_route_without(eddy, frame->stop, fold->factor.inputs);
+	frame->choice = AJ_NONE;
+	frame->folding = NULL;
+}
+
+/* Aggregates the top frame's tuples, which have all inputs of their scope. */
+void
+aj_fold_deposit(AjEddy *eddy, AjFrame *frame)
+{
+	AjFold *scope = frame->stop->scope;
+	AjMemo *memo = scope ? scope->factor.memo : NULL;
+
+	aj_frame_visit(eddy, frame,
+				   scope ? AJ_TO_PARTIAL_RESULTS(eddy->plan->ninputs) :
+						   AJ_TO_RESULT(eddy->plan->ninputs),
+				   frame->batch.size);
+	aj_aggregator_add(eddy->aggregator, memo,
+					  frame->batch.ids[aj_entry_place(eddy)], &frame->batch,
+					  frame->stop->factors);
+	aj_eddy_lap(eddy, frame->batch.size * AJ_COST_MATCH *
+						  (eddy->plan->naggregates + eddy->plan->ngroup_keys));
+	aj_frame_pop(eddy);
+	if (scope == NULL)
+		eddy->drive.released = true;
+	else if (memo->has_lists && aj_memo_is_full(memo, false))
+	{
+		if (scope->began_empty)
+			rest(scope);
+		aj_fold_abandon(eddy);
+	}
+}
+
+static bool
+has_spilled_input(const AjEddy *eddy, AjSet inputs)
+{
+	aj_set_foreach(input, inputs)
+	{
+		if (eddy->inputs[input].spill)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Is each tuple sure to get through the inputs that it lacks beside the branch?  Until
+ * then an argument that can fail might meet rows that are in no result.
+ */
+static bool
+is_sure_of_result(const AjEddy *eddy, const AjStop *after)
+{
+	AjSet others = aj_route_remaining(eddy, after);
+
+	aj_set_foreach(input, others)
+	{
+		const AjInputModel *model = &eddy->policy.model.inputs[input];
+
+		if (model->conditions != NIL ||
+			!(model->plan->role == AJ_ROLE_LEFT ||
+			  (aj_set_has(after->pending, input) &&
+			   aj_set_within(
+				   model->plan->keys,
+				   aj_plan_known_keys(eddy->plan, after->fork.done)))))
+			return false;
+	}
+	return true;
+}
+
+/* Makes the frame take a step outside the branch that expands nothing, if it has one. */
+static bool
+step_aside(AjEddy *eddy, AjFrame *frame, const AjFold *fold)
+{
+	const AjFork *fork = &frame->stop->fork;
+
+	for (int i = 0; i < fork->nchoices; i++)
+	{
+		const AjChoice *choice = &fork->choices[i];
+		const AjFolding *other;
+
+		if (aj_set_has(fold->factor.inputs, choice->target) || choice->needless)
+			continue;
+		other = choice->kind == AJ_CHOICE_EXPAND ?
+					folding_for(eddy, frame->stop, i) :
+					NULL;
+		if (choice->kind == AJ_CHOICE_LOOKUP ||
+			(other && !other->fold->can_fail))
+		{
+			aj_frame_redirect(frame, choice->target);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool
+can_fold(const AjEddy *eddy)
+{
+	return eddy->aggregator != NULL && !eddy->on_tree &&
+		   aj_set_is_empty(eddy->policy.model.streams) &&
+		   aj_set_is_empty(eddy->former_streams);
+}
+
+/* Takes the place of the expansion that the frame has chosen; false if it does not. */
+bool
+aj_fold(AjEddy *eddy, AjFrame *frame)
+{
+	const AjFolding *folding =
+		can_fold(eddy) ? folding_for(eddy, frame->stop, frame->choice) : NULL;
+	AjFold *fold = folding ? folding->fold : NULL;
+
+	if (fold == NULL)
+		return false;
+
+	/* A loaded partition is gone before a tuple could come back to it. */
+	if (eddy->spiller && has_spilled_input(eddy, fold->factor.inputs) &&
+		(fold->factor.memo || folding->after->fork.nchoices > 0))
+		return false;
+	if (fold->resting > 0)
+	{
+		fold->resting -= frame->batch.size;
+		return false;
+	}
+	if (!aj_policy_takes_shortcut(&eddy->policy, true))
+		return false;
+	if (fold->can_fail && !is_sure_of_result(eddy, folding->after))
+		return step_aside(eddy, frame, fold);
+	if (fold->factor.memo)
+		consult_memo(eddy, frame, folding);
+	else
+		count_lists(eddy, frame, folding);
+	return true;
+}
+
+/* The same once the frame's finder has found a run of rows for each tuple. */
+bool
+aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
+{
+	AjInput *input =
+		&eddy->inputs[frame->stop->fork.choices[frame->choice].target];
+	const AjFinder *finder = frame->finder;
+	AjSet enforced = aj_narrowing_enforced(input->plan, finder->narrowing);
+	AjFolding *folding;
+	double matches = 0;
+
+	if (!can_fold(eddy) || input->stem->nremoved > 0 ||
+		!aj_plan_counts_ranges(eddy->plan, frame->stop->fork.done,
+							   input->number))
+		return false;
+
+	/* The conditions leave the input no branch, so this is not in use otherwise. */
+	folding = frame->stop->steps[frame->choice].folding;
+	if (folding->after == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+
+		folding->after = aj_route_folded(
+			eddy, frame->stop, find_fold(eddy, aj_set_of(input->number), true));
+		MemoryContextSwitchTo(caller);
+	}
+	if (input->spill && folding->after->fork.nchoices > 0)
+		return false;
+	for (int i = 0; i < frame->batch.size; i++)
+		matches += frame->batch.ids[input->number][i] =
+			aj_range_count(finder, i);
+	aj_model_observe_skipped(&eddy->policy.model, enforced,
+							 frame->list_length * frame->batch.size, matches);
+	input->counts.lists_counted += frame->batch.size;
+	finish_folding(eddy, frame,
+				   &(AjFactor){aj_set_of(input->number), input->number},
+				   folding->after);
+	return true;
+}

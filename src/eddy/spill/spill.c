@@ -1,0 +1,154 @@
+/*-------------------------------------------------------------------------
+ *
+ * spill.c
+ *	  Move an input to disk, and defer the tuples that probe it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/crew/crew.h"
+#include "eddy/input/input.h"
+#include "eddy/route/frame.h"
+#include "eddy/spill/memory.h"
+#include "eddy/spill/spill.h"
+
+/* Makes an input a spilled one, with empty partitions by these keys. */
+AjSpill *
+aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys, int bits)
+{
+	AjSpill *spill =
+		MemoryContextAllocZero(aj_spiller(eddy)->context, sizeof(AjSpill));
+
+	spill->keys = keys;
+	aj_partitions_init(eddy, &spill->top, 0, bits);
+	input->spill = spill;
+	aj_set_add(&eddy->consumed, input->number);
+	aj_policy_spilled(&eddy->policy, input->number, keys);
+	return spill;
+}
+
+static void
+share_files(AjBoard *board, AjPartitions *partitions)
+{
+	for (int p = 0; p < aj_partition_count(partitions); p++)
+	{
+		partitions->parts[p].rows.files = &board->shared->files.fs;
+		partitions->parts[p].rows.name =
+			pg_atomic_fetch_add_u32(&board->shared->next_file, 1);
+	}
+}
+
+/* The input's scan goes on, into partitions by these keys. */
+void
+aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
+{
+	AjStem *stem = input->stem;
+	AjSpill *spill;
+	double bytes;
+
+	aj_model_refresh_input(&eddy->policy.model, input->number);
+	bytes =
+		aj_memory_to_hash(input, keys, input->model->rows,
+						  (double) stem->store.block_bytes *
+							  input->model->rows / Max(stem->store.nrows, 1));
+	spill = aj_spill_create(eddy, input, keys, aj_partition_bits(eddy, bytes));
+	if (aj_has_board(eddy))
+		share_files(&eddy->crew->board, &spill->top);
+	for (uint32 first = 0; first < stem->store.nrows;)
+	{
+		first += aj_stem_read(stem, first, eddy->batch_size, &eddy->reading,
+							  eddy->positions);
+		aj_partition_rows(eddy, &spill->top, input, keys, &eddy->reading);
+	}
+	aj_stem_clear(stem);
+	input->next_row = input->marked_rows = 0;
+	aj_history_switch(&eddy->history,
+					  (AjSwitch){AJ_SWITCH_SPILL, input->number, input->number,
+								 input->model->stored});
+	aj_budget_measure(&eddy->budget);
+}
+
+/* Adds rows from the input's window. */
+void
+aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch)
+{
+	aj_drop_null_keys(input->schema, batch, eddy->positions);
+	aj_partition_rows(eddy, &input->spill->top, input, input->spill->keys,
+					  batch);
+}
+
+static int
+find_shape(AjEddy *eddy, const AjFrame *frame, const AjInput *input,
+		   bool has_keys)
+{
+	AjSpiller *spiller = eddy->spiller;
+	AjSet done = frame->stop->fork.done;
+	MemoryContext caller;
+	AjShape *shape;
+	ListCell *cell;
+
+	foreach(cell, spiller->shapes)
+	{
+		shape = lfirst(cell);
+		if (shape->input == input->number && aj_set_equal(shape->done, done))
+			return foreach_current_index(cell);
+	}
+	caller = MemoryContextSwitchTo(spiller->context);
+	shape = palloc(sizeof(AjShape));
+	*shape = (AjShape){done,		 aj_route_carried(eddy, NULL, done),
+					   NULL,		 input->number,
+					   frame->trail, frame->station};
+	if (has_keys)
+		shape->probe =
+			aj_probe_create(&eddy->prober, done, AJ_NONE,
+							aj_set_of(input->number), input->spill->keys);
+	spiller->shapes = lappend(spiller->shapes, shape);
+	MemoryContextSwitchTo(caller);
+	return list_length(spiller->shapes) - 1;
+}
+
+/* Sets the top frame's tuples aside, which know these of the input's keys. */
+void
+aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input, AjSet keys)
+{
+	AjSpiller *spiller = eddy->spiller;
+	AjSpill *spill = input->spill;
+	bool has_keys = aj_set_within(spill->keys, keys);
+	int shape = find_shape(eddy, frame, input, has_keys);
+
+	if (has_keys)
+		aj_partition_tuples(eddy, &spill->top, shape, &frame->batch);
+	else
+		aj_write_tuples(eddy, &spill->strays, shape, &frame->batch);
+
+	/* A drain may have to read all of the input again. */
+	if (spiller->waiting == 0)
+		spiller->due =
+			aj_eddy_now(eddy) + input->model->stored * AJ_COST_SPILL_ROW;
+	spill->waiting += frame->batch.size;
+	spiller->waiting += frame->batch.size;
+	input->counts.deferred += frame->batch.size;
+	aj_frame_pop(eddy);
+}
+
+/* Closes all files.  The inputs that were spilled must be read again. */
+void
+aj_spill_end(AjEddy *eddy)
+{
+	if (eddy->spiller == NULL)
+		return;
+	aj_drain_end(eddy);
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		AjInput *input = &eddy->inputs[i];
+
+		aj_distinct_close(eddy, input);
+		if (input->spill == NULL)
+			continue;
+		aj_partitions_close(eddy, &input->spill->top);
+		aj_tape_close(eddy->spiller->deck, &input->spill->strays);
+		input->spill = NULL;
+	}
+	aj_spiller_end(eddy);
+}

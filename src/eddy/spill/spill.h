@@ -1,0 +1,105 @@
+/*-------------------------------------------------------------------------
+ *
+ * spill.h
+ *	  Joins that do not fit in memory.
+ *
+ * An input whose SteM outgrows the budget is *spilled*: its rows go to partitions
+ * on disk, by the keys of the probe that was waiting for it.  A tuple that comes
+ * to probe it is *deferred* to the partition for its own keys, with its done set.
+ * Later the partitions are *drained*: each is loaded into the SteM in turn, and its
+ * tuples go on from where they stopped, perhaps to be deferred at another input.
+ *
+ * A deferred tuple's driving row is retired before its results are out.  So the
+ * driver does not change once an input has been spilled.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_EDDY_SPILL_SPILL_H
+#define AJ_EDDY_SPILL_SPILL_H
+
+#include "eddy/route/frame.h"
+#include "store/tape.h"
+
+typedef struct AjPartition
+{
+	AjTape rows;
+	AjTape tuples; /* each segment's tag is the number of a shape */
+} AjPartition;
+
+/* Partitions by one of a series of independent hash functions. */
+typedef struct AjPartitions
+{
+	int level;
+	int bits;
+	AjPartition *parts;
+} AjPartitions;
+
+typedef struct AjSpill
+{
+	AjSet keys;
+	AjPartitions top;
+	AjTape
+		strays; /* tuples that lack some of the keys, and meet every partition */
+	double waiting; /* tuples */
+} AjSpill;
+
+/* What some deferred tuples have in common. */
+typedef struct AjShape
+{
+	AjSet done;
+	AjSet carried;
+	AjProbe *probe; /* by the keys of the partitions, or NULL for strays */
+	int input;		/* that they wait for */
+	AjTrail *trail;
+	int station;
+} AjShape;
+
+/* What all spilling of one scan shares. */
+typedef struct AjSpiller
+{
+	MemoryContext context;
+	AjTapeDeck *deck;
+	List *shapes;
+	double waiting;
+	double
+		due; /* on the clock: when a parent that wants first rows gets a drain */
+	struct AjDrain *drain;
+	AjValues *columns; /* work space */
+} AjSpiller;
+
+/* partition.c */
+extern AjSpiller *aj_spiller(AjEddy *eddy);
+extern void aj_spiller_end(AjEddy *eddy);
+extern int aj_partition_bits(const AjEddy *eddy, double bytes);
+extern void aj_partitions_init(AjEddy *eddy, AjPartitions *partitions,
+							   int level, int bits);
+extern void aj_partitions_close(AjEddy *eddy, AjPartitions *partitions);
+extern void aj_partition_rows(AjEddy *eddy, AjPartitions *partitions,
+							  const AjInput *input, AjSet keys,
+							  const AjBatch *batch);
+extern void aj_partition_tuples(AjEddy *eddy, AjPartitions *partitions,
+								int shape, const AjBatch *batch);
+extern void aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape,
+							const AjBatch *batch);
+
+/* spill.c */
+extern AjSpill *aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys,
+								int bits);
+extern void aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys);
+extern void aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch);
+extern void aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input,
+						   AjSet keys);
+extern void aj_spill_end(AjEddy *eddy);
+
+/* drain.c */
+extern bool aj_drain_is_due(const AjEddy *eddy);
+extern bool aj_drain_next(AjEddy *eddy);
+extern void aj_drain_end(AjEddy *eddy);
+
+static inline int
+aj_partition_count(const AjPartitions *partitions)
+{
+	return 1 << partitions->bits;
+}
+
+#endif

@@ -1,0 +1,296 @@
+/*-------------------------------------------------------------------------
+ *
+ * find.c
+ *	  Find the matches of a batch's tuples in one input.
+ *
+ * This is the first half of a probe.  It drops the tuples that go no further, and
+ * leaves the others with a match list each, or with their one row.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/crew/crew.h"
+#include "eddy/input/input.h"
+#include "eddy/route/frame.h"
+#include "eddy/shortcut/shortcut.h"
+#include "eddy/spill/memory.h"
+#include "eddy/spill/spill.h"
+#include "eddy/step/step.h"
+#include "eddy/symmetric/symmetric.h"
+#include "policy/reduce.h"
+
+/* An unfinished SteM is tried again when it has grown by this factor. */
+#define AJ_RETRY_GROWTH 4
+
+static void
+give_up_lookups(AjEddy *eddy, AjInput *input)
+{
+	if (input->keys_fetched == 0)
+		return;
+	aj_history_switch(&eddy->history,
+					  (AjSwitch){AJ_SWITCH_TO_HASH, input->number,
+								 input->number, input->keys_fetched});
+	input->keys_fetched = 0;
+	aj_lookup_forget(input);
+}
+
+static bool
+is_unfinished(const AjEddy *eddy, const AjInput *input)
+{
+	return !input->scan->exhausted &&
+		   !aj_set_has(eddy->policy.model.streams, input->number);
+}
+
+/*
+ * The input's SteM if that can be probed, or else NULL after building one more
+ * slice of it.  Where one match is enough, the rows so far may be enough.
+ */
+static AjStem *
+hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
+{
+	int reducer = AJ_NONE;
+
+	give_up_lookups(eddy, input);
+	if (!is_unfinished(eddy, input) ||
+		(input->plan->read_lazily &&
+		 input->stem->store.nrows > input->next_try &&
+		 aj_input_needs_one_match(input->plan, probe->keys)))
+		return input->stem;
+	if (aj_overlap_wait(eddy, input))
+		return NULL;
+	if (eddy->policy.switches_driver && !aj_memory_is_half_used(eddy))
+		reducer = aj_choose_reducer(&eddy->policy.model, input->number);
+	if (eddy->crew)
+		eddy->crew->awaited = reducer != AJ_NONE ? reducer : input->number;
+	if (reducer != AJ_NONE)
+		aj_input_build(eddy, &eddy->inputs[reducer]);
+	else if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
+		aj_input_build(eddy, input);
+	else if (input->may_spill)
+		aj_spill_begin(eddy, input, probe->keys);
+	else
+	{
+		/* It may be better for the input to drive, or to be looked up. */
+		input->may_spill = true;
+		aj_review_now(&eddy->policy);
+		if (eddy->crew)
+			eddy->next_poll = 0;
+	}
+	return NULL;
+}
+
+/*
+ * Makes the input ready for this batch's keys, which it returns; or NULL if not
+ * yet.
+ */
+static const AjKeys *
+prepare_input(AjEddy *eddy, const AjBatch *batch, AjProbeModel *probe,
+			  AjStep *step, bool hashed)
+{
+	AjInput *input = &eddy->inputs[probe->input];
+	const AjKeys *keys = hashed ? NULL : aj_probe_keys(step->probe, batch);
+	bool complete;
+
+	input->probed = hashed ? hash_input(eddy, input, probe) :
+							 aj_lookup_fetch(eddy, input, step, probe, keys);
+	if (input->probed == NULL)
+		return NULL;
+
+	eddy->rows[input->number] = &input->probed->store.rows;
+	complete = hashed && input->scan->exhausted;
+	input->index = aj_stem_index(input->probed, probe->keys, complete,
+								 eddy->prober.scratch);
+	if (complete && !probe->hashed)
+	{
+		probe->hashed = true;
+		probe->distinct = input->index->lists == NULL;
+		aj_budget_measure(&eddy->budget);
+		eddy->drive.preparation +=
+			aj_eddy_lap(eddy, input->index->nentries * AJ_INSERT_PROBES *
+								  aj_probe_row_cost(probe));
+	}
+	return keys ? keys : aj_probe_keys(step->probe, batch);
+}
+
+/*
+ * A stored row whose own keys have no match, and never will, is in no result.
+ */
+static void
+kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
+{
+	const uint32 *rows = batch->ids[owner->number];
+	uint32 before = owner->probed->ndead;
+
+	for (int i = 0; i < batch->size; i++)
+	{
+		if (groups[i] == AJ_NO_GROUP)
+			aj_stem_kill(owner->probed, rows[i]);
+	}
+	owner->counts.dead += owner->probed->ndead - before;
+}
+
+/* Keeps the tuples that the input's role lets go on; returns how many rows they stand for. */
+static double
+apply_role(AjEddy *eddy, AjInput *input, AjBatch *batch, int nmatched,
+		   double matches)
+{
+	const uint32 *groups = batch->ids[input->number];
+	int nunmatched = 0;
+
+	switch (input->plan->role)
+	{
+		case AJ_ROLE_LEFT:
+			return matches + batch->size - nmatched;
+		case AJ_ROLE_ANTI:
+			for (int i = 0; i < batch->size; i++)
+			{
+				eddy->positions[nunmatched] = i;
+				nunmatched += groups[i] == AJ_NO_GROUP;
+			}
+			aj_batch_keep(batch, eddy->positions, nunmatched);
+			return nunmatched;
+		default:
+			aj_batch_keep(batch, eddy->positions, nmatched);
+			return input->plan->role == AJ_ROLE_SEMI ? nmatched : matches;
+	}
+}
+
+/* Each tuple has its one row already, or is to have nulls. */
+static void
+skip_expansion(AjEddy *eddy, AjFrame *frame, AjInput *input)
+{
+	uint32 *rows = frame->batch.ids[input->number];
+
+	if (aj_role_keeps_unmatched(input->plan->role))
+	{
+		uint32 null_row = aj_store_null_row(&input->probed->store);
+
+		for (int i = 0; i < frame->batch.size; i++)
+			rows[i] = Min(rows[i], null_row);
+	}
+	aj_frame_arrive(
+		eddy, frame,
+		aj_route_step(eddy, frame->stop,
+					  aj_route_choice_for(frame->stop, input->number)),
+		input->number);
+}
+
+static void
+probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
+		   const AjStep *step, const AjKeys *keys)
+{
+	AjInput *input = &eddy->inputs[probe->input];
+	AjBatch *batch = &frame->batch;
+	const AjRole role = input->plan->role;
+	const bool stops_at_first = role == AJ_ROLE_SEMI || role == AJ_ROLE_ANTI;
+	const bool tests_later =
+		!stops_at_first && input->plan->match_conditions != NIL;
+	const int owner = step->probe->owner;
+	const int given = batch->size;
+	uint32 *groups = aj_batch_add_input(batch, input->number);
+	double work = given * aj_probe_row_cost(probe);
+	double matches;
+	double cost;
+	int nmatched =
+		aj_hash_index_lookup(input->index, aj_stem_dead_rows(input->probed),
+							 keys, groups, eddy->positions, &matches);
+
+	if (stops_at_first)
+	{
+		const double tested = input->matcher->tested;
+		AjFinder *finder = aj_narrow(eddy, frame, probe, matches);
+
+		nmatched = finder ? aj_match_first_found(input->matcher, batch, finder,
+												 groups, eddy->positions) :
+							aj_match_first(input->matcher, batch, input->index,
+										   groups, eddy->positions);
+		probe->enumerated += input->matcher->tested - tested;
+		work += (input->matcher->tested - tested) * AJ_COST_EXPR;
+	}
+	if (nmatched < given && input->probed == input->stem &&
+		is_unfinished(eddy, input))
+	{
+		aj_set_remove(&batch->live, input->number);
+		input->next_try = Min(
+			(uint64) AJ_RETRY_GROWTH * input->stem->store.nrows, AJ_MAX_ROWS);
+		eddy->drive.preparation += aj_eddy_lap(eddy, work);
+		return;
+	}
+	if (nmatched < given && owner != AJ_NONE && !eddy->draining &&
+		owner != aj_eddy_driver(eddy)->number &&
+		!aj_set_has(aj_streams_open(eddy), input->number))
+		kill_unmatched(&eddy->inputs[owner], batch, groups);
+	aj_frame_visit(eddy, frame, input->number, given);
+	matches = apply_role(eddy, input, batch, nmatched, matches);
+
+	cost = aj_eddy_lap(eddy, work);
+	aj_fork_observe(&frame->stop->fork, frame->choice, given, matches, cost);
+	if (!tests_later)
+		aj_model_observe_probe(&eddy->policy.model, probe, given, matches);
+	if (stops_at_first)
+		aj_rate_add(&probe->matching, given, 0, cost, AJ_JOIN_MEMORY);
+	frame->stop = step->next;
+	frame->choice = AJ_NONE;
+
+	/* Where no two rows share a key, the groups are the rows already. */
+	if (stops_at_first || (input->index->lists == NULL && !tests_later))
+		skip_expansion(eddy, frame, input);
+}
+
+/* Leaves the frame's choice as it is if the input is not ready yet. */
+void
+aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
+				 AjStep *step)
+{
+	AjProbeModel *probe = choice->probe;
+	AjInput *input = &eddy->inputs[probe->input];
+	bool hashed =
+		aj_policy_prefers_hash(&eddy->policy, probe, frame->batch.size);
+	const AjKeys *keys;
+
+	/* An input has one set of match lists in use at a time. */
+	for (int depth = 0; depth < eddy->depth - 1; depth++)
+		aj_set_add(&eddy->frames[depth]->outdated, probe->input);
+
+	if (input->spill && frame->stop->scope)
+		aj_fold_abandon(eddy);
+	else if (input->spill && input->scan->exhausted)
+		aj_spill_defer(eddy, frame, input, probe->keys);
+	else if (!hashed && probe->walks)
+	{
+		if (!aj_walk_begin(eddy, input, step, probe, &frame->batch))
+			return;
+		aj_frame_visit(eddy, frame, input->number, frame->batch.size);
+		frame->stop = step->next;
+		frame->choice = aj_route_choice_for(frame->stop, probe->input);
+		frame->expansion = (AjExpansion){0, 0};
+		frame->has_match = false;
+		frame->walking = true;
+	}
+	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
+			 NULL)
+		probe_stem(eddy, frame, probe, step, keys);
+}
+
+/*
+ * Probes the part of a spilled input that is in its SteM.  The lists are expanded
+ * next, since any other step might lose them.
+ */
+void
+aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
+{
+	AjProbeModel *probe;
+	AjStep *step;
+
+	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	probe = frame->stop->fork.choices[frame->choice].probe;
+	step = aj_route_step(eddy, frame->stop, frame->choice);
+	probe_stem(eddy, frame, probe, step,
+			   prepare_input(eddy, &frame->batch, probe, step, true));
+	if (aj_set_has(frame->stop->fork.done, input->number) ||
+		frame->batch.size == 0)
+		return;
+	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	aj_frame_begin_expansion(eddy, frame, false);
+}

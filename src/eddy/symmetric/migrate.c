@@ -1,0 +1,283 @@
+/*-------------------------------------------------------------------------
+ *
+ * migrate.c
+ *	  Move the tuples that STAIRs hold, while no batch is in flight.
+ *
+ * Promotion does a join ahead of the probes that would ask for it, and demotion
+ * undoes one.  Neither has any output.  Each leaves every result with exactly
+ * one part of itself in each STAIR, so any sequence of them is correct.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "eddy/route/frame.h"
+#include "eddy/symmetric/symmetric.h"
+#include "policy/migration.h"
+
+typedef struct AjMover
+{
+	AjBatch tuples;
+	AjBatch matches;
+	AjCrossing crossing;
+	AjTree tree;
+} AjMover;
+
+static AjMover *
+get_mover(AjEddy *eddy)
+{
+	if (eddy->mover == NULL)
+	{
+		eddy->mover = palloc0(sizeof(AjMover));
+		aj_batch_init(&eddy->mover->tuples, eddy->plan->ninputs,
+					  eddy->batch_size, eddy->rows);
+		aj_batch_init(&eddy->mover->matches, eddy->plan->ninputs,
+					  eddy->batch_size, eddy->rows);
+		aj_tree_init(&eddy->mover->tree, eddy->plan);
+	}
+	return eddy->mover;
+}
+
+/* Puts each of an input's rows that is still of use into a STAIR, by itself. */
+static void
+store_rows(AjEddy *eddy, AjStair *stair, const AjInput *input)
+{
+	AjBatch *batch = &get_mover(eddy)->tuples;
+	AjStem *stem = input->stem;
+
+	for (uint32 first = 0; first < stem->store.nrows; first += eddy->batch_size)
+	{
+		CHECK_FOR_INTERRUPTS();
+		aj_stem_read(stem, first, eddy->batch_size, batch, eddy->positions);
+		aj_stair_append(stair, batch, batch->live);
+	}
+	aj_eddy_lap(eddy, stem->store.nrows * AJ_COST_MATCH);
+}
+
+/*
+ * Replaces a shelf's tuples by their matches in "partners", beyond the end
+ * "over", if any.
+ */
+static void
+promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
+		AjStair *partners)
+{
+	AjMover *mover = get_mover(eddy);
+	AjSet inputs = shelf->tuples.live;
+	const AjStop *from = aj_route_migrating(eddy, inputs);
+	AjProbeModel *model =
+		over == AJ_NONE ?
+			NULL :
+			aj_end_probe(&eddy->policy.model, &eddy->tree.ends[over]);
+
+	aj_stair_detach(stair, shelf);
+	for (int next = 0; next < shelf->tuples.size && !eddy->stairs_full;)
+	{
+		const AjStep *step;
+
+		next = aj_shelf_read(shelf, next, &mover->tuples);
+		if (mover->tuples.size == 0)
+			continue;
+		if (over != AJ_NONE)
+			aj_stairs_store(eddy, over, &mover->tuples, inputs, AJ_NONE);
+		aj_crossing_begin(eddy, &mover->crossing, partners, from, model);
+		while ((step = aj_crossing_next(eddy, &mover->crossing, &mover->tuples,
+										eddy->batch_size, &mover->matches)) !=
+			   NULL)
+		{
+			CHECK_FOR_INTERRUPTS();
+			eddy->history.intermediates += mover->matches.size;
+			aj_eddy_lap(eddy, mover->matches.size * AJ_COST_HASH_ROW);
+			if (step->conditions)
+				aj_sieve_run(eddy, step->conditions, &mover->matches, false);
+
+			/* Parts that do not overlap cannot make wholes that do. */
+			aj_stair_append(stair, &mover->matches, step->carried);
+			if (eddy->on_tree && aj_stairs_overflow(eddy))
+				break;
+		}
+	}
+	eddy->history.promotions += aj_shelf_size(shelf);
+	aj_eddy_lap(eddy, shelf->tuples.size * AJ_COST_HASH_ROW);
+	aj_shelf_free(shelf);
+}
+
+static void
+demote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, AjSet keep)
+{
+	AjBatch *batch = &get_mover(eddy)->tuples;
+
+	aj_stair_detach(stair, shelf);
+	for (int next = 0; next < shelf->tuples.size;)
+	{
+		next = aj_shelf_read(shelf, next, batch);
+		aj_stair_insert(stair, batch, keep, AJ_NONE);
+	}
+	eddy->history.demotions += aj_shelf_size(shelf);
+	aj_eddy_lap(eddy, shelf->tuples.size * AJ_COST_HASH_ROW);
+	aj_shelf_free(shelf);
+}
+
+/* Counts the tuples that emptying all STAIRs takes apart. */
+void
+aj_demote_all(AjEddy *eddy)
+{
+	for (int i = 0; i < 2 * eddy->plan->ninputs; i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, eddy->stairs[i].shelves)
+		{
+			const AjShelf *shelf = lfirst(cell);
+
+			if (aj_set_count(shelf->tuples.live) > 1)
+				eddy->history.demotions += aj_shelf_size(shelf);
+		}
+	}
+	aj_stairs_clear(eddy);
+}
+
+/* STAIRs that hold single rows are right for any tree. */
+static void
+change_tree(AjEddy *eddy, AjTree *tree)
+{
+	AjTree old = eddy->tree;
+
+	aj_demote_all(eddy);
+	eddy->tree = *tree;
+	*tree = old;
+	eddy->migrated = true;
+	for (int end = 0; end < eddy->tree.nends; end++)
+	{
+		if (aj_stairs_will_be_probed(eddy, end))
+			store_rows(eddy, &eddy->stairs[end],
+					   &eddy->inputs[eddy->tree.ends[end].input]);
+	}
+	for (int end = 0; end < eddy->tree.nends; end += 2)
+	{
+		if (!aj_tree_has_edge(&old, &eddy->tree.ends[end]))
+			aj_history_switch(&eddy->history,
+							  (AjSwitch){AJ_SWITCH_EDGE,
+										 eddy->tree.ends[end].input,
+										 eddy->tree.ends[end].partner, 0});
+	}
+}
+
+/*
+ * Gives each shelf one move; shelves that the moves add wait for the next time.
+ */
+static void
+migrate_stair(AjEddy *eddy, int end, double *considering)
+{
+	AjStair *stair = &eddy->stairs[end];
+	List *shelves = list_copy(stair->shelves);
+	ListCell *cell;
+
+	foreach(cell, shelves)
+	{
+		AjShelf *shelf = lfirst(cell);
+		AjMove move =
+			aj_migration_choose_move(&eddy->policy, &eddy->tree, end,
+									 shelf->tuples.live, aj_shelf_size(shelf));
+
+		*considering += aj_eddy_lap(eddy, AJ_COST_STEP * eddy->plan->ninputs);
+		eddy->migrated |= move.kind != AJ_MOVE_NONE;
+		if (move.kind == AJ_MOVE_PROMOTE)
+			promote(eddy, stair, shelf, move.over,
+					&eddy->stairs[aj_opposite_end(move.over)]);
+		else if (move.kind == AJ_MOVE_DEMOTE)
+			demote(eddy, stair, shelf, move.keep);
+	}
+	list_free(shelves);
+}
+
+static double
+migrate_tree(AjEddy *eddy)
+{
+	AjTree *tree = &get_mover(eddy)->tree;
+	bool changes = aj_migration_choose_tree(&eddy->policy, &eddy->tree, tree);
+	double considering = aj_eddy_lap(eddy, AJ_COST_STEP * eddy->tree.nends);
+
+	if (changes)
+		change_tree(eddy, tree);
+	for (int end = 0; end < eddy->tree.nends; end++)
+	{
+		if (aj_stairs_will_be_probed(eddy, end))
+			migrate_stair(eddy, end, &considering);
+	}
+	return considering;
+}
+
+static void
+promote_chain(AjEddy *eddy, const AjChain *chain)
+{
+	AjStair *stair = &eddy->stairs[chain->inputs[0]];
+
+	for (int i = 0; i < chain->length; i++)
+	{
+		AjInput *input = &eddy->inputs[chain->inputs[i]];
+		AjStair *own = &eddy->stairs[input->number];
+
+		input->probed = input->stem;
+		eddy->rows[input->number] = &input->stem->store.rows;
+		aj_set_add(&eddy->chained, input->number);
+		store_rows(eddy, own, input);
+		if (own == stair)
+			continue;
+		if (stair->shelves != NIL)
+			promote(eddy, stair, linitial(stair->shelves), AJ_NONE, own);
+		aj_stair_clear(own);
+	}
+
+	aj_history_switch(&eddy->history,
+					  (AjSwitch){AJ_SWITCH_CHAIN, chain->inputs[0],
+								 chain->inputs[chain->length - 1],
+								 eddy->policy.model.driven});
+
+	/* If the chain has no tuple, the join has no result left. */
+	if (stair->shelves == NIL)
+		eddy->phase = AJ_PHASE_DONE;
+	aj_stops_forget(eddy);
+}
+
+static double
+migrate_chains(AjEddy *eddy)
+{
+	AjChain chain;
+	bool found =
+		aj_migration_choose_chain(&eddy->policy, eddy->chained, &chain);
+	double considering = aj_eddy_lap(eddy, AJ_COST_STEP * eddy->plan->ninputs);
+
+	if (found)
+		promote_chain(eddy, &chain);
+	return considering;
+}
+
+/* Lets the migration policy have its way, if its turn has come. */
+void
+aj_migrate(AjEddy *eddy)
+{
+	const AjInput *driver = aj_eddy_driver(eddy);
+
+	/* Rows that have arrived but not driven are as good as in flight. */
+	if (eddy->on_tree && driver->next_row < driver->stem->store.nrows)
+		return;
+	if (!aj_migration_is_due(&eddy->policy))
+		return;
+	aj_migration_schedule(&eddy->policy, eddy->on_tree ? migrate_tree(eddy) :
+														 migrate_chains(eddy));
+	aj_budget_measure(&eddy->budget);
+}
+
+/*
+ * A chain holds its inputs' rows as they were, so it cannot outlast their
+ * driving.
+ */
+void
+aj_migrate_release(AjEddy *eddy, int driver)
+{
+	if (aj_set_has(eddy->chained, driver))
+		aj_demote_all(eddy);
+}
