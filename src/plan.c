@@ -247,9 +247,8 @@ code_group_key(AjCodec *codec, AjPlanGroupKey *key)
 static void
 code_aggregate(AjCodec *codec, AjPlanAggregate *aggregate)
 {
-	CODE(aggregate->kind);
-	CODE(aggregate->averages);
 	CODE(aggregate->function);
+	CODE(aggregate->is_distinct);
 	CODE(aggregate->type);
 	CODE(aggregate->op);
 	CODE(aggregate->collation);

@@ -242,22 +242,10 @@ typedef struct AjPlanSortKey
 	bool nulls_first;
 } AjPlanSortKey;
 
-typedef enum AjAggregateKind
-{
-	AJ_AGGREGATE_COUNT,
-	AJ_AGGREGATE_COUNT_DISTINCT,
-	AJ_AGGREGATE_EXTREME, /* the first value in some order */
-	AJ_AGGREGATE_INTEGER_SUM,
-	AJ_AGGREGATE_NUMERIC_SUM,
-	AJ_AGGREGATE_FLOAT_SUM,
-	AJ_AGGREGATE_FLOAT_AVERAGE
-} AjAggregateKind;
-
 typedef struct AjPlanAggregate
 {
-	AjAggregateKind kind;
-	bool averages; /* a sum is to be divided by its count */
 	Oid function;
+	bool is_distinct;
 	Oid type; /* of the result */
 	Oid op;	  /* an extreme's order, or the equality of distinct values */
 	Oid collation;

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "aggregate/aggregator.h"
+#include "aggregate/catalog.h"
 #include "compat.h"
 
 /* No executor node is there to ask for this. */
@@ -78,9 +79,9 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 			aj_source_create(evaluator, plan->arg, tables->batch_size);
 	if (plan->filter)
 		aggregate->filter = aj_selection_create(evaluator, plan->filter);
-	aj_function_init(&aggregator->functions[number], plan, aggregate->arg.type,
-					 tables->scratch);
-	if (plan->kind != AJ_AGGREGATE_COUNT_DISTINCT)
+	aj_function_init(&aggregator->functions[number], aj_catalog_methods(plan),
+					 plan, aggregate->arg.type, tables->scratch);
+	if (!plan->is_distinct)
 		return;
 	Assert(aggregator->nkey_columns <= fixed->ncolumns);
 	for (int c = 0; c < aggregator->nkey_columns; c++)

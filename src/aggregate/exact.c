@@ -78,11 +78,13 @@ integer_to_numeric(int128 value)
 }
 
 static NullableDatum
-finish_sum(const AjFunction *function, Datum sum, int64 count)
+average(NullableDatum sum, const AjColumn *state, uint32 group)
 {
-	if (function->plan->averages)
-		sum = DirectFunctionCall2(numeric_div, sum, integer_to_numeric(count));
-	return (NullableDatum){sum, false};
+	if (!sum.isnull)
+		sum.value = DirectFunctionCall2(
+			numeric_div, sum.value,
+			integer_to_numeric(state[AJ_SUM_COUNT].values[group]));
+	return sum;
 }
 
 /* A sum can wrap around only once its count is too large. */
@@ -127,17 +129,21 @@ integer_combine(AjFunction *function, AjColumn *state, const AjUpdate *update,
 static NullableDatum
 integer_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 {
-	const int64 count = aj_finish_count(state[AJ_SUM_COUNT].values[group]);
+	const int64 count = aj_finish_bigint(state[AJ_SUM_COUNT].values[group]);
 	const int128 sum = get_sum(state, group);
 
 	if (count == 0)
 		return AJ_NULL_RESULT;
 	if (function->plan->type == NUMERICOID)
-		return finish_sum(function, integer_to_numeric(sum), count);
-	if (sum != (int64) sum)
-		ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-						errmsg("bigint out of range")));
-	return (NullableDatum){Int64GetDatum((int64) sum), false};
+		return (NullableDatum){integer_to_numeric(sum), false};
+	return (NullableDatum){Int64GetDatum(aj_finish_bigint(sum)), false};
+}
+
+static NullableDatum
+integer_average_finish(const AjFunction *function, const AjColumn *state,
+					   uint32 group)
+{
+	return average(integer_finish(function, state, group), state, group);
 }
 
 /* False if the value has no such form. */
@@ -275,7 +281,7 @@ static NullableDatum
 numeric_sum_finish(const AjFunction *function, const AjColumn *state,
 				   uint32 group)
 {
-	const int64 count = aj_finish_count(state[AJ_SUM_COUNT].values[group]);
+	const int64 count = aj_finish_bigint(state[AJ_SUM_COUNT].values[group]);
 	Datum sum;
 
 	if (count == 0)
@@ -284,11 +290,42 @@ numeric_sum_finish(const AjFunction *function, const AjColumn *state,
 	if (!state[AJ_SUM_REST].nulls[group])
 		sum = DirectFunctionCall2(numeric_add, sum,
 								  state[AJ_SUM_REST].values[group]);
-	return finish_sum(function, sum, count);
+	return (NullableDatum){sum, false};
 }
 
-const AjFunctionMethods aj_integer_sum = {AJ_SUM_PLACES, false, integer_add,
-										  integer_combine, integer_finish};
-const AjFunctionMethods aj_numeric_sum = {AJ_SUM_REST, true, numeric_sum_add,
-										  numeric_sum_combine,
-										  numeric_sum_finish};
+static NullableDatum
+numeric_average_finish(const AjFunction *function, const AjColumn *state,
+					   uint32 group)
+{
+	return average(numeric_sum_finish(function, state, group), state, group);
+}
+
+const AjFunctionMethods aj_integer_sum = {
+	.nwords = AJ_SUM_PLACES,
+	.add = integer_add,
+	.combine = integer_combine,
+	.finish = integer_finish,
+};
+
+const AjFunctionMethods aj_integer_average = {
+	.nwords = AJ_SUM_PLACES,
+	.add = integer_add,
+	.combine = integer_combine,
+	.finish = integer_average_finish,
+};
+
+const AjFunctionMethods aj_numeric_sum = {
+	.nwords = AJ_SUM_REST,
+	.has_value = true,
+	.add = numeric_sum_add,
+	.combine = numeric_sum_combine,
+	.finish = numeric_sum_finish,
+};
+
+const AjFunctionMethods aj_numeric_average = {
+	.nwords = AJ_SUM_REST,
+	.has_value = true,
+	.add = numeric_sum_add,
+	.combine = numeric_sum_combine,
+	.finish = numeric_average_finish,
+};

@@ -7,6 +7,11 @@
  * AJ_TOO_MANY and overflows are only noted, since a partial result may come to be
  * part of no final one.  Errors are raised when it is finished.
  *
+ * To add an aggregate, write its methods in a file like count.c, declare them below, and
+ * give each of its overloads a row in catalog.c.  It must take at most one argument,
+ * ignore nulls, and not depend on the order of its input.  FILTER, folding, spilling and
+ * parallel workers then need nothing more.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AJ_AGGREGATE_FUNCTION_H
@@ -16,6 +21,7 @@
 #include "store/store.h"
 #include "store/value.h"
 
+/* The least count that is no bigint. */
 #define AJ_TOO_MANY (UINT64CONST(1) << 63)
 
 /* Row groups[i] of a state is to take in row rows[i] of a source, weights[i] times. */
@@ -32,9 +38,15 @@ typedef struct AjFunction AjFunction;
 
 typedef struct AjFunctionMethods
 {
-	/* The state: words that start at zero, then perhaps a value that starts null. */
+	/*
+	 * The state: words that start at zero, then perhaps a value of the argument's type
+	 * that starts null.  States are copied between processes, so no word is a pointer.
+	 */
 	int nwords;
 	bool has_value;
+
+	/* May be NULL. */
+	void (*init)(AjFunction *function);
 
 	/* The source is a column of arguments without nulls, or else another state. */
 	void (*add)(AjFunction *function, AjColumn *state, const AjUpdate *update,
@@ -53,15 +65,14 @@ struct AjFunction
 	const AjPlanAggregate *plan;
 	AjColumnType type; /* of the argument */
 	MemoryContext scratch;
-
-	/* For min and max: the outcome of a comparison that makes a value the best. */
-	int better;
-	FmgrInfo is_better; /* if that is 0 */
+	void *data; /* that "init" has made */
 };
 
 /* function.c */
-extern void aj_function_init(AjFunction *function, const AjPlanAggregate *plan,
-							 AjColumnType type, MemoryContext scratch);
+extern void aj_function_init(AjFunction *function,
+							 const AjFunctionMethods *methods,
+							 const AjPlanAggregate *plan, AjColumnType type,
+							 MemoryContext scratch);
 extern int aj_function_add_state(const AjFunction *function, AjLayout *layout);
 extern void aj_function_start(const AjFunction *function, AjStore *store,
 							  int column, uint32 first);
@@ -69,11 +80,19 @@ extern void aj_state_set_value(AjColumn *column, uint32 row, Datum value,
 							   AjColumnType type, MemoryContext context);
 extern void aj_add_counts(Datum *counts, const uint32 *groups,
 						  const uint64 *weights, int n);
-extern int64 aj_finish_count(uint64 count);
+extern int64 aj_finish_bigint(int128 value);
+
+/* count.c */
+extern const AjFunctionMethods aj_count_function;
+
+/* extreme.c */
+extern const AjFunctionMethods aj_extreme_function;
 
 /* exact.c */
 extern const AjFunctionMethods aj_integer_sum;
+extern const AjFunctionMethods aj_integer_average;
 extern const AjFunctionMethods aj_numeric_sum;
+extern const AjFunctionMethods aj_numeric_average;
 
 /* inexact.c */
 extern const AjFunctionMethods aj_float_sum;

@@ -25,6 +25,12 @@ typedef enum AjFloatColumn
 	AJ_FLOAT_COLUMNS
 } AjFloatColumn;
 
+static inline bool
+averages(const AjFunction *function)
+{
+	return function->methods == &aj_float_average;
+}
+
 static inline float8
 get_float(const AjColumn *state, AjFloatColumn column, uint32 row)
 {
@@ -64,7 +70,7 @@ float_add(AjFunction *function, AjColumn *state, const AjUpdate *update,
 		  const Datum *args)
 {
 	const bool is_single = function->type.length == sizeof(float4);
-	const bool averages = function->plan->averages;
+	const bool keeps_range = averages(function);
 
 	for (int i = 0; i < update->size; i++)
 	{
@@ -72,7 +78,7 @@ float_add(AjFunction *function, AjColumn *state, const AjUpdate *update,
 		const float8 value =
 			is_single ? DatumGetFloat4(arg) : DatumGetFloat8(arg);
 
-		if (averages)
+		if (keeps_range)
 			widen_range(state, update->groups[i], value, value);
 		add_term(state, update->groups[i], value, 1, update->weights[i]);
 	}
@@ -90,7 +96,7 @@ float_combine(AjFunction *function, AjColumn *state, const AjUpdate *update,
 
 		if (count == 0)
 			continue;
-		if (function->plan->averages)
+		if (averages(function))
 			widen_range(state, group, get_float(other, AJ_FLOAT_LEAST, row),
 						get_float(other, AJ_FLOAT_GREATEST, row));
 		add_term(state, group, get_float(other, AJ_FLOAT_SUM, row), count,
@@ -103,14 +109,14 @@ float_combine(AjFunction *function, AjColumn *state, const AjUpdate *update,
 static NullableDatum
 float_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 {
-	const int64 count = aj_finish_count(state[AJ_FLOAT_COUNT].values[group]);
+	const int64 count = aj_finish_bigint(state[AJ_FLOAT_COUNT].values[group]);
 	const float8 sum = get_float(state, AJ_FLOAT_SUM, group);
 
 	if (count == 0)
 		return AJ_NULL_RESULT;
 	if (state[AJ_FLOAT_OVERFLOWED].values[group])
 		float_overflow_error();
-	if (function->plan->averages)
+	if (averages(function))
 	{
 		float8 range = get_float(state, AJ_FLOAT_GREATEST, group) -
 					   get_float(state, AJ_FLOAT_LEAST, group);
@@ -127,7 +133,16 @@ float_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 	return (NullableDatum){Float4GetDatum((float4) sum), false};
 }
 
-const AjFunctionMethods aj_float_sum = {AJ_FLOAT_LEAST, false, float_add,
-										float_combine, float_finish};
-const AjFunctionMethods aj_float_average = {AJ_FLOAT_COLUMNS, false, float_add,
-											float_combine, float_finish};
+const AjFunctionMethods aj_float_sum = {
+	.nwords = AJ_FLOAT_LEAST,
+	.add = float_add,
+	.combine = float_combine,
+	.finish = float_finish,
+};
+
+const AjFunctionMethods aj_float_average = {
+	.nwords = AJ_FLOAT_COLUMNS,
+	.add = float_add,
+	.combine = float_combine,
+	.finish = float_finish,
+};

@@ -49,7 +49,7 @@ aj_memo_create(AjTables *tables, const AjFunction *functions, int nfunctions,
 		if (!aj_set_overlap(functions[f].plan->inputs, branch))
 			continue;
 		memo->states[f] = aj_function_add_state(&functions[f], &memo->layout);
-		if (functions[f].plan->kind != AJ_AGGREGATE_COUNT_DISTINCT)
+		if (!functions[f].plan->is_distinct)
 			continue;
 		memo->has_lists = true;
 		for (int c = 0; c < AJ_LIST_COLUMNS; c++)

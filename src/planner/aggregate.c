@@ -8,85 +8,19 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/transam.h"
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
-#include "utils/fmgroids.h"
-#include "utils/syscache.h"
 
+#include "aggregate/catalog.h"
 #include "compat.h"
 #include "expr/selection.h"
 #include "planner/planner.h"
 
 #include "store/grouper.h"
-
-static const struct
-{
-	Oid function;
-	AjAggregateKind kind;
-	bool averages;
-} known_functions[] = {
-	{F_COUNT_, AJ_AGGREGATE_COUNT, false},
-	{F_COUNT_ANY, AJ_AGGREGATE_COUNT, false},
-	{F_SUM_INT2, AJ_AGGREGATE_INTEGER_SUM, false},
-	{F_SUM_INT4, AJ_AGGREGATE_INTEGER_SUM, false},
-	{F_SUM_INT8, AJ_AGGREGATE_INTEGER_SUM, false},
-	{F_AVG_INT2, AJ_AGGREGATE_INTEGER_SUM, true},
-	{F_AVG_INT4, AJ_AGGREGATE_INTEGER_SUM, true},
-	{F_AVG_INT8, AJ_AGGREGATE_INTEGER_SUM, true},
-	{F_SUM_NUMERIC, AJ_AGGREGATE_NUMERIC_SUM, false},
-	{F_AVG_NUMERIC, AJ_AGGREGATE_NUMERIC_SUM, true},
-	{F_SUM_FLOAT4, AJ_AGGREGATE_FLOAT_SUM, false},
-	{F_SUM_FLOAT8, AJ_AGGREGATE_FLOAT_SUM, false},
-	{F_AVG_FLOAT4, AJ_AGGREGATE_FLOAT_AVERAGE, true},
-	{F_AVG_FLOAT8, AJ_AGGREGATE_FLOAT_AVERAGE, true},
-};
-
-/* The built-in aggregates that have one are min, max, bool_and and bool_or. */
-static Oid
-sort_operator_of(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
-	Oid op;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for aggregate %u", function);
-	op = ((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop;
-	ReleaseSysCache(tuple);
-	return function < FirstGenbkiObjectId ? op : InvalidOid;
-}
-
-static bool
-recognise_function(AjPlanAggregate *aggregate, const Aggref *call)
-{
-	if (call->aggorder != NIL)
-		return false;
-	aggregate->kind = AJ_AGGREGATE_EXTREME;
-	aggregate->op = sort_operator_of(call->aggfnoid);
-	if (OidIsValid(aggregate->op))
-		return call->aggdistinct == NIL;
-	if (call->aggdistinct != NIL)
-	{
-		const SortGroupClause *clause = linitial(call->aggdistinct);
-
-		aggregate->kind = AJ_AGGREGATE_COUNT_DISTINCT;
-		aggregate->op = clause->eqop;
-		return call->aggfnoid == F_COUNT_ANY && clause->hashable;
-	}
-	for (int i = 0; i < lengthof(known_functions); i++)
-	{
-		aggregate->kind = known_functions[i].kind;
-		aggregate->averages = known_functions[i].averages;
-		if (known_functions[i].function == call->aggfnoid)
-			return true;
-	}
-	return false;
-}
 
 /* May it be evaluated fewer times than stock would, and in another order? */
 static bool
@@ -110,7 +44,7 @@ plan_aggregate(AjIsland *island, const Aggref *call)
 		.filter = call->aggfilter,
 	};
 	exprs = list_make2(aggregate->arg, aggregate->filter);
-	if (!recognise_function(aggregate, call))
+	if (!aj_catalog_recognise(aggregate, call))
 		return "the eddy lacks one of its functions";
 	if (!is_repeatable(exprs))
 		return "an argument is volatile or has a subquery";

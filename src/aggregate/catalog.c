@@ -1,0 +1,77 @@
+/*-------------------------------------------------------------------------
+ *
+ * catalog.c
+ *	  Which of the server's aggregates an eddy can compute, and by what methods.
+ *
+ * The planner and the executor both ask here, so the plan names only the function.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+
+#include "aggregate/catalog.h"
+
+/* Besides these, any built-in aggregate with a sort operator is an extreme. */
+static const struct
+{
+	Oid function;
+	const AjFunctionMethods *methods;
+} known_functions[] = {
+	{F_COUNT_, &aj_count_function},	   {F_COUNT_ANY, &aj_count_function},
+	{F_SUM_INT2, &aj_integer_sum},	   {F_SUM_INT4, &aj_integer_sum},
+	{F_SUM_INT8, &aj_integer_sum},	   {F_AVG_INT2, &aj_integer_average},
+	{F_AVG_INT4, &aj_integer_average}, {F_AVG_INT8, &aj_integer_average},
+	{F_SUM_NUMERIC, &aj_numeric_sum},  {F_AVG_NUMERIC, &aj_numeric_average},
+	{F_SUM_FLOAT4, &aj_float_sum},	   {F_SUM_FLOAT8, &aj_float_sum},
+	{F_AVG_FLOAT4, &aj_float_average}, {F_AVG_FLOAT8, &aj_float_average},
+};
+
+/* The built-in aggregates that have one are min, max, bool_and and bool_or. */
+static Oid
+sort_operator_of(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
+	Oid op;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", function);
+	op = ((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop;
+	ReleaseSysCache(tuple);
+	return function < FirstGenbkiObjectId ? op : InvalidOid;
+}
+
+/* NULL if there are none. */
+const AjFunctionMethods *
+aj_catalog_methods(const AjPlanAggregate *aggregate)
+{
+	for (int i = 0; i < lengthof(known_functions); i++)
+	{
+		if (known_functions[i].function == aggregate->function)
+			return known_functions[i].methods;
+	}
+	return OidIsValid(aggregate->op) ? &aj_extreme_function : NULL;
+}
+
+/* Completes the plan of a call, which has its function; false if the eddy lacks that. */
+bool
+aj_catalog_recognise(AjPlanAggregate *aggregate, const Aggref *call)
+{
+	if (call->aggorder != NIL)
+		return false;
+	if (call->aggdistinct != NIL)
+	{
+		const SortGroupClause *clause = linitial(call->aggdistinct);
+
+		aggregate->is_distinct = true;
+		aggregate->op = clause->eqop;
+		return aggregate->function == F_COUNT_ANY && clause->hashable;
+	}
+	aggregate->op = sort_operator_of(aggregate->function);
+	return aj_catalog_methods(aggregate) != NULL;
+}
