@@ -13,6 +13,7 @@
 
 #include "aggregate/groups.h"
 
+/* Too few partitions overflow again; too many get tiny segments of a batch. */
 #define AJ_MIN_GROUP_BITS 2
 #define AJ_MAX_GROUP_BITS 6
 

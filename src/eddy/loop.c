@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * loop.c
- *	  The routing loop.
+ *	  The routing loop: aj_eddy_route(), at the end of this file.
  *
- * Each turn of the loop does one bounded thing: begin or retire a driving
- * batch, take the top batch one step on, or let the policy reconsider.  It can
- * return to its caller between any two.
+ * Each turn of the loop does one bounded thing: begin or retire a driving batch, take
+ * the top batch one step on, or let the policy reconsider.  It can return to its caller
+ * between any two.
  *
  *-------------------------------------------------------------------------
  */
@@ -32,29 +32,45 @@ find_more_work(AjEddy *eddy)
 		   (eddy->spiller != NULL && aj_drain_next(eddy));
 }
 
-static void
-begin_batch(AjEddy *eddy)
+/* Stores the driver's next rows while the policy asks; true if it had to wait. */
+static bool
+scout_driver(AjEddy *eddy)
 {
 	AjPolicy *policy = &eddy->policy;
-	AjFrame *frame = aj_frame_next(eddy);
+	AjInput *driver = aj_eddy_driver(eddy);
 
-	aj_stops_trim(eddy);
-	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
-		return;
-	while (policy->switches_driver && !aj_eddy_driver(eddy)->scan->exhausted &&
+	while (policy->switches_driver && !driver->scan->exhausted &&
 		   !aj_memory_is_half_used(eddy) &&
 		   policy->routing.scouts_driver(policy))
 	{
-		if (aj_overlap_wait(eddy, aj_eddy_driver(eddy)))
-			return;
-		aj_input_build(eddy, aj_eddy_driver(eddy));
+		if (aj_overlap_wait(eddy, driver))
+			return true;
+		aj_input_build(eddy, driver);
 	}
+	return false;
+}
+
+/* Does what needs an empty stack; false if no driving batch is to follow yet. */
+static bool
+between_batches(AjEddy *eddy)
+{
+	aj_stops_trim(eddy);
+	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
+		return false;
+	if (scout_driver(eddy))
+		return false;
 	if (!eddy->stairs_full)
 		aj_migrate(eddy);
-	if (!aj_set_is_empty(policy->model.streams))
+	if (aj_has_streams(eddy))
 		aj_streams_check_memory(eddy);
-	if (eddy->phase == AJ_PHASE_DONE || aj_overlap_delays_batch(eddy))
-		return;
+	return eddy->phase != AJ_PHASE_DONE && !aj_overlap_delays_batch(eddy);
+}
+
+static void
+begin_batch(AjEddy *eddy)
+{
+	AjFrame *frame = aj_frame_next(eddy);
+
 	if (!aj_drive_begin(eddy, &frame->batch))
 	{
 		if (!find_more_work(eddy))
@@ -62,12 +78,12 @@ begin_batch(AjEddy *eddy)
 	}
 	else if (frame->batch.size > 0)
 	{
+		const int driver = aj_eddy_driver(eddy)->number;
+
 		frame->stop = aj_route_start(eddy);
-		frame->trail =
-			aj_trail_step(eddy->history.routes, aj_eddy_driver(eddy)->number);
+		frame->trail = aj_trail_step(eddy->history.routes, driver);
 		frame->weight = frame->batch.size;
-		frame->station =
-			AJ_FROM_SCAN(eddy->plan->ninputs, aj_eddy_driver(eddy)->number);
+		frame->station = AJ_FROM_SCAN(eddy->plan->ninputs, driver);
 		eddy->depth++;
 	}
 }
@@ -100,17 +116,21 @@ adapt(AjEddy *eddy)
 	return true;
 }
 
-/* True if it has output, or a head start is over; false if it is done. */
+/*
+ * aj_eddy_route
+ *		Route batches until there is output, or a head start is over; false if done.
+ */
 bool
 aj_eddy_route(AjEddy *eddy)
 {
 	while (eddy->phase == AJ_PHASE_RUN)
 	{
-		AjFrame *top = eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
+		AjFrame *top = aj_frame_top(eddy);
 
 		CHECK_FOR_INTERRUPTS();
 		if (top == NULL && eddy->drive.active)
 		{
+			/* The driving batch has been through everything. */
 			aj_drive_finish(eddy, &eddy->frames[0]->batch);
 			if (aj_has_board(eddy))
 				eddy->next_poll = 0;
@@ -121,6 +141,7 @@ aj_eddy_route(AjEddy *eddy)
 			aj_frame_pop(eddy);
 		else if (top && top->stop->fork.nchoices == 0)
 		{
+			/* Nothing is left to join, so these are results. */
 			if (eddy->aggregator)
 				aj_fold_deposit(eddy, top);
 			else if (aj_output_add(eddy, top))
@@ -135,7 +156,7 @@ aj_eddy_route(AjEddy *eddy)
 			continue;
 		else if (top)
 			aj_frame_step(eddy, top);
-		else
+		else if (between_batches(eddy))
 			begin_batch(eddy);
 	}
 	return false;

@@ -12,7 +12,7 @@
 #include "eddy/route/frame.h"
 #include "eddy/spill/spill.h"
 
-/* Held-back output is released when it reaches either. */
+/* Held-back output is released at either: a batch that yields so much is worth ending. */
 #define AJ_MAX_HELD_ROWS 2048
 #define AJ_MAX_HELD_BYTES ((Size) 256 * 1024)
 
@@ -65,8 +65,7 @@ aj_output_add(AjEddy *eddy, AjFrame *frame)
 	eddy->history.results += batch->size;
 	aj_frame_visit(eddy, frame, AJ_TO_RESULT(eddy->plan->ninputs), batch->size);
 	eddy->output_in_order =
-		aj_eddy_driver(eddy)->number == 0 &&
-		aj_set_is_empty(eddy->policy.model.streams) &&
+		aj_eddy_driver(eddy)->number == 0 && !aj_has_streams(eddy) &&
 		aj_set_is_empty(eddy->former_streams) &&
 		(eddy->spiller == NULL || eddy->spiller->waiting == 0);
 	aj_frame_pop(eddy);

@@ -25,8 +25,11 @@
 #include "eddy/spill/spill.h"
 #include "eddy/symmetric/symmetric.h"
 
-/* Batches may take about a quarter of the budget, at this much for each input. */
+/* Batches may take about this share of the budget, at this much for each input. */
+#define AJ_BATCH_SHARE 0.25
 #define AJ_BATCH_ROW_BYTES 128
+
+/* A small budget is exceeded rather than spend the time on routing. */
 #define AJ_LEAST_BATCH_SIZE 64
 
 /* An expansion may come after a fold and a division of the batch. */
@@ -212,6 +215,35 @@ compile_clauses(AjEddy *eddy)
 								&eddy->evaluator->node->ps);
 }
 
+static int
+choose_batch_size(const AjEddy *eddy)
+{
+	const double most = AJ_BATCH_SHARE * eddy->budget.limit /
+						(AJ_BATCH_ROW_BYTES * eddy->plan->ninputs);
+
+	return (int) Min(Min(aj_batch_size, AJ_MAX_BATCH_SIZE),
+					 Max(most, AJ_LEAST_BATCH_SIZE));
+}
+
+static void
+init_routing(AjEddy *eddy)
+{
+	const AjPlan *plan = eddy->plan;
+	const Size batch_bytes = sizeof(uint32) * eddy->batch_size;
+
+	eddy->routes = AllocSetContextCreate(eddy->budget.context, "eddy routes",
+										 ALLOCSET_DEFAULT_SIZES);
+	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
+	eddy->complete = palloc0(sizeof(AjStore *) * plan->ninputs);
+	eddy->frames =
+		palloc0(sizeof(AjFrame *) * AJ_FRAMES_PER_INPUT * plan->ninputs);
+	eddy->positions = palloc(batch_bytes);
+	eddy->missing = palloc(batch_bytes);
+	eddy->tuples = palloc(batch_bytes);
+	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
+	eddy->drive.size = eddy->expansion_size = 1;
+}
+
 AjEddy *
 aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 {
@@ -226,10 +258,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->budget = (AjBudget){.context = context,
 							  .limit = aj_budget_limit(plan->ninputs),
 							  .share = (double) get_hash_memory_limit()};
-	eddy->batch_size = (int) Min(
-		Min(aj_batch_size, AJ_MAX_BATCH_SIZE),
-		Max(eddy->budget.limit / (4 * AJ_BATCH_ROW_BYTES * plan->ninputs),
-			AJ_LEAST_BATCH_SIZE));
+	eddy->batch_size = choose_batch_size(eddy);
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
 	aj_policy_init(&eddy->policy, plan, &eddy->budget);
 	eddy->on_tree = eddy->uses_tree =
@@ -249,17 +278,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 			plan, eddy->evaluator, &eddy->budget, eddy->batch_size,
 			eddy->output_places, eddy->output_layout.ncolumns);
 
-	eddy->routes =
-		AllocSetContextCreate(context, "eddy routes", ALLOCSET_DEFAULT_SIZES);
-	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
-	eddy->frames =
-		palloc0(sizeof(AjFrame *) * AJ_FRAMES_PER_INPUT * plan->ninputs);
-
-	eddy->positions = palloc(sizeof(uint32) * eddy->batch_size);
-	eddy->missing = palloc(sizeof(uint32) * eddy->batch_size);
-	eddy->tuples = palloc(sizeof(uint32) * eddy->batch_size);
-	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
-	eddy->drive.size = eddy->expansion_size = 1;
+	init_routing(eddy);
 	eddy->next_poll = INFINITY;
 	if (node->ss.ps.plan->parallel_aware)
 		aj_crew_create(eddy);

@@ -22,17 +22,18 @@
 #include "source/loop.h"
 #include "source/scan.h"
 
+/* One of the relations that are joined. */
 typedef struct AjInput
 {
 	int number;
 	const AjPlanInput *plan;
 	AjSchema *schema;
 	AjInputModel *model;
-	AjChild *child;
+	AjChild *child; /* NULL if the eddy reads the table itself */
 	AjScan *scan;
 	AjSelection **filters;
-	struct AjSieve *scan_sieve;
-	struct AjPruner *pruner;
+	struct AjSieve *scan_sieve;	 /* made on first use */
+	struct AjPruner *pruner;	 /* if it has partitions */
 	AjMatcher *matcher;			 /* unless its role is inner */
 	struct AjDistinct *distinct; /* if its role is that */
 	struct AjSpill *spill;		 /* once its rows are on disk */
@@ -50,8 +51,8 @@ typedef struct AjInput
 	/* Lookups. */
 	AjExpr ***lookup_values; /* by lookup and qual */
 	struct AjSieve *lookup_sieve;
-	List *caches;
-	List *finders;
+	List *caches;  /* of AjCache */
+	List *finders; /* of AjFinder, for its SteM */
 	AjLoop *loops;
 	struct AjWalk *walk;
 	AjRetired retired;
@@ -59,28 +60,25 @@ typedef struct AjInput
 	double keys_fetched; /* since the SteM was last cleared */
 
 	/* What the tuples in flight refer to. */
-	AjStem *probed;
-	AjHashIndex *index;
+	AjStem *probed;		/* its own, a cache or a walk's */
+	AjHashIndex *index; /* whose groups they have, if it is pending */
 
 	/* What a rescan needs to know. */
-	bool has_retired; /* or has rows that are other processes' */
-
-	/* Itself, and the inputs whose key filters it has passed. */
-	AjSet shaped_by;
-	Bitmapset *params;
+	bool has_retired;  /* or has rows that are other processes' */
+	AjSet shaped_by;   /* itself, and those whose key filters it has passed */
+	Bitmapset *params; /* that its filters and keys read */
 	bool has_subplans;
 
 	AjInputCounts counts;
-	bool
-		is_recounted; /* another process counts the rows that pass its filters */
+	bool is_recounted; /* another process counts its filtered rows */
 	AjTrail *filter_orders;
 } AjInput;
 
 /* The driving batch. */
 typedef struct AjDrive
 {
-	bool active;
-	bool from_store;
+	bool active;	 /* it has begun, and is not retired */
+	bool from_store; /* and not straight from the scan */
 	int rows;
 	bool released;		/* some of its output has left */
 	double preparation; /* of its time, what went to builds and reviews */
@@ -112,28 +110,28 @@ typedef struct AjEddy
 
 	AjInput *inputs;
 	AjSelection **conditions;
-	List *gates;
+	List *gates; /* conditions that read no input */
 
 	/* By key: the input whose SteM filters it, or AJ_NONE. */
 	int *filter_sources;
+	AjStore **complete; /* by input, once its scan has ended */
 
 	/*
 	 * STAIRs stand at the ends of a tree, or else hold chains by their first
 	 * inputs.
 	 */
 	AjStair *stairs;
-	bool on_tree;
+	bool on_tree; /* it runs symmetric hash joins */
 	AjTree tree;
-	AjSet chained;
-	bool migrated;		/* so tuples may overlap */
-	AjStore **complete; /* by input, once its scan has ended */
+	AjSet chained; /* the inputs in all chains */
+	bool migrated; /* so tuples may overlap */
 	struct AjMover *mover;
 
 	/* See spill/spill.h, and symmetric/streams.c for streams that outgrow memory. */
-	double initial_memory;
+	double initial_memory; /* before any row was read */
 	struct AjSpiller *spiller;
-	bool draining;
-	bool uses_tree; /* until then */
+	bool draining;	/* the tuples in flight were deferred */
+	bool uses_tree; /* by its setting, even if it has left the tree */
 	bool stairs_full;
 	AjSet former_streams;
 
@@ -143,20 +141,19 @@ typedef struct AjEddy
 	AjPhase phase;
 	AjDrive drive;
 	struct AjFrame **frames;
-	int depth; /* frames in use */
-	int expansion_size;
-	AjRows **rows; /* by input, for all frames */
+	int depth;			/* frames in use */
+	int expansion_size; /* of the next batch of matches */
+	AjRows **rows;		/* by input, for all frames */
 
 	/* Results.  Column i is for place output_places[i] in the scan list. */
 	AjStore output;
 	AjLayout output_layout;
 	int *output_places;
-	AjSet output_inputs;
+	AjSet output_inputs;	  /* that the output or the aggregate reads */
 	AjAggregator *aggregator; /* that makes the output, if any */
-	bool
-		keeps_groups; /* though partial, since the others are combined with them */
-	List *folds;
-	bool output_in_order; /* that of the first input's scan */
+	bool keeps_groups;		  /* though partial: others' are added to them */
+	List *folds;			  /* of AjFold */
+	bool output_in_order;	  /* that of the first input's scan */
 
 	/* For rescans: whose parameters changed at the last one, and who drove. */
 	bool rescanned;
@@ -165,9 +162,9 @@ typedef struct AjEddy
 
 	/* See crew/crew.h. */
 	struct AjCrew *crew; /* NULL unless the node is parallel */
-	double next_poll;
+	double next_poll;	 /* on the clock */
 
-	/* Work space. */
+	/* Work space, of the batch size.  Nothing in it lasts beyond one step. */
 	AjBatch reading; /* rows on their way into a SteM */
 	uint32 *positions;
 	uint32 *missing;
@@ -176,10 +173,18 @@ typedef struct AjEddy
 	AjHistory history;
 } AjEddy;
 
+/* Ends a piece of work, and returns its cost; see policy/clock.h. */
 static inline double
 aj_eddy_lap(AjEddy *eddy, double nominal)
 {
 	return aj_clock_lap(&eddy->policy.model.clock, nominal);
+}
+
+/* The same for work that does not count as the driving batch's own. */
+static inline void
+aj_eddy_lap_preparing(AjEddy *eddy, double nominal)
+{
+	eddy->drive.preparation += aj_eddy_lap(eddy, nominal);
 }
 
 static inline double
@@ -188,6 +193,7 @@ aj_eddy_now(const AjEddy *eddy)
 	return eddy->policy.model.clock.total;
 }
 
+/* The size of the batch to follow one of that size and cost. */
 static inline int
 aj_eddy_next_size(AjEddy *eddy, int size, double cost)
 {
@@ -199,6 +205,44 @@ static inline AjInput *
 aj_eddy_driver(const AjEddy *eddy)
 {
 	return &eddy->inputs[eddy->policy.model.driver];
+}
+
+/* Is it running in the symmetric way? */
+static inline bool
+aj_has_streams(const AjEddy *eddy)
+{
+	return !aj_set_is_empty(eddy->policy.model.streams);
+}
+
+static inline bool
+aj_is_stream(const AjEddy *eddy, const AjInput *input)
+{
+	return aj_set_has(eddy->policy.model.streams, input->number);
+}
+
+/* Has its SteM any rows that are not retired? */
+static inline bool
+aj_has_rows_to_drive(const AjInput *input)
+{
+	return input->next_row < input->stem->store.nrows;
+}
+
+/* Some keys of the rows that a batch has of the input.  The caller frees the parts. */
+static inline AjKeys
+aj_input_keys(const AjEddy *eddy, const AjInput *input, AjSet keys,
+			  const AjBatch *batch)
+{
+	return aj_schema_keys(input->schema, keys, batch->rows[input->number],
+						  batch->ids[input->number], batch->size,
+						  eddy->prober.scratch);
+}
+
+/* Makes the input's row numbers, in all tuples in flight, refer to this SteM. */
+static inline void
+aj_input_refer_to(AjEddy *eddy, AjInput *input, AjStem *stem)
+{
+	input->probed = stem;
+	eddy->rows[input->number] = &stem->store.rows;
 }
 
 #endif

@@ -28,6 +28,9 @@
 /* Candidates for each result that is asked for, after which the eddy gets its turn. */
 #define AJ_MOST_CANDIDATES 64
 
+/* Results after which it does too. */
+#define AJ_FULL_ENOUGH(limit) (3 * (limit) / 4)
+
 /* Short lists take about a cache miss for this many tuples. */
 #define AJ_PREFETCH_TUPLES 4
 
@@ -309,7 +312,8 @@ aj_intersect(const AjOperandList *operands, int noperands, AjExpansion *at,
 	int64 tried = 0;
 	int n = 0;
 
-	while (at->tuple < ntuples && n <= limit * 3 / 4 &&
+	/* The last of the room would take its candidates a few at a time. */
+	while (at->tuple < ntuples && n <= AJ_FULL_ENOUGH(limit) &&
 		   tried < (int64) AJ_MOST_CANDIDATES * limit)
 	{
 		const AjOperandList *shortest = operands;

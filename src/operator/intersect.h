@@ -20,8 +20,7 @@ typedef struct AjSortedLists
 	uint32 *starts; /* by group, with one more for the end */
 	int64 *values;
 	uint32 *rows;
-	bool
-		has_repeats; /* of a value within a list, which rules intersections out */
+	bool has_repeats; /* within a list, which rules intersections out */
 
 	/*
 	 * A hash table of one list, whose places are stored from "base" on.  Whatever

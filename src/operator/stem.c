@@ -140,23 +140,34 @@ aj_stem_add_index(AjStem *stem, AjSet keys)
 	return entry;
 }
 
-static AjHashIndex *
-find_index(AjStem *stem, AjSet keys, bool complete)
+/* NULL if the SteM has no index on these keys. */
+AjHashIndex *
+aj_stem_find_index(const AjStem *stem, AjSet keys)
 {
-	AjStemIndex *entry;
 	ListCell *cell;
 
 	foreach(cell, stem->indexes)
 	{
-		entry = lfirst(cell);
+		const AjStemIndex *entry = lfirst(cell);
+
 		if (aj_set_equal(entry->keys, keys))
 			return entry->index;
 	}
-	entry = aj_stem_add_index(stem, keys);
+	return NULL;
+}
+
+static AjHashIndex *
+get_index(AjStem *stem, AjSet keys, bool complete)
+{
+	AjHashIndex *index = aj_stem_find_index(stem, keys);
+
+	if (index != NULL)
+		return index;
+	index = aj_stem_add_index(stem, keys)->index;
 	if (complete && aj_set_count(keys) == 1)
-		aj_hash_index_limit_keys(entry->index, &stem->store,
+		aj_hash_index_limit_keys(index, &stem->store,
 								 stem->schema->keys[aj_set_next(&keys, -1)]);
-	return entry->index;
+	return index;
 }
 
 /*
@@ -165,7 +176,7 @@ find_index(AjStem *stem, AjSet keys, bool complete)
 AjHashIndex *
 aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 {
-	AjHashIndex *index = find_index(stem, key_set, complete);
+	AjHashIndex *index = get_index(stem, key_set, complete);
 	uint32 ids[AJ_INDEX_SLICE];
 	AjKeys keys;
 

@@ -41,8 +41,7 @@ typedef struct AjStem
 	/* Once it is complete and in shared memory. */
 	dsa_pointer copy;
 	Size copy_bytes;
-	double
-		borrowed_bytes; /* that it uses instead of its own, with its indexes' */
+	double borrowed_bytes; /* used instead of its own, indexes included */
 } AjStem;
 
 extern AjStem *aj_stem_create(const AjSchema *schema);
@@ -51,10 +50,12 @@ extern void aj_drop_null_keys(const AjSchema *schema, AjBatch *batch,
 							  uint32 *positions);
 extern void aj_stem_append(AjStem *stem, AjRows *rows, const uint32 *ids,
 						   int n);
-extern AjStemIndex *aj_stem_add_index(AjStem *stem, AjSet keys);
 extern void aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions);
 extern int aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 						uint32 *positions);
+
+extern AjStemIndex *aj_stem_add_index(AjStem *stem, AjSet keys);
+extern AjHashIndex *aj_stem_find_index(const AjStem *stem, AjSet keys);
 extern AjHashIndex *aj_stem_index(AjStem *stem, AjSet key_set, bool complete,
 								  MemoryContext scratch);
 extern uint32 *aj_stem_groups(AjStem *stem, AjSet key_set, AjHashIndex *index,

@@ -16,6 +16,7 @@
 /* An idle process leaves if nobody else has been in the node for this many milliseconds. */
 #define AJ_PATIENCE 100
 
+/* Between two looks at the board.  Only tests linger, so nothing signals the change. */
 #define AJ_LINGER_MICROSECONDS 50
 
 /* An element of a list of blocks. */

@@ -33,8 +33,7 @@ typedef struct AjSharedIndex
 	int64 dense_min;
 	uint64 dense_size;
 	uint32 order_size;
-	uintptr_t
-		store_base; /* where its maker has the rows that the entries point into */
+	uintptr_t store_base; /* where its maker has mapped the rows */
 	Size slots;
 	Size entries;
 	Size dense;

@@ -15,15 +15,19 @@
 #include "eddy/eddy.h"
 #include "eddy/spill/spill.h"
 
-/* On the eddy's clock, in nanoseconds. */
+/* On the eddy's clock, in nanoseconds: a thousand steps, and far less than a launch. */
 #define AJ_POLL_INTERVAL 100000.0
 
 /* In multiples of a launch's time: the work that repays one, and the longest head start. */
 #define AJ_LEAST_SHARED_WORK 2
 #define AJ_MOST_HEAD_START 3
 
-/* Under "routing = random", tiny joins wait this many milliseconds for a worker. */
-#define AJ_TEST_WAIT 200
+/*
+ * Under "routing = random" the first process waits for a second, so that tests share even
+ * tiny joins.  A worker cannot tell whether one will come.  Both are in milliseconds.
+ */
+#define AJ_TEST_LEADER_WAIT 200
+#define AJ_TEST_WORKER_WAIT 10
 
 void
 aj_crew_create(AjEddy *eddy)
@@ -102,7 +106,8 @@ aj_crew_enter(AjEddy *eddy)
 	else if (eddy->policy.routing.is_random &&
 			 (crew->launched == NULL || *crew->launched > 0))
 		aj_board_linger(&crew->board, true,
-						crew->launched ? AJ_TEST_WAIT : AJ_TEST_WAIT / 20);
+						crew->launched ? AJ_TEST_LEADER_WAIT :
+										 AJ_TEST_WORKER_WAIT);
 }
 
 void

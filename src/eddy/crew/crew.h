@@ -40,8 +40,7 @@ typedef struct AjCrew
 
 	/* Its task. */
 	AjOffer task;
-	dsa_pointer
-		task_views; /* under which it can go on without starting again */
+	dsa_pointer task_views; /* under which it needs no new start */
 	uint64 task_size;
 	int64 task_began;
 	BlockNumber *sizes;
@@ -73,8 +72,8 @@ extern bool aj_task_extend(AjEddy *eddy);
 extern bool aj_task_await(AjEddy *eddy, bool was_busy);
 
 /* view.c */
-extern double aj_views_bytes(AjEddy *eddy, int input, bool to_drive);
-extern dsa_pointer aj_views_export(AjEddy *eddy, int input, bool to_drive);
+extern double aj_views_bytes(AjEddy *eddy, int offered, bool to_drive);
+extern dsa_pointer aj_views_export(AjEddy *eddy, int offered, bool to_drive);
 extern AjSet aj_views_held(AjEddy *eddy, dsa_pointer pointer);
 extern void aj_views_import(AjEddy *eddy, dsa_pointer pointer);
 extern void aj_view_move_stem(AjEddy *eddy, AjInput *input);

@@ -20,7 +20,7 @@
 #define AJ_PARCEL_SHARE 0.0625
 
 /* Under "routing = random", an offer waits this many milliseconds to be noticed. */
-#define AJ_TEST_WAIT 2
+#define AJ_TEST_OFFER_WAIT 2
 
 /* The views for an offer, if it is worth making and can be made. */
 static dsa_pointer
@@ -54,7 +54,7 @@ post(AjEddy *eddy, AjOffer offer)
 		return;
 	crew->offer = offer;
 	if (eddy->policy.routing.is_random)
-		aj_board_linger(&crew->board, false, AJ_TEST_WAIT);
+		aj_board_linger(&crew->board, false, AJ_TEST_OFFER_WAIT);
 }
 
 /* All unread pages but the first, which may have rows that are retired. */
@@ -149,8 +149,7 @@ offer_rows(AjEddy *eddy, AjInput *input)
 	crew->first_row = first;
 	offer.data = aj_store_export(&stem->store, first, (uint32) offer.back,
 								 false, crew->board.area, &bytes);
-	eddy->drive.preparation +=
-		aj_eddy_lap(eddy, (double) offer.back * AJ_COST_STORE_ROW);
+	aj_eddy_lap_preparing(eddy, (double) offer.back * AJ_COST_STORE_ROW);
 	post(eddy, offer);
 }
 
@@ -161,7 +160,7 @@ offer_driver(AjEddy *eddy)
 	AjInput *input = aj_eddy_driver(eddy);
 	const double pages = input->distinct ? 0 : pages_to_offer(input);
 
-	if (!aj_set_is_empty(eddy->policy.model.streams))
+	if (aj_has_streams(eddy))
 	{
 		if (input->turn_size == 0 && pages > 0)
 			offer_pages(eddy, input, AJ_OFFER_PAGES);

@@ -11,12 +11,14 @@
 #include "eddy/drive/drive.h"
 #include "eddy/input/input.h"
 #include "eddy/loop.h"
-#include "eddy/route/route.h"
 #include "eddy/symmetric/symmetric.h"
 #include "parallel/shared.h"
 
 /* The pages of one parcel: enough to repay its allocation, and few enough to wait for. */
 #define AJ_PARCEL_PAGES 32
+
+/* A task is at most one of this many for each process, of what is left of the offer. */
+#define AJ_TASKS_PER_PROCESS 2
 
 /* Can the eddy take the task as more of the same, and keep all that it has? */
 static bool
@@ -33,9 +35,10 @@ any_task(void *context, const AjOffer *offer)
 {
 	AjEddy *eddy = context;
 	const AjCrew *crew = eddy->crew;
-	const uint64 fair = (offer->back - offer->front) /
-							(2 * (uint64) aj_board_members(&crew->board)) +
-						1;
+	const uint64 fair =
+		(offer->back - offer->front) /
+			(AJ_TASKS_PER_PROCESS * (uint64) aj_board_members(&crew->board)) +
+		1;
 
 	if (offer->kind == AJ_OFFER_BUILD)
 		return Min(fair, AJ_PARCEL_PAGES);
@@ -88,12 +91,11 @@ suspend_streams(AjEddy *eddy)
 {
 	AjCrew *crew = eddy->crew;
 
-	if (aj_set_is_empty(eddy->policy.model.streams))
+	if (!aj_has_streams(eddy))
 		return;
 	crew->suspended_streams = eddy->policy.model.streams;
 	eddy->policy.model.streams = AJ_EMPTY_SET;
 	aj_stairs_clear(eddy);
-	aj_stops_forget(eddy);
 	eddy->on_tree = false;
 }
 
@@ -250,8 +252,7 @@ aj_task_await(AjEddy *eddy, bool was_busy)
 	/* An eddy that has ended early has not used up its driver. */
 	if (eddy->depth > 0 || eddy->drive.active ||
 		!aj_eddy_driver(eddy)->scan->exhausted ||
-		aj_eddy_driver(eddy)->next_row <
-			aj_eddy_driver(eddy)->stem->store.nrows)
+		aj_has_rows_to_drive(aj_eddy_driver(eddy)))
 		crew->task_views = InvalidDsaPointer;
 	end_task(eddy);
 	for (;; was_busy = true)

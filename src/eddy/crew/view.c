@@ -116,7 +116,10 @@ has_room(AjEddy *eddy, double bytes)
 			   AJ_LEAST_SHARED_ROOM);
 }
 
-/* What views for an offer of this input would add to shared memory; negative if there can be none. */
+/*
+ * What views for an offer of this input would add to shared memory; negative if there
+ * can be none.
+ */
 double
 aj_views_bytes(AjEddy *eddy, int offered, bool to_drive)
 {
@@ -169,15 +172,17 @@ export_rows(AjEddy *eddy, AjInput *input)
 	input->counts.shared_bytes += (double) stem->copy_bytes;
 }
 
-/* For a SteM that is complete just now.  Nothing points into it before it has an index. */
+/*
+ * For a SteM that is complete just now, and not the driver's.  Nothing points into it
+ * before it has an index.
+ */
 void
 aj_view_move_stem(AjEddy *eddy, AjInput *input)
 {
 	AjStem *stem = input->stem;
 	const double bytes = (double) aj_store_bytes(&stem->store);
 
-	if (stem->indexes != NIL || input == aj_eddy_driver(eddy) ||
-		!aj_set_is_empty(eddy->policy.model.streams) ||
+	if (stem->indexes != NIL || aj_has_streams(eddy) ||
 		aj_board_members(&eddy->crew->board) < 2 ||
 		!aj_sharing_moves_stem(&eddy->policy, bytes) || !has_room(eddy, bytes))
 		return;
@@ -248,7 +253,7 @@ export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjView *view)
 	pfree(indexes);
 	view->stem_bytes = Max(stem->borrowed_bytes, view->stem_bytes);
 
-	/* Rows that are dead only for want of partners would cost more to tell of than to meet. */
+	/* Rows that only lack partners would cost more to tell of than to meet. */
 	view->ndead = stem->nremoved > 0 ? stem->ndead : 0;
 	view->dead =
 		share_bytes(board, stem->dead_rows, sizeof(uint32) * view->ndead);
@@ -305,7 +310,7 @@ aj_views_export(AjEddy *eddy, int offered, bool to_drive)
 	}
 	pointer = share_bytes(&eddy->crew->board, views, sizeof(AjView) * ninputs);
 	pfree(views);
-	eddy->drive.preparation += aj_eddy_lap(eddy, 0);
+	aj_eddy_lap_preparing(eddy, 0);
 	return pointer;
 }
 
@@ -323,19 +328,6 @@ aj_views_held(AjEddy *eddy, dsa_pointer pointer)
 			aj_set_add(&held, i);
 	}
 	return held;
-}
-
-static bool
-has_index(const AjStem *stem, AjSet keys)
-{
-	ListCell *cell;
-
-	foreach(cell, stem->indexes)
-	{
-		if (aj_set_equal(((const AjStemIndex *) lfirst(cell))->keys, keys))
-			return true;
-	}
-	return false;
 }
 
 static void
@@ -382,7 +374,7 @@ import_stem(AjEddy *eddy, AjInput *input, const AjView *view)
 	}
 	for (int i = 0; i < view->nitems; i++)
 	{
-		if (!has_index(stem, indexes[i].keys))
+		if (aj_stem_find_index(stem, indexes[i].keys) == NULL)
 			import_index(eddy, input, &indexes[i]);
 	}
 	for (uint32 i = 0; i < view->ndead; i++)

@@ -27,7 +27,7 @@ aj_drive_forget_retired(AjEddy *eddy)
 	AjInput *input = aj_eddy_driver(eddy);
 
 	if (input->next_row > 0 && input->next_row == input->stem->store.nrows &&
-		aj_set_is_empty(eddy->policy.model.streams))
+		!aj_has_streams(eddy))
 	{
 		aj_stem_clear(input->stem);
 		input->next_row = input->marked_rows = input->next_try = 0;
@@ -61,8 +61,8 @@ aj_drive_begin(AjEddy *eddy, AjBatch *batch)
 
 	const int size = skip_taken_rows(eddy, input);
 
-	drive->from_store = input->next_row < input->stem->store.nrows ||
-						aj_streams_take_turn(eddy);
+	drive->from_store =
+		aj_has_rows_to_drive(input) || aj_streams_take_turn(eddy);
 	input = aj_eddy_driver(eddy);
 	eddy->policy.batch_started = aj_eddy_now(eddy);
 	if (drive->from_store)
@@ -164,7 +164,7 @@ aj_drive_drop(AjEddy *eddy, AjBatch *batch)
 		return;
 
 	/* Rows that were cut off the batch are stored already, ahead of these. */
-	if (input->next_row < input->stem->store.nrows)
+	if (aj_has_rows_to_drive(input))
 		aj_retire_out_of_order(input);
 	aj_input_store(eddy, input, batch);
 }
@@ -174,9 +174,7 @@ static void
 store_again(AjEddy *eddy, AjInput *input, const AjBatch *batch, int first)
 {
 	const uint32 *ids = batch->ids[input->number];
-	AjKeys keys =
-		aj_schema_keys(input->schema, input->plan->keys,
-					   batch->rows[input->number], ids, batch->size, NULL);
+	AjKeys keys = aj_input_keys(eddy, input, input->plan->keys, batch);
 	int n = 0;
 
 	for (int i = first; i < batch->size; i++)
@@ -200,9 +198,8 @@ aj_drive_cut(AjEddy *eddy)
 	const int kept = frame->expansion.tuple + 1;
 
 	if (eddy->depth == 0 || frame->choice == AJ_NONE ||
-		frame->stop->fork.choices[frame->choice].kind != AJ_CHOICE_EXPAND ||
-		frame->folding || frame->dividing || frame->intersection ||
-		kept >= frame->batch.size)
+		aj_frame_choice(frame)->kind != AJ_CHOICE_EXPAND || frame->folding ||
+		frame->dividing || frame->intersection || kept >= frame->batch.size)
 		return;
 	if (eddy->drive.from_store)
 		eddy->drive.rows =
@@ -253,13 +250,13 @@ aj_drive_review(AjEddy *eddy, bool may_switch)
 	double started = aj_eddy_now(eddy);
 	AjVerdict verdict = eddy->policy.routing.review(&eddy->policy, may_switch);
 	bool switches = verdict.driver != aj_eddy_driver(eddy)->number;
-	AjFrame *top = eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
+	AjFrame *top = aj_frame_top(eddy);
 
 	eddy->drive.preparation += aj_eddy_now(eddy) - started;
 	if (top && (switches || verdict.restart))
 		aj_drive_drop(eddy, &eddy->frames[0]->batch);
 	else if (top && top->choice != AJ_NONE &&
-			 top->stop->fork.choices[top->choice].kind == AJ_CHOICE_LOOKUP)
+			 aj_frame_choice(top)->kind == AJ_CHOICE_LOOKUP)
 		top->choice = AJ_NONE; /* it was waiting for a build */
 	if (switches)
 		switch_driver(eddy, verdict.driver);

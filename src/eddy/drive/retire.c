@@ -16,8 +16,14 @@
 
 #include "eddy/drive/drive.h"
 
-/* An input that retires more than this, or a longer row, is no longer looked up. */
+/*
+ * Lookups into an input that has driven are a mere chance, and are given up if they need
+ * more than this: a fraction of a share of the budget for TIDs; or for values, some
+ * bytes, a fraction of the whole budget, and bytes for one row.
+ */
+#define AJ_RETIRED_TIDS_SHARE 0.25
 #define AJ_MAX_RETIRED_BYTES ((Size) 2 * 1024 * 1024)
+#define AJ_RETIRED_VALUES_SHARE 0.5
 #define AJ_MAX_IMAGE_BYTES 2048
 
 typedef struct AjTally
@@ -152,18 +158,10 @@ images_of(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 }
 
 static AjKeys
-own_keys(AjEddy *eddy, const AjInput *input, const AjBatch *batch)
-{
-	return aj_schema_keys(input->schema, input->plan->keys,
-						  batch->rows[input->number], batch->ids[input->number],
-						  batch->size, eddy->prober.scratch);
-}
-
-static AjKeys
 identities_of(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 {
 	return input->plan->role == AJ_ROLE_DISTINCT ?
-			   own_keys(eddy, input, batch) :
+			   aj_input_keys(eddy, input, input->plan->keys, batch) :
 			   images_of(eddy, input, batch);
 }
 
@@ -192,7 +190,8 @@ retire_values(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 	MemoryContextReset(values->scratch);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 	return MemoryContextMemAllocated(values->context, true) <=
-		   Min(AJ_MAX_RETIRED_BYTES, eddy->budget.limit / 2);
+		   Min(AJ_MAX_RETIRED_BYTES,
+			   AJ_RETIRED_VALUES_SHARE * eddy->budget.limit);
 }
 
 void
@@ -233,7 +232,7 @@ aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 			batch->rows[input->number]->columns[input->plan->tid_column].values,
 			batch->ids[input->number], batch->size);
 		if (aj_retired_bytes(&input->retired) >
-			Max(eddy->budget.share / 4, AJ_LEAST_ROOM))
+			Max(AJ_RETIRED_TIDS_SHARE * eddy->budget.share, AJ_LEAST_ROOM))
 			aj_retire_end_lookups(input);
 		return;
 	}

@@ -18,6 +18,9 @@
 /* A child or a costly filter may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
 
+/* In rows.  The recent pass rate is to foretell only the near future of a scan. */
+#define AJ_SCAN_MEMORY (AJ_JOIN_MEMORY / 4)
+
 /*
  * Reads the next rows into the batch, and leaves those that pass the filters.
  * Unless they are "to_join" in this process, a distinct input keeps its duplicates.
@@ -68,7 +71,7 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	model->pages_read = scan->pages_read;
 	model->read += read;
 	model->kept += batch->size;
-	aj_rate_add(&model->recent, read, batch->size, 0, AJ_JOIN_MEMORY / 4);
+	aj_rate_add(&model->recent, read, batch->size, 0, AJ_SCAN_MEMORY);
 	input->counts.scanned += read;
 }
 
@@ -97,9 +100,7 @@ void
 aj_input_publish(AjEddy *eddy, AjInput *input)
 {
 	/* A stream's rows stay in the join after they have driven. */
-	uint32 retired = aj_set_has(eddy->policy.model.streams, input->number) ?
-						 0 :
-						 input->next_row;
+	uint32 retired = aj_is_stream(eddy, input) ? 0 : input->next_row;
 
 	/* Deferred tuples have driving rows that the SteM has not. */
 	if (input->spill || (eddy->spiller && input == aj_eddy_driver(eddy)))
@@ -141,8 +142,7 @@ complete_input(AjEddy *eddy, AjInput *input)
 		return;
 
 	/* An index that is made in one go can be denser than one that has grown. */
-	if (input->plan->read_lazily &&
-		!aj_set_has(eddy->policy.model.streams, input->number))
+	if (input->plan->read_lazily && !aj_is_stream(eddy, input))
 		input->stem->indexes = NIL;
 	input->model->lookup_cost = 0;
 	aj_input_publish(eddy, input);

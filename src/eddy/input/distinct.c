@@ -23,9 +23,8 @@ typedef struct AjDistinct
 	AjScan *own_scan;
 	AjEddy *eddy;
 	AjKeyTable seen;
-	AjPartitions
-		overflow;  /* from what is being read; has no parts until needed */
-	List *waiting; /* partitions, each with its level */
+	AjPartitions overflow; /* has no parts until it is needed */
+	List *waiting;		   /* partitions, each with its level */
 	AjPartition current;
 	int level;
 	AjStore rows;
@@ -37,14 +36,6 @@ typedef struct AjWaitingRows
 	int level;
 } AjWaitingRows;
 
-static AjKeys
-keys_of(AjEddy *eddy, const AjInput *input, const AjBatch *batch)
-{
-	return aj_schema_keys(input->schema, input->plan->keys,
-						  batch->rows[input->number], batch->ids[input->number],
-						  batch->size, eddy->prober.scratch);
-}
-
 /* Leaves the rows whose keys are not null and have not been seen. */
 void
 aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
@@ -54,7 +45,7 @@ aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
 
 	if (input->plan->role != AJ_ROLE_DISTINCT || batch->size == 0)
 		return;
-	keys = keys_of(eddy, input, batch);
+	keys = aj_input_keys(eddy, input, input->plan->keys, batch);
 	aj_batch_keep(batch, eddy->positions,
 				  aj_key_table_insert_new(seen, &keys, eddy->positions));
 	aj_eddy_lap(eddy, keys.size * AJ_INSERT_PROBES * AJ_COST_HASH_ROW);
@@ -152,7 +143,7 @@ set_unseen_aside(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	aj_drop_null_keys(input->schema, batch, eddy->positions);
 	if (batch->size == 0)
 		return;
-	keys = keys_of(eddy, input, batch);
+	keys = aj_input_keys(eddy, input, input->plan->keys, batch);
 	aj_key_table_find(&input->distinct->seen, &keys, eddy->positions);
 	pfree(keys.parts);
 	for (int i = 0; i < batch->size; i++)

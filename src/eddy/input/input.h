@@ -64,4 +64,11 @@ extern bool aj_overlap_delays_batch(AjEddy *eddy);
 extern int aj_overlap_choose_stream(AjEddy *eddy, AjSet open);
 extern void aj_overlap_suspend(AjEddy *eddy);
 
+static inline void
+aj_count_lookups(AjInput *input, int keys)
+{
+	input->counts.lookups += keys;
+	input->keys_fetched += keys;
+}
+
 #endif

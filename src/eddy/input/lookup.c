@@ -25,6 +25,12 @@
 /* As AJ_LONG_KEY_ROWS, where one match is enough. */
 #define AJ_LONG_KEY_ROWS_FOR_ONE 16
 
+/*
+ * A cache may start a batch with one part of its input's share of the budget, and grow
+ * by another.  The third is for its indexes, which are made afterwards.
+ */
+#define AJ_CACHE_PARTS 3
+
 /* One batch of keys on its way through the B-tree. */
 typedef struct AjFetch
 {
@@ -188,8 +194,7 @@ flush(AjFetch *fetch)
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 
 	aj_model_observe_fetch(model, fetch->model, fetch->keys, started);
-	input->counts.lookups += fetch->keys;
-	input->keys_fetched += fetch->keys;
+	aj_count_lookups(input, fetch->keys);
 	fetch->keys = 0;
 }
 
@@ -287,7 +292,7 @@ trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 {
 	double bytes = cache_bytes(cache);
 
-	if (bytes > AJ_LEAST_ROOM && (bytes > eddy->budget.share / 3 ||
+	if (bytes > AJ_LEAST_ROOM && (bytes > eddy->budget.share / AJ_CACHE_PARTS ||
 								  bytes > aj_budget_left(&eddy->budget)))
 	{
 		clear_cache(cache);
@@ -324,8 +329,8 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 		return fetch.cache->stem;
 
 	limit_keys(&fetch);
-	fetch.most_bytes =
-		cache_bytes(fetch.cache) + Max(eddy->budget.share / 3, AJ_LEAST_ROOM);
+	fetch.most_bytes = cache_bytes(fetch.cache) +
+					   Max(eddy->budget.share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
 	aj_retire_begin_fetch(input);
 	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
 	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,

@@ -38,6 +38,9 @@
 
 #define AJ_NANOSECONDS_PER_MS 1000000.0
 
+/* Of the memory left, what the awaited input may need if others are to go first. */
+#define AJ_AWAITED_SHARE 0.5
+
 /*
  * aj_input_is_ready
  *		Can the scan be read without waiting for a server?
@@ -79,7 +82,7 @@ is_worth_reading(AjEddy *eddy, const AjInput *input)
 {
 	const AjModel *model = &eddy->policy.model;
 
-	if (input->scan->exhausted || aj_set_has(model->streams, input->number) ||
+	if (input->scan->exhausted || aj_is_stream(eddy, input) ||
 		(eddy->plan->first_rows && input->plan->read_lazily))
 		return false;
 	if (input->model->read == 0 && !can_afford_start(eddy, input))
@@ -96,7 +99,8 @@ has_room(AjEddy *eddy, const AjInput *awaited)
 	aj_model_refresh_input(&eddy->policy.model, awaited->number);
 	return eddy->spiller == NULL && !aj_memory_is_half_used(eddy) &&
 		   (awaited == aj_eddy_driver(eddy) ||
-			awaited->model->build_bytes < aj_budget_left(&eddy->budget) / 2);
+			awaited->model->build_bytes <
+				AJ_AWAITED_SHARE * aj_budget_left(&eddy->budget));
 }
 
 /*
@@ -195,7 +199,7 @@ aj_overlap_delays_batch(AjEddy *eddy)
 	AjPolicy *policy = &eddy->policy;
 	AjInput *driver = aj_eddy_driver(eddy);
 
-	if (driver->scan->exhausted || !aj_set_is_empty(policy->model.streams))
+	if (driver->scan->exhausted || aj_has_streams(eddy))
 		return false;
 	if ((policy->switches_driver && aj_remote_reviews_first(policy)) ||
 		store_pruners(eddy))
@@ -207,8 +211,7 @@ aj_overlap_delays_batch(AjEddy *eddy)
 			aj_input_build(eddy, driver);
 		return true;
 	}
-	return driver->next_row == driver->stem->store.nrows &&
-		   aj_overlap_wait(eddy, driver);
+	return !aj_has_rows_to_drive(driver) && aj_overlap_wait(eddy, driver);
 }
 
 /* The policy's choice among the streams that are ready, once there are any. */

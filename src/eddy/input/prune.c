@@ -92,7 +92,7 @@ prune_level(AjEddy *eddy, AjInput *input, const AjPlanLevel *level,
 						 column, store->nrows);
 	const int before = bms_num_members(input->pruner->parts);
 
-	eddy->drive.preparation += aj_eddy_lap(eddy, store->nrows * AJ_COST_EXPR);
+	aj_eddy_lap_preparing(eddy, store->nrows * AJ_COST_EXPR);
 	if (parts == NULL)
 		return;
 	input->pruner->parts = bms_join(input->pruner->parts, parts);

@@ -33,6 +33,24 @@ aj_frame_next(AjEddy *eddy)
 	return *frame;
 }
 
+/* Pushes a frame with some inputs of the top frame's tuples at these positions. */
+AjFrame *
+aj_frame_push_some(AjEddy *eddy, AjStop *stop, AjSet inputs,
+				   const uint32 *positions, int n)
+{
+	const AjBatch *from = &eddy->frames[eddy->depth - 1]->batch;
+	AjFrame *child = aj_frame_next(eddy);
+
+	child->batch.live = AJ_EMPTY_SET;
+	child->batch.size = n;
+	aj_set_foreach(input, inputs)
+		aj_gather_ids(aj_batch_add_input(&child->batch, input),
+					  from->ids[input], positions, n);
+	child->stop = stop;
+	eddy->depth++;
+	return child;
+}
+
 void
 aj_frame_pop(AjEddy *eddy)
 {

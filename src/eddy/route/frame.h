@@ -59,7 +59,23 @@ typedef struct AjFrame
 } AjFrame;
 
 extern AjFrame *aj_frame_next(AjEddy *eddy);
+extern AjFrame *aj_frame_push_some(AjEddy *eddy, AjStop *stop, AjSet inputs,
+								   const uint32 *positions, int n);
 extern void aj_frame_pop(AjEddy *eddy);
+
+/* NULL if no batch is in flight. */
+static inline AjFrame *
+aj_frame_top(const AjEddy *eddy)
+{
+	return eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
+}
+
+/* The frame must have one under way. */
+static inline const AjChoice *
+aj_frame_choice(const AjFrame *frame)
+{
+	return &frame->stop->fork.choices[frame->choice];
+}
 
 /* Takes the frame's choice back, in favour of the one for an input. */
 static inline void

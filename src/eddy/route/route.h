@@ -12,6 +12,7 @@
 #ifndef AJ_EDDY_ROUTE_ROUTE_H
 #define AJ_EDDY_ROUTE_ROUTE_H
 
+#include "eddy/route/rest.h"
 #include "eddy/state.h"
 
 typedef struct AjSieve AjSieve;
@@ -31,8 +32,7 @@ typedef struct AjFold
 	double entries;
 	double work; /* in the branch */
 
-	double rest;
-	double resting; /* tuples still to go by */
+	AjRest rest;
 } AjFold;
 
 /* What follows from one choice at a stop; filled in when it is first taken. */

@@ -17,6 +17,14 @@
 
 #include "eddy/route/route.h"
 
+/* How a probe relates to the tuple, from worst to best. */
+typedef enum AjConnection
+{
+	AJ_PRODUCT,
+	AJ_FILTERED_PRODUCT, /* a condition will test it */
+	AJ_JOINED
+} AjConnection;
+
 static AjSet
 remaining_inputs(const AjPlan *plan, const AjFold *scope, AjSet expanded)
 {
@@ -62,12 +70,9 @@ add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
 	};
 }
 
-/*
- * On a tree, a choice for each edge that leaves the tuple; otherwise for each
- * input.
- */
+/* The choice for an input that is not met through an edge of a tree. */
 static void
-add_lookup_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
+add_input_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
 {
 	AjChoiceKind kind = AJ_CHOICE_LOOKUP;
 
@@ -80,22 +85,21 @@ add_lookup_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
 								   known_keys));
 }
 
-/* 2 if a probe is no cross product, 1 if a condition will filter it, or else 0. */
-static int
+static AjConnection
 connection(const AjEddy *eddy, AjSet done, const AjProbeModel *probe)
 {
 	const AjModel *model = &eddy->policy.model;
 	ListCell *cell;
 
 	if (!aj_probe_is_cross_product(model, probe))
-		return 2;
+		return AJ_JOINED;
 	foreach(cell, model->inputs[probe->input].conditions)
 	{
 		if (aj_set_within(eddy->plan->conditions[lfirst_int(cell)].inputs,
 						  aj_set_with(done, probe->input)))
-			return 1;
+			return AJ_FILTERED_PRODUCT;
 	}
-	return 0;
+	return AJ_PRODUCT;
 }
 
 /*
@@ -112,7 +116,7 @@ add_choices(AjEddy *eddy, AjStop *stop)
 								   aj_route_remaining(eddy, stop));
 	AjSet known = aj_plan_known_keys(plan, fork->done);
 	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
-	int best = 0;
+	AjConnection best = AJ_PRODUCT;
 
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
@@ -123,7 +127,7 @@ add_choices(AjEddy *eddy, AjStop *stop)
 							AJ_NONE;
 
 		if (!in_tree)
-			add_lookup_choice(eddy, stop, input, known);
+			add_input_choice(eddy, stop, input, known);
 		else if (end != AJ_NONE)
 			add_choice(eddy, stop, AJ_CHOICE_STAIR,
 					   aj_end_probe(model, &eddy->tree.ends[end]));
@@ -396,20 +400,26 @@ aj_route_step(AjEddy *eddy, AjStop *stop, int number)
 	return step;
 }
 
+/* An expansion that takes the place of the one for a stop's choice. */
+static AjStep *
+create_variant(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced)
+{
+	MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
+	AjStep *step = palloc0(sizeof(AjStep));
+
+	plan_expansion(eddy, stop, added, enforced, step);
+	MemoryContextSwitchTo(caller);
+	return step;
+}
+
 /* The expansion that a lookup includes if it is a walk. */
 AjStep *
 aj_route_walk(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
 {
 	if (lookup->walked == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
-
-		lookup->walked = palloc0(sizeof(AjStep));
-		plan_expansion(eddy, lookup->next, aj_set_of(probe->input),
-					   aj_probe_enforced_conditions(&eddy->policy.model, probe),
-					   lookup->walked);
-		MemoryContextSwitchTo(caller);
-	}
+		lookup->walked = create_variant(
+			eddy, lookup->next, aj_set_of(probe->input),
+			aj_probe_enforced_conditions(&eddy->policy.model, probe));
 	return lookup->walked;
 }
 
@@ -423,17 +433,11 @@ aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
 	AjStep *step = &stop->steps[number];
 
 	if (step->searched == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
-
-		step->searched = palloc0(sizeof(AjStep));
-		plan_expansion(eddy, stop, aj_set_of(target),
-					   input->role == AJ_ROLE_INNER ?
-						   aj_narrowing_enforced(input, narrowing) :
-						   AJ_EMPTY_SET,
-					   step->searched);
-		MemoryContextSwitchTo(caller);
-	}
+		step->searched =
+			create_variant(eddy, stop, aj_set_of(target),
+						   input->role == AJ_ROLE_INNER ?
+							   aj_narrowing_enforced(input, narrowing) :
+							   AJ_EMPTY_SET);
 	return step->searched;
 }
 
@@ -445,12 +449,6 @@ aj_route_intersection(AjEddy *eddy, AjStop *stop, int number, AjSet inputs)
 
 	if (step->intersected == NULL ||
 		!aj_set_equal(step->intersected->added, inputs))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
-
-		step->intersected = palloc0(sizeof(AjStep));
-		plan_expansion(eddy, stop, inputs, AJ_EMPTY_SET, step->intersected);
-		MemoryContextSwitchTo(caller);
-	}
+		step->intersected = create_variant(eddy, stop, inputs, AJ_EMPTY_SET);
 	return step->intersected;
 }

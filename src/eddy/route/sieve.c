@@ -13,6 +13,7 @@
 
 #include "miscadmin.h"
 
+#include "eddy/route/rest.h"
 #include "eddy/route/route.h"
 
 /* A key filter that passes more than this share of a trial is not paying. */
@@ -21,6 +22,13 @@
 
 /* It then rests for this many rows, and twice as many each time in a row. */
 #define AJ_FILTER_REST_ROWS 8192
+
+/*
+ * Making a filter takes a pass over its source, which is to cost no more than the rows
+ * that have been read.  A key costs much less than a row, and a few are always affordable.
+ */
+#define AJ_FILTER_KEYS_PER_ROW 16
+#define AJ_FREE_FILTER_KEYS 8192
 
 typedef struct AjTest
 {
@@ -33,8 +41,7 @@ typedef struct AjTest
 	int key;
 	double trial_rows;
 	double trial_passed;
-	double rest;
-	double resting; /* rows still to go by */
+	AjRest rest;
 } AjTest;
 
 struct AjSieve
@@ -81,7 +88,7 @@ add_key_filter(AjSieve *sieve, int key)
 	AjTest *test = &sieve->tests[sieve->ntests++];
 
 	test->key = key;
-	test->rest = AJ_FILTER_REST_ROWS;
+	test->rest.length = AJ_FILTER_REST_ROWS;
 	test->row_cost =
 		column->type.kind == AJ_VALUE_INT ? AJ_COST_KERNEL : AJ_COST_HASH_ROW;
 	if (column->type.kind == AJ_VALUE_OTHER ||
@@ -162,21 +169,12 @@ key_filter_is_useful(AjEddy *eddy, AjInput *input, AjTest *test, int rows,
 	const AjInput *source =
 		aj_key_filter_source(eddy, input, test->key, to_store);
 
-	if (source == NULL)
+	if (source == NULL || aj_rest_skips(&test->rest, rows))
 		return false;
-	if (test->resting > 0)
-	{
-		test->resting -= rows;
-		return false;
-	}
-
-	/*
-	 * Making the filter takes a pass over its source; spend no more than was
-	 * read.
-	 */
 	return source->stem->store.nrows <=
-		   AJ_FILTER_REST_ROWS +
-			   16 * (input->counts.scanned + input->counts.fetched);
+		   AJ_FREE_FILTER_KEYS +
+			   AJ_FILTER_KEYS_PER_ROW *
+				   (input->counts.scanned + input->counts.fetched);
 }
 
 static int
@@ -197,11 +195,10 @@ apply_key_filter(AjEddy *eddy, AjInput *input, AjTest *test, AjBatch *batch)
 	test->trial_passed += nkept;
 	if (test->trial_rows >= AJ_FILTER_TRIAL_ROWS)
 	{
-		bool pays =
-			test->trial_passed <= AJ_FILTER_MAX_PASSED * test->trial_rows;
-
-		test->resting = pays ? 0 : test->rest;
-		test->rest = pays ? AJ_FILTER_REST_ROWS : 2 * test->rest;
+		if (test->trial_passed <= AJ_FILTER_MAX_PASSED * test->trial_rows)
+			test->rest.length = AJ_FILTER_REST_ROWS;
+		else
+			aj_rest_begin(&test->rest);
 		test->trial_rows = test->trial_passed = 0;
 	}
 	return nkept;

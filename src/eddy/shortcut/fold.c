@@ -21,6 +21,7 @@
 #include "postgres.h"
 
 #include "eddy/route/frame.h"
+#include "eddy/route/rest.h"
 #include "eddy/shortcut/shortcut.h"
 
 /* A memo is judged after this many tuples. */
@@ -31,6 +32,9 @@
 
 /* It may add this share to the work in its branch, on the chance of being used later. */
 #define AJ_FOLD_STAKE 0.1
+
+/* With fewer new entries than this for each tuple, it pays whatever the branch costs. */
+#define AJ_FOLD_FEW_ENTRIES 0.5
 
 /* Folding a branch at one stop. */
 typedef struct AjFolding
@@ -61,7 +65,7 @@ find_fold(AjEddy *eddy, AjSet branch, bool only_counts)
 	caller = MemoryContextSwitchTo(eddy->budget.context);
 	fold = palloc0(sizeof(AjFold));
 	fold->factor = (AjFactor){branch, aj_set_next(&branch, -1), NULL};
-	fold->rest = AJ_FOLD_REST_TUPLES;
+	fold->rest.length = AJ_FOLD_REST_TUPLES;
 	if (!only_counts)
 		fold->factor.memo = aj_memo_create(&eddy->aggregator->tables,
 										   eddy->aggregator->functions,
@@ -192,24 +196,18 @@ count_lists(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
 }
 
-/* Sends the tuples at some positions into the branch, for their new entries. */
+/* Sends the top frame's tuples at some positions into the branch, for their new entries. */
 static void
-push_askers(AjEddy *eddy, AjFrame *frame, const AjFolding *folding,
-			const uint32 *entries, const uint32 *positions, int n)
+push_askers(AjEddy *eddy, const AjFolding *folding, const uint32 *entries,
+			const uint32 *positions, int n)
 {
-	AjFrame *child = aj_frame_next(eddy);
+	AjFrame *child = aj_frame_push_some(eddy, folding->inside, folding->carried,
+										positions, n);
 
-	child->batch.live = AJ_EMPTY_SET;
-	child->batch.size = n;
-	aj_set_foreach(input, folding->carried)
-		aj_gather_ids(aj_batch_add_input(&child->batch, input),
-					  frame->batch.ids[input], positions, n);
 	aj_gather_ids(aj_batch_add_input(&child->batch, aj_entry_place(eddy)),
 				  entries, positions, n);
-	child->stop = folding->inside;
 	child->trail = NULL;
 	child->weight = 0;
-	eddy->depth++;
 }
 
 static void
@@ -217,7 +215,7 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 {
 	AjFold *fold = folding->fold;
 	AjInputCounts *counts =
-		&eddy->inputs[frame->stop->fork.choices[frame->choice].target].counts;
+		&eddy->inputs[aj_frame_choice(frame)->target].counts;
 	const Size types_size = sizeof(Oid) * folding->probe->keys.nparts;
 	const int n = frame->batch.size;
 	int nnew;
@@ -235,7 +233,7 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 						aj_probe_keys(folding->probe, &frame->batch),
 						eddy->tuples, eddy->positions);
 	if (nnew > 0)
-		push_askers(eddy, frame, folding, eddy->tuples, eddy->positions, nnew);
+		push_askers(eddy, folding, eddy->tuples, eddy->positions, nnew);
 	memcpy(aj_batch_add_input(&frame->batch, fold->factor.place), eddy->tuples,
 		   sizeof(uint32) * n);
 	frame->folding = folding;
@@ -246,13 +244,6 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	fold->entries += nnew;
 	aj_eddy_lap(eddy, n * AJ_COST_MEMO_PROBE + nnew * AJ_COST_MEMO_ENTRY);
 	fold->work -= aj_eddy_now(eddy) - eddy->drive.preparation;
-}
-
-static void
-rest(AjFold *fold)
-{
-	fold->resting = fold->rest;
-	fold->rest *= 2;
 }
 
 /* The top frame's new entries are complete. */
@@ -272,11 +263,11 @@ aj_fold_resume(AjEddy *eddy, AjFrame *frame)
 
 		/* Beside other factors, it also turns a product into a sum. */
 		if (folding->after->fork.nchoices > 0 ||
-			fold->entries < fold->tuples / 2 ||
+			fold->entries < AJ_FOLD_FEW_ENTRIES * fold->tuples ||
 			saved + AJ_FOLD_STAKE * fold->work > price)
-			fold->rest = AJ_FOLD_REST_TUPLES;
+			fold->rest.length = AJ_FOLD_REST_TUPLES;
 		else
-			rest(fold);
+			aj_rest_begin(&fold->rest);
 		fold->tuples = fold->entries = fold->work = 0;
 	}
 	finish_folding(eddy, frame, &folding->fold->factor, folding->after);
@@ -321,7 +312,7 @@ aj_fold_deposit(AjEddy *eddy, AjFrame *frame)
 	else if (memo->has_lists && aj_memo_is_full(memo, false))
 	{
 		if (scope->began_empty)
-			rest(scope);
+			aj_rest_begin(&scope->rest);
 		aj_fold_abandon(eddy);
 	}
 }
@@ -391,8 +382,7 @@ static bool
 can_fold(const AjEddy *eddy)
 {
 	return eddy->aggregator != NULL && !eddy->on_tree &&
-		   aj_set_is_empty(eddy->policy.model.streams) &&
-		   aj_set_is_empty(eddy->former_streams);
+		   !aj_has_streams(eddy) && aj_set_is_empty(eddy->former_streams);
 }
 
 /* Takes the place of the expansion that the frame has chosen; false if it does not. */
@@ -410,12 +400,8 @@ aj_fold(AjEddy *eddy, AjFrame *frame)
 	if (eddy->spiller && has_spilled_input(eddy, fold->factor.inputs) &&
 		(fold->factor.memo || folding->after->fork.nchoices > 0))
 		return false;
-	if (fold->resting > 0)
-	{
-		fold->resting -= frame->batch.size;
-		return false;
-	}
-	if (!aj_policy_takes_shortcut(&eddy->policy, true))
+	if (aj_rest_skips(&fold->rest, frame->batch.size) ||
+		!aj_policy_takes_shortcut(&eddy->policy, true))
 		return false;
 	if (fold->can_fail && !is_sure_of_result(eddy, folding->after))
 		return step_aside(eddy, frame, fold);
@@ -430,8 +416,7 @@ aj_fold(AjEddy *eddy, AjFrame *frame)
 bool
 aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 {
-	AjInput *input =
-		&eddy->inputs[frame->stop->fork.choices[frame->choice].target];
+	AjInput *input = &eddy->inputs[aj_frame_choice(frame)->target];
 	const AjFinder *finder = frame->finder;
 	AjSet enforced = aj_narrowing_enforced(input->plan, finder->narrowing);
 	AjFolding *folding;

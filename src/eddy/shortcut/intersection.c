@@ -53,7 +53,7 @@ sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
 		lists = aj_sorted_lists_create(input->stem, probe->keys, input->index,
 									   key, eddy->prober.scratch);
 		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation += aj_eddy_lap(eddy, rows * AJ_COST_STORE_ROW);
+		aj_eddy_lap_preparing(eddy, rows * AJ_COST_STORE_ROW);
 	}
 	return lists && !lists->has_repeats ? lists : NULL;
 }
@@ -114,7 +114,7 @@ aj_intersection_next(AjEddy *eddy, AjFrame *frame, AjBatch *results,
 	}
 	n = aj_intersect(frame->operands, n, &frame->expansion, frame->batch.size,
 					 eddy->expansion_size, tuples, &candidates);
-	frame->stop->fork.choices[frame->choice].probe->enumerated += candidates;
+	aj_frame_choice(frame)->probe->enumerated += candidates;
 	aj_eddy_lap(eddy, candidates * AJ_COST_MATCH);
 	return n;
 }
@@ -136,7 +136,7 @@ aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet rivals,
 	bool is_due = true;
 	double rows = 0;
 
-	if (key == AJ_NONE || !aj_set_is_empty(model->streams) || eddy->spiller ||
+	if (key == AJ_NONE || aj_has_streams(eddy) || eddy->spiller ||
 		!aj_model_probe(model, own->input, aj_set_with(own->keys, key))->unique)
 		return false;
 	aj_set_foreach(i, rivals)

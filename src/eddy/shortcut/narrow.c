@@ -11,6 +11,12 @@
 #include "eddy/shortcut/shortcut.h"
 #include "eddy/spill/memory.h"
 
+/*
+ * A finder may take this much of a share of the budget even if nothing is left, since
+ * reading the lists through takes quadratic time.
+ */
+#define AJ_LEAST_FINDER_SHARE 0.5
+
 static AjFinder *
 find_finder(AjEddy *eddy, AjInput *input, AjNarrowing narrowing)
 {
@@ -84,7 +90,8 @@ aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe, double matches)
 
 	finder = find_finder(eddy, input, narrowing);
 	is_built = aj_stem_find_extra(input->stem, finder, input->index) != NULL;
-	finder->room = Max(aj_budget_left(&eddy->budget), eddy->budget.share / 2);
+	finder->room = Max(aj_budget_left(&eddy->budget),
+					   AJ_LEAST_FINDER_SHARE * eddy->budget.share);
 	if (finder->failed ||
 		!aj_finder_begin(finder, input->stem, probe->keys, input->index,
 						 &frame->batch, frame->batch.ids[input->number]))
@@ -92,8 +99,8 @@ aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe, double matches)
 	if (!is_built)
 	{
 		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation +=
-			aj_eddy_lap(eddy, input->stem->store.nrows * AJ_COST_SORT_ROW);
+		aj_eddy_lap_preparing(eddy,
+							  input->stem->store.nrows * AJ_COST_SORT_ROW);
 		probe->searched = true;
 	}
 	aj_eddy_lap(eddy, n * AJ_COST_FIND);

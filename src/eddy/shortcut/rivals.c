@@ -182,17 +182,12 @@ aj_rivals_next(AjEddy *eddy, AjFrame *frame)
 		eddy->positions[n] = i;
 		n += frame->picks[i] == choice;
 	}
-	child = aj_frame_next(eddy);
-	child->batch.live = AJ_EMPTY_SET;
-	child->batch.size = n;
-	aj_set_foreach(input, batch->live)
-		aj_gather_ids(aj_batch_add_input(&child->batch, input),
-					  batch->ids[input], eddy->positions, n);
-	child->stop = aj_route_without(eddy, frame->stop, frame->outdated);
+	child = aj_frame_push_some(
+		eddy, aj_route_without(eddy, frame->stop, frame->outdated), batch->live,
+		eddy->positions, n);
 	child->settled = frame->stop->fork.choices[choice].target;
 	child->trail = frame->trail;
 	child->weight = frame->weight * n / batch->size;
-	eddy->depth++;
 	if (choice != frame->choice)
 		eddy->inputs[child->settled].counts.shortest_lists += n;
 }

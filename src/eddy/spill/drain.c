@@ -135,7 +135,7 @@ read_tuples(AjEddy *eddy, AjDrain *drain, AjTape *tape, AjBatch *batch)
 		eddy->rows[input] = &drain->stores[input].rows;
 		aj_fill_sequence(aj_batch_add_input(batch, input), 0, batch->size);
 	}
-	aj_eddy_lap(eddy, batch->size * AJ_COST_SPILL_ROW / 2);
+	aj_eddy_lap(eddy, batch->size * AJ_COST_TAPE_ROW);
 	return shape;
 }
 
@@ -151,8 +151,6 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 
 	aj_partitions_init(eddy, parts, list_length(drain->levels),
 					   aj_partition_bits(eddy, bytes));
-	push_level(drain, parts);
-	((AjLevel *) llast(drain->levels))->rows = partition->rows.rows;
 	while (aj_tape_read(eddy->spiller->deck, &partition->rows, store))
 	{
 		aj_batch_load(&eddy->reading, input->number, &store->rows, 0,
@@ -164,6 +162,7 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 	while ((shape = read_tuples(eddy, drain, &partition->tuples, batch)) !=
 		   AJ_NONE)
 		aj_partition_tuples(eddy, parts, shape, batch);
+	push_level(drain, parts);
 }
 
 static void
@@ -184,7 +183,7 @@ load_chunk(AjEddy *eddy, AjDrain *drain)
 							  (double) store->block_bytes) <= room))
 		aj_tape_unpack(eddy->spiller->deck, store,
 					   aj_tape_load(eddy->spiller->deck, rows));
-	aj_eddy_lap(eddy, store->nrows * (AJ_COST_SPILL_ROW / 2 +
+	aj_eddy_lap(eddy, store->nrows * (AJ_COST_TAPE_ROW +
 									  AJ_INSERT_PROBES * AJ_COST_HASH_ROW));
 
 	if (next != NULL && drain->matched == NULL &&

@@ -24,6 +24,16 @@
 #define AJ_RANGE_BYTES 40
 #define AJ_ARM_BYTES 64
 
+/*
+ * These are fractions of a share of the budget.  An input that is yet to be hashed is
+ * left what it is expected to take, within bounds, since the estimate may be wrong.
+ */
+#define AJ_LEAST_RESERVE 0.125
+#define AJ_MOST_RESERVE 0.5
+
+/* For loading the partitions of spilled inputs, which would otherwise take many chunks. */
+#define AJ_DRAINING_RESERVE 0.5
+
 /* About what a finder's index takes for each row. */
 double
 aj_memory_to_search(const AjInput *input)
@@ -97,10 +107,12 @@ reserved_for_others(AjEddy *eddy, const AjInput *input)
 		}
 		else if (!other->scan->exhausted)
 			reserved +=
-				Min(Max(other->model->build_bytes, share / 8), share / 2);
+				Min(Max(other->model->build_bytes, AJ_LEAST_RESERVE * share),
+					AJ_MOST_RESERVE * share);
 	}
-	return reserved +
-		   (any_spilled && !input->spill ? Max(share / 2 - loaded, 0) : 0);
+	return reserved + (any_spilled && !input->spill ?
+						   Max(AJ_DRAINING_RESERVE * share - loaded, 0) :
+						   0);
 }
 
 static double
@@ -116,9 +128,9 @@ double
 aj_memory_for_partition(AjEddy *eddy, const AjInput *input)
 {
 	aj_budget_measure(&eddy->budget);
-	return Max(
-		Min(room_for(eddy, input) - eddy->budget.share / 8, eddy->budget.share),
-		AJ_LEAST_ROOM);
+	return Max(Min(room_for(eddy, input) - AJ_BUFFER_SHARE * eddy->budget.share,
+				   eddy->budget.share),
+			   AJ_LEAST_ROOM);
 }
 
 /* Drops the caches that no tuple in flight refers to. */
@@ -159,6 +171,7 @@ next_slice_fits(AjEddy *eddy, const AjInput *input, AjSet keys)
 bool
 aj_memory_can_build(AjEddy *eddy, AjInput *input, AjSet keys)
 {
+	/* Spilling less than a batch would take more memory than it saves. */
 	if (input->stem->store.nrows < eddy->batch_size / 2 &&
 		(double) input->stem->store.block_bytes < AJ_LEAST_ROOM)
 		return true;

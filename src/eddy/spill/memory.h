@@ -10,6 +10,9 @@
 
 #include "eddy/state.h"
 
+/* Of a share of the budget, for the buffers of one set of files. */
+#define AJ_BUFFER_SHARE 0.125
+
 extern double aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 								double value_bytes);
 extern double aj_memory_to_search(const AjInput *input);

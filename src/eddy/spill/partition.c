@@ -7,16 +7,18 @@
  */
 #include "postgres.h"
 
+#include "eddy/spill/memory.h"
 #include "eddy/spill/spill.h"
 
 /* Partitions of about this size are probed within the processor's cache. */
 #define AJ_PARTITION_BYTES (1024.0 * 1024)
 
+/* Too few partitions must be divided again; too many get tiny segments of a batch. */
 #define AJ_MIN_PARTITION_BITS 3
 #define AJ_MAX_PARTITION_BITS 8
 
-/* Of a share of the budget, for the buffers of one set of files. */
-#define AJ_BUFFER_SHARE 0.125
+/* Of a share of the budget: a partition still fits if it comes out much larger. */
+#define AJ_PARTITION_SHARE 0.25
 
 AjSpiller *
 aj_spiller(AjEddy *eddy)
@@ -55,7 +57,8 @@ int
 aj_partition_bits(const AjEddy *eddy, double bytes)
 {
 	double most = AJ_BUFFER_SHARE * eddy->budget.share / BLCKSZ;
-	double size = Min(AJ_PARTITION_BYTES, eddy->budget.share / 4);
+	double size =
+		Min(AJ_PARTITION_BYTES, AJ_PARTITION_SHARE * eddy->budget.share);
 	int bits = AJ_MIN_PARTITION_BITS;
 
 	while (bits < AJ_MAX_PARTITION_BITS && (2 << bits) <= most &&
@@ -125,7 +128,7 @@ distribute(AjEddy *eddy, AjPartitions *partitions, int shape,
 										 &partitions->parts[p].tuples,
 					  shape, spiller->columns, ncolumns,
 					  spiller->deck->order + start, ends[p] - start);
-	aj_eddy_lap(eddy, batch->size * AJ_COST_SPILL_ROW / 2);
+	aj_eddy_lap(eddy, batch->size * AJ_COST_TAPE_ROW);
 }
 
 void
@@ -136,9 +139,7 @@ aj_partition_rows(AjEddy *eddy, AjPartitions *partitions, const AjInput *input,
 
 	if (batch->size == 0)
 		return;
-	values = aj_schema_keys(input->schema, keys, batch->rows[input->number],
-							batch->ids[input->number], batch->size,
-							eddy->prober.scratch);
+	values = aj_input_keys(eddy, input, keys, batch);
 	distribute(eddy, partitions, AJ_NONE, &values, batch,
 			   aj_set_of(input->number));
 	pfree(values.parts);

@@ -20,6 +20,9 @@
 #include "eddy/route/frame.h"
 #include "store/tape.h"
 
+/* Either writing a row or reading it back. */
+#define AJ_COST_TAPE_ROW (AJ_COST_SPILL_ROW / 2)
+
 typedef struct AjPartition
 {
 	AjTape rows;
@@ -38,8 +41,7 @@ typedef struct AjSpill
 {
 	AjSet keys;
 	AjPartitions top;
-	AjTape
-		strays; /* tuples that lack some of the keys, and meet every partition */
+	AjTape strays;	/* tuples that lack some keys, and meet all partitions */
 	double waiting; /* tuples */
 } AjSpill;
 
@@ -61,8 +63,7 @@ typedef struct AjSpiller
 	AjTapeDeck *deck;
 	List *shapes;
 	double waiting;
-	double
-		due; /* on the clock: when a parent that wants first rows gets a drain */
+	double due; /* on the clock: the next drain, if first rows are wanted */
 	struct AjDrain *drain;
 	AjValues *columns; /* work space */
 } AjSpiller;

@@ -55,8 +55,7 @@ aj_frame_push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child,
 	child->weight = frame->weight * finished / left;
 	frame->weight -= child->weight;
 	eddy->depth++;
-	aj_frame_arrive(eddy, child, step,
-					frame->stop->fork.choices[frame->choice].target);
+	aj_frame_arrive(eddy, child, step, aj_frame_choice(frame)->target);
 	if (aj_set_overlap(frame->outdated, child->stop->pending))
 		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
 }
@@ -190,7 +189,7 @@ total_length(const AjHashIndex *index, const uint32 *groups, int n)
 void
 aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 {
-	const AjChoice *choice = &frame->stop->fork.choices[frame->choice];
+	const AjChoice *choice = aj_frame_choice(frame);
 	double matches;
 
 	if (aj_fold(eddy, frame))

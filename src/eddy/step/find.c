@@ -38,8 +38,7 @@ give_up_lookups(AjEddy *eddy, AjInput *input)
 static bool
 is_unfinished(const AjEddy *eddy, const AjInput *input)
 {
-	return !input->scan->exhausted &&
-		   !aj_set_has(eddy->policy.model.streams, input->number);
+	return !input->scan->exhausted && !aj_is_stream(eddy, input);
 }
 
 /*
@@ -106,9 +105,8 @@ prepare_input(AjEddy *eddy, const AjBatch *batch, AjProbeModel *probe,
 		probe->hashed = true;
 		probe->distinct = input->index->lists == NULL;
 		aj_budget_measure(&eddy->budget);
-		eddy->drive.preparation +=
-			aj_eddy_lap(eddy, input->index->nentries * AJ_INSERT_PROBES *
-								  aj_probe_row_cost(probe));
+		aj_eddy_lap_preparing(eddy, input->index->nentries * AJ_INSERT_PROBES *
+										aj_probe_row_cost(probe));
 	}
 	return keys ? keys : aj_probe_keys(step->probe, batch);
 }
@@ -176,6 +174,30 @@ skip_expansion(AjEddy *eddy, AjFrame *frame, AjInput *input)
 		input->number);
 }
 
+/*
+ * Replaces the tuples' groups by their first matches, lists those that have one in
+ * eddy->positions, and returns how many do.  Adds its nominal cost to "work".
+ */
+static int
+find_first_matches(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
+				   double matches, double *work)
+{
+	AjInput *input = &eddy->inputs[probe->input];
+	AjMatcher *matcher = input->matcher;
+	uint32 *groups = frame->batch.ids[input->number];
+	const double tested = matcher->tested;
+	AjFinder *finder = aj_narrow(eddy, frame, probe, matches);
+	const int nmatched =
+		finder ? aj_match_first_found(matcher, &frame->batch, finder, groups,
+									  eddy->positions) :
+				 aj_match_first(matcher, &frame->batch, input->index, groups,
+								eddy->positions);
+
+	probe->enumerated += matcher->tested - tested;
+	*work += (matcher->tested - tested) * AJ_COST_EXPR;
+	return nmatched;
+}
+
 static void
 probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		   const AjStep *step, const AjKeys *keys)
@@ -197,24 +219,16 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 							 keys, groups, eddy->positions, &matches);
 
 	if (stops_at_first)
-	{
-		const double tested = input->matcher->tested;
-		AjFinder *finder = aj_narrow(eddy, frame, probe, matches);
+		nmatched = find_first_matches(eddy, frame, probe, matches, &work);
 
-		nmatched = finder ? aj_match_first_found(input->matcher, batch, finder,
-												 groups, eddy->positions) :
-							aj_match_first(input->matcher, batch, input->index,
-										   groups, eddy->positions);
-		probe->enumerated += input->matcher->tested - tested;
-		work += (input->matcher->tested - tested) * AJ_COST_EXPR;
-	}
+	/* A tuple without a match may yet find one, so the batch must probe again. */
 	if (nmatched < given && input->probed == input->stem &&
 		is_unfinished(eddy, input))
 	{
 		aj_set_remove(&batch->live, input->number);
 		input->next_try = Min(
 			(uint64) AJ_RETRY_GROWTH * input->stem->store.nrows, AJ_MAX_ROWS);
-		eddy->drive.preparation += aj_eddy_lap(eddy, work);
+		aj_eddy_lap_preparing(eddy, work);
 		return;
 	}
 	if (nmatched < given && owner != AJ_NONE && !eddy->draining &&
@@ -284,7 +298,7 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	AjStep *step;
 
 	frame->choice = aj_route_choice_for(frame->stop, input->number);
-	probe = frame->stop->fork.choices[frame->choice].probe;
+	probe = aj_frame_choice(frame)->probe;
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));

@@ -113,7 +113,7 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 		frame->choice = choose(eddy, frame);
 	if (unlikely(eddy->spiller != NULL))
 		fresh |= meet_streams_first(eddy, frame);
-	choice = &frame->stop->fork.choices[frame->choice];
+	choice = aj_frame_choice(frame);
 	step = aj_route_step(eddy, frame->stop, frame->choice);
 
 	if (choice->kind == AJ_CHOICE_LOOKUP)

@@ -85,8 +85,7 @@ try_lookup(AjEddy *eddy, AjInput *input, const AjBatch *batch,
 	aj_eddy_lap(eddy, fetching_cost(input, 1));
 	aj_rate_add(&walk->model->fetches, 1, 0, 0, AJ_FILTER_MEMORY);
 	aj_model_observe_fetch(&eddy->policy.model, walk->model, 1, since);
-	input->counts.lookups++;
-	input->keys_fetched++;
+	aj_count_lookups(input, 1);
 	return true;
 }
 
@@ -271,7 +270,6 @@ aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
 
 	aj_model_observe_walk(model, walk->model, frame->expansion.tuple - started,
 						  results->size, since);
-	input->counts.lookups += seeks;
-	input->keys_fetched += seeks;
+	aj_count_lookups(input, seeks);
 	return aj_route_walk(eddy, walk->step, walk->model);
 }

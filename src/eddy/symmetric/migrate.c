@@ -120,32 +120,13 @@ demote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, AjSet keep)
 	aj_shelf_free(shelf);
 }
 
-/* Counts the tuples that emptying all STAIRs takes apart. */
-void
-aj_demote_all(AjEddy *eddy)
-{
-	for (int i = 0; i < 2 * eddy->plan->ninputs; i++)
-	{
-		ListCell *cell;
-
-		foreach(cell, eddy->stairs[i].shelves)
-		{
-			const AjShelf *shelf = lfirst(cell);
-
-			if (aj_set_count(shelf->tuples.live) > 1)
-				eddy->history.demotions += aj_shelf_size(shelf);
-		}
-	}
-	aj_stairs_clear(eddy);
-}
-
 /* STAIRs that hold single rows are right for any tree. */
 static void
 change_tree(AjEddy *eddy, AjTree *tree)
 {
 	AjTree old = eddy->tree;
 
-	aj_demote_all(eddy);
+	aj_stairs_demote_all(eddy);
 	eddy->tree = *tree;
 	*tree = old;
 	eddy->migrated = true;
@@ -220,8 +201,7 @@ promote_chain(AjEddy *eddy, const AjChain *chain)
 		AjInput *input = &eddy->inputs[chain->inputs[i]];
 		AjStair *own = &eddy->stairs[input->number];
 
-		input->probed = input->stem;
-		eddy->rows[input->number] = &input->stem->store.rows;
+		aj_input_refer_to(eddy, input, input->stem);
 		aj_set_add(&eddy->chained, input->number);
 		store_rows(eddy, own, input);
 		if (own == stair)
@@ -262,7 +242,7 @@ aj_migrate(AjEddy *eddy)
 	const AjInput *driver = aj_eddy_driver(eddy);
 
 	/* Rows that have arrived but not driven are as good as in flight. */
-	if (eddy->on_tree && driver->next_row < driver->stem->store.nrows)
+	if (eddy->on_tree && aj_has_rows_to_drive(driver))
 		return;
 	if (!aj_migration_is_due(&eddy->policy))
 		return;
@@ -279,5 +259,5 @@ void
 aj_migrate_release(AjEddy *eddy, int driver)
 {
 	if (aj_set_has(eddy->chained, driver))
-		aj_demote_all(eddy);
+		aj_stairs_demote_all(eddy);
 }

@@ -19,39 +19,53 @@
 #include "eddy/spill/memory.h"
 #include "eddy/symmetric/symmetric.h"
 
-static void
-init_stair(AjEddy *eddy, AjStair *stair)
+/* There is a STAIR for each end of a tree, or else for each input to head a chain. */
+static int
+stair_count(const AjEddy *eddy)
 {
-	*stair = (AjStair){.prober = &eddy->prober,
-					   .rows = eddy->rows,
-					   .context = eddy->budget.context,
-					   .stored = &eddy->history.intermediates_stored};
+	return 2 * eddy->plan->ninputs;
 }
 
-/*
- * There is a STAIR for each end of a tree, or else for each input to head a
- * chain.
- */
 void
 aj_stairs_init(AjEddy *eddy)
 {
-	int nstairs = 2 * eddy->plan->ninputs;
-
-	eddy->stairs = palloc(sizeof(AjStair) * nstairs);
-	for (int i = 0; i < nstairs; i++)
-		init_stair(eddy, &eddy->stairs[i]);
-	eddy->complete = palloc0(sizeof(AjStore *) * eddy->plan->ninputs);
+	eddy->stairs = palloc(sizeof(AjStair) * stair_count(eddy));
+	for (int i = 0; i < stair_count(eddy); i++)
+		eddy->stairs[i] =
+			(AjStair){.prober = &eddy->prober,
+					  .rows = eddy->rows,
+					  .context = eddy->budget.context,
+					  .stored = &eddy->history.intermediates_stored};
 }
 
 /* Empties all STAIRs, and forgets the routes through them. */
 void
 aj_stairs_clear(AjEddy *eddy)
 {
-	for (int i = 0; i < 2 * eddy->plan->ninputs; i++)
+	for (int i = 0; i < stair_count(eddy); i++)
 		aj_stair_clear(&eddy->stairs[i]);
 	eddy->chained = AJ_EMPTY_SET;
 	eddy->migrated = false;
 	aj_stops_forget(eddy);
+}
+
+/* The same, counting the tuples that this takes apart. */
+void
+aj_stairs_demote_all(AjEddy *eddy)
+{
+	for (int i = 0; i < stair_count(eddy); i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, eddy->stairs[i].shelves)
+		{
+			const AjShelf *shelf = lfirst(cell);
+
+			if (aj_set_count(shelf->tuples.live) > 1)
+				eddy->history.demotions += aj_shelf_size(shelf);
+		}
+	}
+	aj_stairs_clear(eddy);
 }
 
 void
@@ -108,12 +122,8 @@ aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain)
 	const AjShelf *shelf = linitial(chain->shelves);
 
 	aj_set_foreach(number, shelf->tuples.live)
-	{
-		AjInput *input = &eddy->inputs[number];
-
-		input->probed = input->stem;
-		eddy->rows[number] = &input->stem->store.rows;
-	}
+		aj_input_refer_to(eddy, &eddy->inputs[number],
+						  eddy->inputs[number].stem);
 }
 
 void

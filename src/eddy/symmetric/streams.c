@@ -81,7 +81,7 @@ aj_streams_check_memory(AjEddy *eddy)
 	AjSet open = aj_streams_open(eddy);
 	int largest = AJ_NONE;
 
-	if (last->next_row < last->stem->store.nrows || aj_set_is_empty(open) ||
+	if (aj_has_rows_to_drive(last) || aj_set_is_empty(open) ||
 		!(eddy->stairs_full ||
 		  (aj_set_count(open) > 1 && aj_memory_is_half_used(eddy))))
 		return;
@@ -94,7 +94,7 @@ aj_streams_check_memory(AjEddy *eddy)
 	}
 	aj_history_switch(&eddy->history, (AjSwitch){AJ_SWITCH_TO_DRIVEN, largest,
 												 largest, model->driven});
-	aj_demote_all(eddy);
+	aj_stairs_demote_all(eddy);
 	eddy->on_tree = eddy->stairs_full = false;
 	eddy->former_streams = model->streams;
 	aj_set_foreach(number, eddy->former_streams)

@@ -24,6 +24,7 @@ extern void aj_streams_resume(AjEddy *eddy);
 /* stairs.c */
 extern void aj_stairs_init(AjEddy *eddy);
 extern void aj_stairs_clear(AjEddy *eddy);
+extern void aj_stairs_demote_all(AjEddy *eddy);
 extern void aj_stairs_start(AjEddy *eddy);
 extern bool aj_stairs_will_be_probed(const AjEddy *eddy, int end);
 extern bool aj_stairs_overflow(AjEddy *eddy);
@@ -39,7 +40,6 @@ extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing,
 
 /* migrate.c */
 extern void aj_migrate(AjEddy *eddy);
-extern void aj_demote_all(AjEddy *eddy);
 extern void aj_migrate_release(AjEddy *eddy, int driver);
 
 #endif
