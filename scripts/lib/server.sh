@@ -104,9 +104,9 @@ launch() {
 		die "the server did not start: $(cat "$folder/log")"
 }
 
-# Leaves PATH and the PG* variables pointing at the new server.
-start_server() {
-	local name mask
+# Makes $work, and points the PG* variables at the server to come.
+prepare_work() {
+	local name
 
 	need gcc:build-essential make:make
 	need_postgres
@@ -121,17 +121,26 @@ start_server() {
 	trap clean_up EXIT
 	trap 'exit 130' INT
 
-	# The server may run as another user, who must be able to read the stage.
-	mask=$(umask)
-	umask 022
 	chmod 755 "$work"
 	as_server test -x "$bindir/postgres" -a -x "$work" ||
 		die "the server runs as \"nobody\", who must be able to read $bindir and $work"
+
+	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+}
+
+# Leaves PATH and the PG* variables pointing at the new server.
+start_server() {
+	local mask
+
+	prepare_work
+
+	# The server may run as another user, who must be able to read the stage.
+	mask=$(umask)
+	umask 022
 	build_extension
 	umask "$mask"
 
 	export PATH=$bindir:$PATH
-	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 	say "Starting a throwaway server"
 	launch server
 }
