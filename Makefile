@@ -34,3 +34,10 @@ $(OBJS): $(wildcard $(top)src/*.h $(top)src/*/*.h $(top)src/*/*/*.h) | object-fo
 .PHONY: object-folders
 object-folders:
 	@mkdir -p $(sort $(dir $(OBJS)))
+
+# The archive for PGXN, made of the last commit.
+release = $(EXTENSION)-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' $(top)META.json)
+
+.PHONY: dist
+dist:
+	git --git-dir=$(top).git archive --prefix=$(release)/ -o $(release).zip HEAD ':!.git*'
