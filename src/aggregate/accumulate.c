@@ -13,7 +13,7 @@
 
 #include "aggregate/aggregator.h"
 
-/* Computed values of any length are kept for this many tuples, or fewer if they are long. */
+/* Computed values of any length are kept for this many tuples, or fewer if long. */
 #define AJ_MAX_SLICE 128
 #define AJ_SLICE_BYTES ((Size) 128 * 1024)
 

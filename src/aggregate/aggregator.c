@@ -131,6 +131,7 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 					 AjBudget *budget, int batch_size, const int *places,
 					 int nplaces)
 {
+	/* A key may take two columns, and count(DISTINCT) adds a key. */
 	const int most_fixed = 2 * (plan->ngroup_keys + 1) + nplaces +
 						   list_length(plan->group_columns);
 	const int first_aggregate = aj_plan_column_count(plan);

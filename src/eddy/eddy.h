@@ -35,6 +35,7 @@ extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 /* run.c */
 extern bool aj_eddy_run(AjEddy *eddy);
 extern bytea *aj_eddy_run_partial(AjEddy *eddy);
+extern AjAggregator *aj_eddy_keep_groups(AjEddy *eddy, int *outputs);
 extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
 
 /* crew/crew.c, for a node that is parallel aware */

@@ -111,6 +111,20 @@ aj_eddy_run_partial(AjEddy *eddy)
 }
 
 /*
+ * aj_eddy_keep_groups
+ *		Make a partial eddy keep its groups, for the caller to add others' to and finish.
+ *
+ * "outputs" replaces that field of the aggregator, which is returned.
+ */
+AjAggregator *
+aj_eddy_keep_groups(AjEddy *eddy, int *outputs)
+{
+	eddy->keeps_groups = true;
+	eddy->aggregator->outputs = outputs;
+	return eddy->aggregator;
+}
+
+/*
  * aj_eddy_run_alone
  *		Give a parallel eddy that aggregates a head start, before there are workers.
  *

@@ -93,6 +93,7 @@ aj_trail_routes(const AjTrail *root)
 AjFlows *
 aj_flows_create(int ninputs)
 {
+	/* From each operator and scan, to each operator and both ends. */
 	const int count = 2 * ninputs * (ninputs + 2);
 	AjFlows *flows =
 		palloc0(offsetof(AjFlows, tuples) + sizeof(double) * count);

@@ -121,11 +121,8 @@ create_aggregator(AjCombiner *combiner)
 
 	/* The two have the same columns, so the eddy's can fill this node's output. */
 	if (combiner->eddy != NULL)
-	{
-		combiner->eddy->keeps_groups = true;
-		combiner->eddy->aggregator->outputs = combiner->aggregator->outputs;
-		combiner->aggregator = combiner->eddy->aggregator;
-	}
+		combiner->aggregator =
+			aj_eddy_keep_groups(combiner->eddy, combiner->aggregator->outputs);
 }
 
 static void

@@ -48,7 +48,7 @@ typedef struct AjCrew
 	AjSet suspended_streams;
 } AjCrew;
 
-/* crew.c */
+/* crew.c; what the node calls is in eddy/eddy.h */
 extern void aj_crew_create(AjEddy *eddy);
 extern void aj_crew_enter(AjEddy *eddy);
 extern bool aj_crew_poll(AjEddy *eddy);

@@ -224,7 +224,7 @@ end_task(AjEddy *eddy)
 	crew->task_began = 0;
 }
 
-/* The driver has ended.  Gives it more rows if that takes neither waiting nor a new start. */
+/* Gives an ended driver more rows, if that takes neither waiting nor a new start. */
 bool
 aj_task_extend(AjEddy *eddy)
 {

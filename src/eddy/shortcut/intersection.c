@@ -12,7 +12,7 @@
 #include "eddy/shortcut/shortcut.h"
 #include "eddy/spill/memory.h"
 
-/* An input is hashed for an intersection's sake if it is at most this many times as large. */
+/* An input is hashed for an intersection if at most this many times its rivals' size. */
 #define AJ_MOST_EXTRA_ROWS 2
 
 /* The one open key that these choices' inputs share, if it is an integer; or AJ_NONE. */

@@ -128,7 +128,7 @@ kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
 	owner->counts.dead += owner->probed->ndead - before;
 }
 
-/* Keeps the tuples that the input's role lets go on; returns how many rows they stand for. */
+/* Keeps the tuples that the input's role lets go on; returns their number of rows. */
 static double
 apply_role(AjEddy *eddy, AjInput *input, AjBatch *batch, int nmatched,
 		   double matches)
