@@ -1,10 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * compare.c
- *	  Kernels for built-in comparisons.
- *
- * One compares a column with another, or with a value that is fixed for the scan.  The
- * other compares two formulas.
+ *	  A kernel that compares a column with another, or with a value fixed for the scan.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,14 +9,11 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "utils/float.h"
 #include "utils/timestamp.h"
 
-#include "expr/decimal.h"
-#include "expr/formula.h"
 #include "expr/kernel.h"
+#include "store/value.h"
 
 typedef struct AjComparison
 {
@@ -32,14 +26,6 @@ typedef struct AjComparison
 	bool left_is_float4;
 	bool right_is_float4;
 } AjComparison;
-
-typedef struct AjArithmetic
-{
-	AjKernel kernel;
-	int outcomes;
-	AjFormula *left;
-	AjFormula *right;
-} AjArithmetic;
 
 /* One side of a comparison: tuple i has column.values[ids[i]]. */
 typedef struct AjOperand
@@ -225,8 +211,7 @@ aj_comparison_kernel(AjEvaluator *evaluator, Expr *clause)
 	comparison.value_kind =
 		aj_operator_kind(op->opno, op->inputcollid, &comparison.outcomes);
 	if (exprType((Node *) left) == DATEOID &&
-		exprType((Node *) right) == TIMESTAMPOID &&
-		!contain_var_clause((Node *) right))
+		exprType((Node *) right) == TIMESTAMPOID && aj_expr_is_fixed(right))
 	{
 		comparison.kernel.select = compare_dates;
 		comparison.outcomes = aj_comparison_outcomes(op->opno);
@@ -237,8 +222,7 @@ aj_comparison_kernel(AjEvaluator *evaluator, Expr *clause)
 		return NULL;
 	if (!aj_evaluator_find_column(evaluator, right, &comparison.right))
 	{
-		if (contain_var_clause((Node *) right) ||
-			contain_subplans((Node *) right))
+		if (!aj_expr_is_fixed(right))
 			return NULL;
 		comparison.constant = aj_expr_compile(evaluator, right);
 	}
@@ -249,48 +233,5 @@ aj_comparison_kernel(AjEvaluator *evaluator, Expr *clause)
 		comparison.left_is_float4 = is_float4(left);
 		comparison.right_is_float4 = is_float4(right);
 	}
-	return memcpy(palloc(sizeof(comparison)), &comparison, sizeof(comparison));
-}
-
-static int
-compare_formulas(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
-{
-	const AjArithmetic *arithmetic = (const AjArithmetic *) kernel;
-	const AjVector *a = aj_formula_run(arithmetic->left, batch);
-	const AjVector *b = a ? aj_formula_run(arithmetic->right, batch) : NULL;
-	const int n = batch->size;
-	int nkept = 0;
-
-	if (b == NULL)
-		return AJ_GIVEN_UP;
-	for (int i = 0; i < n; i++)
-	{
-		const int128 x = (int128) a->units[i] * aj_powers_of_ten[b->scales[i]];
-		const int128 y = (int128) b->units[i] * aj_powers_of_ten[a->scales[i]];
-
-		kept[nkept] = i;
-		nkept += ((aj_outcome_of(x < y, y < x) & arithmetic->outcomes) != 0) &
-				 !(a->nulls[i] | b->nulls[i]);
-	}
-	return nkept;
-}
-
-AjKernel *
-aj_arithmetic_kernel(AjEvaluator *evaluator, Expr *clause)
-{
-	const OpExpr *op = (const OpExpr *) clause;
-	AjArithmetic arithmetic = {{compare_formulas}};
-
-	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
-		return NULL;
-	arithmetic.outcomes = aj_comparison_outcomes(op->opno);
-	arithmetic.left = arithmetic.outcomes != 0 ?
-						  aj_formula_create(evaluator, linitial(op->args)) :
-						  NULL;
-	arithmetic.right = arithmetic.left ?
-						   aj_formula_create(evaluator, lsecond(op->args)) :
-						   NULL;
-	return arithmetic.right ? memcpy(palloc(sizeof(arithmetic)), &arithmetic,
-									 sizeof(arithmetic)) :
-							  NULL;
+	return aj_kernel_copy(&comparison.kernel, sizeof(comparison));
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * decimal.c
- *	  Convert between numerics and small decimals.
+ *	  Convert between numerics, as tables store them, and small decimals.
  *
  *-------------------------------------------------------------------------
  */
@@ -51,7 +51,7 @@ read_decimal(Datum value, int64 *units, uint8 *scale)
 
 	/* The last digit may have decimals beyond the scale, which are zero. */
 	shift = stored.scale - AJ_DECIMALS_PER_DIGIT * stored.places;
-	if (shift == -2)
+	if (shift == -2) /* as for money; a literal divisor is much cheaper */
 		result /= 100;
 	else if (shift < 0 && shift > -AJ_DECIMALS_PER_DIGIT)
 		result /= aj_powers_of_ten[-shift];

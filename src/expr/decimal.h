@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * decimal.h
- *	  Read and write numerics in the form in which tables store them.
+ *	  Convert between numerics, as tables store them, and small decimals.
  *
  *-------------------------------------------------------------------------
  */

@@ -13,16 +13,19 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "expr/expr.h"
-#include "store/value.h"
 #include "expr/formula.h"
+#include "store/value.h"
 
 /* Stored rows are met in no order, so their values are fetched this far ahead. */
 #define AJ_PREFETCH_TUPLES 8
+
+/* Smaller batches repay neither preparing nor running a formula. */
+#define AJ_LEAST_FORMULA_BATCH 4
 
 AjEvaluator *
 aj_evaluator_create(ScanState *node, const AjPlan *plan)
@@ -104,6 +107,14 @@ aj_expr_places(Node *expr)
 	return places;
 }
 
+/* Can aj_expr_constant() serve for it?  The planner admits nothing volatile. */
+bool
+aj_expr_is_fixed(Expr *expr)
+{
+	return !contain_var_clause((Node *) expr) &&
+		   !contain_subplans((Node *) expr);
+}
+
 AjColumnType
 aj_expr_type(Expr *expr)
 {
@@ -130,20 +141,6 @@ aj_expr_compile(AjEvaluator *evaluator, Expr *source)
 		expr->args[expr->nargs++] = place;
 	expr->arg_columns = palloc(sizeof(AjColumn) * expr->nargs);
 	return expr;
-}
-
-/* Puts a value that some other code made into the form that columns hold. */
-Datum
-aj_keep_value(Datum value, AjColumnType type, MemoryContext context)
-{
-	MemoryContext caller;
-
-	if (type.by_value)
-		return aj_sign_extend(value, type.length);
-	caller = MemoryContextSwitchTo(context);
-	value = datumCopy(value, false, type.length);
-	MemoryContextSwitchTo(caller);
-	return value;
 }
 
 /*
@@ -227,13 +224,10 @@ aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 	return nkept;
 }
 
-/* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
-void
-aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
-				AjColumn *result, MemoryContext context)
+static bool
+has_formula(AjExpr *expr)
 {
-	decode_args(expr, batch);
-	if (expr->seeks_formula && batch->size >= AJ_LEAST_KERNEL_BATCH)
+	if (expr->seeks_formula)
 	{
 		MemoryContext caller =
 			MemoryContextSwitchTo(GetMemoryChunkContext(expr));
@@ -242,7 +236,16 @@ aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 		expr->seeks_formula = false;
 		MemoryContextSwitchTo(caller);
 	}
-	if (expr->formula && batch->size >= AJ_LEAST_KERNEL_BATCH &&
+	return expr->formula != NULL;
+}
+
+/* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
+void
+aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
+				AjColumn *result, MemoryContext context)
+{
+	decode_args(expr, batch);
+	if (batch->size >= AJ_LEAST_FORMULA_BATCH && has_formula(expr) &&
 		aj_formula_compute(expr->formula, batch, rows, result, context))
 		return;
 	for (int i = 0; i < batch->size; i++)

@@ -13,9 +13,6 @@
 #include "plan.h"
 #include "store/store.h"
 
-/* Smaller batches repay neither preparing nor running a formula. */
-#define AJ_LEAST_KERNEL_BATCH 4
-
 typedef struct AjEvaluator
 {
 	ScanState *node;   /* lends its scan slot and expression context */
@@ -61,6 +58,7 @@ extern int *aj_evaluator_layout(const AjEvaluator *evaluator,
 								const Bitmapset *places, AjLayout *layout);
 
 extern Bitmapset *aj_expr_places(Node *expr);
+extern bool aj_expr_is_fixed(Expr *expr);
 extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);
 extern NullableDatum aj_expr_constant(AjExpr *expr);
@@ -73,8 +71,5 @@ extern AjSource aj_source_create(AjEvaluator *evaluator, Expr *expr,
 								 int batch_size);
 extern AjValues aj_source_read(AjSource *source, const AjBatch *batch,
 							   const uint32 *sequence, MemoryContext context);
-
-extern Datum aj_keep_value(Datum value, AjColumnType type,
-						   MemoryContext context);
 
 #endif

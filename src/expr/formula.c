@@ -11,7 +11,6 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
@@ -21,11 +20,12 @@
 #include "expr/decimal.h"
 #include "expr/formula.h"
 #include "expr/selection.h"
-#include "store/store.h"
+#include "store/array.h"
 
 /* After giving up so many batches in a row, it no longer tries. */
 #define AJ_MOST_FAILURES 4
 
+/* Bounds the recursion, and the vectors that one formula keeps. */
 #define AJ_MOST_DEPTH 8
 
 /* Fills the formula's vector from those of its arguments; false to give up. */
@@ -145,6 +145,7 @@ DEFINE_OPERATION(multiply, '*')
 DEFINE_OPERATION(divide, '/')
 DEFINE_OPERATION(take_remainder, '%')
 
+/* CASE: takes the first argument where the condition holds, and else the second. */
 static bool
 choose(AjFormula *formula, const AjBatch *batch)
 {
@@ -302,8 +303,7 @@ compile(AjEvaluator *evaluator, Expr *expr, bool is_reached, int depth)
 	formula->type = exprType((Node *) expr);
 	if (aj_evaluator_find_column(evaluator, expr, &formula->column))
 		formula->operation = read_column;
-	else if (IsA(expr, Const) ||
-			 (is_reached && !contain_var_clause((Node *) expr)))
+	else if (IsA(expr, Const) || (is_reached && aj_expr_is_fixed(expr)))
 	{
 		formula->constant = aj_expr_compile(evaluator, expr);
 		formula->operation = repeat_constant;

@@ -27,8 +27,17 @@ extern AjKernel *aj_comparison_kernel(AjEvaluator *evaluator, Expr *clause);
 extern AjKernel *aj_arithmetic_kernel(AjEvaluator *evaluator, Expr *clause);
 extern AjKernel *aj_membership_kernel(AjEvaluator *evaluator, Expr *clause);
 extern AjKernel *aj_pattern_kernel(AjEvaluator *evaluator, Expr *clause);
-extern AjKernel *aj_logic_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_nullness_kernel(AjEvaluator *evaluator, Expr *clause);
+extern AjKernel *aj_junction_kernel(AjEvaluator *evaluator, Expr *clause);
 
+/* A kernel is put together on the stack, while its clause may yet be declined. */
+static inline AjKernel *
+aj_kernel_copy(const AjKernel *kernel, Size size)
+{
+	return memcpy(palloc(size), kernel, size);
+}
+
+/* AJ_LESS, AJ_EQUAL or AJ_GREATER, without a branch. */
 static inline int
 aj_outcome_of(bool less, bool greater)
 {

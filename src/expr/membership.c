@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -30,8 +27,8 @@ typedef struct AjMembership
 	AjKeyTable table;
 	bool is_ordinary; /* neither empty nor null, and without nulls */
 
-	MemoryContext scratch;
-	MemoryContext work; /* for one batch */
+	MemoryContext scratch; /* for one comparison */
+	MemoryContext work;	   /* for one batch */
 } AjMembership;
 
 /* A row's code is at its own number, so the values are gathered first. */
@@ -132,8 +129,7 @@ aj_membership_kernel(AjEvaluator *evaluator, Expr *clause)
 	if (!IsA(op, ScalarArrayOpExpr) ||
 		!aj_evaluator_find_column(evaluator, linitial(op->args),
 								  &membership.column) ||
-		contain_var_clause(lsecond(op->args)) ||
-		contain_subplans(lsecond(op->args)))
+		!aj_expr_is_fixed(lsecond(op->args)))
 		return NULL;
 	membership.type.kind =
 		aj_operator_kind(op->opno, op->inputcollid, &outcomes);
@@ -148,5 +144,5 @@ aj_membership_kernel(AjEvaluator *evaluator, Expr *clause)
 											ALLOCSET_SMALL_SIZES);
 	membership.scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "eddy comparisons", ALLOCSET_SMALL_SIZES);
-	return memcpy(palloc(sizeof(membership)), &membership, sizeof(membership));
+	return aj_kernel_copy(&membership.kernel, sizeof(membership));
 }

@@ -111,7 +111,7 @@ split_pattern(const char *string)
 	}
 }
 
-/* In the other multibyte encodings, one character can look like the end of another. */
+/* In multibyte encodings other than UTF-8, one character can look like the end of another. */
 AjKernel *
 aj_pattern_kernel(AjEvaluator *evaluator, Expr *clause)
 {

@@ -24,8 +24,8 @@ struct AjSelection
 };
 
 static AjKernel *(*const kinds[])(AjEvaluator *, Expr *) = {
-	aj_comparison_kernel, aj_logic_kernel, aj_membership_kernel,
-	aj_pattern_kernel, aj_arithmetic_kernel};
+	aj_comparison_kernel, aj_nullness_kernel, aj_junction_kernel,
+	aj_membership_kernel, aj_pattern_kernel,  aj_arithmetic_kernel};
 
 AjSelection *
 aj_selection_create(AjEvaluator *evaluator, Expr *clause)

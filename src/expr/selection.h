@@ -16,8 +16,6 @@ extern AjSelection *aj_selection_create(AjEvaluator *evaluator, Expr *clause);
 extern bool aj_selection_has_kernel(AjSelection *selection);
 extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
-extern int aj_select_by_nullness(const AjColumn *column, const uint32 *ids,
-								 int n, bool null, uint32 *kept);
 extern bool aj_clause_can_fail(Expr *clause);
 
 #endif

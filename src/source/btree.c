@@ -14,37 +14,22 @@
  */
 #include "postgres.h"
 
-#include "access/nbtree.h"
 #include "access/relscan.h"
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/predicate.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/sortsupport.h"
 
 #include "source/btree.h"
 #include "source/fetch.h"
 
-/* Fewer keys than this hardly ever share an index page. */
-#define AJ_MIN_SORTED_KEYS 8
-
-/* Fewer rows than this do not repay preparing a search of the leaves. */
+/* Fewer keys than this do not repay preparing a search of the leaves. */
 #define AJ_MIN_SEARCHED_KEYS 4
 
 /* A search lists at most this many batches of entries. */
 #define AJ_SEARCHED_BATCHES 4
-
-/* Where a scan key gets its argument. */
-typedef struct AjArgument
-{
-	AjExpr *value;
-	int part; /* of the probing keys, if there is no value */
-	Oid type;
-	SortSupportData order; /* prepared by the first sort */
-} AjArgument;
 
 struct AjBtree
 {
@@ -56,20 +41,15 @@ struct AjBtree
 	TupleTableSlot *slot;
 	Buffer visibility_map;
 
-	int nkeys;
-	ScanKey keys;
-	AjArgument *arguments;
-	MemoryContext detoasted; /* the current key's values */
-	int *index_columns;		 /* for each of the input's scan columns */
+	AjScanKeys keys;
+	int *index_columns; /* for each of the input's scan columns */
 
 	AjWindow *tuples;
 	AjWindow *values;
 	AjWindow *window; /* whichever of them is being filled */
 	const AjRetired *retired;
-	bool has_null_value; /* among the fixed ones */
 
-	/* The batch of keys, of which "next" is the next to be gone to. */
-	const AjKeys *batch;
+	/* The keys that are expected, of which "next" is the next to be gone to. */
 	const uint32 *positions;
 	int npositions;
 	int next;
@@ -84,52 +64,6 @@ struct AjBtree
 	uint32 next_entry;
 	bool is_scanning; /* for those of its entries that the run lacks */
 };
-
-static void
-add_scan_key(AjBtree *btree, int column, Oid op, AjArgument argument)
-{
-	Oid family = btree->index->rd_opfamily[column];
-	int strategy;
-	Oid left;
-	Oid right;
-
-	get_op_opfamily_properties(op, family, false, &strategy, &left, &right);
-	ScanKeyEntryInitialize(&btree->keys[btree->nkeys], 0,
-						   (AttrNumber) (column + 1), strategy, right,
-						   btree->index->rd_indcollation[column],
-						   get_opcode(op), (Datum) 0);
-	btree->arguments[btree->nkeys++] = argument;
-}
-
-static void
-make_scan_keys(AjBtree *btree, AjExpr **values, AjSet keys,
-			   const Oid *key_types)
-{
-	const AjPlanLookup *lookup = btree->lookup;
-
-	btree->keys = palloc(sizeof(ScanKeyData) * lookup->nquals);
-	btree->arguments = palloc(sizeof(AjArgument) * lookup->nquals);
-	for (int i = 0; i < lookup->nquals; i++)
-	{
-		const AjPlanIndexQual *qual = &lookup->quals[i];
-
-		if (qual->key == AJ_NONE)
-			add_scan_key(btree, qual->column, qual->op,
-						 (AjArgument){.value = values[i]});
-		else if (aj_set_has(keys, qual->key))
-		{
-			int part =
-				aj_set_count(aj_set_intersect(keys, aj_set_first(qual->key)));
-			Oid op =
-				get_opfamily_member(btree->index->rd_opfamily[qual->column],
-									btree->index->rd_opcintype[qual->column],
-									key_types[part], BTEqualStrategyNumber);
-
-			add_scan_key(btree, qual->column, op,
-						 (AjArgument){.part = part, .type = key_types[part]});
-		}
-	}
-}
 
 static void
 find_index_columns(AjBtree *btree)
@@ -171,10 +105,9 @@ aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
 	btree->fetcher.pages.relation = schema->table;
 	btree->index = index_open(
 		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
-	btree->detoasted = AllocSetContextCreate(
-		CurrentMemoryContext, "eddy index keys", ALLOCSET_SMALL_SIZES);
 	btree->slot = table_slot_create(schema->table, NULL);
-	make_scan_keys(btree, values, keys, key_types);
+	aj_scan_keys_init(&btree->keys, btree->index, lookup, values, keys,
+					  key_types);
 	if (lookup->index_only)
 		find_index_columns(btree);
 	return btree;
@@ -213,21 +146,10 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 	if (btree->desc == NULL)
 	{
 		btree->desc = aj_index_beginscan(btree->schema->table, btree->index,
-										 btree->snapshot, btree->nkeys);
+										 btree->snapshot, btree->keys.nkeys);
 		btree->desc->xs_want_itup = index_only;
 	}
-	btree->has_null_value = false;
-	for (int i = 0; i < btree->nkeys; i++)
-	{
-		if (btree->arguments[i].value)
-		{
-			NullableDatum value = aj_expr_constant(btree->arguments[i].value);
-
-			btree->keys[i].sk_argument = value.value;
-			btree->keys[i].sk_flags = value.isnull ? SK_ISNULL : 0;
-			btree->has_null_value |= value.isnull;
-		}
-	}
+	aj_scan_keys_load_fixed(&btree->keys);
 	if (*window == NULL)
 		*window = aj_window_create(btree->schema, !index_only);
 	btree->window = *window;
@@ -236,95 +158,11 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 	return btree->window;
 }
 
-static inline Datum
-key_value(const AjKeys *keys, int part, uint32 position)
-{
-	return keys->parts[part].column->values[keys->parts[part].ids[position]];
-}
-
-static inline int
-compare_keys(const uint32 *a, const uint32 *b, AjBtree *btree)
-{
-	for (int i = 0; i < btree->nkeys; i++)
-	{
-		AjArgument *argument = &btree->arguments[i];
-		int order;
-
-		if (argument->order.comparator == NULL)
-			continue;
-		order = ApplySortComparator(key_value(btree->batch, argument->part, *a),
-									false,
-									key_value(btree->batch, argument->part, *b),
-									false, &argument->order);
-		if (order != 0)
-			return order;
-	}
-	return 0;
-}
-
-#define ST_SORT sort_positions
-#define ST_ELEMENT_TYPE uint32
-#define ST_COMPARE(a, b, btree) compare_keys(a, b, btree)
-#define ST_COMPARE_ARG_TYPE AjBtree
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
-#include "pgstat.h"
-
-/* Puts the positions of keys in an order in which neighbours share pages. */
 static void
-sort_keys(AjBtree *btree, uint32 *positions, int n)
+start_scan(AjBtree *btree, uint32 position)
 {
-	if (n < AJ_MIN_SORTED_KEYS)
-		return;
-	for (int i = 0; i < btree->nkeys; i++)
-	{
-		AjArgument *argument = &btree->arguments[i];
-		Oid less;
-
-		if (argument->value || argument->order.ssup_cxt)
-			continue;
-		argument->order.ssup_cxt = CurrentMemoryContext;
-		argument->order.ssup_collation = btree->keys[i].sk_collation;
-		less = get_opfamily_member(
-			btree->index->rd_opfamily[btree->keys[i].sk_attno - 1],
-			argument->type, argument->type, BTLessStrategyNumber);
-		if (OidIsValid(less))
-			PrepareSortSupportFromOrderingOp(less, &argument->order);
-	}
-
-	sort_positions(positions, n, btree);
-}
-
-static void
-load_arguments(AjBtree *btree, const AjKeys *keys, uint32 position)
-{
-	for (int i = 0; i < btree->nkeys; i++)
-	{
-		const int part = btree->arguments[i].part;
-		Datum value;
-
-		if (btree->arguments[i].value)
-			continue;
-		value = key_value(keys, part, position);
-		if (keys->parts[part].type->column.length == -1 && aj_is_toasted(value))
-		{
-			MemoryContext caller = MemoryContextSwitchTo(btree->detoasted);
-
-			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-			MemoryContextSwitchTo(caller);
-		}
-		btree->keys[i].sk_argument = value;
-	}
-}
-
-static void
-start_scan(AjBtree *btree, const AjKeys *keys, uint32 position)
-{
-	MemoryContextReset(btree->detoasted);
-	load_arguments(btree, keys, position);
-	index_rescan(btree->desc, btree->keys, btree->nkeys, NULL, 0);
+	aj_scan_keys_load(&btree->keys, position);
+	index_rescan(btree->desc, btree->keys.keys, btree->keys.nkeys, NULL, 0);
 	btree->is_scanning = true;
 }
 
@@ -334,23 +172,8 @@ aj_btree_seek(AjBtree *btree, const AjKeys *keys, int position)
 {
 	btree->run = (AjEntryRun){0};
 	btree->next_entry = 0;
-	start_scan(btree, keys, position);
-}
-
-/* A toasted key would have to be fetched while a page of the index is locked. */
-static bool
-has_toasted_keys(const AjKeys *keys, const uint32 *positions, int n)
-{
-	for (int part = 0; part < keys->nparts; part++)
-	{
-		for (int i = 0; i < n && keys->parts[part].type->column.length == -1;
-			 i++)
-		{
-			if (aj_is_toasted(key_value(keys, part, positions[i])))
-				return true;
-		}
-	}
-	return false;
+	btree->keys.batch = keys;
+	start_scan(btree, position);
 }
 
 /*
@@ -363,50 +186,53 @@ void
 aj_btree_expect(AjBtree *btree, const AjKeys *keys, uint32 *positions, int n,
 				bool wants_few)
 {
-	btree->batch = keys;
+	btree->keys.batch = keys;
 	btree->positions = positions;
 	btree->npositions = n;
 	btree->next = 0;
 	btree->wants_few = wants_few;
 	btree->fetcher.found = NULL;
-	sort_keys(btree, positions, n);
+	aj_scan_keys_sort(&btree->keys, positions, n);
 	btree->nsought += n;
 	if (!btree->has_tried_leaves &&
 		(btree->nsought >= AJ_MIN_SEARCHED_KEYS || !btree->lookup->unique))
 	{
-		btree->leaves = aj_leaves_create(btree->index, btree->schema->table,
-										 btree->keys, btree->nkeys);
+		btree->leaves = aj_leaves_create(&btree->keys, btree->schema->table);
 		btree->has_tried_leaves = true;
 	}
 }
 
-static void
-load_searched_key(void *context, int key)
+static bool
+can_search_leaves(const AjBtree *btree, const AjLeavesSearch *search)
 {
-	AjBtree *btree = context;
+	if (btree->leaves == NULL || btree->keys.has_null_value)
+		return false;
 
-	load_arguments(btree, btree->batch, btree->positions[btree->next + key]);
+	/* Only the server's scan marks dead entries, so that later ones need not visit them. */
+	if (btree->fetcher.has_met_dead && btree->desc->ignore_killed_tuples)
+		return false;
+
+	/* A toasted key would have to be fetched while a page of the index is locked. */
+	return !aj_scan_keys_any_toasted(&btree->keys, search->positions,
+									 search->nkeys);
 }
 
-/* Only the server's scan marks dead entries, so that later ones need not visit them. */
+/* Gives the fetcher the entries of the next keys, or else none. */
 static void
 search_leaves(AjBtree *btree)
 {
 	const uint32 most = AJ_SEARCHED_BATCHES * btree->schema->batch_size;
 	const AjLeavesSearch search = {
-		Min(btree->npositions - btree->next, AJ_LEAVES_KEYS),
-		load_searched_key,
-		btree,
-		btree->desc->xs_want_itup,
-		most,
-		btree->wants_few ? AJ_LEAVES_SAMPLE : most};
+		.positions = btree->positions + btree->next,
+		.nkeys = Min(btree->npositions - btree->next, AJ_LEAVES_KEYS),
+		.wants_tuples = btree->desc->xs_want_itup,
+		.most_entries = most,
+		.most_of_one_key = btree->wants_few ? AJ_LEAVES_SAMPLE : most,
+	};
 
 	btree->fetcher.found = NULL;
 	btree->next_run = 0;
-	if (btree->leaves != NULL && !btree->has_null_value &&
-		!(btree->fetcher.has_met_dead && btree->desc->ignore_killed_tuples) &&
-		!has_toasted_keys(btree->batch, btree->positions + btree->next,
-						  search.nkeys))
+	if (can_search_leaves(btree, &search))
 		aj_fetcher_begin(&btree->fetcher,
 						 aj_leaves_search(btree->leaves, &search));
 }
@@ -421,7 +247,7 @@ aj_btree_seek_next(AjBtree *btree)
 	btree->next++;
 	if (btree->fetcher.found == NULL)
 	{
-		aj_btree_seek(btree, btree->batch,
+		aj_btree_seek(btree, btree->keys.batch,
 					  (int) btree->positions[btree->next - 1]);
 		return;
 	}
@@ -494,6 +320,7 @@ take_scanned_entry(AjBtree *btree, ItemPointer tid)
 	const BlockNumber block = ItemPointerGetBlockNumber(tid);
 	const bool index_only = btree->desc->xs_want_itup;
 
+	/* The entries that were listed have been taken. */
 	for (uint32 i = btree->run.first; i < btree->run.end; i++)
 	{
 		if (ItemPointerEquals(&btree->fetcher.found->entries[i].tid, tid))
@@ -532,7 +359,7 @@ aj_btree_fetch(AjBtree *btree, int limit)
 
 		CHECK_FOR_INTERRUPTS();
 		if (!btree->is_scanning)
-			start_scan(btree, btree->batch, btree->positions[btree->next - 1]);
+			start_scan(btree, btree->positions[btree->next - 1]);
 		tid = index_getnext_tid(btree->desc, ForwardScanDirection);
 		if (tid == NULL)
 			return true;

@@ -12,7 +12,7 @@
 #include "executor/executor.h"
 
 #include "source/async.h"
-#include "source/scan.h"
+#include "source/child.h"
 
 typedef struct AjChildScan
 {

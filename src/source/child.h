@@ -8,7 +8,7 @@
 #ifndef AJ_SOURCE_CHILD_H
 #define AJ_SOURCE_CHILD_H
 
-#include "source/window.h"
+#include "source/scan.h"
 
 typedef struct AjChild
 {
@@ -28,5 +28,7 @@ extern bool aj_child_poll(AjChild *child);
 extern bool aj_child_wait(AjChild *child, List *others, long timeout);
 extern void aj_child_settle(AjChild *child);
 extern void aj_child_abandon(AjChild *child);
+
+extern AjScan *aj_child_scan_create(const AjSchema *schema, AjChild *child);
 
 #endif

@@ -21,6 +21,7 @@
 
 #include "source/deform.h"
 
+/* The varlenas that one pass steps over; step_run() has a loop for each count. */
 #define AJ_MOST_FUSED 4
 
 typedef struct AjAttribute

@@ -3,7 +3,7 @@
  * fetch.c
  *	  Fetch the heap tuples that some index entries point at.
  *
- * A tuple is three cache misses away: the hint at its buffer, its line pointer, and
+ * A tuple is three cache misses away: the hint to its buffer, its line pointer, and
  * itself.  Each is prefetched a few entries before the next.
  *
  *-------------------------------------------------------------------------
@@ -14,8 +14,12 @@
 
 #include "source/fetch.h"
 
-#define AJ_STAGE_ENTRIES 5
 #define AJ_STAGES 3
+
+/* Fetching this many entries outlasts a cache miss. */
+#define AJ_STAGE_ENTRIES 5
+
+/* Of a wide tuple, the processor's own prefetching brings the rest. */
 #define AJ_TUPLE_BYTES 192
 
 /* NULL if the entry needs no page. */
@@ -42,7 +46,7 @@ prefetch_beyond(const AjFetcher *fetcher, int64 entry)
 {
 	const AjPages *pages = &fetcher->pages;
 	const ItemPointerData *far =
-		tid_of(fetcher, entry + (int64) 3 * AJ_STAGE_ENTRIES);
+		tid_of(fetcher, entry + (int64) AJ_STAGES * AJ_STAGE_ENTRIES);
 	const ItemPointerData *middle =
 		tid_of(fetcher, entry + (int64) 2 * AJ_STAGE_ENTRIES);
 	const ItemPointerData *near = tid_of(fetcher, entry + AJ_STAGE_ENTRIES);

@@ -3,7 +3,7 @@
  * heap.c
  *	  Read heap tables a page at a time.
  *
-  * The window points into the pages, which stay pinned until it is released.  It
+ * The window points into the pages, which stay pinned until it is released.  It
  * never has tuples of two tables.
  *
  *-------------------------------------------------------------------------

@@ -23,9 +23,10 @@
 #include "utils/memutils.h"
 
 #include "source/leaves.h"
-#include "store/store.h"
+#include "store/array.h"
 #include "store/value.h"
 
+/* A leaf is prefetched this many keys before it is searched. */
 #define AJ_LEAVES_AHEAD 3
 
 /* The line pointers of a full leaf of short entries. */
@@ -35,9 +36,9 @@ struct AjLeaves
 {
 	AjPages pages;
 	Relation table;
-	const ScanKeyData *arguments;
-	BTScanInsertData key;
-	bool skips_dead; /* a standby cannot trust the primary's marks */
+	AjScanKeys *scan_keys;
+	BTScanInsertData key; /* the same, as _bt_compare() takes them */
+	bool skips_dead;	  /* a standby cannot trust the primary's marks */
 
 	/* If the first column is an ascending integer: the widths of it and of its argument. */
 	int width;
@@ -48,17 +49,17 @@ struct AjLeaves
 	Page page;
 	Buffer visibility_map;
 
-	BlockNumber blocks[AJ_LEAVES_KEYS];
+	BlockNumber blocks[AJ_LEAVES_KEYS]; /* each key's first leaf */
 	AjFound found;
-	uint32 capacity;
-	MemoryContext tuples;
+	uint32 capacity;	  /* of its entries */
+	MemoryContext tuples; /* their copies */
 };
 
 static bool
 init_scan_key(AjLeaves *leaves, int column)
 {
 	Relation index = leaves->pages.relation;
-	const ScanKeyData *from = &leaves->arguments[column];
+	const ScanKeyData *from = &leaves->scan_keys->keys[column];
 	Oid compare;
 
 	if (from->sk_attno != column + 1 ||
@@ -81,9 +82,9 @@ init_scan_key(AjLeaves *leaves, int column)
  * since each search takes its arguments from them.
  */
 AjLeaves *
-aj_leaves_create(Relation index, Relation table, const ScanKeyData *keys,
-				 int nkeys)
+aj_leaves_create(AjScanKeys *keys, Relation table)
 {
+	Relation index = keys->index;
 	AjLeaves *leaves;
 
 	if (IsolationIsSerializable() || aj_snapshots_expire())
@@ -91,8 +92,8 @@ aj_leaves_create(Relation index, Relation table, const ScanKeyData *keys,
 	leaves = palloc0(sizeof(AjLeaves));
 	leaves->pages.relation = index;
 	leaves->table = table;
-	leaves->arguments = keys;
-	for (; leaves->key.keysz < nkeys; leaves->key.keysz++)
+	leaves->scan_keys = keys;
+	for (; leaves->key.keysz < keys->nkeys; leaves->key.keysz++)
 	{
 		if (!init_scan_key(leaves, leaves->key.keysz))
 		{
@@ -107,7 +108,7 @@ aj_leaves_create(Relation index, Relation table, const ScanKeyData *keys,
 		!(index->rd_indoption[0] & INDOPTION_DESC))
 	{
 		leaves->width = TupleDescAttr(RelationGetDescr(index), 0)->attlen;
-		leaves->argument_width = get_typlen(keys->sk_subtype);
+		leaves->argument_width = get_typlen(keys->keys[0].sk_subtype);
 	}
 	leaves->tuples = AllocSetContextCreate(
 		CurrentMemoryContext, "eddy index tuples", ALLOCSET_DEFAULT_SIZES);
@@ -124,11 +125,13 @@ aj_leaves_end(AjLeaves *leaves)
 static inline void
 load_key(AjLeaves *leaves, const AjLeavesSearch *search, int key)
 {
-	search->load(search->context, key);
+	const ScanKeyData *from = leaves->scan_keys->keys;
+
+	aj_scan_keys_load(leaves->scan_keys, search->positions[key]);
 	for (int i = 0; i < leaves->key.keysz; i++)
-		leaves->key.scankeys[i].sk_argument = leaves->arguments[i].sk_argument;
+		leaves->key.scankeys[i].sk_argument = from[i].sk_argument;
 	if (leaves->width != 0)
-		leaves->value = (int64) aj_sign_extend(leaves->arguments->sk_argument,
+		leaves->value = (int64) aj_sign_extend(from->sk_argument,
 											   (int16) leaves->argument_width);
 }
 
@@ -351,7 +354,7 @@ prefetch_leaf(const AjLeaves *leaves, int key, int nkeys)
  * aj_leaves_search
  *		List the entries of the first keys, at least one, until there are enough.
  *
- * No argument may be null.  The result lasts until the next search.
+ * No argument may be null or toasted.  The result lasts until the next search.
  */
 const AjFound *
 aj_leaves_search(AjLeaves *leaves, const AjLeavesSearch *search)

@@ -9,7 +9,9 @@
 #define AJ_SOURCE_LEAVES_H
 
 #include "source/pages.h"
+#include "source/scankeys.h"
 
+/* The most keys of one search. */
 #define AJ_LEAVES_KEYS 256
 
 /* Of a key that has too many entries, only so many are listed. */
@@ -38,14 +40,10 @@ typedef struct AjFound
 	AjEntry *entries;
 } AjFound;
 
-/* Puts the arguments for the given one of the keys into the scan keys. */
-typedef void (*AjKeyLoader)(void *context, int key);
-
 typedef struct AjLeavesSearch
 {
+	const uint32 *positions; /* in the scan keys' batch */
 	int nkeys;
-	AjKeyLoader load;
-	void *context;
 	bool wants_tuples;
 	uint32 most_entries;
 	uint32 most_of_one_key;
@@ -53,8 +51,7 @@ typedef struct AjLeavesSearch
 
 typedef struct AjLeaves AjLeaves;
 
-extern AjLeaves *aj_leaves_create(Relation index, Relation table,
-								  const ScanKeyData *keys, int nkeys);
+extern AjLeaves *aj_leaves_create(AjScanKeys *keys, Relation table);
 extern const AjFound *aj_leaves_search(AjLeaves *leaves,
 									   const AjLeavesSearch *search);
 extern void aj_leaves_end(AjLeaves *leaves);

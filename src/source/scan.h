@@ -8,7 +8,7 @@
 #ifndef AJ_SOURCE_SCAN_H
 #define AJ_SOURCE_SCAN_H
 
-#include "source/child.h"
+#include "source/window.h"
 
 typedef struct AjScan AjScan;
 
@@ -34,8 +34,6 @@ struct AjScan
 	double pages;
 	double pages_read;
 };
-
-extern AjScan *aj_child_scan_create(const AjSchema *schema, AjChild *child);
 
 /* Makes the next rows the contents of a batch. */
 static inline void

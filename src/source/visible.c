@@ -19,6 +19,7 @@
 /* The server's scan takes over once more than this share of the pages had to be read. */
 #define AJ_MOST_UNCACHED 0.03
 
+/* Working on this many pages outlasts loading one into the processor's cache. */
 #define AJ_PAGES_AHEAD 2
 
 /* The scan must not have begun. */

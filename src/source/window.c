@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "source/deform.h"
@@ -143,7 +142,7 @@ aj_window_put(AjWindow *window, int column, Datum value, bool isnull)
 	else
 	{
 		value = aj_keep_value(value, type, window->values);
-		window->value_bytes += datumGetSize(value, false, type.length);
+		window->value_bytes += aj_value_size(value, type.length);
 	}
 	to->values[window->nrows] = value;
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * batch.c
- *	  Batches of tuples.
+ *	  Columns, and batches of tuples that refer to them by row number.
  *
  *-------------------------------------------------------------------------
  */
@@ -67,4 +67,43 @@ aj_values_gather(const AjValues *values, int n, const uint32 *sequence)
 	for (int i = 0; to.nulls && i < n; i++)
 		to.nulls[i] = from->nulls[values->ids[i]];
 	return (AjValues){values->type, to, sequence};
+}
+
+/* Lists the positions in "ids" of the rows that are null, or that are not. */
+int
+aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n,
+					  bool null, uint32 *kept)
+{
+	const bool *nulls = column->nulls;
+	int nkept = 0;
+
+	if (nulls == NULL)
+	{
+		aj_fill_sequence(kept, 0, n);
+		return null ? 0 : n;
+	}
+	for (int i = 0; i < n; i++)
+	{
+		kept[nkept] = i;
+		nkept += nulls[ids[i]] == null;
+	}
+	return nkept;
+}
+
+/* Finds the range of some integers, unless it has more than "limit" values. */
+bool
+aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
+				uint64 *size)
+{
+	int64 low = PG_INT64_MAX;
+	int64 high = PG_INT64_MIN;
+
+	for (uint32 i = 0; i < nrows; i++)
+	{
+		low = Min(low, (int64) values[i]);
+		high = Max(high, (int64) values[i]);
+	}
+	*min = low;
+	*size = (uint64) high - (uint64) low + 1;
+	return nrows > 0 && (uint64) high - (uint64) low < limit;
 }

@@ -74,9 +74,14 @@ extern void aj_batch_init(AjBatch *batch, int ninputs, int capacity,
 extern uint32 *aj_batch_add_input(AjBatch *batch, int input);
 extern void aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first,
 						  int n);
+extern void aj_batch_keep(AjBatch *batch, const uint32 *positions, int n);
+
 extern AjValues aj_values_gather(const AjValues *values, int n,
 								 const uint32 *sequence);
-extern void aj_batch_keep(AjBatch *batch, const uint32 *positions, int n);
+extern int aj_select_by_nullness(const AjColumn *column, const uint32 *ids,
+								 int n, bool null, uint32 *kept);
+extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit,
+							int64 *min, uint64 *size);
 
 static inline AjColumn *
 aj_rows_column(AjRows *rows, int column)

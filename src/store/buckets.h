@@ -8,6 +8,8 @@
 #ifndef AJ_STORE_BUCKETS_H
 #define AJ_STORE_BUCKETS_H
 
+#include "store/array.h"
+
 /* Group g has the rows from starts[g] on. */
 typedef struct AjBuckets
 {
@@ -24,11 +26,5 @@ typedef struct AjSortedRow
 extern AjBuckets aj_buckets_create(const uint32 *groups, uint32 nrows,
 								   uint32 ngroups);
 extern void aj_sort_integer_rows(AjSortedRow *data, size_t n);
-
-static inline void *
-aj_huge_array(Size element_size, uint64 n)
-{
-	return MemoryContextAllocHuge(CurrentMemoryContext, element_size * n);
-}
 
 #endif

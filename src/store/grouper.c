@@ -12,8 +12,8 @@
 
 #include "utils/memutils.h"
 
+#include "store/array.h"
 #include "store/grouper.h"
-#include "store/store.h"
 
 void
 aj_grouper_init(AjGrouper *grouper, MemoryContext context)

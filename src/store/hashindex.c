@@ -35,24 +35,6 @@ aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
 	part->equal = &column->equal;
 }
 
-/* Finds the range of some integers, unless it has more than "limit" values. */
-bool
-aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
-				uint64 *size)
-{
-	int64 low = PG_INT64_MAX;
-	int64 high = PG_INT64_MIN;
-
-	for (uint32 i = 0; i < nrows; i++)
-	{
-		low = Min(low, (int64) values[i]);
-		high = Max(high, (int64) values[i]);
-	}
-	*min = low;
-	*size = (uint64) high - (uint64) low + 1;
-	return nrows > 0 && (uint64) high - (uint64) low < limit;
-}
-
 AjHashIndex *
 aj_hash_index_create(MemoryContext context)
 {

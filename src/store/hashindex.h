@@ -73,8 +73,6 @@ typedef struct AjExpansion
 
 extern void aj_key_part_init(AjKeyPart *part, AjKeyColumn *column, AjRows *rows,
 							 const uint32 *ids);
-extern bool aj_column_range(const Datum *values, uint32 nrows, uint64 limit,
-							int64 *min, uint64 *size);
 
 extern AjHashIndex *aj_hash_index_create(MemoryContext context);
 extern void aj_hash_index_limit_keys(AjHashIndex *index, const AjStore *store,

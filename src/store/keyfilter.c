@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "store/hashindex.h"
 #include "store/keyfilter.h"
 
 /* With three bits set for each key, about one stranger in a hundred passes. */

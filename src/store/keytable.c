@@ -15,12 +15,10 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "store/array.h"
 #include "store/keytable.h"
-#include "store/store.h"
 
-/*
- * Enough misses to overlap, while the prefetched lines stay in the first cache.
- */
+/* Enough misses to overlap, while the prefetched lines stay in the first cache. */
 #define AJ_CHUNK_SIZE AJ_KEY_TABLE_SLACK
 
 #define AJ_MIN_SLOT_BITS 4

@@ -47,8 +47,9 @@ typedef struct AjKeyTable
 	/* For each group, its codes and then the values that confirm them. */
 	Datum *entries;
 	uint32 entry_capacity;
-	Datum *
-		shifts; /* by part, if another process made them: to add to the values */
+
+	/* If another process made the entries: what to add to each part's values. */
+	Datum *shifts;
 
 	/* Instead of both, for integers in a narrow range: the group of each. */
 	uint32 *dense;

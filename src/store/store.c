@@ -7,54 +7,14 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "compat.h"
 #include "store/store.h"
-
-#define AJ_MIN_CAPACITY 16
-#define AJ_LARGE_CAPACITY 262144
+#include "store/value.h"
 
 /* Blocks double between these sizes, so that little of the last one is idle. */
 #define AJ_MIN_BLOCK_BYTES ((Size) 512)
 #define AJ_MAX_BLOCK_BYTES ((Size) 256 * 1024)
-
-/* Resizes an array that may not exist yet, and may exceed 1 GB. */
-void *
-aj_resize(MemoryContext context, void *array, Size bytes)
-{
-	return array ? repalloc_huge(array, bytes) :
-				   MemoryContextAllocHuge(context, bytes);
-}
-
-/* Small arrays double, and large ones grow in four steps to each doubling. */
-uint32
-aj_capacity_for(uint64 needed)
-{
-	uint32 power;
-
-	if (needed > AJ_MAX_ROWS)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			 errmsg("an eddy cannot hold more than %u rows of one input",
-					AJ_MAX_ROWS),
-			 errhint("Set \"adaptive_join.enabled\" to off for this query.")));
-	power = pg_nextpower2_32(Max(needed, AJ_MIN_CAPACITY));
-	return power <= AJ_LARGE_CAPACITY ? power : TYPEALIGN(power / 8, needed);
-}
-
-/* Returns the array with room for "needed" elements. */
-void *
-aj_reserve(MemoryContext context, void *array, uint32 *capacity, uint64 needed,
-		   Size element_size)
-{
-	if (array != NULL && needed <= *capacity)
-		return array;
-	*capacity = aj_capacity_for(needed);
-	return aj_resize(context, array, *capacity * element_size);
-}
 
 /* Adds a stored column to a layout, which may be zeroed; returns its number. */
 int
@@ -138,8 +98,7 @@ copy_value(AjStore *store, Datum value, int16 length)
 {
 	const char *from = DatumGetPointer(value);
 	bool unaligned = length == -1 && VARATT_IS_1B(from);
-	Size size =
-		length == -1 ? VARSIZE_ANY(from) : datumGetSize(value, false, length);
+	Size size = aj_value_size(value, length);
 
 	/* A block ends on an aligned address. */
 	Size padding = unaligned ? 0 : store->free_bytes % MAXIMUM_ALIGNOF;

@@ -8,10 +8,10 @@
 #ifndef AJ_STORE_STORE_H
 #define AJ_STORE_STORE_H
 
-#include "store/batch.h"
+#include "nodes/pg_list.h"
 
-/* Row numbers are 32 bits wide, and a hash table needs two slots for each. */
-#define AJ_MAX_ROWS ((uint32) PG_INT32_MAX)
+#include "store/array.h"
+#include "store/batch.h"
 
 typedef struct AjLayout
 {
@@ -48,12 +48,6 @@ extern void aj_store_fill(AjStore *store, int column, uint32 first,
 						  bool copy);
 extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids,
 							int n);
-
 extern uint32 aj_store_null_row(AjStore *store);
-
-extern uint32 aj_capacity_for(uint64 needed);
-extern void *aj_resize(MemoryContext context, void *array, Size bytes);
-extern void *aj_reserve(MemoryContext context, void *array, uint32 *capacity,
-						uint64 needed, Size element_size);
 
 #endif

@@ -3,23 +3,13 @@
  * tape.c
  *	  Columns of rows in a temporary file, to be read in the order of writing.
  *
- * In a segment each column has a word that says whether null flags follow, and then
- * its values.  Everything starts on a multiple of four bytes.  A TOAST pointer is
- * written as it is, since the query's snapshot keeps its value alive.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include <fcntl.h>
 
-#include "utils/datum.h"
-
-#include "compat.h"
 #include "store/tape.h"
-
-/* A segment ends with the row that takes its long values past this. */
-#define AJ_SEGMENT_BYTES 16384
 
 AjTapeDeck *
 aj_tape_deck_create(AjBudget *budget, int batch_size)
@@ -37,123 +27,12 @@ aj_tape_deck_create(AjBudget *budget, int batch_size)
 	return deck;
 }
 
-static inline Size
-value_size(Datum value, int16 length)
-{
-	return length == -1 ? VARSIZE_ANY(DatumGetPointer(value)) :
-						  datumGetSize(value, false, length);
-}
-
-static inline void *
-claim(StringInfo buffer, Size size)
-{
-	const int padded = (int) INTALIGN(size);
-	char *start;
-
-	if (unlikely(padded >= buffer->maxlen - buffer->len))
-		enlargeStringInfo(buffer, padded);
-	start = buffer->data + buffer->len;
-	if (padded > 0)
-		*(int32 *) (start + padded - sizeof(int32)) = 0;
-	buffer->len += padded;
-	return start;
-}
-
-static inline const void *
-take(StringInfo buffer, Size size)
-{
-	const char *start = buffer->data + buffer->cursor;
-
-	buffer->cursor += (int) INTALIGN(size);
-	return start;
-}
-
-static void
-pack_column(StringInfo buffer, const AjValues *from, const uint32 *positions,
-			int n)
-{
-	const Datum *values = from->column.values;
-	const bool *nulls = from->column.nulls;
-	const uint32 *ids = from->ids;
-
-	*(int32 *) claim(buffer, sizeof(int32)) = nulls != NULL;
-	if (nulls)
-	{
-		bool *to = claim(buffer, n);
-
-		for (int i = 0; i < n; i++)
-			to[i] = nulls[ids[positions[i]]];
-	}
-	if (from->type.by_value && from->type.length <= sizeof(int32))
-	{
-		int32 *to = claim(buffer, sizeof(int32) * n);
-
-		for (int i = 0; i < n; i++)
-			to[i] = (int32) values[ids[positions[i]]];
-	}
-	else if (from->type.by_value)
-	{
-		char *to = claim(buffer, sizeof(Datum) * n);
-
-		for (int i = 0; i < n; i++)
-			memcpy(to + sizeof(Datum) * i, &values[ids[positions[i]]],
-				   sizeof(Datum));
-	}
-	else
-	{
-		for (int i = 0; i < n; i++)
-		{
-			uint32 row = ids[positions[i]];
-			Size size;
-
-			if (nulls && nulls[row])
-				continue;
-			size = value_size(values[row], from->type.length);
-			memcpy(claim(buffer, size), DatumGetPointer(values[row]), size);
-		}
-	}
-}
-
-static int
-segment_rows(const AjValues *columns, int ncolumns, const uint32 *positions,
-			 int n)
-{
-	Size bytes = 0;
-	bool any_long = false;
-
-	for (int c = 0; c < ncolumns; c++)
-		any_long |= !columns[c].type.by_value;
-	for (int i = 0; any_long && i < n; i++)
-	{
-		for (int c = 0; c < ncolumns; c++)
-		{
-			uint32 row = columns[c].ids[positions[i]];
-
-			if (!columns[c].type.by_value &&
-				!aj_column_is_null(&columns[c].column, row))
-				bytes += value_size(columns[c].column.values[row],
-									columns[c].type.length);
-		}
-		if (bytes > AJ_SEGMENT_BYTES)
-			return i + 1;
-	}
-	return n;
-}
-
 /* Makes the deck's buffer a segment of the first rows at some positions; returns how many. */
 int
 aj_tape_pack(AjTapeDeck *deck, int tag, const AjValues *columns, int ncolumns,
 			 const uint32 *positions, int n)
 {
-	StringInfo buffer = &deck->buffer;
-	const int nrows = segment_rows(columns, ncolumns, positions, n);
-
-	buffer->len = sizeof(AjSegment);
-	for (int c = 0; c < ncolumns; c++)
-		pack_column(buffer, &columns[c], positions, nrows);
-	*(AjSegment *) buffer->data =
-		(AjSegment){tag, nrows, buffer->len - (int) sizeof(AjSegment)};
-	return nrows;
+	return aj_segment_pack(&deck->buffer, tag, columns, ncolumns, positions, n);
 }
 
 /* Takes a segment that came by other means than a file, for aj_tape_unpack(). */
@@ -163,8 +42,7 @@ aj_tape_accept(AjTapeDeck *deck, const char *packed)
 	AjSegment segment;
 
 	memcpy(&segment, packed, sizeof(segment));
-	resetStringInfo(&deck->buffer);
-	memcpy(claim(&deck->buffer, segment.bytes), packed + sizeof(segment),
+	memcpy(aj_segment_prepare(&deck->buffer, segment), packed + sizeof(segment),
 		   segment.bytes);
 	return segment;
 }
@@ -306,39 +184,10 @@ aj_tape_load(AjTapeDeck *deck, AjTape *tape)
 	AjSegment segment = *aj_tape_peek(tape);
 
 	CHECK_FOR_INTERRUPTS();
-	resetStringInfo(&deck->buffer);
-	read_bytes(tape, claim(&deck->buffer, segment.bytes), segment.bytes);
+	read_bytes(tape, aj_segment_prepare(&deck->buffer, segment), segment.bytes);
 	tape->unread -= segment.nrows;
 	tape->next.nrows = 0;
 	return segment.nrows;
-}
-
-static void
-unpack_column(StringInfo buffer, AjColumnType type, int n, AjColumn *to)
-{
-	bool has_nulls = *(const int32 *) take(buffer, sizeof(int32));
-
-	to->nulls = has_nulls ? (bool *) take(buffer, n) : NULL;
-	if (type.by_value && type.length <= sizeof(int32))
-	{
-		const int32 *from = take(buffer, sizeof(int32) * n);
-
-		for (int i = 0; i < n; i++)
-			to->values[i] = (Datum) (int64) from[i];
-	}
-	else if (type.by_value)
-		memcpy(to->values, take(buffer, sizeof(Datum) * n), sizeof(Datum) * n);
-	else
-	{
-		for (int i = 0; i < n; i++)
-		{
-			to->values[i] = (Datum) 0;
-			if (aj_column_is_null(to, i))
-				continue;
-			to->values[i] = PointerGetDatum(buffer->data + buffer->cursor);
-			take(buffer, value_size(to->values[i], type.length));
-		}
-	}
 }
 
 /* Appends the segment's next columns, one for each that the store keeps. */
@@ -351,7 +200,8 @@ aj_tape_unpack(AjTapeDeck *deck, AjStore *store, int n)
 	{
 		if (!store->layout->stored[c])
 			continue;
-		unpack_column(&deck->buffer, store->layout->types[c], n, &deck->column);
+		aj_segment_unpack_column(&deck->buffer, store->layout->types[c], n,
+								 &deck->column);
 		aj_store_fill(store, c, first, &deck->column, deck->ids, n, true);
 	}
 }

@@ -8,21 +8,13 @@
 #ifndef AJ_STORE_TAPE_H
 #define AJ_STORE_TAPE_H
 
-#include "lib/stringinfo.h"
 #include "storage/buffile.h"
 #include "storage/fileset.h"
 
 #include "store/budget.h"
 #include "store/keytable.h"
+#include "store/segment.h"
 #include "store/store.h"
-
-/* Rows are written and read in segments. */
-typedef struct AjSegment
-{
-	int32 tag; /* the writer's, to tell which columns there are */
-	int32 nrows;
-	int32 bytes;
-} AjSegment;
 
 /* A zeroed tape is empty, and has no file. */
 typedef struct AjTape

@@ -87,7 +87,6 @@ compares_bytewise(Oid collation, int outcomes)
  * aj_operator_kind
  *		Say how a kernel can stand in for an operator, and for which outcomes
  *		of the comparison the operator is true.
- 
  */
 AjValueKind
 aj_operator_kind(Oid op, Oid collation, int *outcomes)
@@ -129,6 +128,20 @@ aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
 		elog(ERROR, "operator %u has no hash function", op);
 	type->kind = AJ_VALUE_OTHER;
 	fmgr_info(right_side ? right : left, &type->hash);
+}
+
+/* Puts a value that some other code made into the form that columns hold. */
+Datum
+aj_keep_value(Datum value, AjColumnType type, MemoryContext context)
+{
+	MemoryContext caller;
+
+	if (type.by_value)
+		return aj_sign_extend(value, type.length);
+	caller = MemoryContextSwitchTo(context);
+	value = datumCopy(value, false, type.length);
+	MemoryContextSwitchTo(caller);
+	return value;
 }
 
 /* The loads overlap, so that there is no loop whose end would be mispredicted. */

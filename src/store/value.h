@@ -16,6 +16,7 @@
 #define AJ_STORE_VALUE_H
 
 #include "fmgr.h"
+#include "utils/datum.h"
 #include "utils/uuid.h"
 
 #include "compat.h"
@@ -62,6 +63,8 @@ extern void aj_key_type_by_operator(AjKeyType *type, Oid op, Oid collation,
 									AjColumnType column, bool right_side);
 extern void aj_key_encode(AjKeyType *type, const AjColumn *column,
 						  const uint32 *ids, int n, Datum *codes);
+extern Datum aj_keep_value(Datum value, AjColumnType type,
+						   MemoryContext context);
 
 static inline Datum
 aj_sign_extend(Datum value, int16 length)
@@ -77,6 +80,14 @@ aj_is_toasted(Datum value)
 	const char *pointer = DatumGetPointer(value);
 
 	return VARATT_IS_EXTERNAL(pointer) || VARATT_IS_COMPRESSED(pointer);
+}
+
+/* The bytes that a value passed by reference takes, as it is. */
+static inline Size
+aj_value_size(Datum value, int16 length)
+{
+	return length == -1 ? VARSIZE_ANY(DatumGetPointer(value)) :
+						  datumGetSize(value, false, length);
 }
 
 /* The bytes that count in a string or uuid, which must not be toasted. */

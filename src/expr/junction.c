@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * logic.c
- *	  Kernels for null tests, AND and OR.
+ * junction.c
+ *	  A kernel for AND and OR.
  *
  * Only whether a clause is true matters, so an argument meets just the tuples that the
  * earlier ones have left undecided.
@@ -17,58 +17,19 @@
 
 #include "expr/kernel.h"
 #include "expr/selection.h"
-#include "store/store.h"
-
-typedef struct AjNullTest
-{
-	AjKernel kernel;
-	AjColumnRef column;
-	bool wants_null;
-} AjNullTest;
+#include "store/array.h"
 
 typedef struct AjJunction
 {
 	AjKernel kernel;
 	bool is_or;
 	List *args;
-	AjSet inputs; /* that they read */
 
 	/* The undecided tuples, and their positions in the whole batch. */
 	AjBatch open;
 	uint32 *positions;
 	bool *is_true;
 } AjJunction;
-
-/* Lists the positions in "ids" of the rows that are null, or that are not. */
-int
-aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n,
-					  bool null, uint32 *kept)
-{
-	const bool *nulls = column->nulls;
-	int nkept = 0;
-
-	if (nulls == NULL)
-	{
-		aj_fill_sequence(kept, 0, n);
-		return null ? 0 : n;
-	}
-	for (int i = 0; i < n; i++)
-	{
-		kept[nkept] = i;
-		nkept += nulls[ids[i]] == null;
-	}
-	return nkept;
-}
-
-static int
-select_by_nullness(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
-{
-	const AjNullTest *test = (const AjNullTest *) kernel;
-
-	return aj_select_by_nullness(aj_batch_column(batch, test->column),
-								 batch->ids[test->column.input], batch->size,
-								 test->wants_null, kept);
-}
 
 static void
 open_batch(AjJunction *junction, const AjBatch *batch)
@@ -142,6 +103,7 @@ select_by_junction(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 	return n;
 }
 
+/* NULL if no argument has a kernel, since the server's evaluator then does as well. */
 static AjKernel *
 create_junction(AjEvaluator *evaluator, BoolExpr *clause)
 {
@@ -170,17 +132,10 @@ create_junction(AjEvaluator *evaluator, BoolExpr *clause)
 }
 
 AjKernel *
-aj_logic_kernel(AjEvaluator *evaluator, Expr *clause)
+aj_junction_kernel(AjEvaluator *evaluator, Expr *clause)
 {
-	const NullTest *test = (const NullTest *) clause;
-	AjNullTest kernel = {{select_by_nullness}};
-
-	if ((is_andclause(clause) || is_orclause(clause)) &&
-		!contain_subplans((Node *) clause))
-		return create_junction(evaluator, (BoolExpr *) clause);
-	if (!IsA(test, NullTest) || test->argisrow ||
-		!aj_evaluator_find_column(evaluator, test->arg, &kernel.column))
+	if (!(is_andclause(clause) || is_orclause(clause)) ||
+		contain_subplans((Node *) clause))
 		return NULL;
-	kernel.wants_null = test->nulltesttype == IS_NULL;
-	return memcpy(palloc(sizeof(kernel)), &kernel, sizeof(kernel));
+	return create_junction(evaluator, (BoolExpr *) clause);
 }
