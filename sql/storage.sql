@@ -5,6 +5,8 @@ LOAD 'adaptive_join';
 CREATE SCHEMA storage;
 SET search_path = storage, public;
 
+SET temp_buffers = 100;
+
 CREATE TABLE ids AS SELECT i AS id FROM generate_series(1, 400, 3) i;
 
 -- Every alignment, after nulls and after short and long varlena headers
@@ -116,6 +118,46 @@ REFRESH MATERIALIZED VIEW snapshot WITH NO DATA;
 SELECT fails_like_stock(:'heaps');
 SELECT same_as_stock($$SELECT attname FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
     WHERE c.oid = 'hot'::regclass$$);
+
+-- Open cursors leave enough of the few buffers for temporary tables unpinned.
+CREATE TEMP TABLE padded AS SELECT i AS id, repeat('x', 1900) AS pad FROM generate_series(1, 1100) i;
+BEGIN;
+SET LOCAL adaptive_join.enabled = force;
+SET LOCAL adaptive_join.seed = 1;
+SELECT eddies_run('SELECT id FROM padded LEFT JOIN ids USING (id)');
+DO $$
+DECLARE
+    c refcursor;
+BEGIN
+    FOR n IN 1..10 LOOP
+        c := NULL;
+        OPEN c NO SCROLL FOR SELECT id FROM padded LEFT JOIN ids USING (id);
+        MOVE 100 * n IN c;
+    END LOOP;
+END $$;
+COMMIT;
+
+-- A session remembers which buffers had a table's pages, while those are cut off, made
+-- again, rewritten and put back.
+CREATE TABLE moving (id int PRIMARY KEY, version int) WITH (fillfactor = 10);
+INSERT INTO moving SELECT i, 0 FROM generate_series(1, 400) i;
+\set moved 'SELECT * FROM moving JOIN ids USING (id)'
+SELECT same_as_stock(:'moved');
+DELETE FROM moving WHERE id > 30;
+VACUUM moving;
+INSERT INTO moving SELECT i, 1 FROM generate_series(400, 40, -1) i;
+SELECT same_as_stock(:'moved');
+CLUSTER moving USING moving_pkey;
+SELECT same_as_stock(:'moved');
+BEGIN;
+TRUNCATE moving;
+INSERT INTO moving SELECT i, 2 FROM generate_series(100, 500) i;
+SELECT same_as_stock(:'moved');
+TRUNCATE moving;
+INSERT INTO moving SELECT i, 3 FROM generate_series(500, 200, -1) i;
+SELECT same_as_stock(:'moved');
+ROLLBACK;
+SELECT same_as_stock(:'moved');
 
 -- System columns and whole rows
 SELECT same_as_stock('SELECT h.ctid, h.xmin, h.tableoid, ids.ctid FROM hot h JOIN ids USING (id)');

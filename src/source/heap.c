@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
@@ -24,6 +25,9 @@
 
 /* Half the ring of buffers in which the server reads a large table. */
 #define AJ_MAX_PINS 16
+
+/* The default temp_buffers lets this many windows have all of those. */
+#define AJ_TEMPORARY_READERS 64
 
 typedef struct AjHeapScan
 {
@@ -80,6 +84,17 @@ open_table(const AjHeapScan *heap, int table)
 	return ExecOpenScanRelation(heap->estate, range_index_of(heap, table), 0);
 }
 
+/* A window takes no more than a fair share of a small pool of buffers. */
+static int
+most_pins(Relation table)
+{
+	const int share = RelationUsesLocalBuffers(table) ?
+						  num_temp_buffers / AJ_TEMPORARY_READERS :
+						  NBuffers / MaxBackends;
+
+	return Max(1, Min(AJ_MAX_PINS, share));
+}
+
 /* Makes "desc" a scan of the current table that has not begun. */
 static void
 prepare_desc(AjHeapScan *heap)
@@ -102,6 +117,7 @@ prepare_desc(AjHeapScan *heap)
 		elog(ERROR, "an eddy cannot read pages without an MVCC snapshot");
 	heap->desc = (HeapScanDesc) table_beginscan_strat(
 		table, heap->estate->es_snapshot, 0, NULL, true, false);
+	heap->max_pins = most_pins(table);
 	if (plan->nparts > 0)
 		aj_deformer_enter_part(heap->scan.window->deformer,
 							   &plan->parts[heap->table], table);
@@ -325,14 +341,12 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate)
 	heap->ntables = aj_heap_table_count(schema->plan);
 	heap->sizes = palloc0(sizeof(BlockNumber) * heap->ntables);
 	heap->pause = AJ_NO_PAUSE;
+	heap->max_pins = AJ_MAX_PINS;
 
 	/* A cached plan may be much older than the table's present size. */
 	heap->scan.pages = schema->plan->nparts > 0 ?
 						   schema->plan->pages :
 						   RelationGetNumberOfBlocks(schema->table);
-
-	/* Take no more than a fair share of a small buffer pool. */
-	heap->max_pins = Max(1, Min(AJ_MAX_PINS, NBuffers / MaxBackends));
 	return &heap->scan;
 }
 
