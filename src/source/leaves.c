@@ -19,6 +19,7 @@
 #include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "catalog/pg_opfamily.h"
+#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -31,6 +32,9 @@
 
 /* The line pointers of a full leaf of short entries. */
 #define AJ_POINTER_BYTES 1536
+
+/* A key is left to the server's scan once copies of index tuples take this much. */
+#define AJ_MOST_TUPLE_BYTES ((Size) 1024 * 1024)
 
 struct AjLeaves
 {
@@ -77,6 +81,27 @@ init_scan_key(AjLeaves *leaves, int column)
 	return OidIsValid(compare);
 }
 
+static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/* The family does not tell enough, since extensions add unsigned types to it. */
+static void
+note_integer_widths(AjLeaves *leaves)
+{
+	Relation index = leaves->pages.relation;
+	const Oid argument_type = leaves->scan_keys->keys[0].sk_subtype;
+
+	if (index->rd_opfamily[0] != INTEGER_BTREE_FAM_OID ||
+		(index->rd_indoption[0] & INDOPTION_DESC) ||
+		!is_integer(index->rd_opcintype[0]) || !is_integer(argument_type))
+		return;
+	leaves->width = TupleDescAttr(RelationGetDescr(index), 0)->attlen;
+	leaves->argument_width = get_typlen(argument_type);
+}
+
 /*
  * NULL unless the scan keys are equalities on the index's first columns.  They must last,
  * since each search takes its arguments from them.
@@ -104,12 +129,7 @@ aj_leaves_create(AjScanKeys *keys, Relation table)
 	_bt_metaversion(index, &leaves->key.heapkeyspace,
 					&leaves->key.allequalimage);
 	leaves->skips_dead = !TransactionStartedDuringRecovery();
-	if (index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
-		!(index->rd_indoption[0] & INDOPTION_DESC))
-	{
-		leaves->width = TupleDescAttr(RelationGetDescr(index), 0)->attlen;
-		leaves->argument_width = get_typlen(keys->keys[0].sk_subtype);
-	}
+	note_integer_widths(leaves);
 	leaves->tuples = AllocSetContextCreate(
 		CurrentMemoryContext, "eddy index tuples", ALLOCSET_DEFAULT_SIZES);
 	return leaves;
@@ -306,7 +326,10 @@ add_entries(AjLeaves *leaves, IndexTuple tuple, bool wants_tuples, uint32 room)
 			copy};
 }
 
-/* Lists the key's entries from the locked leaf on; false if that reaches "most" in all. */
+/*
+ * Lists the key's entries from the locked leaf on.  False if that reaches "most" in all, or
+ * takes too much memory.
+ */
 static bool
 read_entries(AjLeaves *leaves, bool wants_tuples, uint32 most)
 {
@@ -332,6 +355,9 @@ read_entries(AjLeaves *leaves, bool wants_tuples, uint32 most)
 		}
 		if (P_RIGHTMOST(opaque) || compare(leaves, P_HIKEY) < 0)
 			return true;
+		if (MemoryContextMemAllocated(leaves->tuples, false) >
+			AJ_MOST_TUPLE_BYTES)
+			return false;
 	}
 }
 
