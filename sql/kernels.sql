@@ -60,6 +60,20 @@ SELECT value, computed(value) FROM unnest(ARRAY[
     'CASE WHEN s = 0 THEN 0 WHEN i / s > 1 THEN m ELSE 2 END']) value;
 SELECT same_as_stock('SELECT extract(year FROM d), max(n + m), min(n * 2) FROM v JOIN kinds USING (kind) GROUP BY 1');
 
+-- What has no columns is computed once, unless it is volatile or no row reaches it.
+SELECT computed('CASE WHEN id < 0 THEN i + 1 / (SELECT 0) ELSE i END'), passing('id > 0 OR i > 1 / (SELECT 0)');
+CREATE SEQUENCE counter;
+SELECT same_as_stock('SELECT count(DISTINCT id * 0 + nextval(''counter'')) FROM v JOIN kinds USING (kind)');
+
+-- Floats, and padded strings
+CREATE TABLE f AS
+SELECT row_number() OVER () AS id, 0 AS kind, x::float4 AS single, y::float8 AS double
+FROM unnest('{NaN,-Infinity,-0,0,0.1,Infinity,NULL}'::text[]) x, unnest('{NaN,-Infinity,-0,0.1,Infinity,NULL}'::text[]) y;
+SELECT op, same_as_stock(format('SELECT id FROM f JOIN kinds USING (kind) WHERE single %s double', op)),
+       same_as_stock(format('SELECT id FROM f JOIN kinds USING (kind) WHERE ''NaN'' %s single', op)),
+       passing(format('c %s ''a  ''', op))
+FROM unnest(ARRAY['<', '=', '<>', '>=']) op;
+
 -- And the same errors.
 SELECT value, fails_like_stock(format('SELECT max(%s) FROM v JOIN kinds USING (kind)', value))
 FROM unnest(ARRAY['s * s', 'i + 1', 'b - 1', 'b / -1', 'i % s']) value;

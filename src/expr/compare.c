@@ -31,7 +31,7 @@ typedef struct AjComparison
 typedef struct AjOperand
 {
 	AjColumn column;
-	const uint32 *ids;
+	const uint32 *ids; /* NULL if all have the one fixed value */
 } AjOperand;
 
 static inline float8
@@ -111,7 +111,7 @@ static pg_attribute_always_inline int
 compare_kind(const AjComparison *comparison, AjOperand left, AjOperand right,
 			 int n, uint32 *kept, const AjValueKind kind)
 {
-	if (!comparison->constant)
+	if (right.ids != NULL)
 		return compare_rows(comparison, left, right, n, kept, kind, false,
 							true);
 	if (left.column.nulls)
