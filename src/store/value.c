@@ -14,6 +14,8 @@
 
 #include "store/value.h"
 
+#define AJ_TOP_BYTE (UINT64CONST(1) << 56)
+
 static const struct
 {
 	const char *name;
@@ -173,10 +175,8 @@ encode_bytes(AjBytes bytes)
 	uint64 code = bytes.length;
 
 	if (bytes.length < 8)
-	{
-		return code << 56 |
+		return code * AJ_TOP_BYTE |
 			   pack_short((const uint8 *) bytes.data, bytes.length);
-	}
 	for (uint32 i = 0; i + 8 < bytes.length; i += 8)
 		code = aj_hash_word(code, aj_load_word(bytes.data + i));
 	return aj_hash_word(code, aj_load_word(bytes.data + bytes.length - 8)) |
