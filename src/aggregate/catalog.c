@@ -23,13 +23,24 @@ static const struct
 	Oid function;
 	const AjFunctionMethods *methods;
 } known_functions[] = {
-	{F_COUNT_, &aj_count_function},	   {F_COUNT_ANY, &aj_count_function},
-	{F_SUM_INT2, &aj_integer_sum},	   {F_SUM_INT4, &aj_integer_sum},
-	{F_SUM_INT8, &aj_integer_sum},	   {F_AVG_INT2, &aj_integer_average},
-	{F_AVG_INT4, &aj_integer_average}, {F_AVG_INT8, &aj_integer_average},
-	{F_SUM_NUMERIC, &aj_numeric_sum},  {F_AVG_NUMERIC, &aj_numeric_average},
-	{F_SUM_FLOAT4, &aj_float_sum},	   {F_SUM_FLOAT8, &aj_float_sum},
-	{F_AVG_FLOAT4, &aj_float_average}, {F_AVG_FLOAT8, &aj_float_average},
+	{F_COUNT_, &aj_count_function},
+	{F_COUNT_ANY, &aj_count_function},
+
+	/* Exact, in any order. */
+	{F_SUM_INT2, &aj_integer_sum},
+	{F_SUM_INT4, &aj_integer_sum},
+	{F_SUM_INT8, &aj_integer_sum},
+	{F_AVG_INT2, &aj_integer_average},
+	{F_AVG_INT4, &aj_integer_average},
+	{F_AVG_INT8, &aj_integer_average},
+	{F_SUM_NUMERIC, &aj_numeric_sum},
+	{F_AVG_NUMERIC, &aj_numeric_average},
+
+	/* Rounded, so the last digits depend on the order. */
+	{F_SUM_FLOAT4, &aj_float_sum},
+	{F_SUM_FLOAT8, &aj_float_sum},
+	{F_AVG_FLOAT4, &aj_float_average},
+	{F_AVG_FLOAT8, &aj_float_average},
 };
 
 /* The built-in aggregates that have one are min, max, bool_and and bool_or. */
