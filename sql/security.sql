@@ -117,6 +117,26 @@ RESET adaptive_join.seed;
 RESET random_page_cost;
 RESET ROLE;
 
+-- Numeric equality is not leakproof, so it may not search an index that has hidden
+-- rows. That holds too where partitions are joined, whose parent has the policy.
+CREATE TABLE ledger (amount numeric, level int) PARTITION BY RANGE (amount);
+CREATE TABLE ledger_0 PARTITION OF ledger FOR VALUES FROM (0) TO (300);
+CREATE TABLE ledger_1 PARTITION OF ledger FOR VALUES FROM (300) TO (600);
+INSERT INTO ledger SELECT i, i % 3 FROM generate_series(0, 599) i;
+CREATE INDEX ON ledger (amount);
+ANALYZE ledger;
+ALTER TABLE ledger ENABLE ROW LEVEL SECURITY;
+CREATE POLICY readable ON ledger USING (level = 0);
+GRANT SELECT ON ledger TO regress_eddy_reader;
+\set query 'SELECT amount FROM ledger a JOIN ledger b USING (amount)'
+\set has_lookups 'eddy_of(' :'query' ')::text LIKE ''%index lookup%'''
+SET enable_partitionwise_join = on;
+SELECT same_as_stock(:'query'), eddies_planned(:'query'), :has_lookups;
+SET ROLE regress_eddy_reader;
+SELECT same_as_stock(:'query'), eddies_planned(:'query'), :has_lookups;
+RESET ROLE;
+RESET enable_partitionwise_join;
+
 -- A prepared plan follows the role.
 \set query 'SELECT d.id FROM documents d JOIN topics USING (topic)'
 PREPARE visible AS :query;

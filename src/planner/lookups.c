@@ -48,6 +48,17 @@ add_qual(AjIndexMatch *match, int column, int key, Expr *value, Oid op)
 		(AjPlanIndexQual){column, key, value, op, match->bounds};
 }
 
+/* Row security on a partition is listed only with the table that the query names. */
+static bool
+hides_rows(const PlannerInfo *root, Index relid)
+{
+	const AppendRelInfo *link =
+		root->append_rel_array ? root->append_rel_array[relid] : NULL;
+
+	return planner_rt_fetch(relid, root)->securityQuals != NIL ||
+		   (link != NULL && hides_rows(root, link->parent_relid));
+}
+
 /* Does the index's equality mean the same as the key's, for every prober? */
 static bool
 key_fits(const AjIndexMatch *match, int column, int number)
@@ -56,8 +67,7 @@ key_fits(const AjIndexMatch *match, int column, int number)
 	const AjPlanKey *key = &plan->keys[number];
 	const AjPlanMember *own = aj_plan_member(plan, number, match->input);
 	IndexOptInfo *index = match->index;
-	bool hides_rows = planner_rt_fetch(index->rel->relid, match->island->root)
-						  ->securityQuals != NIL;
+	const bool is_secured = hides_rows(match->island->root, index->rel->relid);
 
 	if (!match_index_to_operand((Node *) own->expr, column, index) ||
 		!collation_fits(index, column, key->collation))
@@ -74,7 +84,7 @@ key_fits(const AjIndexMatch *match, int column, int number)
 		if (op != get_opfamily_member(key->family, own->type, type,
 									  HTEqualStrategyNumber))
 			return false;
-		if (hides_rows && !get_func_leakproof(get_opcode(op)))
+		if (is_secured && !get_func_leakproof(get_opcode(op)))
 			return false;
 	}
 	return true;
