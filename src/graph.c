@@ -80,6 +80,13 @@ aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
 						aj_plan_spanned_keys(plan, inputs));
 }
 
+static AjSet
+unknown_keys(const AjPlan *plan, AjSet inputs)
+{
+	return aj_set_minus(aj_set_first(plan->nkeys),
+						aj_plan_known_keys(plan, inputs));
+}
+
 /*
  * aj_plan_branch
  *		The fewest inputs, this one among them, that depend on a tuple over "joined"
@@ -91,8 +98,7 @@ AjSet
 aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 {
 	const AjSet barred = aj_set_union(joined, plan->group_inputs);
-	const AjSet open_keys = aj_set_minus(aj_set_first(plan->nkeys),
-										 aj_plan_known_keys(plan, joined));
+	const AjSet open_keys = unknown_keys(plan, joined);
 	AjSet branch = aj_set_of(input);
 
 	while (!aj_set_overlap(branch, barred))
@@ -113,27 +119,6 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 			return branch;
 	}
 	return AJ_EMPTY_SET;
-}
-
-/* Does nothing read the input's rows but known keys and these conditions? */
-static bool
-only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
-{
-	const AjSet open_keys = aj_set_minus(aj_set_first(plan->nkeys),
-										 aj_plan_known_keys(plan, joined));
-
-	aj_set_foreach(key, open_keys)
-	{
-		if (aj_set_has(plan->keys[key].inputs, input))
-			return false;
-	}
-	for (int i = 0; i < plan->nlinks; i++)
-	{
-		if (aj_set_has(plan->links[i], input) &&
-			!(i < plan->nconditions && aj_set_has(enforced, i)))
-			return false;
-	}
-	return !aj_set_has(plan->group_inputs, input);
 }
 
 /*
@@ -195,6 +180,26 @@ aj_narrowing_enforced(const AjPlanInput *input, AjNarrowing narrowing)
 	return aj_search_is_or(&input->searches[narrowing.first]) ?
 			   AJ_EMPTY_SET :
 			   aj_narrowing_clauses(input, narrowing);
+}
+
+/* Does nothing read the input's rows but known keys and these conditions? */
+static bool
+only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
+{
+	const AjSet open_keys = unknown_keys(plan, joined);
+
+	aj_set_foreach(key, open_keys)
+	{
+		if (aj_set_has(plan->keys[key].inputs, input))
+			return false;
+	}
+	for (int i = 0; i < plan->nlinks; i++)
+	{
+		if (aj_set_has(plan->links[i], input) &&
+			!(i < plan->nconditions && aj_set_has(enforced, i)))
+			return false;
+	}
+	return !aj_set_has(plan->group_inputs, input);
 }
 
 /* Do only the lengths of a tuple's match lists in the input matter? */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * plan.c
- *	  Store a plan in a CustomScan.
+ *	  Store a plan in a CustomScan, and get it back for a run or a recheck.
  *
  * One description of the plan's fields serves both directions.  Expressions
  * go to custom_exprs, where the planner fixes their references and sees their
@@ -26,18 +26,18 @@ typedef enum AjPrivateItem
 	AJ_PRIVATE_NAMES
 } AjPrivateItem;
 
-typedef struct AjStream
+typedef struct AjNodeList
 {
 	List *items;
 	int position;
-} AjStream;
+} AjNodeList;
 
 typedef struct AjCodec
 {
 	bool reading;
 	StringInfoData bytes; /* of a bytea */
-	AjStream names;
-	AjStream exprs;
+	AjNodeList names;
+	AjNodeList exprs;
 } AjCodec;
 
 /* Codes any field that is made of plain bytes. */
@@ -56,11 +56,11 @@ code_bytes(AjCodec *codec, void *field, int size)
 }
 
 static void *
-code_node(AjCodec *codec, AjStream *stream, void *node)
+code_node(AjCodec *codec, AjNodeList *nodes, void *node)
 {
 	if (codec->reading)
-		return list_nth(stream->items, stream->position++);
-	stream->items = lappend(stream->items, node);
+		return list_nth(nodes->items, nodes->position++);
+	nodes->items = lappend(nodes->items, node);
 	return node;
 }
 
@@ -195,7 +195,6 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->recheck_child);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
-
 	CODE(input->tid_column);
 	CODE_EXPR(input->filters);
 	CODE(input->keys);

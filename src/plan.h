@@ -8,6 +8,8 @@
  * have joined them.  All numbers here are the planner's estimates: they choose
  * where to start, and never affect a result.
  *
+ * A field reaches the executor only if plan.c lists it.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AJ_PLAN_H
@@ -113,8 +115,7 @@ typedef struct AjPlanTerm
 	Oid op;
 	Oid collation;
 	Oid own_op; /* between two of own's values: "<" for an inequality, or else "=" */
-	bool
-		is_pure; /* an error in either side can be caught, and the search given up */
+	bool is_pure; /* an error in either side can be caught */
 
 	/* For an inequality. */
 	Oid family;
@@ -179,12 +180,11 @@ typedef struct AjPlanInput
 	List *match_equalities; /* the clauses that its keys were made from */
 	double match_selectivity;
 	AjSet after; /* the other inputs that either reads */
-	int child;	 /* place in custom_plans, or AJ_NONE to read heap pages */
+
+	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
 	int recheck_child; /* the same during a recheck */
 
-	/*
-	 * Its columns are a run of the scan list; a child supplies the first ones.
-	 */
+	/* Its columns are a run of the scan list; a child supplies the first ones. */
 	int first_column;
 	int ncolumns;
 
@@ -197,9 +197,8 @@ typedef struct AjPlanInput
 	/* In stock's order, for the rows that do not come through the child. */
 	List *filters;
 
-	AjSet keys; /* those with a member on this input alone */
-	AjSet
-		filter_keys; /* those by which one of its columns probes a dependent input */
+	AjSet keys;		   /* those with a member on this input alone */
+	AjSet filter_keys; /* by which its columns probe a dependent input */
 	int nlookups;
 	AjPlanLookup *lookups;
 	int nloops;
@@ -213,6 +212,7 @@ typedef struct AjPlanInput
 	AjSet pruning_keys; /* those of the levels */
 	bool has_tids; /* every row that is scanned or looked up comes with one */
 
+	/* Costs are in the planner's units. */
 	double rows;   /* after the filters */
 	double tuples; /* before them */
 	double pages;
@@ -306,11 +306,12 @@ typedef struct AjPlan
 	AjSet *links;
 } AjPlan;
 
+/* plan.c */
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
 extern AjPlan *aj_plan_decode(const CustomScan *scan);
-
 extern void aj_plan_for_recheck(AjPlan *plan);
 
+/* graph.c */
 extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
 										  int input);
 extern AjSet aj_plan_ready_inputs(const AjPlan *plan, AjSet joined);

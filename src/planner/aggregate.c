@@ -19,7 +19,6 @@
 #include "compat.h"
 #include "expr/selection.h"
 #include "planner/planner.h"
-
 #include "store/grouper.h"
 
 /* May it be evaluated fewer times than stock would, and in another order? */

@@ -12,7 +12,7 @@
 
 #include "planner/planner.h"
 
-/* A leakproof clause that costs less than this many operators may run first. */
+/* As in core, a leakproof clause that costs less than this many operators may run first. */
 #define AJ_CHEAP_CLAUSE_OPERATORS 10
 
 typedef struct AjRankedClause
@@ -158,10 +158,8 @@ offer_key_filters(AjPlan *plan, const AjPlanInput *dependent)
 	aj_set_foreach(key, dependent->keys)
 	{
 		const AjPlanMember *member = aj_plan_member(plan, key, AJ_NONE);
-		Node *expr = (Node *) member->expr;
+		const Node *expr = aj_without_relabel((Node *) member->expr);
 
-		if (IsA(expr, RelabelType))
-			expr = (Node *) ((RelabelType *) expr)->arg;
 		if (IsA(expr, Var) && aj_set_count(member->inputs) == 1 &&
 			aj_set_within(member->inputs, plan->inner))
 			aj_set_add(

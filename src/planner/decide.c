@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "optimizer/paths.h"
-
 #include "planner/planner.h"
 #include "policy/clock.h"
 #include "store/budget.h"
@@ -23,19 +21,6 @@
 /* What one lookup costs, in the planner's units. */
 #define AJ_LOOKUP_COST \
 	((AJ_COST_DESCENT + AJ_COST_HEAP_FETCH) / AJ_COST_PLANNER_UNIT)
-
-/*
- * Is there a LIMIT or a cursor, with no sort or aggregate that needs all rows?
- */
-bool
-aj_parent_may_stop_early(const PlannerInfo *root)
-{
-	const Query *query = root->parse;
-
-	return root->tuple_fraction > 0 && !query->hasAggs &&
-		   query->groupClause == NIL && query->groupingSets == NIL &&
-		   root->query_pathkeys == NIL;
-}
 
 /* Can the eddy probe each input as stock's plan does? */
 static bool
@@ -64,7 +49,7 @@ can_do_without_hashing(const AjIsland *island, int number)
 	return leaf->stock->param_info != NULL ||
 		   (input->nlookups + input->nloops > 0 &&
 			leaf->probers * AJ_LOOKUP_COST * island->plan->ninputs <
-				AJ_COST_SHARE * island->stock->total_cost);
+				AJ_EDDY_COST_SHARE * island->stock->total_cost);
 }
 
 static bool
@@ -123,7 +108,7 @@ merges_as_it_goes(const AjIsland *island)
 		AjSet inputs = aj_island_inputs_of(island, join->path.parent->relids);
 
 		if (!IsA(join, MergePath) ||
-			join->path.startup_cost > join->path.total_cost / 4)
+			join->path.startup_cost > AJ_EARLY_START * join->path.total_cost)
 			continue;
 		aj_set_remove(&inputs, 0);
 		aj_set_foreach(i, inputs)
@@ -156,13 +141,14 @@ merges_computed_rows(const AjIsland *island)
 		const Path *path = aj_island_leaf(island, i)->stock;
 
 		if (plan->inputs[i].may_be_slow && path->pathkeys != NIL &&
-			path->total_cost > join->total_cost / 2 &&
-			join->startup_cost < join->total_cost / 4)
+			path->total_cost > AJ_MOST_OF_COST * join->total_cost &&
+			join->startup_cost < AJ_EARLY_START * join->total_cost)
 			return true;
 	}
 	return false;
 }
 
+/* The island must have been described. */
 const char *
 aj_island_would_lose(const AjIsland *island)
 {

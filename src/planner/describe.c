@@ -8,14 +8,10 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "access/table.h"
-#include "access/tableam.h"
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
@@ -23,119 +19,6 @@
 #include "utils/builtins.h"
 
 #include "planner/shards.h"
-
-/* The page reader's work on a row, as a share of a sequential scan's. */
-#define AJ_PAGE_READER_CPU_SHARE 0.25
-
-static bool
-are_plain_columns(List *columns, bool or_ctid)
-{
-	ListCell *cell;
-
-	foreach(cell, columns)
-	{
-		const Var *var = lfirst(cell);
-
-		if (!IsA(var, Var) || var->varno == ROWID_VAR ||
-			!(var->varattno > 0 ||
-			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber)))
-			return false;
-	}
-	return true;
-}
-
-static bool
-is_heap_table(PlannerInfo *root, const RelOptInfo *rel)
-{
-	const RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
-	Relation table;
-	bool is_heap;
-
-	if (rte->tablesample ||
-		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
-		return false;
-	table = table_open(rte->relid, NoLock);
-	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
-	table_close(table, NoLock);
-	return is_heap;
-}
-
-/*
- * The rels of the heap tables that have the leaf's rows, if only ordinary columns and
- * the ctid are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
- * WHERE CURRENT OF.
- */
-static List *
-tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
-{
-	RelOptInfo *rel = leaf->rel;
-	List *tables;
-	ListCell *cell;
-
-	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
-		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
-		!are_plain_columns(rel->reltarget->exprs, true) ||
-		!are_plain_columns(
-			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
-		return NIL;
-	tables = aj_parts_of(root, rel);
-
-	/* Only an Append can recheck a partition's row, or prune by a parameter. */
-	if (!list_member_ptr(tables, rel) &&
-		(root->rowMarks != NIL || aj_prunes_at_run_time(root, rel)))
-		return NIL;
-	foreach(cell, tables)
-	{
-		const RelOptInfo *table = lfirst(cell);
-
-		if (!is_heap_table(root, table) ||
-			IsA(table == rel ? leaf->path : table->cheapest_total_path,
-				TidPath))
-			return NIL;
-	}
-	return tables;
-}
-
-/* Does reading all pages beat a path that finds the rows for a table's filters? */
-static bool
-pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
-{
-	Cost page_cost = seq_page_cost * rel->pages;
-	Cost scan_cost;
-
-	if (IsA(path, GatherPath))
-		path = ((const GatherPath *) path)->subpath;
-	if (path->pathtype == T_SeqScan)
-		return true;
-
-	/* Under SERIALIZABLE, reading all pages would lock the whole table. */
-	if (!enable_seqscan || IsolationIsSerializable())
-		return false;
-
-	/* The share of rows that pass is then a guess, and may be far too high. */
-	if (aj_has_parameter((Node *) aj_bare_clauses(rel->baserestrictinfo), NULL))
-		return false;
-	scan_cost = create_seqscan_path(root, rel, NULL, 0)->total_cost;
-	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
-		   path->total_cost;
-}
-
-static bool
-prefers_pages(PlannerInfo *root, const AjLeaf *leaf, List *tables)
-{
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		RelOptInfo *table = lfirst(cell);
-
-		if (!pages_beat_path(root, table,
-							 table == leaf->rel ? leaf->path :
-												  table->cheapest_total_path))
-			return false;
-	}
-	return tables != NIL;
-}
 
 /*
  * An index-only scan has no TIDs, and a one-time filter above a scan hides
@@ -153,14 +36,6 @@ can_supply_tids(const AjLeaf *leaf)
 	}
 	return leaf->path->pathtype == T_IndexScan ||
 		   leaf->path->pathtype == T_BitmapHeapScan;
-}
-
-static void
-add_child(AjIsland *island, AjPlanInput *input, Path *path)
-{
-	input->child = list_length(island->children);
-
-	island->children = lappend(island->children, path);
 }
 
 /*
@@ -187,12 +62,12 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 		PathTarget *target = copy_pathtarget(leaf->path->pathtarget);
 
 		add_column_to_pathtarget(target, (Expr *) tid, 0);
-		add_child(island, input,
-				  (Path *) create_projection_path(root, leaf->rel, leaf->path,
-												  target));
+		input->child = aj_island_add_child(
+			island, (Path *) create_projection_path(root, leaf->rel, leaf->path,
+													target));
 	}
 	else if (!reads_pages)
-		add_child(island, input, leaf->path);
+		input->child = aj_island_add_child(island, leaf->path);
 
 	foreach(cell, aj_in_stock_order(root, leaf->rel->baserestrictinfo))
 	{
@@ -256,8 +131,9 @@ estimate_input(PlannerInfo *root, AjPlanInput *input, const AjLeaf *leaf,
 	input->is_probed =
 		leaf->stock->pathtype != T_SeqScan &&
 		(!IsA(leaf->stock, AppendPath) || leaf->stock->param_info != NULL);
-	input->read_lazily = leaf->read_lazily && leaf->stock->param_info == NULL &&
-						 leaf->path->startup_cost < leaf->path->total_cost / 2;
+	input->read_lazily =
+		leaf->read_lazily && leaf->stock->param_info == NULL &&
+		leaf->path->startup_cost < AJ_MOST_OF_COST * leaf->path->total_cost;
 }
 
 static const char *
@@ -280,9 +156,9 @@ describe_input(AjIsland *island, int number)
 		return "an input can only be read for one row at a time";
 	if (contain_volatile_functions((Node *) filters))
 		return "a filter is volatile";
-	tables = tables_to_open(root, leaf);
+	tables = aj_tables_to_open(root, leaf);
 	reads_pages = !(number == 0 && island->pathkeys != NIL) &&
-				  prefers_pages(root, leaf, tables);
+				  aj_prefers_pages(root, leaf, tables);
 	estimate_input(root, input, leaf, tables);
 	input->child = input->tid_column = AJ_NONE;
 
@@ -295,7 +171,7 @@ describe_input(AjIsland *island, int number)
 		leaf->columns = describe_table(island, input, leaf, reads_pages);
 	else
 	{
-		add_child(island, input, leaf->path);
+		input->child = aj_island_add_child(island, leaf->path);
 		leaf->columns = aj_scan_target(root, leaf->path->pathtarget)->exprs;
 	}
 	aj_plan_index_only(island, number);
@@ -318,22 +194,12 @@ add_recheck_children(AjIsland *island)
 		AjPlanInput *input = &island->plan->inputs[i];
 
 		input->recheck_child = input->child;
-		if (input->child != AJ_NONE)
-			continue;
-		input->recheck_child = list_length(island->children);
-		island->children =
-			lappend(island->children,
-					create_seqscan_path(
-						island->root, aj_island_leaf(island, i)->rel, NULL, 0));
+		if (input->child == AJ_NONE)
+			input->recheck_child = aj_island_add_child(
+				island,
+				create_seqscan_path(island->root,
+									aj_island_leaf(island, i)->rel, NULL, 0));
 	}
-}
-
-static int64
-statement_id(const PlannerInfo *root)
-{
-	while (root->parent_root != NULL)
-		root = root->parent_root;
-	return (int64) root->parse->queryId;
 }
 
 /* Fills in the plan, columns and children. */
@@ -355,7 +221,7 @@ aj_island_describe(AjIsland *island)
 		plan->wanted_rows = island->root->tuple_fraction;
 	plan->has_rechecks = island->root->rowMarks != NIL;
 	plan->rows = island->rel->rows;
-	plan->query_id = statement_id(island->root);
+	plan->query_id = (int64) aj_statement_of(island->root)->queryId;
 
 	obstacle = aj_plan_clauses(island);
 	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)

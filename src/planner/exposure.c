@@ -17,6 +17,7 @@
 
 #include "planner/planner.h"
 
+/* No estimate can be far wrong about a table of this many pages. */
 #define AJ_SMALL_TABLE_PAGES 2
 
 /* Beyond this many rows at any step, an eddy's batches repay its start. */
@@ -25,7 +26,7 @@
 /* A join that is expected to keep this share of its rows may follow a foreign key. */
 #define AJ_KEPT_SHARE 0.9
 
-/* Do unique indexes prove that the join meets at most one row of each input? */
+/* Does a unique index prove that at most one row passes the leaf's filters? */
 static bool
 has_one_row(PlannerInfo *root, const AjLeaf *leaf)
 {
@@ -94,22 +95,30 @@ leaf_of(const AjIsland *island, const Path *path)
 	return NULL;
 }
 
+/* The scan of the only index by which stock finds the leaf's rows, or NULL. */
+static const IndexPath *
+index_scan_of(const AjLeaf *leaf)
+{
+	const Path *path = leaf->stock;
+
+	if (IsA(path, BitmapHeapPath))
+		path = ((const BitmapHeapPath *) path)->bitmapqual;
+	return IsA(path, IndexPath) ? (const IndexPath *) path : NULL;
+}
+
 /* Does the leaf's index return just the rows that are wanted of it? */
 static bool
 fetches_only_matches(const AjLeaf *leaf)
 {
-	const Path *path = leaf->stock;
+	const IndexPath *scan = index_scan_of(leaf);
 	int nclauses = list_length(leaf->rel->baserestrictinfo);
 
-	if (path->param_info != NULL)
-		nclauses += list_length(path->param_info->ppi_clauses);
-	if (IsA(path, BitmapHeapPath))
-		path = ((const BitmapHeapPath *) path)->bitmapqual;
-	return IsA(path, IndexPath) &&
-		   list_length(((const IndexPath *) path)->indexclauses) == nclauses;
+	if (leaf->stock->param_info != NULL)
+		nclauses += list_length(leaf->stock->param_info->ppi_clauses);
+	return scan != NULL && list_length(scan->indexclauses) == nclauses;
 }
 
-/* Does each row that comes to this join cause one probe, and go on to the output? */
+/* Does a foreign key lead from the outer side to the table that is probed? */
 static bool
 follows_foreign_key(PlannerInfo *root, const JoinPath *join)
 {
@@ -163,21 +172,16 @@ source_of_rows(const AjIsland *island, bool trusting)
 static bool
 probes_listed_rows(const AjLeaf *leaf)
 {
-	const IndexPath *scan = (const IndexPath *) leaf->stock;
+	const IndexPath *scan = index_scan_of(leaf);
+	const Expr *clause;
 
-	if (IsA(scan, BitmapHeapPath))
-		scan = (const IndexPath *) ((const BitmapHeapPath *) leaf->stock)
-				   ->bitmapqual;
-	if (!IsA(scan, IndexPath) || !scan->indexinfo->unique ||
+	if (scan == NULL || !scan->indexinfo->unique ||
 		scan->indexinfo->nkeycolumns != 1 ||
 		list_length(scan->indexclauses) != 1)
 		return false;
-	return IsA(linitial_node(IndexClause, scan->indexclauses)->rinfo->clause,
-			   ScalarArrayOpExpr) &&
-		   get_oprrest(((ScalarArrayOpExpr *) linitial_node(IndexClause,
-															scan->indexclauses)
-							->rinfo->clause)
-						   ->opno) == F_EQSEL;
+	clause = linitial_node(IndexClause, scan->indexclauses)->rinfo->clause;
+	return IsA(clause, ScalarArrayOpExpr) &&
+		   get_oprrest(((const ScalarArrayOpExpr *) clause)->opno) == F_EQSEL;
 }
 
 static bool

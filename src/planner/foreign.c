@@ -76,14 +76,11 @@ may_write_remotely(const Query *query)
 const char *
 aj_check_remote_writes(const AjIsland *island)
 {
-	const PlannerInfo *top = island->root;
 	bool reads_remotely = false;
 
 	for (int i = 0; i < island->plan->ninputs; i++)
 		reads_remotely |= island->plan->inputs[i].is_remote;
-	while (top->parent_root != NULL)
-		top = top->parent_root;
-	return reads_remotely && may_write_remotely(top->parse) ?
+	return reads_remotely && may_write_remotely(aj_statement_of(island->root)) ?
 			   "its statement both reads and changes foreign tables" :
 			   NULL;
 }

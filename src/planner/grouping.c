@@ -16,8 +16,8 @@
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
-#include "utils/fmgroids.h"
 #include "port/pg_bitutils.h"
+#include "utils/fmgroids.h"
 
 #include "compat.h"
 #include "planner/planner.h"
@@ -74,8 +74,9 @@ static bool
 streams_groups(const AjGrouping *grouping, const AjPlan *plan, const Path *join)
 {
 	return grouping->root->parent_root != NULL &&
-		   grouping->stock->startup_cost < grouping->stock->total_cost / 4 &&
-		   cost_of_join(plan, join) > join->total_cost / 4;
+		   grouping->stock->startup_cost <
+			   AJ_EARLY_START * grouping->stock->total_cost &&
+		   cost_of_join(plan, join) > AJ_EARLY_START * join->total_cost;
 }
 
 /* EXPLAIN names only the tables that some node's rel has. */
@@ -112,7 +113,7 @@ cost_groups(Path *path, Cost work, double groups)
 {
 	path->rows = groups;
 	path->startup_cost = work;
-	path->total_cost = work + AJ_COST_SHARE * groups * cpu_tuple_cost;
+	path->total_cost = work + AJ_EDDY_COST_SHARE * groups * cpu_tuple_cost;
 }
 
 /* A copy of a join's eddy that aggregates, or NULL. */

@@ -13,14 +13,12 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-
 #include "optimizer/geqo.h"
 #include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/planner.h"
 
 #include "compat.h"
-
 #include "planner/shards.h"
 #include "settings.h"
 
@@ -52,8 +50,8 @@ replace_child(Path *parent, Path **child, Path *replacement)
 {
 	Cost saving = (*child)->total_cost - replacement->total_cost;
 
-	parent->total_cost =
-		Max(parent->total_cost - saving, AJ_COST_SHARE * parent->total_cost);
+	parent->total_cost = Max(parent->total_cost - saving,
+							 AJ_EDDY_COST_SHARE * parent->total_cost);
 	parent->startup_cost = Min(parent->startup_cost, parent->total_cost);
 	parent->parallel_safe &= replacement->parallel_safe;
 	*child = replacement;
@@ -312,14 +310,14 @@ add_eddies(PlannerInfo *root, RelOptInfo *rel)
 		return;
 	}
 	path = find_replacement(root, rel);
-	if (path != NULL && aj_displaces_remote_join(rel, path))
+	if (path == NULL)
+		return;
+	if (aj_displaces_remote_join(rel, path))
 	{
 		report_decline(root, rel->relids,
 					   "another plan runs part of it on a foreign server");
 		return;
 	}
-	if (path == NULL)
-		return;
 	if (aj_enabled != AJ_ENABLED_FORCE &&
 		(rel->partial_pathlist != NIL ||
 		 (root->query_pathkeys != NIL && path->pathkeys == NIL)))

@@ -14,6 +14,10 @@
 #include "compat.h"
 #include "planner/planner.h"
 
+/*
+ * Costs within this factor are the same to core.  The order then beats a sort, since
+ * it wins if there are more rows than expected.
+ */
 #define AJ_ORDER_MARGIN 1.01
 
 /* As much of the order that the query wants as the path has. */
@@ -69,7 +73,6 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 		return NULL;
 	aj_cost_sort(&sort, root, rel->cheapest_total_path);
 
-	/* Where the two cost about the same, the order wins if there are more rows. */
 	least = sort.total_cost * AJ_ORDER_MARGIN;
 	foreach(cell, rel->pathlist)
 	{

@@ -45,7 +45,7 @@ safe_child(Path *child)
 {
 	if (child->parallel_safe)
 		return child;
-	return IsA(child, GatherPath) || IsA(child, GatherMergePath) ?
+	return aj_is_gather_path(child) ?
 			   get_cheapest_parallel_safe_total_inner(child->parent->pathlist) :
 			   NULL;
 }
@@ -74,16 +74,17 @@ cost_parallel_path(CustomPath *eddy, const CustomPath *serial)
 	const Path *stock = serial->path.parent->partial_pathlist != NIL ?
 							linitial(serial->path.parent->partial_pathlist) :
 							NULL;
-	const Cost undivided = AJ_COST_SHARE * cost_of_children(eddy);
+	const Cost undivided = AJ_EDDY_COST_SHARE * cost_of_children(eddy);
 	const double divisor = aj_parallel_divisor(eddy->path.parallel_workers);
 	Path *path = &eddy->path;
 	Cost divided =
-		Max(path->total_cost - AJ_COST_SHARE * cost_of_children(serial), 0) /
+		Max(path->total_cost - AJ_EDDY_COST_SHARE * cost_of_children(serial),
+			0) /
 		divisor;
 
 	/* Stock's parallel plan may have a better shape than its serial one. */
 	if (stock != NULL)
-		divided = Min(divided, AJ_COST_SHARE * stock->total_cost);
+		divided = Min(divided, AJ_EDDY_COST_SHARE * stock->total_cost);
 	path->total_cost = undivided + divided;
 	path->startup_cost = Min(path->startup_cost, path->total_cost);
 	path->rows = clamp_row_est(path->rows / divisor);

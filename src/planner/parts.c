@@ -90,14 +90,6 @@ aj_prunes_at_run_time(PlannerInfo *root, const RelOptInfo *rel)
 	return false;
 }
 
-static Node *
-without_relabel(Node *expr)
-{
-	while (IsA(expr, RelabelType))
-		expr = (Node *) ((RelabelType *) expr)->arg;
-	return expr;
-}
-
 /* The key that a rel is partitioned by, or AJ_NONE.  "exprs" has one for each key. */
 static int
 partitioning_key(const RelOptInfo *rel, AjSet keys, List *exprs)
@@ -108,8 +100,8 @@ partitioning_key(const RelOptInfo *rel, AjSet keys, List *exprs)
 		return AJ_NONE;
 	aj_set_foreach(key, keys)
 	{
-		Node *expr = without_relabel(list_nth(exprs, position++));
-		Node *own = without_relabel(linitial(rel->partexprs[0]));
+		Node *expr = aj_without_relabel(list_nth(exprs, position++));
+		Node *own = aj_without_relabel(linitial(rel->partexprs[0]));
 
 		if (aj_same_column(expr, own) || equal(expr, own))
 			return key;

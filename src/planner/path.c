@@ -148,8 +148,8 @@ aj_create_eddy_path(AjIsland *island)
 	path->pathkeys = island->pathkeys;
 	path->parallel_safe = stock->parent->consider_parallel;
 	path->rows = stock->rows;
-	path->startup_cost = AJ_COST_SHARE * stock->startup_cost;
-	path->total_cost = AJ_COST_SHARE * stock->total_cost;
+	path->startup_cost = AJ_EDDY_COST_SHARE * stock->startup_cost;
+	path->total_cost = AJ_EDDY_COST_SHARE * stock->total_cost;
 	aj_copy_disabled_nodes(path, stock);
 	foreach(cell, eddy->custom_paths)
 		path->parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;

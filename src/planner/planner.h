@@ -7,6 +7,16 @@
  * subtree of inner, left, semi and anti joins in it; whatever lies beneath are
  * the island's leaves.
  *
+ * hook.c takes each island through these stages, any of which may decline it:
+ *
+ *	island.c	takes stock's joins apart
+ *	exposure.c	asks whether stock's plan is safe as it is
+ *	describe.c	fills in an AjPlan, with the help of most other files
+ *	decide.c	asks whether an eddy would lose
+ *	path.c		makes the path, and later the plan node
+ *
+ * parallel.c and grouping.c derive further paths from that one.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AJ_PLANNER_PLANNER_H
@@ -16,18 +26,33 @@
 
 #include "plan.h"
 
+/*
+ * An eddy's cost, as a share of that of the joins that it replaces.  It is meant to
+ * win against those, but not against a plan of a much better shape.
+ */
+#define AJ_EDDY_COST_SHARE 0.5
+
+/* The page reader's work on a row, as a share of a sequential scan's. */
+#define AJ_PAGE_READER_CPU_SHARE 0.25
+
+/*
+ * Shares of a path's total cost.  One that starts within the first returns rows as it
+ * goes.  A part that takes more than the second leaves little else to save.
+ */
+#define AJ_EARLY_START 0.25
+#define AJ_MOST_OF_COST 0.5
+
 typedef struct AjLeaf
 {
 	RelOptInfo *rel;
 	AjRole role;
-	List
-		*clauses; /* of a dependent leaf: the RestrictInfos that make a match */
+	List *clauses; /* the RestrictInfos that make a match, if dependent */
 
 	Path *stock;	/* as stock would run it, perhaps once for each outer row */
 	Path *memoized; /* the same beneath stock's cache, or NULL */
 	Path *path;		/* to read it once through */
 	double probers; /* the rows that stock expects to join it to */
-	bool read_lazily;
+	bool read_lazily; /* stock does not hash it before the first result */
 
 	List *columns; /* its part of the scan list */
 } AjLeaf;
@@ -88,6 +113,11 @@ extern bool aj_is_key_of(const AjIsland *island, RestrictInfo *rinfo,
 						 int input);
 extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 
+/* tables.c */
+extern List *aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf);
+extern bool aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf,
+							 List *tables);
+
 /* lookups.c */
 extern void aj_plan_lookups(AjIsland *island, int number);
 extern void aj_plan_index_only(AjIsland *island, int number);
@@ -96,8 +126,14 @@ extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
 /* loops.c */
 extern void aj_plan_loops(AjIsland *island, int number);
 extern bool aj_has_loop_after(const AjPlanInput *input, AjSet after);
+
+/* candidates.c */
+extern List *aj_candidate_paths(const AjIsland *island, int number);
+
+/* feeder.c */
+extern Path *aj_create_loop_path(const AjIsland *island, AjSet after,
+								 Path *inner);
 extern bool aj_is_loop_path(const Path *path);
-extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 extern void aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
 						   NestLoop *plan);
 
@@ -153,12 +189,13 @@ extern bool aj_island_relies_on_order(const AjIsland *island);
 extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
 
 /* decide.c */
-extern bool aj_parent_may_stop_early(const PlannerInfo *root);
-
 extern const char *aj_island_would_lose(const AjIsland *island);
 
-/* An eddy's cost, as a share of that of the joins that it replaces. */
-#define AJ_COST_SHARE 0.5
+/* subpaths.c */
+typedef bool (*AjPathTest)(const Path *path, const void *context);
+extern bool aj_path_contains(const Path *path, AjPathTest test,
+							 const void *context);
+extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 
 static inline AjIsland *
 aj_island_of(const CustomPath *eddy)
@@ -170,6 +207,36 @@ static inline AjLeaf *
 aj_island_leaf(const AjIsland *island, int input)
 {
 	return list_nth(island->leaves, input);
+}
+
+/* Returns its place among the children. */
+static inline int
+aj_island_add_child(AjIsland *island, Path *path)
+{
+	island->children = lappend(island->children, path);
+	return list_length(island->children) - 1;
+}
+
+/* The outermost query around a query level. */
+static inline const Query *
+aj_statement_of(const PlannerInfo *root)
+{
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	return root->parse;
+}
+
+/*
+ * Is there a LIMIT or a cursor, with no sort or aggregate that needs all rows?
+ */
+static inline bool
+aj_parent_may_stop_early(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+
+	return root->tuple_fraction > 0 && !query->hasAggs &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   root->query_pathkeys == NIL;
 }
 
 /* For a partition, or a join of partitions, those of the whole tables. */
@@ -190,6 +257,20 @@ static inline bool
 aj_is_join_path(const Path *path)
 {
 	return IsA(path, NestPath) || IsA(path, MergePath) || IsA(path, HashPath);
+}
+
+static inline bool
+aj_is_gather_path(const Path *path)
+{
+	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
+}
+
+static inline Node *
+aj_without_relabel(Node *expr)
+{
+	while (IsA(expr, RelabelType))
+		expr = (Node *) ((RelabelType *) expr)->arg;
+	return expr;
 }
 
 #endif

@@ -60,12 +60,6 @@ may_stay_local(Node *node, void *context)
 		   expression_tree_walker(node, may_stay_local, context);
 }
 
-static Node *
-without_relabel(Node *node)
-{
-	return IsA(node, RelabelType) ? (Node *) ((RelabelType *) node)->arg : node;
-}
-
 /*
  * Is it an equality with one of the table's columns, which the wrapper will send?
  * A column that is declared as a string often has another type on the server, so
@@ -83,9 +77,9 @@ is_remote_key(const PlannerInfo *root, const RelOptInfo *rel,
 		may_stay_local((Node *) clause->args, NULL) ||
 		contain_mutable_functions((Node *) clause))
 		return false;
-	column = without_relabel(bms_equal(rinfo->left_relids, rel->relids) ?
-								 linitial(clause->args) :
-								 lsecond(clause->args));
+	column = aj_without_relabel(bms_equal(rinfo->left_relids, rel->relids) ?
+									linitial(clause->args) :
+									lsecond(clause->args));
 	return IsA(column, Var) && ((Var *) column)->varno == (int) rel->relid &&
 		   ((Var *) column)->varattno > 0 &&
 		   (!OidIsValid(clause->inputcollid) ||
@@ -97,7 +91,7 @@ static bool
 is_column(PlannerInfo *root, RelOptInfo *rel, EquivalenceClass *class,
 		  EquivalenceMember *member, void *column)
 {
-	const Node *own = without_relabel((Node *) member->em_expr);
+	const Node *own = aj_without_relabel((Node *) member->em_expr);
 
 	return IsA(own, Var) &&
 		   ((const Var *) own)->varattno == ((const Var *) column)->varattno;

@@ -10,11 +10,6 @@
 
 #include "planner/planner.h"
 
-/* subpaths.c */
-typedef bool (*AjPathTest)(const Path *path, const void *context);
-extern bool aj_path_contains(const Path *path, AjPathTest test,
-							 const void *context);
-
 /*
  * pushdown.c
  *

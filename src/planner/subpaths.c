@@ -1,14 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * subpaths.c
- *	  Search a tree of paths, which core has no walker for.
+ *	  Search and sort paths, which core has no walker or comparator for.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "compat.h"
-#include "planner/shards.h"
+#include "planner/planner.h"
 
 #define AJ_ONLY_CHILD(type) \
 	case T_##type: \
@@ -76,4 +76,11 @@ aj_path_contains(const Path *path, AjPathTest test, const void *context)
 			return true;
 	}
 	return false;
+}
+
+/* For list_sort(). */
+int
+aj_compare_path_costs(const ListCell *a, const ListCell *b)
+{
+	return compare_path_costs(lfirst(a), lfirst(b), TOTAL_COST);
 }

@@ -1,0 +1,130 @@
+/*-------------------------------------------------------------------------
+ *
+ * tables.c
+ *	  Decide whether the eddy can open a leaf's tables, and should read their pages.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
+
+#include "planner/planner.h"
+
+static bool
+are_plain_columns(List *columns, bool or_ctid)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const Var *var = lfirst(cell);
+
+		if (!IsA(var, Var) || var->varno == ROWID_VAR ||
+			!(var->varattno > 0 ||
+			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+is_heap_table(PlannerInfo *root, const RelOptInfo *rel)
+{
+	const RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
+	Relation table;
+	bool is_heap;
+
+	if (rte->tablesample ||
+		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
+		return false;
+	table = table_open(rte->relid, NoLock);
+	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
+	table_close(table, NoLock);
+	return is_heap;
+}
+
+/*
+ * The rels of the heap tables that have the leaf's rows, if only ordinary columns and
+ * the ctid are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
+ * WHERE CURRENT OF.
+ */
+List *
+aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
+{
+	RelOptInfo *rel = leaf->rel;
+	List *tables;
+	ListCell *cell;
+
+	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
+		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
+		!are_plain_columns(rel->reltarget->exprs, true) ||
+		!are_plain_columns(
+			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
+		return NIL;
+	tables = aj_parts_of(root, rel);
+
+	/* Only an Append can recheck a partition's row, or prune by a parameter. */
+	if (!list_member_ptr(tables, rel) &&
+		(root->rowMarks != NIL || aj_prunes_at_run_time(root, rel)))
+		return NIL;
+	foreach(cell, tables)
+	{
+		const RelOptInfo *table = lfirst(cell);
+
+		if (!is_heap_table(root, table) ||
+			IsA(table == rel ? leaf->path : table->cheapest_total_path,
+				TidPath))
+			return NIL;
+	}
+	return tables;
+}
+
+/* Does reading all pages beat a path that finds the rows for a table's filters? */
+static bool
+pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
+{
+	Cost page_cost = seq_page_cost * rel->pages;
+	Cost scan_cost;
+
+	if (IsA(path, GatherPath))
+		path = ((const GatherPath *) path)->subpath;
+	if (path->pathtype == T_SeqScan)
+		return true;
+
+	/* Under SERIALIZABLE, reading all pages would lock the whole table. */
+	if (!enable_seqscan || IsolationIsSerializable())
+		return false;
+
+	/* The share of rows that pass is then a guess, and may be far too high. */
+	if (aj_has_parameter((Node *) aj_bare_clauses(rel->baserestrictinfo), NULL))
+		return false;
+	scan_cost = create_seqscan_path(root, rel, NULL, 0)->total_cost;
+	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
+		   path->total_cost;
+}
+
+/* Is reading the pages of all of those tables better than the leaf's path? */
+bool
+aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf, List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		RelOptInfo *table = lfirst(cell);
+
+		if (!pages_beat_path(root, table,
+							 table == leaf->rel ? leaf->path :
+												  table->cheapest_total_path))
+			return false;
+	}
+	return tables != NIL;
+}
