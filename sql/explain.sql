@@ -71,5 +71,14 @@ SELECT label, default_plan_has_eddy(query), eddies_planned(query) FROM (VALUES
     ('over the budget', 'SELECT * FROM spans a JOIN spans b ON lower(a.span) = upper(b.span)')
 ) v (label, query);
 
+-- A flat plan has no parentheses in its nodes' names, and says whose each key is.
+RESET work_mem;
+SET adaptive_join.flat_explain = on;
+SELECT plan_of('VERBOSE', $$SELECT t.id, 'Custom Scan (Eddy)' FROM towns t
+    WHERE t.name > 't' AND EXISTS (SELECT FROM spans s WHERE s.span @> t.id)$$);
+SELECT plan_of('ANALYZE, TIMING OFF, SUMMARY OFF',
+    'SELECT * FROM settings s LEFT JOIN towns t ON t.id = s.town AND t.name > ''t2''');
+SELECT input_of('SELECT * FROM settings s JOIN towns t ON t.id = s.town', 's') ? 'Access Methods';
+
 SET client_min_messages = warning;
 DROP SCHEMA explain CASCADE;

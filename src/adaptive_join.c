@@ -37,6 +37,7 @@ int aj_migration = AJ_MIGRATION_COST;
 bool aj_aggregate_pushdown = true;
 int aj_batch_size = AJ_DEFAULT_BATCH_SIZE;
 int aj_seed = 0;
+bool aj_flat_explain = false;
 int aj_max_tracked = AJ_DEFAULT_MAX_TRACKED;
 
 static const struct config_enum_entry enabled_values[] = {
@@ -136,6 +137,9 @@ _PG_init(void)
 	define_int("adaptive_join.seed",
 			   "Makes an eddy's decisions repeatable, unless zero.", &aj_seed,
 			   INT_MIN);
+	define_bool("adaptive_join.flat_explain",
+				"Words an eddy's text plan so that plan viewers can read it.",
+				&aj_flat_explain);
 	if (process_shared_preload_libraries_in_progress)
 		install_statistics();
 	MarkGUCPrefixReserved("adaptive_join");

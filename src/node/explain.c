@@ -23,7 +23,8 @@ aj_show_clauses(const AjExplain *explain, const char *label, List *clauses)
 {
 	if (clauses != NIL)
 		ExplainPropertyText(
-			label, aj_word_expr(&explain->wording, make_ands_explicit(clauses)),
+			aj_label(explain, label),
+			aj_word_expr(&explain->wording, make_ands_explicit(clauses)),
 			explain->es);
 }
 
@@ -31,21 +32,22 @@ void
 aj_show_count(const AjExplain *explain, const char *label, double count)
 {
 	if (count > 0 || !aj_explain_is_text(explain))
-		ExplainPropertyFloat(label, NULL, count / explain->loops,
-							 count < explain->loops && count > 0 ? 2 : 0,
-							 explain->es);
+		ExplainPropertyFloat(
+			aj_label(explain, label), NULL, count / explain->loops,
+			count < explain->loops && count > 0 ? 2 : 0, explain->es);
 }
 
-/* In text, each string gets a line of its own. */
+/* In text that is not flat, each string gets a line of its own. */
 void
 aj_show_lines(const AjExplain *explain, const char *label, List *lines)
 {
 	ExplainState *es = explain->es;
 	ListCell *cell;
 
-	if (!aj_explain_is_text(explain) || list_length(lines) == 1)
+	if (!aj_explain_is_text(explain) || list_length(lines) == 1 ||
+		(lines != NIL && aj_explain_is_flat(es)))
 	{
-		ExplainPropertyList(label, lines, es);
+		ExplainPropertyList(aj_label(explain, label), lines, es);
 		return;
 	}
 	if (lines == NIL)
@@ -148,6 +150,8 @@ begin_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	PlanState *state = &scan->ss.ps;
 	AjEddy *eddy = ((AjNode *) scan)->eddy;
 	double loops = state->instrument ? state->instrument->nloops : 1;
+
+	aj_explain_heading(scan, ancestors, es);
 
 	/* Core counts a loop for each process. */
 	if (eddy && (eddy->crew || state->worker_instrument))

@@ -8,6 +8,7 @@
 #ifndef AJ_NODE_EXPLAIN_H
 #define AJ_NODE_EXPLAIN_H
 
+#include "heading.h"
 #include "node/node.h"
 #include "node/outcome.h"
 
@@ -18,6 +19,7 @@ typedef struct AjExplain
 	AjWording wording;
 	bool analyzed;
 	double loops;
+	const char *owner; /* of the keys, where indentation does not tell */
 } AjExplain;
 
 /* explain.c */
@@ -30,6 +32,12 @@ extern void aj_show_lines(const AjExplain *explain, const char *label,
 
 /* explain_input.c */
 extern void aj_show_input(const AjExplain *explain, const AjInput *input);
+
+static inline const char *
+aj_label(const AjExplain *explain, const char *key)
+{
+	return explain->owner ? psprintf("%s (%s)", key, explain->owner) : key;
+}
 
 static inline bool
 aj_explain_is_text(const AjExplain *explain)

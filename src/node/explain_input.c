@@ -68,7 +68,7 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	if (explain->eddy->crew &&
 		(counts->shared_bytes > 0 || !aj_explain_is_text(explain)))
 		ExplainPropertyInteger(
-			"Shared Memory", "kB",
+			aj_label(explain, "Shared Memory"), "kB",
 			(int64) ceil(counts->shared_bytes / explain->loops / 1024),
 			explain->es);
 	aj_show_count(explain, "Tuples Deferred", counts->deferred);
@@ -115,25 +115,38 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 	appendStringInfoChar(es->str, '\n');
 }
 
+static void
+show_input_details(const AjExplain *explain, const AjInput *input)
+{
+	ExplainState *es = explain->es;
+
+	if (input->plan->role != AJ_ROLE_INNER || !aj_explain_is_text(explain))
+		ExplainPropertyText(aj_label(explain, "Role"),
+							aj_word_role(input->plan->role), es);
+	aj_show_clauses(explain, "Match Keys", input->plan->match_equalities);
+	aj_show_clauses(explain, "Match Filter", input->plan->match_conditions);
+	ExplainPropertyList(aj_label(explain, "Access Methods"),
+						describe_access(explain->eddy, input), es);
+	if (input->plan->nparts > 0)
+		ExplainPropertyInteger(aj_label(explain, "Partitions"), NULL,
+							   input->plan->nparts, es);
+	aj_show_clauses(explain, "Filter", input->plan->filters);
+	if (explain->analyzed)
+		show_input_counts(explain, input);
+}
+
 void
 aj_show_input(const AjExplain *explain, const AjInput *input)
 {
 	ExplainState *es = explain->es;
+	AjExplain details = *explain;
 
+	if (aj_explain_is_flat(es))
+		details.owner = explain->wording.names[input->number];
 	ExplainOpenGroup("Input", NULL, true, es);
 	show_input_heading(explain, input);
 	es->indent += aj_explain_is_text(explain);
-	if (input->plan->role != AJ_ROLE_INNER || !aj_explain_is_text(explain))
-		ExplainPropertyText("Role", aj_word_role(input->plan->role), es);
-	aj_show_clauses(explain, "Match Keys", input->plan->match_equalities);
-	aj_show_clauses(explain, "Match Filter", input->plan->match_conditions);
-	ExplainPropertyList("Access Methods", describe_access(explain->eddy, input),
-						es);
-	if (input->plan->nparts > 0)
-		ExplainPropertyInteger("Partitions", NULL, input->plan->nparts, es);
-	aj_show_clauses(explain, "Filter", input->plan->filters);
-	if (explain->analyzed)
-		show_input_counts(explain, input);
+	show_input_details(&details, input);
 	es->indent -= aj_explain_is_text(explain);
 	ExplainCloseGroup("Input", NULL, true, es);
 }

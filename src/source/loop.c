@@ -12,6 +12,7 @@
 
 #include "executor/executor.h"
 
+#include "heading.h"
 #include "source/loop.h"
 
 typedef struct AjFeeder
@@ -87,6 +88,7 @@ static const CustomExecMethods feeder_exec_methods = {
 	.ExecCustomScan = feed,
 	.EndCustomScan = leave_feeder,
 	.ReScanCustomScan = leave_feeder,
+	.ExplainCustomScan = aj_explain_heading,
 };
 
 static Node *
