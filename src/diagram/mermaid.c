@@ -14,6 +14,9 @@
 
 #include "diagram/diagram.h"
 
+/* Line breaks, formulas and icons are looked for even after entities have been decoded. */
+#define AJ_ZERO_WIDTH_SPACE "#8203;"
+
 static const char *const brackets[][2] = {
 	[AJ_BOX_INPUT] = {"[(", ")]"},
 	[AJ_BOX_OPERATOR] = {"[", "]"},
@@ -74,6 +77,9 @@ write_label(StringInfo out, const List *lines)
 				appendStringInfoChar(out, text[i]);
 			else
 				appendStringInfo(out, "#%d;", Max(text[i], ' '));
+			if (text[i] == '\\' || text[i] == '$' ||
+				strncmp(text + i, ":fa-", 4) == 0)
+				appendStringInfoString(out, AJ_ZERO_WIDTH_SPACE);
 		}
 	}
 	appendStringInfoChar(out, '"');

@@ -100,24 +100,32 @@ describe_operator(const AjWording *wording, const AjInput *input)
 	return lines;
 }
 
+static double
+tuples_into(AjFlows *flows, int station)
+{
+	double tuples = 0;
+
+	for (int from = 0; from < 2 * flows->ninputs; from++)
+		tuples += *aj_flow(flows, from, station);
+	return tuples;
+}
+
 static List *
 describe_result(const AjEddy *eddy)
 {
-	return list_make2(
-		eddy->aggregator ? "aggregate" : "result",
-		psprintf("estimated %s, found %.0f", counted(eddy->plan->rows, "row"),
-				 aj_result_rows(eddy) / Max(eddy->history.scans, 1)));
-}
+	const double found = aj_result_rows(eddy);
+	const double abandoned =
+		tuples_into(eddy->history.flows, AJ_TO_RESULT(eddy->plan->ninputs)) -
+		found;
+	List *lines = list_make2(eddy->aggregator ? "aggregate" : "result",
+							 psprintf("estimated %s, found %.0f",
+									  counted(eddy->plan->rows, "row"),
+									  found / Max(eddy->history.scans, 1)));
 
-static bool
-is_visited(AjFlows *flows, int station)
-{
-	for (int from = 0; from < 2 * flows->ninputs; from++)
-	{
-		if (*aj_flow(flows, from, station) > 0)
-			return true;
-	}
-	return false;
+	if (eddy->aggregator == NULL && abandoned > 0)
+		lines = lappend(lines,
+						psprintf("%.0f more in abandoned batches", abandoned));
+	return lines;
 }
 
 /* Fills in the boxes of the stations that tuples leave, and of those that they reach. */
@@ -136,7 +144,7 @@ draw_stations(AjPanel *panel, const AjWording *wording, const AjBox **origins,
 			add_box(panel, AJ_BOX_INPUT, describe_input(wording, input));
 
 		origins[AJ_FROM_SCAN(ninputs, i)] = scan;
-		if (!is_visited(flows, i))
+		if (tuples_into(flows, i) == 0)
 			continue;
 		origins[i] = targets[i] =
 			add_box(panel, AJ_BOX_OPERATOR, describe_operator(wording, input));
@@ -148,7 +156,7 @@ draw_stations(AjPanel *panel, const AjWording *wording, const AjBox **origins,
 	}
 	targets[AJ_TO_RESULT(ninputs)] =
 		add_box(panel, AJ_BOX_RESULT, describe_result(eddy));
-	if (is_visited(flows, AJ_TO_PARTIAL_RESULTS(ninputs)))
+	if (tuples_into(flows, AJ_TO_PARTIAL_RESULTS(ninputs)) > 0)
 		targets[AJ_TO_PARTIAL_RESULTS(ninputs)] =
 			add_box(panel, AJ_BOX_RESULT, list_make1("partial results by key"));
 }

@@ -157,6 +157,7 @@ aj_drive_drop(AjEddy *eddy, AjBatch *batch)
 	drive->least_age = 2 * (aj_eddy_now(eddy) - eddy->policy.batch_started);
 	eddy->depth = 0;
 	eddy->history.dropped_batches++;
+	eddy->history.results -= eddy->output.nrows;
 	aj_store_clear(&eddy->output);
 	aj_folds_forget(eddy);
 	input->model->unstored = 0;
