@@ -2,11 +2,45 @@
 
 import argparse
 import json
+import time
 from collections import Counter
 from contextlib import contextmanager
 
-from operations import PATIENCE_SECONDS, Failure, require, value
 from psql import Connection, QueryError
+
+PATIENCE_SECONDS = 30
+
+
+class Failure(Exception):
+    pass
+
+
+class Skipped(Exception):
+    """This machine or installation cannot run the check."""
+
+
+def require(condition, complaint):
+    if not condition:
+        raise Failure(complaint)
+
+
+def value(connection, query):
+    return connection.run(query)[0][0]
+
+
+def wait_for(connection, condition):
+    end = time.monotonic() + PATIENCE_SECONDS
+    while value(connection, f"SELECT {condition}") != "t":
+        require(time.monotonic() < end, f"waited in vain for {condition}")
+        time.sleep(0.01)
+
+
+def error_of(connection, query):
+    try:
+        connection.run(query)
+    except QueryError as error:
+        return str(error)
+    return "no error"
 
 
 def session(*settings):
@@ -67,7 +101,9 @@ def run_checks(module, prepare=None):
         try:
             checks[name]()
             print(f"{name}: ok", flush=True)
-        except (Failure, QueryError) as error:
+        except Skipped as reason:
+            print(f"{name}: SKIPPED: {reason}", flush=True)
+        except (Failure, QueryError, json.JSONDecodeError) as error:
             print(f"{name}: FAILED: {error}", flush=True)
             failed = True
     return 1 if failed else 0

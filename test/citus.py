@@ -6,8 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from checks import changed, eddies_in, plan_of, require_stock_rows, run_checks, session
-from operations import require
+from checks import changed, eddies_in, plan_of, require, require_stock_rows, run_checks, session
 from psql import Connection
 
 COORDINATOR = Path(os.environ["PGHOST"])

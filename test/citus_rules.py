@@ -8,8 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from checks import changed, eddies_in, plan_of, run_checks
-from operations import require
+from checks import changed, eddies_in, plan_of, require, run_checks
 from psql import Connection
 
 JOIN = "SELECT count(d.id) FROM a JOIN a b USING (id) LEFT JOIN {} d ON d.id = a.id + b.id"

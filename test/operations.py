@@ -4,21 +4,15 @@
 Start this through scripts/with-server. Each check gets a server of its own, copied from that one.
 """
 
-import argparse
 import json
-import os
 import re
-import shlex
-import subprocess
 import sys
-import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
-from psql import Connection, QueryError
+from checks import PATIENCE_SECONDS, error_of, require, run_checks, value, wait_for
+from psql import Connection
+from servers import need_library, server
 
 TABLES = """
 CREATE TABLE a AS SELECT i AS id, i * 7 % 30000 AS x FROM generate_series(1, 40000) i;
@@ -48,88 +42,6 @@ RESCANNED = {
 # One byte for each of a million rescans would be seen.
 MOST_GROWTH_KB = 512
 EDDY = "Custom Scan (Eddy)"
-PATIENCE_SECONDS = 30
-
-
-class Failure(Exception):
-    pass
-
-
-class Skipped(Exception):
-    """This machine or installation cannot run the check."""
-
-
-def require(condition, complaint):
-    if not condition:
-        raise Failure(complaint)
-
-
-def value(connection, query):
-    return connection.run(query)[0][0]
-
-
-def wait_for(connection, condition):
-    end = time.monotonic() + PATIENCE_SECONDS
-    while value(connection, f"SELECT {condition}") != "t":
-        require(time.monotonic() < end, f"waited in vain for {condition}")
-        time.sleep(0.01)
-
-
-def error_of(connection, query):
-    try:
-        connection.run(query)
-    except QueryError as error:
-        return str(error)
-    return "no error"
-
-
-def need_library(name):
-    with Connection() as connection:
-        folder = Path(value(connection, "SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'"))
-    if not (folder / f"{name}.so").exists():
-        raise Skipped(f"this installation lacks {name}")
-
-
-def mounting(folder, size, owner):
-    """The start of a command that has a tmpfs which no other process sees."""
-    privileges = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    options = f"size={size},mode=700,uid={owner.st_uid},gid={owner.st_gid}"
-    return ["unshare", "--mount", *privileges, "sh", "-c",
-            f'mount -t tmpfs -o {options} tmpfs {shlex.quote(str(folder))} && exec "$@"', "sh"]
-
-
-@contextmanager
-def server(*settings, standby=False, disk_size=None):
-    """Send new connections to a copy of the server, and yield its folder."""
-    with Connection() as connection:
-        original = Path(value(connection, "SHOW data_directory"))
-    owner = original.stat()
-    executable = (original / "postmaster.opts").read_text().partition(' "')[0].strip()
-    as_owner = [] if os.geteuid() != 0 else [
-        "setpriv", f"--reuid={owner.st_uid}", f"--regid={owner.st_gid}", "--clear-groups"]
-    with tempfile.TemporaryDirectory() as name:
-        folder, prefix = Path(name), []
-        os.chown(folder, owner.st_uid, owner.st_gid)
-        if disk_size:
-            (folder / "disk").mkdir()
-            prefix = mounting(folder / "disk", disk_size, owner)
-            if subprocess.run([*prefix, "true"], check=False).returncode != 0:
-                raise Skipped("this machine does not allow a tmpfs in a private mount namespace")
-        subprocess.run([*as_owner, "pg_basebackup", "-D", "data", "--checkpoint=fast", "--no-sync",
-                        *["--write-recovery-conf"] * standby], cwd=folder, check=True)
-        with open(folder / "data/postgresql.conf", "a") as file:
-            print(f"unix_socket_directories = '{folder}'", *settings, sep="\n", file=file)
-        pg_ctl = [*as_owner, "pg_ctl", "--silent", "-D", "data"]
-        subprocess.run([*prefix, *pg_ctl, "start", "-p", executable, "-l", "log"],
-                       cwd=folder, check=True)
-        try:
-            with mock.patch.dict(os.environ, PGHOST=name):
-                yield folder
-        finally:
-            subprocess.run([*pg_ctl, "stop", "-m", "immediate"], cwd=folder, check=False)
-        trouble = re.search(r".*(TRAP:|PANIC:|WARNING:|terminated by signal).*",
-                            (folder / "log").read_text())
-        require(not trouble, trouble and trouble[0])
 
 
 def session():
@@ -285,29 +197,12 @@ def check_rescans():
             print(report)
 
 
-CHECKS = {name.removeprefix("check_"): function for name, function in globals().items()
-          if name.startswith("check_")}
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=CHECKS, help="default: all")
-    names = parser.parse_args().only or CHECKS
     with Connection() as connection:
-        connection.run(TABLES)
-    failed = False
-    for name in names:
         try:
-            CHECKS[name]()
-            print(f"{name}: ok", flush=True)
-        except Skipped as reason:
-            print(f"{name}: SKIPPED: {reason}", flush=True)
-        except (Failure, QueryError, json.JSONDecodeError) as error:
-            print(f"{name}: FAILED: {error}", flush=True)
-            failed = True
-    with Connection() as connection:
-        connection.run("DROP TABLE a, b, c, small")
-    return 1 if failed else 0
+            return run_checks(globals(), lambda: connection.run(TABLES))
+        finally:
+            connection.run("DROP TABLE IF EXISTS a, b, c, small")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from checks import (as_stock, changed, eddies_in, nodes_of, plan_of, require_stock_rows,
-                    run_checks, session)
-from operations import Failure, error_of, require, value, wait_for
+from checks import (Failure, as_stock, changed, eddies_in, error_of, nodes_of, plan_of, require,
+                    require_stock_rows, run_checks, session, value, wait_for)
 from psql import Connection
 
 # Advisory locks: a reader of "held" waits for the first, and the last row of "watched" takes
