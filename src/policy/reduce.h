@@ -10,7 +10,7 @@
 
 #include "policy/model.h"
 
-extern int aj_choose_reducer(AjModel *model, int input);
+extern int aj_choose_reducer(AjModel *model, int number);
 extern bool aj_driver_would_reduce(AjModel *model);
 
 #endif
