@@ -43,6 +43,12 @@ SET LOCAL parallel_tuple_cost = 0;
 SET LOCAL parallel_leader_participation = off;
 SELECT eddy_of(:'query') -> 'Parallel Aware';
 SELECT tuples_into_result(:'query');
+
+-- Serial eddies are drawn in full, also where workers would have run them.
+SET LOCAL min_parallel_table_scan_size = '1GB';
+\set both :query ' UNION ALL ' :query
+SELECT node ->> 'Node Type', node -> 'Parallel Aware' FROM plan_nodes(:'both', false) node;
+SELECT lines_of(:'both', '"Eddy|"result');
 ROLLBACK;
 
 -- Operators are named by their kind, and changes of mind are dated.

@@ -87,6 +87,24 @@ has_eddy(PlanState *state, void *context)
 		   planstate_tree_walker(state, has_eddy, context);
 }
 
+static bool
+has_serial_eddy(PlanState *state, void *context)
+{
+	return (aj_eddy_of(state) != NULL && !state->plan->parallel_aware) ||
+		   planstate_tree_walker(state, has_serial_eddy, context);
+}
+
+/* Only a parallel eddy tells the leader what it did in a worker. */
+static bool
+workers_hide_eddy(PlanState *state, void *context)
+{
+	const bool gathers =
+		IsA(state, GatherState) || IsA(state, GatherMergeState);
+
+	return (gathers && has_serial_eddy(outerPlanState(state), context)) ||
+		   planstate_tree_walker(state, workers_hide_eddy, context);
+}
+
 static PlannedStmt *
 plan_select(const char *text)
 {
@@ -133,6 +151,8 @@ run_and_draw(const char *text)
 				 "there is nothing to draw, since the query's plan has no eddy"),
 			 errhint(
 				 "The query needs a join, and \"adaptive_join.enabled\" must not be off. With \"client_min_messages\" at debug2, EXPLAIN says why a join was left to PostgreSQL.")));
+	if (workers_hide_eddy(query->planstate, NULL))
+		plan->parallelModeNeeded = false;
 	aj_run_to_end(query);
 	ExecutorFinish(query);
 	panels = draw_plan(query);
