@@ -126,6 +126,12 @@ def check_parallel():
             require_executions(connection, 2)
             require(entries(connection)[0]["bytes_spilled"] > 0, "the workers' counts are lost")
 
+        # The leader has enough while the workers still wait to send their rows.
+        eddy, entry = explained(connection, "SELECT a.id FROM orders a JOIN orders b "
+                                            "ON a.customer + 0 = b.customer + 0 LIMIT 20000")
+        require(eddy["Parallel Aware"], "the eddy is serial")
+        require(entry["executions"] == 1 and entry["bytes_spilled"] > 0, entry)
+
 
 def check_privileges():
     with fresh() as connection:

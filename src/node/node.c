@@ -117,7 +117,7 @@ static void
 count_run(const AjEddy *eddy)
 {
 	if (aj_stats_is_collecting(eddy->estate) && !eddy->history.is_reported &&
-		(eddy->history.scans > 0 ||
+		(eddy->history.scans > 0 || eddy->history.tasks > 0 ||
 		 eddy->estate->es_plannedstmt->parallelModeNeeded))
 		aj_stats_collect(eddy->plan->query_id, aj_outcome_counts(eddy));
 }

@@ -47,9 +47,10 @@ unlock_and_tell(AjBoard *board)
 	ConditionVariableBroadcast(&board->shared->changed);
 }
 
+/* Returns with the board locked. */
 static void
-push(AjBoard *board, dsa_pointer *list, Size *total, dsa_pointer contents,
-	 Size bytes)
+push_and_lock(AjBoard *board, dsa_pointer *list, dsa_pointer contents,
+			  Size bytes)
 {
 	dsa_pointer pointer = dsa_allocate(board->area, sizeof(AjLink));
 	AjLink *link = dsa_get_address(board->area, pointer);
@@ -57,8 +58,14 @@ push(AjBoard *board, dsa_pointer *list, Size *total, dsa_pointer contents,
 	lock(board);
 	*link = (AjLink){*list, contents, bytes};
 	*list = pointer;
-	if (total)
-		*total += bytes;
+}
+
+static void
+push(AjBoard *board, dsa_pointer *list, Size *total, dsa_pointer contents,
+	 Size bytes)
+{
+	push_and_lock(board, list, contents, bytes);
+	*total += bytes;
 	unlock(board);
 }
 
@@ -111,7 +118,7 @@ aj_board_reset(AjBoard *board)
 	free_list(board, &shared->parcels);
 	free_list(board, &shared->kept);
 	SharedFileSetDeleteAll(&shared->files);
-	shared->begun = shared->stopped = false;
+	shared->begun = shared->stopped = shared->refuses_reports = false;
 	shared->busy = shared->building = 0;
 	shared->parcel_bytes = shared->kept_bytes = 0;
 	pg_atomic_write_u32(&shared->members, 0);
@@ -333,23 +340,28 @@ aj_board_linger(AjBoard *board, bool for_idle, long milliseconds)
 	}
 }
 
-/* Leaves some bytes for the leader. */
-void
+/* Leaves some bytes for the leader; false if it will not read them. */
+bool
 aj_board_report(AjBoard *board, const char *data, Size bytes)
 {
 	dsa_pointer pointer = dsa_allocate(board->area, bytes);
+	bool is_in_time;
 
 	memcpy(dsa_get_address(board->area, pointer), data, bytes);
-	push(board, &board->shared->reports, NULL, pointer, bytes);
+	push_and_lock(board, &board->shared->reports, pointer, bytes);
+	is_in_time = !board->shared->refuses_reports;
+	unlock(board);
+	return is_in_time;
 }
 
-/* A copy of one report, or NULL. */
+/* A copy of one report.  After a NULL, no more are read in this scan. */
 char *
 aj_board_take_report(AjBoard *board)
 {
 	const AjLink report = pop(board, &lock(board)->reports);
 	char *data;
 
+	board->shared->refuses_reports = !DsaPointerIsValid(report.contents);
 	unlock(board);
 	if (!DsaPointerIsValid(report.contents))
 		return NULL;

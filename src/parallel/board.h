@@ -64,6 +64,7 @@ typedef struct AjSharedBoard
 	dsa_pointer kept; /* until the scan ends */
 	Size kept_bytes;
 	dsa_pointer reports;
+	bool refuses_reports; /* the leader has taken its last */
 } AjSharedBoard;
 
 typedef struct AjBoard
@@ -106,7 +107,7 @@ extern bool aj_board_await(AjBoard *board, AjClaim *claim, bool was_busy,
 extern void aj_board_deliver(AjBoard *board, dsa_pointer parcel, Size bytes);
 extern void aj_board_linger(AjBoard *board, bool for_idle, long milliseconds);
 
-extern void aj_board_report(AjBoard *board, const char *data, Size bytes);
+extern bool aj_board_report(AjBoard *board, const char *data, Size bytes);
 extern char *aj_board_take_report(AjBoard *board);
 
 static inline int

@@ -100,8 +100,8 @@ aj_report_send(AjEddy *eddy)
 		PUT(&report, mismatches);
 		put_trail(&report, input->filter_orders);
 	}
-	aj_board_report(&eddy->crew->board, report.data, report.len);
-	eddy->history.is_reported = true;
+	eddy->history.is_reported =
+		aj_board_report(&eddy->crew->board, report.data, report.len);
 }
 
 static void
