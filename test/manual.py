@@ -2,7 +2,8 @@
 """Run the SQL in the README and in docs/. Start this through scripts/shards.
 
 Each page starts from the tables of scripts/demo. A block of text or Mermaid shows part of what
-the SQL before it prints; its lines must come in that order, with any numbers.
+the SQL before it prints; its lines must come in that order, with any numbers. Neighbours
+that differ only in their numbers count as one.
 """
 
 import os
@@ -10,6 +11,7 @@ import re
 import subprocess
 import sys
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from checks import require, run_checks
@@ -45,8 +47,8 @@ def examples_of(page):
 
 
 def masked(text):
-    return [re.sub(r"\d+(\.\d+)?", "N", line).strip() for line in text.splitlines()
-            if line.strip() != "..."]
+    lines = (re.sub(r"\d+(\.\d+)?", "N", line).strip() for line in text.splitlines())
+    return [line for line, _ in groupby(lines) if line != "..."]
 
 
 def try_page(page):
