@@ -3,6 +3,9 @@
  * report.c
  *	  Add what the workers did to the leader's counts.
  *
+ * Another extension may instrument a worker and not the leader, which then has no place
+ * for the report's trails and flows.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -58,7 +61,8 @@ add_trail(const char **cursor, AjTrail *root)
 		double tuples;
 
 		GET(cursor, nsteps);
-		for (trail = nsteps > 0 ? root : root->others; nsteps > 0; nsteps--)
+		for (trail = nsteps > 0 || root == NULL ? root : root->others;
+			 nsteps > 0; nsteps--)
 		{
 			GET(cursor, step);
 			trail = aj_trail_step(trail, step);
@@ -68,12 +72,21 @@ add_trail(const char **cursor, AjTrail *root)
 	}
 }
 
+static void
+put_flows(StringInfo report, const AjFlows *flows)
+{
+	const int count = flows ? flows->count : 0;
+
+	PUT(report, count);
+	for (int i = 0; i < count; i++)
+		PUT(report, flows->tuples[i]);
+}
+
 /* In a worker that has finished. */
 void
 aj_report_send(AjEddy *eddy)
 {
 	const AjAggregator *aggregator = eddy->aggregator;
-	const AjFlows *flows = eddy->history.flows;
 	StringInfoData report;
 	AjTotals totals;
 
@@ -88,8 +101,7 @@ aj_report_send(AjEddy *eddy)
 	PUT(&report, totals);
 	PUT(&report, eddy->history);
 	put_trail(&report, eddy->history.routes);
-	for (int i = 0; flows && i < flows->count; i++)
-		PUT(&report, flows->tuples[i]);
+	put_flows(&report, eddy->history.flows);
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		AjInput *input = &eddy->inputs[i];
@@ -138,6 +150,18 @@ add_counts(const char **cursor, double *counts, int n)
 }
 
 static void
+add_flows(const char **cursor, AjFlows *flows)
+{
+	int count;
+
+	GET(cursor, count);
+	if (flows)
+		add_counts(cursor, flows->tuples, count);
+	else
+		*cursor += sizeof(double) * count;
+}
+
+static void
 add_input(const char **cursor, AjInput *input)
 {
 	double mismatches;
@@ -160,9 +184,7 @@ add_report(AjEddy *eddy, const char *cursor)
 	GET(&cursor, history);
 	add_history(&eddy->history, &history);
 	add_trail(&cursor, eddy->history.routes);
-	if (eddy->history.flows)
-		add_counts(&cursor, eddy->history.flows->tuples,
-				   eddy->history.flows->count);
+	add_flows(&cursor, eddy->history.flows);
 	eddy->budget.disk_written += totals.disk_written;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 		add_input(&cursor, &eddy->inputs[i]);
