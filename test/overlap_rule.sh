@@ -12,6 +12,8 @@ rule='if (resolve_overlaps(stair, shelf, batch))'
 weaker='if (aj_set_equal(shelf->tuples.live, batch->live) \&\& resolve_overlaps(stair, shelf, batch))'
 sed -i "s/$rule/$weaker/" "$copy/src/operator/stair.c"
 
+# Optimizing the copy would take longer than the queries do.
+export COPT="-O0 -g0"
 "$copy/scripts/with-server" python3 -B "$top/test/random_queries.py" --queries 500 \
 	--set adaptive_join.state=stair --set adaptive_join.migration=random >"$copy/log" || :
 
