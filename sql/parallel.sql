@@ -141,6 +141,31 @@ SELECT same_in_parallel(:'report');
 SELECT node ->> 'Actual Loops' FROM plan_nodes(:'report', true) node WHERE node ->> 'Node Type' = 'Gather';
 ROLLBACK;
 
+-- No process begins a slow child plan that another is in the middle of.
+CREATE FUNCTION slow_items(OUT id int, OUT began timestamptz, OUT ready timestamptz)
+RETURNS SETOF record LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 AS $$
+BEGIN
+    began := clock_timestamp();
+    PERFORM pg_sleep(0.2);
+    RETURN QUERY SELECT i, began, clock_timestamp() FROM generate_series(0, 1499) i;
+END $$;
+CREATE FUNCTION dawdle(id int) RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 AS $$
+BEGIN
+    PERFORM pg_sleep(0.01) WHERE id % 100 = 99;
+    RETURN true;
+END $$;
+SELECT 'SELECT count(*), max(l.began) < min(l.ready) ' || :'joined' || '
+    JOIN sales t ON t.id = s.id JOIN items j ON j.id = t.item JOIN shops g ON g.id = t.shop
+    LEFT JOIN slow_items() l ON l.id = s.id % 1500 AND dawdle(l.id)' AS slow \gset
+BEGIN;
+SET LOCAL cpu_tuple_cost = 1e6;
+SET LOCAL parallel_setup_cost = 1000;
+SET LOCAL adaptive_join.enabled = force;
+:slow;
+SELECT eddy_of(:'slow') -> 'Parallel Aware';
+SELECT stock_rows(:'slow');
+ROLLBACK;
+
 -- Rescans, some of them before the end
 BEGIN;
 SET LOCAL enable_material = off;

@@ -94,7 +94,7 @@ aj_model_forget_scan(AjModel *model, int number)
 		input->expected = Max(input->read, 1);
 	input->exhausted = input->spilled = input->is_reduced = false;
 	input->pages_read = input->read = input->kept = 0;
-	input->lookup_cost = input->reading_cost = 0;
+	input->lookup_cost = input->reading_cost = input->sunk_cost = 0;
 	foreach(cell, input->probes)
 	{
 		AjProbeModel *probe = lfirst(cell);

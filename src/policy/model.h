@@ -98,6 +98,7 @@ typedef struct AjInputModel
 	AjRate scan;		 /* pages or a child's rows in, and cost */
 	AjRate recent;		 /* rows read in, and kept out */
 	double reading_cost; /* of its turns as a stream */
+	double sunk_cost;	 /* of the scan so far, with its start-up */
 
 	double unstored; /* kept rows that are in the driving batch alone */
 	double stored;	 /* not retired */

@@ -53,6 +53,7 @@ aj_sharing_observe(AjPolicy *policy, double preparation, int batch_rows)
 		/* A sample goes on for as long as one batch does. */
 		if (rows == 0)
 			return;
+		sharing->time += time;
 	}
 	sharing->since = now;
 	sharing->driven = policy->model.driven;
@@ -87,6 +88,18 @@ aj_sharing_pays(AjPolicy *policy, int awaited, double bytes)
 		return aj_policy_one_in(policy, 2);
 	return aj_sharing_work_left(policy, awaited) >
 		   AJ_LEAST_WORK + AJ_SHARING_MARGIN * AJ_COST_SHARED_BYTE * bytes;
+}
+
+/*
+ * May a taker have to do this much again?  It would end that much later than the offerer,
+ * who may be about to finish that work and share the result.  The pace of a few rows is no
+ * proof that a longer join is to follow, so as much time must have gone to driving.
+ */
+bool
+aj_sharing_affords_repeat(AjPolicy *policy, double cost)
+{
+	return policy->routing.is_random ||
+		   cost <= AJ_LEAST_WORK + policy->sharing.time;
 }
 
 /* Should a SteM that is complete just now go to shared memory, and keep no private copy? */

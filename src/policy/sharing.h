@@ -20,6 +20,7 @@ typedef struct AjSharing
 	double driven;
 	double preparation;
 	double row_time; /* for each driving row; 0 until it is known */
+	double time;	 /* of all samples that have ended */
 } AjSharing;
 
 struct AjPolicy;
@@ -28,6 +29,7 @@ extern void aj_sharing_observe(struct AjPolicy *policy, double preparation,
 							   int batch_rows);
 extern double aj_sharing_work_left(struct AjPolicy *policy, int awaited);
 extern bool aj_sharing_pays(struct AjPolicy *policy, int awaited, double bytes);
+extern bool aj_sharing_affords_repeat(struct AjPolicy *policy, double cost);
 extern bool aj_sharing_moves_stem(struct AjPolicy *policy, double bytes);
 extern double aj_sharing_rows_to_offer(struct AjPolicy *policy, int processes);
 extern bool aj_sharing_prefers_rows(struct AjPolicy *policy, double pages);

@@ -73,6 +73,7 @@ extern bool aj_task_await(AjEddy *eddy, bool was_busy);
 
 /* view.c */
 extern double aj_views_bytes(AjEddy *eddy, int offered, bool to_drive);
+extern double aj_views_repeated_cost(AjEddy *eddy, int offered);
 extern dsa_pointer aj_views_export(AjEddy *eddy, int offered, bool to_drive);
 extern AjSet aj_views_held(AjEddy *eddy, dsa_pointer pointer);
 extern void aj_views_import(AjEddy *eddy, dsa_pointer pointer);

@@ -160,6 +160,9 @@ offer_driver(AjEddy *eddy)
 	AjInput *input = aj_eddy_driver(eddy);
 	const double pages = input->distinct ? 0 : pages_to_offer(input);
 
+	if (!aj_sharing_affords_repeat(&eddy->policy,
+								   aj_views_repeated_cost(eddy, input->number)))
+		return;
 	if (aj_has_streams(eddy))
 	{
 		if (input->turn_size == 0 && pages > 0)

@@ -138,6 +138,20 @@ aj_views_bytes(AjEddy *eddy, int offered, bool to_drive)
 	return has_room(eddy, bytes) ? bytes : -1;
 }
 
+/* The cost of the scans that whoever drives with this input's rows must begin anew. */
+double
+aj_views_repeated_cost(AjEddy *eddy, int offered)
+{
+	double cost = 0;
+
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (i != offered && kind_to_drive(&eddy->inputs[i]) == AJ_VIEW_WHOLE)
+			cost += eddy->inputs[i].model->sunk_cost;
+	}
+	return cost;
+}
+
 static dsa_pointer
 share_bytes(AjBoard *board, const void *data, Size bytes)
 {

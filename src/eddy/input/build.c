@@ -66,6 +66,7 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 										   aj_pace_add(&whole->scanning,
 													   &whole->clock, started);
 	}
+	model->sunk_cost += whole->clock.total - started.total;
 	model->exhausted = input->scan->exhausted;
 	model->pages = scan->pages;
 	model->pages_read = scan->pages_read;
