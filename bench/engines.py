@@ -93,7 +93,8 @@ class DuckDB:
             subprocess.run(self._shell, check=True, text=True, input=f"""
                 CREATE TABLE {table} ({columns});
                 COPY {table} FROM {literal(str(rows))}
-                    (FORMAT csv, AUTO_DETECT false, HEADER false, ALLOW_QUOTED_NULLS false);""")
+                    (FORMAT csv, AUTO_DETECT false, HEADER false, DELIMITER ',', QUOTE '"',
+                     ESCAPE '"', NEW_LINE '\\n', ALLOW_QUOTED_NULLS false);""")
 
     def fastest(self, query: str, threads: int, runs: int, timeout: float) -> Run | None:
         """Return None if DuckDB cannot run the query."""
