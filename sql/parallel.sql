@@ -141,7 +141,7 @@ SELECT same_in_parallel(:'report');
 SELECT node ->> 'Actual Loops' FROM plan_nodes(:'report', true) node WHERE node ->> 'Node Type' = 'Gather';
 ROLLBACK;
 
--- No process begins a slow child plan that another is in the middle of.
+-- A process in the middle of a slow child plan offers no work that would repeat it.
 CREATE FUNCTION slow_items(OUT id int, OUT began timestamptz, OUT ready timestamptz)
 RETURNS SETOF record LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 AS $$
 BEGIN
