@@ -5,6 +5,8 @@
 _ANY_TOPIC = {
     "ran in an eddy": 0.8,
     "returned rows": 0.45,
+    # Only half of the queries try.
+    "ran in an eddy under on": 0.12,
 }
 _ANY_ROLE = {
     **_ANY_TOPIC,

@@ -82,6 +82,10 @@ READS_PER_SCHEMA = 300
 ROTATION = ((GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
             + ("parallel",) * 4 + ("partitions",) * 2)
 
+# Some queries run once more under `on`, and some of those with default settings.
+UNFORCED_SHARE = 0.5
+DEFAULTS_SHARE = 0.4
+
 # The generator only estimates sizes, so the odd query is too large to be worth running.
 MOST_ROWS = 30000
 STOCK_TIMEOUT = "300ms"
@@ -127,6 +131,22 @@ def draw_settings(seed, number, statement):
         value = random.Random(f"{seed} {number} {name}").choice(values)
         lines.append(f"SET {name} = '{value}';\n")
     return "".join(lines) + "SET adaptive_join.enabled = force;\n"
+
+
+def or_defaults(rng, settings):
+    """Return the settings, or at times the defaults apart from those of --set."""
+    if rng.random() >= DEFAULTS_SHARE:
+        return settings
+    return "".join(f"SET {name} = '{value}';\n" for name, (value,) in FIXED_SETTINGS.items())
+
+
+def draw_unforced(seed, number, settings):
+    """Return the settings of a second run, if the query is to have one."""
+    rng = random.Random(f"{seed} unforced {number}")
+    if rng.random() >= UNFORCED_SHARE:
+        return ""
+    return f"RESET ALL; SET jit = off;\n{or_defaults(rng, settings)}" \
+           "SET adaptive_join.enabled = on;\n"
 
 
 def load_tables(connection, seed, schema_number):
@@ -182,7 +202,7 @@ def executed_plan(connection, statement):
         raise QueryError(f"EXPLAIN's JSON is invalid at {line!r}") from None
 
 
-def check(connection, statement, settings, examine, tally):
+def check(connection, statement, settings, examine, tally, unforced=""):
     reference = stock_rows(connection, statement)
     if reference is None:
         tally["skipped"] += 1
@@ -193,6 +213,15 @@ def check(connection, statement, settings, examine, tally):
         tally.update(features(executed_plan(connection, statement)))
         tally["returned rows"] += bool(reference)
         tally["examined"] += 1
+    if unforced:
+        try:
+            connection.run(f"{unforced}SET statement_timeout = '{EDDY_TIMEOUT}'")
+            statement.judge(reference, rolled_back(connection, statement.script()))
+            if examine:
+                found = features(executed_plan(connection, statement))
+                tally["ran in an eddy under on"] += "ran in an eddy" in found
+        except (Mismatch, QueryError) as error:
+            raise type(error)(f"under on: {error}") from None
     tally["passed"] += 1
 
 
@@ -220,11 +249,14 @@ def run_queries(connection, arguments, tallies):
         else:
             topic, statement = GENERAL, make_write(Scope(rng, tables))
         settings = draw_settings(seed, number, statement)
-        listing = f"{settings}BEGIN;\n{statement.script()};\nROLLBACK;\n"
+        unforced = draw_unforced(seed, number, settings)
+        listing = "".join(f"{run}BEGIN;\n{statement.script()};\nROLLBACK;\n"
+                          for run in (settings, unforced) if run)
         if number == arguments.replay:
             print(listing, flush=True)
         try:
-            check(connection, statement, settings, number in EXAMINED[topic], tallies[topic])
+            check(connection, statement, settings, number in EXAMINED[topic], tallies[topic],
+                  unforced)
         except (Mismatch, QueryError) as error:
             tallies[topic]["failed"] += 1
             print(f"FAILED: --seed {seed}{only} --replay {number}\n{error}", flush=True)
