@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 
@@ -12,6 +13,12 @@ END_OF_REPLY = b"\x1e\n"
 
 class QueryError(Exception):
     """The server reported an error or a warning."""
+
+    @property
+    def sqlstate(self):
+        """The first error's code, which psql shows only if VERBOSITY is verbose."""
+        match = re.search(r"^(?:psql:\S+ )?ERROR:  ([0-9A-Z]{5}): ", str(self), re.MULTILINE)
+        return match and match[1]
 
 
 class ConnectionLost(QueryError):
@@ -69,10 +76,14 @@ class Connection:
         return [tuple(None if field == NULL else field for field in record.split(FIELD_SEPARATOR))
                 for record in records]
 
+    def plan(self, query, analyze=True):
+        """Return the top node of the query's plan."""
+        options = "ANALYZE, TIMING OFF, " if analyze else ""
+        return json.loads(self.run(f"EXPLAIN ({options}FORMAT JSON) {query}")[0][0])[0]["Plan"]
+
     def runs_an_eddy(self, query):
         """Execute the query under EXPLAIN, and say whether an eddy took part."""
-        plan = json.loads(self.run(f"EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {query}")[0][0])
-        return _executed_an_eddy(plan[0]["Plan"])
+        return _executed_an_eddy(self.plan(query))
 
     def _take_messages(self):
         self._messages.seek(0)

@@ -3,7 +3,7 @@
 
 Connects through psql as a superuser (PGHOST, PGPORT, PGUSER) and works in a database of its
 own. A query, its tables and its settings depend only on the seed, the query's number, --only
-and whether the server has ICU.
+and whether the server has ICU. With --only, no query writes.
 """
 
 import argparse
@@ -100,12 +100,12 @@ SAMPLE = {GENERAL: 370, "aggregates": 120, "cycles": 38, "ranges": 38, "ors": 38
           "parallel": 150, "partitions": 80}
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments(description, topics, queries):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--queries", type=int, default=1360, help="default: %(default)s")
-    parser.add_argument("--only", nargs="+", choices=TOPICS, metavar="TOPIC",
-                        help=f"draw only reads, on these topics in turn: {', '.join(TOPICS)}")
+    parser.add_argument("--queries", type=int, default=queries, help="default: %(default)s")
+    parser.add_argument("--only", nargs="+", choices=topics, metavar="TOPIC",
+                        help=f"draw only on these topics, in turn: {', '.join(topics)}")
     parser.add_argument("--replay", type=int, metavar="NUMBER",
                         help="print and run this query, after any writes that precede it")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
@@ -291,21 +291,28 @@ def drop_database(database):
         print(f"could not drop database {database}: {error}", file=sys.stderr)
 
 
-def main():
-    arguments = parse_arguments()
+@contextlib.contextmanager
+def own_database(keep):
+    """Yield a connection to a new database, with the extension loaded."""
     database = f"adaptive_join_random_{os.getpid()}"
-    tallies = defaultdict(Counter)
     with Connection() as connection:
         connection.run(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'")
     try:
         with Connection(database) as connection:
             connection.run("LOAD 'adaptive_join'")
-            run_queries(connection, arguments, tallies)
+            yield connection
     finally:
-        if arguments.keep:
+        if keep:
             print(f"kept database {database}")
         else:
             drop_database(database)
+
+
+def main():
+    arguments = parse_arguments(__doc__, TOPICS, 1360)
+    tallies = defaultdict(Counter)
+    with own_database(arguments.keep) as connection:
+        run_queries(connection, arguments, tallies)
     for topic, tally in tallies.items():
         check_shares(topic, tally, bool(arguments.set))
     tally = sum(tallies.values(), Counter())
