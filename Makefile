@@ -1,12 +1,15 @@
 EXTENSION = adaptive_join
 MODULE_big = adaptive_join
-DATA = adaptive_join--1.0.sql adaptive_join--1.0--1.1.sql
+DATA = adaptive_join--1.0.sql adaptive_join--1.0--1.1.sql adaptive_join--1.1--1.2.sql
 PGFILEDESC = "adaptive_join - joins that choose their plan while they run"
 
 # Sources are found beside this file, so that "make -f" builds elsewhere.
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 VPATH = $(top)
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c $(top)src/*/*/*.c)))
+sources := $(sort $(wildcard $(top)src/*.c $(top)src/*/*.c $(top)src/*/*/*.c))
+headers := $(sort $(wildcard $(top)src/*.h $(top)src/*/*.h $(top)src/*/*/*.h))
+MODULES = src/stats/adaptive_join_stats
+OBJS = $(filter-out $(MODULES).o,$(patsubst $(top)%.c,%.o,$(sources)))
 
 # "setup" creates the extension and the helpers that the other tests call.
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard $(top)sql/*.sql)))))
@@ -29,7 +32,11 @@ CC = cc
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-$(OBJS): $(wildcard $(top)src/*.h $(top)src/*/*.h $(top)src/*/*/*.h) | object-folders
+$(OBJS) $(MODULES).o: $(headers) | object-folders
+
+# A parallel worker compares this checksum of the source with its leader's.
+src/plan.o: $(sources)
+src/plan.o: override CPPFLAGS += -DAJ_BUILD=$(firstword $(shell cat $(sources) $(headers) | cksum))
 
 .PHONY: object-folders
 object-folders:

@@ -18,10 +18,14 @@
 #include "compat.h"
 #include "plan.h"
 
+/* The Makefile's checksum of the source, as a positive Integer. */
+#define AJ_BUILD_NUMBER ((int) (AJ_BUILD % PG_INT32_MAX) + 1)
+
 /* The elements of custom_private. */
 typedef enum AjPrivateItem
 {
-	AJ_PRIVATE_MARK, /* Citus reads this one, and must find a plain node */
+	/* The build that made the plan.  Citus reads this one, and must find a plain node. */
+	AJ_PRIVATE_BUILD,
 	AJ_PRIVATE_BYTES,
 	AJ_PRIVATE_NAMES
 } AjPrivateItem;
@@ -300,11 +304,30 @@ aj_plan_encode(AjPlan *plan, CustomScan *scan)
 	code_plan(&codec, plan);
 	SET_VARSIZE(codec.bytes.data, codec.bytes.len);
 	scan->custom_private =
-		list_make3(makeInteger(0),
+		list_make3(makeInteger(AJ_BUILD_NUMBER),
 				   makeConst(BYTEAOID, -1, InvalidOid, -1,
 							 PointerGetDatum(codec.bytes.data), false, false),
 				   codec.names.items);
 	scan->custom_exprs = codec.exprs.items;
+}
+
+/*
+ * A worker loads the library anew, so after an upgrade it may be given a plan in a
+ * layout that it does not know.
+ */
+void
+aj_plan_check_build(const CustomScan *scan)
+{
+	if (intVal(list_nth(scan->custom_private, AJ_PRIVATE_BUILD)) !=
+		AJ_BUILD_NUMBER)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "a parallel worker has another build of adaptive_join than its leader"),
+			 errdetail(
+				 "The library's file was replaced after this connection had loaded it."),
+			 errhint("Reconnect.")));
 }
 
 /* The result points into the scan's expressions, which are read-only. */

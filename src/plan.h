@@ -308,6 +308,7 @@ typedef struct AjPlan
 
 /* plan.c */
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
+extern void aj_plan_check_build(const CustomScan *scan);
 extern AjPlan *aj_plan_decode(const CustomScan *scan);
 extern void aj_plan_for_recheck(AjPlan *plan);
 

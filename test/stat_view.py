@@ -196,7 +196,7 @@ def check_switched_off():
     with server("adaptive_join.max_tracked = 0"), session() as connection:
         require(connection.runs_an_eddy(SMALL), "no eddy ran")
         error = error_of(connection, "TABLE pg_stat_adaptive_join")
-        require('Set "adaptive_join.max_tracked" above 0' in error, error)
+        require('"adaptive_join.max_tracked" above 0' in error, error)
 
 
 def prepare():

@@ -198,6 +198,7 @@ create_state(CustomScan *plan)
 {
 	AjNode *node = (AjNode *) newNode(sizeof(AjCombiner), T_CustomScanState);
 
+	aj_plan_check_build(plan);
 	node->scan.methods = &exec_methods;
 	return (Node *) node;
 }

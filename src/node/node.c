@@ -166,6 +166,7 @@ create_state(CustomScan *plan)
 {
 	AjNode *node = (AjNode *) newNode(sizeof(AjNode), T_CustomScanState);
 
+	aj_plan_check_build(plan);
 	node->scan.methods = &exec_methods;
 	return (Node *) node;
 }

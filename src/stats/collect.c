@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "stats/table.h"
+#include "stats/view.h"
 
 typedef struct AjStatement
 {
@@ -72,6 +73,7 @@ aj_stats_install(void)
 {
 	EnableQueryId();
 	aj_stats_table_request();
+	aj_stats_publish_view();
 	previous_end = ExecutorEnd_hook;
 	ExecutorEnd_hook = end_executor;
 }

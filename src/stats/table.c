@@ -72,12 +72,6 @@ aj_stats_table_request(void)
 	shmem_startup_hook = attach_memory;
 }
 
-bool
-aj_stats_table_exists(void)
-{
-	return entries != NULL;
-}
-
 /* The caller holds the lock. */
 static AjStatsRow *
 copy_rows(int *nrows)

@@ -29,7 +29,6 @@ typedef struct AjStatsRow
 } AjStatsRow;
 
 extern void aj_stats_table_request(void);
-extern bool aj_stats_table_exists(void);
 extern void aj_stats_table_add(AjStatsKey key, const AjStatsCounts *counts);
 extern AjStatsRow *aj_stats_table_copy(int *nrows);
 extern void aj_stats_table_remove(AjStatsKey pattern);

@@ -12,26 +12,19 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "settings.h"
 #include "stats/table.h"
+#include "stats/view.h"
 
+/* The install script of version 1.1 names these directly. */
 AJ_SQL_FUNCTION(aj_stat_rows);
 AJ_SQL_FUNCTION(aj_stat_reset);
 
-static void
-require_table(void)
+void
+aj_stats_publish_view(void)
 {
-	if (aj_stats_table_exists())
-		return;
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		 errmsg("adaptive_join keeps no statistics on this server"),
-		 aj_max_tracked == 0 ?
-			 errhint(
-				 "Set \"adaptive_join.max_tracked\" above 0, then restart the server.") :
-			 errhint(
-				 "They need shared memory: list adaptive_join in \"shared_preload_libraries\", then restart the server.")));
+	static AjStatsView view = {aj_stat_rows, aj_stat_reset};
+
+	*find_rendezvous_variable(AJ_STATS_RENDEZVOUS) = &view;
 }
 
 static void
@@ -67,7 +60,7 @@ aj_stat_rows(PG_FUNCTION_ARGS)
 	const AjStatsRow *rows;
 	int nrows;
 
-	require_table();
+	aj_stats_require_view();
 	InitMaterializedSRF(fcinfo, 0);
 	rows = aj_stats_table_copy(&nrows);
 	for (int i = 0; i < nrows; i++)
@@ -79,7 +72,7 @@ aj_stat_rows(PG_FUNCTION_ARGS)
 Datum
 aj_stat_reset(PG_FUNCTION_ARGS)
 {
-	require_table();
+	aj_stats_require_view();
 	aj_stats_table_remove(
 		(AjStatsKey){PG_GETARG_OID(0), PG_GETARG_OID(1), PG_GETARG_INT64(2)});
 	PG_RETURN_VOID();
