@@ -11,9 +11,11 @@
 
 #include "fmgr.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 
 #include "compat.h"
 #include "node/node.h"
+#include "planner/cache.h"
 #include "planner/planner.h"
 #include "policy/routing.h"
 #include "settings.h"
@@ -71,6 +73,10 @@ static const struct config_enum_entry migration_values[] = {
 	{NULL, 0, false},
 };
 
+const EState *aj_uninterrupted_query;
+
+static ExecutorRun_hook_type previous_run;
+
 PGDLLEXPORT void _PG_init(void);
 
 /* In all three, the variable's initial value is the setting's default. */
@@ -111,11 +117,29 @@ install_statistics(void)
 		aj_stats_install();
 }
 
+static void
+run_executor(AJ_RUN_PARAMETERS)
+{
+	const EState *outer = aj_uninterrupted_query;
+
+	aj_cache_check_plan(query->plannedstmt);
+	aj_uninterrupted_query = count == 0 ? query->estate : NULL;
+	(previous_run ? previous_run : standard_ExecutorRun)(AJ_RUN_ARGUMENTS);
+	aj_uninterrupted_query = outer;
+}
+
 void
 _PG_init(void)
 {
-	define_enum("adaptive_join.enabled", "Sets which joins run in an eddy.",
-				&aj_enabled, enabled_values);
+	DefineCustomEnumVariable("adaptive_join.enabled",
+							 "Sets which joins run in an eddy.", NULL,
+							 &aj_enabled, aj_enabled, enabled_values, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, aj_cache_assign_enabled, NULL);
+	DefineCustomBoolVariable("adaptive_join.aggregate_pushdown",
+							 "Lets an eddy compute the aggregate above it.", NULL,
+							 &aj_aggregate_pushdown, aj_aggregate_pushdown,
+							 PGC_USERSET, GUC_EXPLAIN, NULL,
+							 aj_cache_assign_pushdown, NULL);
 	define_enum("adaptive_join.state",
 				"Sets how an eddy stores the rows that it joins.", &aj_state,
 				state_values);
@@ -128,9 +152,6 @@ _PG_init(void)
 	define_enum("adaptive_join.migration",
 				"Sets when an eddy moves stored intermediate results.",
 				&aj_migration, migration_values);
-	define_bool("adaptive_join.aggregate_pushdown",
-				"Lets an eddy compute the aggregate above it.",
-				&aj_aggregate_pushdown);
 	define_int("adaptive_join.batch_size",
 			   "Sets the most rows that an eddy routes together.",
 			   &aj_batch_size, 1);
@@ -148,4 +169,9 @@ _PG_init(void)
 	RegisterCustomScanMethods(&aj_combiner_methods);
 	RegisterCustomScanMethods(&aj_feeder_methods);
 	aj_planner_install();
+	previous_run = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
+
+	/* Joins that were planned before the library was loaded have no tags. */
+	ResetPlanCache();
 }

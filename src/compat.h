@@ -8,6 +8,11 @@
 #ifndef AJ_COMPAT_H
 #define AJ_COMPAT_H
 
+/* A later version may give core's structs other meanings, and still compile. */
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "adaptive_join supports only PostgreSQL 15 to 18"
+#endif
+
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "access/stratnum.h"
@@ -19,17 +24,15 @@
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
+#include "pgstat.h"
 #include "portability/instr_time.h"
 #include "storage/latch.h"
 #include "storage/buf_internals.h"
 #include "utils/acl.h"
+#include "utils/guc_tables.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-
-#if PG_VERSION_NUM < 150000
-#error "adaptive_join needs PostgreSQL 15 or later"
-#endif
 
 #if PG_VERSION_NUM >= 160000
 #include "nodes/queryjumble.h"
@@ -76,15 +79,29 @@ aj_collation_is_c(Oid collation)
 #endif
 }
 
-/* May the user call the function? */
+/* May the role call the function? */
 static inline AclResult
-aj_function_acl(Oid function)
+aj_function_acl(Oid function, Oid role)
 {
 #if PG_VERSION_NUM >= 160000
-	return object_aclcheck(ProcedureRelationId, function, GetUserId(),
-						   ACL_EXECUTE);
+	return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE);
 #else
-	return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+	return pg_proc_aclcheck(function, role, ACL_EXECUTE);
+#endif
+}
+
+/* The server's record of a setting, which must exist. */
+static inline const struct config_generic *
+aj_find_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+	return find_option(name, false, false, ERROR);
+#else
+	struct config_generic **setting = get_guc_variables();
+
+	while (strcmp((*setting)->name, name) != 0)
+		setting++;
+	return *setting;
 #endif
 }
 
@@ -98,6 +115,16 @@ aj_group_clause(const PlannerInfo *root)
 	return root->parse->groupClause;
 #endif
 }
+
+/* The parameters of ExecutorRun_hook, and the arguments that pass them on. */
+#if PG_VERSION_NUM >= 180000
+#define AJ_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define AJ_RUN_ARGUMENTS query, direction, count
+#else
+#define AJ_RUN_PARAMETERS \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define AJ_RUN_ARGUMENTS query, direction, count, once
+#endif
 
 static inline void
 aj_run_to_end(QueryDesc *query)
@@ -158,6 +185,19 @@ aj_pin_if_holding(Relation relation, BlockNumber block, Buffer buffer)
 	return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
 #else
 	return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
+#endif
+}
+
+/* Counts a pin of a cached page in pg_stat_io, which ReadRecentBuffer() does not. */
+static inline void
+aj_count_io_hit(BufferAccessStrategy strategy)
+{
+#if PG_VERSION_NUM >= 180000
+	pgstat_count_io_op(IOOBJECT_RELATION, IOContextForStrategy(strategy),
+					   IOOP_HIT, 1, 0);
+#elif PG_VERSION_NUM >= 160000
+	pgstat_count_io_op(IOOBJECT_RELATION, IOContextForStrategy(strategy),
+					   IOOP_HIT);
 #endif
 }
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * settings.h
- *	  The extension's settings.
+ *	  The extension's settings, and what else it knows of the session.
  *
  *-------------------------------------------------------------------------
  */
@@ -48,5 +48,11 @@ extern int aj_batch_size;
 extern int aj_seed;
 extern bool aj_flat_explain;
 extern int aj_max_tracked;
+
+/*
+ * The query that is running, if it has been asked for all of its rows at once.  Other
+ * statements may come between the rows of any other.
+ */
+extern const struct EState *aj_uninterrupted_query;
 
 #endif

@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_aggregate.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "aggregate/aggregator.h"
 #include "aggregate/catalog.h"
@@ -16,13 +19,34 @@
 
 /* No executor node is there to ask for this. */
 static void
-check_execute(Oid function, ObjectType type)
+check_execute(Oid function, ObjectType type, Oid role)
 {
-	AclResult result = aj_function_acl(function);
+	AclResult result = aj_function_acl(function, role);
 
 	if (result != ACLCHECK_OK)
 		aclcheck_error(result, type, get_func_name(function));
 	InvokeFunctionExecuteHook(function);
+}
+
+/* As in core, the aggregate's owner must be allowed to call the functions that it is made of. */
+static void
+check_aggregate(Oid function)
+{
+	HeapTuple proc = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
+	Form_pg_aggregate aggregate;
+	Oid owner;
+
+	if (!HeapTupleIsValid(proc) || !HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", function);
+	aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
+	owner = ((Form_pg_proc) GETSTRUCT(proc))->proowner;
+	check_execute(function, OBJECT_AGGREGATE, GetUserId());
+	if (OidIsValid(aggregate->aggfinalfn))
+		check_execute(aggregate->aggfinalfn, OBJECT_FUNCTION, owner);
+	check_execute(aggregate->aggtransfn, OBJECT_FUNCTION, owner);
+	ReleaseSysCache(tuple);
+	ReleaseSysCache(proc);
 }
 
 /* Makes a key of the layout's last column, which may get another for its codes. */
@@ -31,7 +55,7 @@ add_key(AjLayout *layout, Oid op, Oid collation)
 {
 	AjKeyColumn key = {.values = layout->ncolumns - 1};
 
-	check_execute(get_opcode(op), OBJECT_FUNCTION);
+	check_execute(get_opcode(op), OBJECT_FUNCTION, GetUserId());
 	aj_key_type_by_operator(&key.type, op, collation, layout->types[key.values],
 							false);
 	fmgr_info(get_opcode(op), &key.equal);
@@ -73,7 +97,7 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 	AjTables *tables = &aggregator->tables;
 	AjLayout pair = {0};
 
-	check_execute(plan->function, OBJECT_AGGREGATE);
+	check_aggregate(plan->function);
 	if (plan->arg)
 		aggregate->arg =
 			aj_source_create(evaluator, plan->arg, tables->batch_size);

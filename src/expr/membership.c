@@ -72,7 +72,8 @@ load_list(AjMembership *membership)
 
 	membership->generation = evaluator->generation;
 	membership->is_ordinary =
-		array != NULL && ARR_NDIM(array) > 0 && !array_contains_nulls(array);
+		array != NULL && ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) > 0 &&
+		!array_contains_nulls(array);
 	if (!membership->is_ordinary)
 		return;
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &values.type.length,

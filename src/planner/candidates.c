@@ -196,13 +196,14 @@ aj_candidate_paths(const AjIsland *island, int number)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	List *paths = parameterised_paths(leaf->rel);
+	const bool may_add = !aj_has_extension_paths(island->root, leaf->rel);
 	List *intersections = NIL;
 	ListCell *cell;
 
 	list_sort(paths, aj_compare_path_costs);
-	if (island->plan->inputs[number].is_remote && IS_SIMPLE_REL(leaf->rel))
+	if (may_add && island->plan->inputs[number].is_remote && IS_SIMPLE_REL(leaf->rel))
 		paths = list_concat(paths, remote_paths(island->root, leaf));
-	else if (leaf->rel->baserestrictinfo != NIL)
+	else if (may_add && leaf->rel->baserestrictinfo != NIL)
 	{
 		if (!IsA(leaf->path, AppendPath))
 			paths = list_concat(paths, discarded_paths(island->root, leaf->rel,

@@ -19,6 +19,7 @@
 #include "optimizer/planner.h"
 
 #include "compat.h"
+#include "planner/cache.h"
 #include "planner/shards.h"
 #include "settings.h"
 
@@ -247,6 +248,8 @@ rewrite(PlannerInfo *root, Path *path)
 static const char *
 level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
+	if (aj_statement_has_hints())
+		return "another extension steers its plan";
 	if (IS_PARTITIONED_REL(rel) && !can_join_partitions(root))
 		return "it locks or changes rows, and is joined partition by partition";
 	if (aj_enabled != AJ_ENABLED_FORCE &&
@@ -346,7 +349,10 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 	else
 		rel = standard_join_search(root, levels_needed, initial_rels);
 
-	if (aj_enabled == AJ_ENABLED_OFF || !aj_is_top_rel(root, rel))
+	if (!aj_is_top_rel(root, rel))
+		return rel;
+	aj_cache_tag_plan(root->glob);
+	if (aj_enabled == AJ_ENABLED_OFF)
 		return rel;
 	obstacle = level_obstacle(root, rel, levels_needed);
 	if (obstacle != NULL)
@@ -372,6 +378,8 @@ aj_planner_install(void)
 {
 	previous_join_search = join_search_hook;
 	join_search_hook = search_joins;
+	if (previous_join_search != NULL)
+		aj_hints_install();
 	previous_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
 }

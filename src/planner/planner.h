@@ -94,6 +94,10 @@ typedef struct AjIsland
 /* hook.c */
 extern void aj_planner_install(void);
 
+/* hints.c */
+extern void aj_hints_install(void);
+extern bool aj_statement_has_hints(void);
+
 /* island.c */
 extern AjIsland *aj_island_find(PlannerInfo *root, Path *path);
 extern AjSet aj_island_inputs_of(const AjIsland *island, Relids relids);
@@ -114,6 +118,7 @@ extern bool aj_is_key_of(const AjIsland *island, RestrictInfo *rinfo,
 extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 
 /* tables.c */
+extern bool aj_has_extension_paths(PlannerInfo *root, RelOptInfo *rel);
 extern List *aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf);
 extern bool aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf,
 							 List *tables);

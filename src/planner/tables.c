@@ -14,6 +14,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 #include "parser/parsetree.h"
 
 #include "planner/planner.h"
@@ -51,6 +52,55 @@ is_heap_table(PlannerInfo *root, const RelOptInfo *rel)
 	return is_heap;
 }
 
+/* Is it other than what core makes for a table that has these parts? */
+static bool
+is_foreign_to_core(const Path *path, const void *parts)
+{
+	switch (nodeTag(path))
+	{
+		case T_Path:
+		case T_IndexPath:
+		case T_BitmapHeapPath:
+		case T_TidPath:
+		case T_TidRangePath:
+			return !list_member_ptr(parts, path->parent);
+		case T_ForeignPath:
+			return path->parent->fdwroutine == NULL;
+		case T_AppendPath:
+		case T_MergeAppendPath:
+		case T_GatherPath:
+		case T_GatherMergePath:
+		case T_SortPath:
+		case T_IncrementalSortPath:
+			return false;
+		default:
+			return true;
+	}
+}
+
+/*
+ * aj_has_extension_paths
+ *		Has another extension supplied paths for the table, or for one of its parts?
+ *
+ * Its pages and indexes then need not hold its rows, so only those paths may read it.
+ */
+bool
+aj_has_extension_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *parts;
+	ListCell *cell;
+
+	if (set_rel_pathlist_hook == NULL || rel->rtekind != RTE_RELATION)
+		return false;
+	parts = aj_parts_of(root, rel);
+	foreach(cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
+	{
+		if (aj_path_contains(lfirst(cell), is_foreign_to_core, parts))
+			return true;
+	}
+	return false;
+}
+
 /*
  * The rels of the heap tables that have the leaf's rows, if only ordinary columns and
  * the ctid are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
@@ -64,7 +114,7 @@ aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 	ListCell *cell;
 
 	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
-		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
+		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) || aj_has_extension_paths(root, rel) ||
 		!are_plain_columns(rel->reltarget->exprs, true) ||
 		!are_plain_columns(
 			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))

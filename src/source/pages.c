@@ -94,6 +94,7 @@ pin_by_hint(const AjPages *pages, BlockNumber block, Buffer buffer)
 		return false;
 	pgstat_count_buffer_read(pages->relation);
 	pgstat_count_buffer_hit(pages->relation);
+	aj_count_io_hit(pages->strategy);
 	return true;
 }
 
