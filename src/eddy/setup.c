@@ -3,8 +3,10 @@
  * setup.c
  *	  Create and end an eddy.
  *
- * Creating one compiles its expressions, which checks the user's rights, but
- * evaluates nothing.  Scans, indexes, sieves and routes are made on first use.
+ * Creating one does all that core does when the executor starts: it compiles every
+ * expression, which checks the user's rights, and opens every table, index and child
+ * plan.  A cursor may be fetched by another user, or after DDL.  It evaluates nothing.
+ * Sieves, routes and the state of scans are made on first use.
  *
  *-------------------------------------------------------------------------
  */
@@ -103,6 +105,14 @@ compile_input(AjEddy *eddy, AjInput *input)
 					NULL;
 	}
 
+	for (int i = 0; i < plan->nsearches; i++)
+	{
+		for (int t = 0; t < plan->searches[i].nterms; t++)
+		{
+			aj_source_foresee(eddy->evaluator, plan->searches[i].terms[t].own);
+			aj_source_foresee(eddy->evaluator, plan->searches[i].terms[t].other);
+		}
+	}
 	if (plan->role != AJ_ROLE_INNER)
 		input->matcher =
 			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
@@ -114,23 +124,15 @@ compile_input(AjEddy *eddy, AjInput *input)
 			input);
 }
 
-/*
- * Of an input's several child plans, most runs need only one.  EXPLAIN wants
- * them all, and a foreign scan must connect as the user who began the query.
- */
-static AjChild *
-create_child(CustomScanState *node, const AjPlanInput *input, int number,
-			 int eflags)
+/* Holding them open keeps DDL, and a standby's replay, from taking them away. */
+static void
+open_indexes(AjEddy *eddy, AjInput *input)
 {
-	AjChild *child = palloc(sizeof(AjChild));
-
-	*child = (AjChild){
-		node, list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number),
-		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)};
-	if (input->nloops == 0 || input->is_remote ||
-		(eflags & EXEC_FLAG_EXPLAIN_ONLY) || node->ss.ps.state->es_instrument)
-		aj_child_state(child);
-	return child;
+	input->indexes = palloc(sizeof(Relation) * input->plan->nlookups);
+	for (int i = 0; i < input->plan->nlookups; i++)
+		input->indexes[i] = index_open(
+			input->plan->lookups[i].index,
+			exec_rt_fetch(input->schema->range_index, eddy->estate)->rellockmode);
 }
 
 static void
@@ -147,12 +149,11 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	input->loops = palloc(sizeof(AjLoop) * input->plan->nloops);
 	for (int i = 0; i < input->plan->nloops; i++)
 		aj_loop_init(&input->loops[i], &input->plan->loops[i],
-					 create_child(node, input->plan,
-								  input->plan->loops[i].child, eflags),
+					 aj_child_create(node, input->plan->loops[i].child, eflags),
 					 eddy->evaluator);
 	if (input->plan->child == AJ_NONE)
 	{
-		input->scan = aj_heap_scan_create(schema, eddy->estate);
+		input->scan = aj_heap_scan_create(schema, eddy->estate, eflags);
 		input->retired.in_order = true;
 
 		input->model->pages = input->scan->pages;
@@ -161,12 +162,13 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	}
 	else
 	{
-		input->child =
-			create_child(node, input->plan, input->plan->child, eflags);
+		input->child = aj_child_create(node, input->plan->child, eflags);
 		input->scan = aj_child_scan_create(schema, input->child);
 		input->model->startup_cost =
-			input->child->plan->startup_cost * AJ_COST_PLANNER_UNIT;
+			input->child->state->plan->startup_cost * AJ_COST_PLANNER_UNIT;
 	}
+	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		open_indexes(eddy, input);
 	if (eddy->history.routes && list_length(input->plan->filters) > 1)
 		input->filter_orders = aj_trail_create();
 	if (input->plan->role == AJ_ROLE_DISTINCT)
@@ -255,6 +257,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
 	eddy->subtransaction = GetCurrentSubTransactionId();
+	eddy->command = GetCurrentCommandId(false);
 	eddy->budget = (AjBudget){.context = context,
 							  .limit = aj_budget_limit(plan->ninputs),
 							  .share = (double) get_hash_memory_limit()};
@@ -285,6 +288,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	aj_stairs_init(eddy);
 	aj_budget_measure(&eddy->budget);
 	eddy->initial_memory = eddy->budget.used;
+	eddy->evaluator->is_sealed = true;
 
 	MemoryContextSwitchTo(caller);
 	return eddy;

@@ -50,8 +50,7 @@ aj_eddy_start(AjEddy *eddy)
 static bool
 has_changed(const AjInput *input, Bitmapset *changed_params)
 {
-	if (input->child && input->child->state &&
-		input->child->state->chgParam != NULL)
+	if (input->child && input->child->state->chgParam != NULL)
 		return true;
 	return input->has_subplans ? changed_params != NULL :
 								 bms_overlap(input->params, changed_params);

@@ -49,6 +49,7 @@ typedef struct AjInput
 	int turn_size; /* as a stream: rows to read next; 0 once it is the last */
 
 	/* Lookups. */
+	Relation *indexes; /* by lookup; NULL under plain EXPLAIN */
 	AjExpr ***lookup_values; /* by lookup and qual */
 	struct AjSieve *lookup_sieve;
 	List *caches;  /* of AjCache */
@@ -102,6 +103,7 @@ typedef struct AjEddy
 	const AjPlan *plan;
 	EState *estate;
 	SubTransactionId subtransaction; /* in which the query began */
+	CommandId command; /* likewise */
 	AjBudget budget;
 	AjPolicy policy;
 	AjEvaluator *evaluator;

@@ -24,13 +24,13 @@
 /* Stored rows are met in no order, so their values are fetched this far ahead. */
 #define AJ_PREFETCH_TUPLES 8
 
-/* Smaller batches repay neither preparing nor running a formula. */
+/* Smaller batches do not repay running a formula. */
 #define AJ_LEAST_FORMULA_BATCH 4
 
 AjEvaluator *
 aj_evaluator_create(ScanState *node, const AjPlan *plan)
 {
-	AjEvaluator *evaluator = palloc(sizeof(AjEvaluator));
+	AjEvaluator *evaluator = palloc0(sizeof(AjEvaluator));
 	TupleTableSlot *slot = node->ss_ScanTupleSlot;
 
 	evaluator->node = node;
@@ -131,15 +131,25 @@ aj_expr_compile(AjEvaluator *evaluator, Expr *source)
 	AjExpr *expr = palloc0(sizeof(AjExpr));
 	Bitmapset *places = aj_expr_places((Node *) source);
 
+	Assert(!evaluator->is_sealed);
 	expr->evaluator = evaluator;
 	expr->source = source;
-	expr->seeks_formula = true;
 	expr->state = ExecInitExpr(source, &evaluator->node->ps);
 	expr->type = aj_expr_type(source);
 	expr->args = palloc(sizeof(int) * bms_num_members(places));
 	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
 		expr->args[expr->nargs++] = place;
 	expr->arg_columns = palloc(sizeof(AjColumn) * expr->nargs);
+	return expr;
+}
+
+/* The same for an expression that aj_expr_compute() will be given. */
+AjExpr *
+aj_expr_compile_values(AjEvaluator *evaluator, Expr *source)
+{
+	AjExpr *expr = aj_expr_compile(evaluator, source);
+
+	expr->formula = aj_formula_create(evaluator, source);
 	return expr;
 }
 
@@ -224,28 +234,13 @@ aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 	return nkept;
 }
 
-static bool
-has_formula(AjExpr *expr)
-{
-	if (expr->seeks_formula)
-	{
-		MemoryContext caller =
-			MemoryContextSwitchTo(GetMemoryChunkContext(expr));
-
-		expr->formula = aj_formula_create(expr->evaluator, expr->source);
-		expr->seeks_formula = false;
-		MemoryContextSwitchTo(caller);
-	}
-	return expr->formula != NULL;
-}
-
 /* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
 void
 aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 				AjColumn *result, MemoryContext context)
 {
 	decode_args(expr, batch);
-	if (batch->size >= AJ_LEAST_FORMULA_BATCH && has_formula(expr) &&
+	if (batch->size >= AJ_LEAST_FORMULA_BATCH && expr->formula != NULL &&
 		aj_formula_compute(expr->formula, batch, rows, result, context))
 		return;
 	for (int i = 0; i < batch->size; i++)
@@ -259,6 +254,30 @@ aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 	}
 }
 
+/* Lets sources be made of this very expression once the evaluator is sealed. */
+void
+aj_source_foresee(AjEvaluator *evaluator, Expr *expr)
+{
+	AjColumnRef ref;
+
+	if (!aj_evaluator_find_column(evaluator, expr, &ref))
+		evaluator->foreseen = lappend(evaluator->foreseen,
+									  aj_expr_compile_values(evaluator, expr));
+}
+
+static AjExpr *
+compile_source(AjEvaluator *evaluator, Expr *expr)
+{
+	ListCell *cell;
+
+	foreach(cell, evaluator->foreseen)
+	{
+		if (((AjExpr *) lfirst(cell))->source == expr)
+			return lfirst(cell);
+	}
+	return aj_expr_compile_values(evaluator, expr);
+}
+
 AjSource
 aj_source_create(AjEvaluator *evaluator, Expr *expr, int batch_size)
 {
@@ -266,7 +285,7 @@ aj_source_create(AjEvaluator *evaluator, Expr *expr, int batch_size)
 
 	if (!aj_evaluator_find_column(evaluator, expr, &source.ref))
 	{
-		source.expr = aj_expr_compile(evaluator, expr);
+		source.expr = compile_source(evaluator, expr);
 		source.buffer =
 			(AjColumn){palloc(sizeof(Datum) * batch_size), palloc(batch_size)};
 	}

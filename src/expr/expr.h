@@ -21,6 +21,10 @@ typedef struct AjEvaluator
 	/* Values that are fixed for one scan. */
 	MemoryContext constants;
 	uint64 generation;
+
+	/* Nothing is compiled once the executor has started, since that checks the user's rights. */
+	bool is_sealed;
+	List *foreseen; /* of AjExpr, for sources that are made later */
 } AjEvaluator;
 
 typedef struct AjExpr
@@ -29,7 +33,6 @@ typedef struct AjExpr
 	Expr *source;
 	ExprState *state;
 	struct AjFormula *formula; /* that stands in for it, if any */
-	bool seeks_formula;		   /* on meeting a batch that would repay that */
 	AjColumnType type;
 	int nargs;
 	int *args; /* places in the scan list */
@@ -61,12 +64,14 @@ extern Bitmapset *aj_expr_places(Node *expr);
 extern bool aj_expr_is_fixed(Expr *expr);
 extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);
+extern AjExpr *aj_expr_compile_values(AjEvaluator *evaluator, Expr *source);
 extern NullableDatum aj_expr_constant(AjExpr *expr);
 extern int aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept);
 extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch,
 							const uint32 *rows, AjColumn *result,
 							MemoryContext context);
 
+extern void aj_source_foresee(AjEvaluator *evaluator, Expr *expr);
 extern AjSource aj_source_create(AjEvaluator *evaluator, Expr *expr,
 								 int batch_size);
 extern AjValues aj_source_read(AjSource *source, const AjBatch *batch,

@@ -11,7 +11,6 @@
 
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "expr/kernel.h"
 #include "expr/selection.h"
@@ -20,7 +19,6 @@ struct AjSelection
 {
 	AjExpr *expr;
 	AjKernel *kernel;
-	bool seeks_kernel; /* when it is first needed */
 };
 
 static AjKernel *(*const kinds[])(AjEvaluator *, Expr *) = {
@@ -32,24 +30,15 @@ aj_selection_create(AjEvaluator *evaluator, Expr *clause)
 {
 	AjSelection *selection = palloc(sizeof(AjSelection));
 
-	*selection = (AjSelection){aj_expr_compile(evaluator, clause), NULL, true};
+	*selection = (AjSelection){aj_expr_compile(evaluator, clause), NULL};
+	for (int i = 0; i < lengthof(kinds) && selection->kernel == NULL; i++)
+		selection->kernel = kinds[i](evaluator, clause);
 	return selection;
 }
 
 bool
-aj_selection_has_kernel(AjSelection *selection)
+aj_selection_has_kernel(const AjSelection *selection)
 {
-	if (selection->seeks_kernel)
-	{
-		MemoryContext caller =
-			MemoryContextSwitchTo(GetMemoryChunkContext(selection));
-
-		for (int i = 0; i < lengthof(kinds) && selection->kernel == NULL; i++)
-			selection->kernel =
-				kinds[i](selection->expr->evaluator, selection->expr->source);
-		selection->seeks_kernel = false;
-		MemoryContextSwitchTo(caller);
-	}
 	return selection->kernel != NULL;
 }
 
@@ -58,7 +47,7 @@ int
 aj_selection_apply(AjSelection *selection, const AjBatch *batch, uint32 *kept)
 {
 	const int nkept =
-		aj_selection_has_kernel(selection) ?
+		selection->kernel ?
 			selection->kernel->select(selection->kernel, batch, kept) :
 			AJ_GIVEN_UP;
 

@@ -13,7 +13,7 @@
 typedef struct AjSelection AjSelection;
 
 extern AjSelection *aj_selection_create(AjEvaluator *evaluator, Expr *clause);
-extern bool aj_selection_has_kernel(AjSelection *selection);
+extern bool aj_selection_has_kernel(const AjSelection *selection);
 extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
 extern bool aj_clause_can_fail(Expr *clause);

@@ -31,7 +31,7 @@ create_spanning_key(const AjPlan *plan, int key, AjEvaluator *evaluator,
 	const AjPlanMember *member = aj_plan_member(plan, key, AJ_NONE);
 	AjSpanningKey *spanning = palloc0(sizeof(AjSpanningKey));
 
-	spanning->expr = aj_expr_compile(evaluator, member->expr);
+	spanning->expr = aj_expr_compile_values(evaluator, member->expr);
 	aj_key_type_init(&spanning->key.type, &plan->keys[key], member);
 	aj_key_equality_init(&spanning->key.equal, &plan->keys[key], member->type,
 						 member->type);

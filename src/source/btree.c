@@ -63,6 +63,7 @@ struct AjBtree
 	AjEntryRun run; /* of the current key */
 	uint32 next_entry;
 	bool is_scanning; /* for those of its entries that the run lacks */
+	int64 nmarked;	  /* the fetcher's "ndead" when entries were last marked */
 };
 
 static void
@@ -94,7 +95,7 @@ find_index_columns(AjBtree *btree)
  * The probing keys will have a part for each of "keys", of the given types.
  */
 AjBtree *
-aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
+aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup, Relation index,
 			  AjExpr **values, AjSet keys, const Oid *key_types, EState *estate)
 {
 	AjBtree *btree = palloc0(sizeof(AjBtree));
@@ -103,8 +104,7 @@ aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
 	btree->lookup = lookup;
 	btree->snapshot = btree->fetcher.snapshot = estate->es_snapshot;
 	btree->fetcher.pages.relation = schema->table;
-	btree->index = index_open(
-		lookup->index, exec_rt_fetch(schema->range_index, estate)->rellockmode);
+	btree->index = index;
 	btree->slot = table_slot_create(schema->table, NULL);
 	aj_scan_keys_init(&btree->keys, btree->index, lookup, values, keys,
 					  key_types);
@@ -131,7 +131,6 @@ aj_btree_close(AjBtree *btree)
 	if (btree->leaves)
 		aj_leaves_end(btree->leaves);
 	ExecDropSingleTupleTableSlot(btree->slot);
-	index_close(btree->index, NoLock);
 }
 
 /* Starts on a batch of keys, and returns the empty window for their rows. */
@@ -209,7 +208,7 @@ can_search_leaves(const AjBtree *btree, const AjLeavesSearch *search)
 		return false;
 
 	/* Only the server's scan marks dead entries, so that later ones need not visit them. */
-	if (btree->fetcher.has_met_dead && btree->desc->ignore_killed_tuples)
+	if (btree->fetcher.ndead > 0 && btree->desc->ignore_killed_tuples)
 		return false;
 
 	/* A toasted key would have to be fetched while a page of the index is locked. */
@@ -237,10 +236,35 @@ search_leaves(AjBtree *btree)
 						 aj_leaves_search(btree->leaves, &search));
 }
 
+/*
+ * If the current key's listed entries included dead ones, sends the server's scan
+ * as far through them, since only that can mark them for later statements.
+ */
+static void
+mark_dead_entries(AjBtree *btree)
+{
+	uint32 left = btree->next_entry - btree->run.first;
+
+	if (btree->nmarked == btree->fetcher.ndead ||
+		!btree->desc->ignore_killed_tuples)
+		return;
+	btree->nmarked = btree->fetcher.ndead;
+	start_scan(btree, btree->positions[btree->next - 1]);
+
+	/* An entry is marked when the scan moves on from it. */
+	while (index_getnext_tid(btree->desc, ForwardScanDirection) != NULL &&
+		   left-- > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		(void) index_fetch_heap(btree->desc, btree->slot);
+	}
+}
+
 /* Goes to the rows of the next key that is expected. */
 void
 aj_btree_seek_next(AjBtree *btree)
 {
+	mark_dead_entries(btree);
 	if (btree->fetcher.found ? btree->next_run == btree->fetcher.found->nkeys :
 							   btree->next % AJ_LEAVES_KEYS == 0)
 		search_leaves(btree);
@@ -372,6 +396,7 @@ aj_btree_fetch(AjBtree *btree, int limit)
 void
 aj_btree_finish(AjBtree *btree)
 {
+	mark_dead_entries(btree);
 	ExecClearTuple(btree->slot);
 	aj_fetcher_release(&btree->fetcher);
 }

@@ -14,7 +14,7 @@
 typedef struct AjBtree AjBtree;
 
 extern AjBtree *aj_btree_open(const AjSchema *schema,
-							  const AjPlanLookup *lookup, AjExpr **values,
+							  const AjPlanLookup *lookup, Relation index, AjExpr **values,
 							  AjSet keys, const Oid *key_types, EState *estate);
 extern void aj_btree_close(AjBtree *btree);
 

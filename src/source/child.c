@@ -20,28 +20,28 @@ typedef struct AjChildScan
 	AjChild *child;
 } AjChildScan;
 
-PlanState *
-aj_child_state(AjChild *child)
+/* Initialises one of the node's custom plans. */
+AjChild *
+aj_child_create(CustomScanState *node, int number, int eflags)
 {
-	if (child->state == NULL)
-	{
-		EState *estate = child->parent->ss.ps.state;
-		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	EState *estate = node->ss.ps.state;
+	AjChild *child = palloc0(sizeof(AjChild));
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 
-		child->state = ExecInitNode(child->plan, estate, child->eflags);
-		child->parent->custom_ps =
-			lappend(child->parent->custom_ps, child->state);
-		child->requestor = aj_async_requestor(child->state);
-		MemoryContextSwitchTo(caller);
-	}
-	return child->state;
+	child->state = ExecInitNode(
+		list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number), estate,
+		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
+	node->custom_ps = lappend(node->custom_ps, child->state);
+	child->requestor = aj_async_requestor(child->state);
+	MemoryContextSwitchTo(caller);
+	return child;
 }
 
 /* Can the child be read without waiting for a server?  Asking starts it. */
 bool
 aj_child_poll(AjChild *child)
 {
-	const PlanState *state = aj_child_state(child);
+	const PlanState *state = child->state;
 	MemoryContext caller;
 	bool ready;
 
@@ -86,7 +86,7 @@ find_requestor(const AjChild *child)
 {
 	PlanState *state = child->state;
 
-	if (child->requestor != NULL || state == NULL)
+	if (child->requestor != NULL)
 		return child->requestor;
 	if (IsA(state, NestLoopState))
 		state = innerPlanState(state);
@@ -130,9 +130,9 @@ aj_child_abandon(AjChild *child)
 bool
 aj_child_fetch(AjChild *child, AjWindow *window, int limit)
 {
-	PlanState *state = aj_child_state(child);
+	PlanState *state = child->state;
 	AppendState *requestor = child->requestor;
-	const int ncolumns = list_length(child->plan->targetlist);
+	const int ncolumns = list_length(state->plan->targetlist);
 	const int tid_column = window->schema->plan->tid_column;
 	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 	bool ended = false;
@@ -176,11 +176,8 @@ child_restart(AjScan *scan)
 {
 	AjChild *child = ((AjChildScan *) scan)->child;
 	PlanState *state = child->state;
-	MemoryContext caller;
+	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 
-	if (state == NULL)
-		return;
-	caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 	aj_child_abandon(child);
 
 	/* With changed parameters, it restarts itself when next called. */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * child.h
- *	  A child plan, which may be initialised only when it is first run.
+ *	  A child plan, and the scan that reads it.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,17 +12,14 @@
 
 typedef struct AjChild
 {
-	CustomScanState *parent;
-	Plan *plan;
-	int eflags;
-	PlanState *state; /* NULL until it is needed */
+	PlanState *state;
 
 	/* If it is read asynchronously; see async.c. */
 	AppendState *requestor;
 	bool is_slow; /* it has kept the eddy waiting */
 } AjChild;
 
-extern PlanState *aj_child_state(AjChild *child);
+extern AjChild *aj_child_create(CustomScanState *node, int number, int eflags);
 extern bool aj_child_fetch(AjChild *child, AjWindow *window, int limit);
 extern bool aj_child_poll(AjChild *child);
 extern bool aj_child_wait(AjChild *child, List *others, long timeout);

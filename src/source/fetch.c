@@ -115,6 +115,6 @@ aj_fetcher_get(AjFetcher *fetcher, uint32 entry, HeapTuple tuple)
 		&tid, table, fetcher->buffer, fetcher->snapshot, tuple, &is_dead, true);
 	LockBuffer(fetcher->buffer, BUFFER_LOCK_UNLOCK);
 	tuple->t_self = tid;
-	fetcher->has_met_dead |= !is_visible && is_dead;
+	fetcher->ndead += !is_visible && is_dead;
 	return is_visible;
 }

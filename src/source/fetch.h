@@ -17,7 +17,7 @@ typedef struct AjFetcher
 	const AjFound *found;
 	uint32 prefetched; /* the entry that prefetching is ahead of */
 	Buffer buffer;
-	bool has_met_dead; /* an entry that an index scan would have marked */
+	int64 ndead; /* entries met that an index scan would have marked */
 } AjFetcher;
 
 extern void aj_fetcher_begin(AjFetcher *fetcher, const AjFound *found);

@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "storage/predicate.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
@@ -139,6 +140,19 @@ count_pages(AjHeapScan *heap)
 	}
 }
 
+/*
+ * Under SERIALIZABLE, a row that is added beyond the size must meet our lock, since the
+ * scan will not meet the row.  So the lock comes first, also on an empty table.
+ */
+static BlockNumber
+measure_part(const AjHeapScan *heap, int number)
+{
+	Relation table = open_table(heap, number);
+
+	PredicateLockRelation(table, heap->estate->es_snapshot);
+	return RelationGetNumberOfBlocks(table);
+}
+
 /* Rows that were added after this are not visible to the query. */
 static void
 measure(AjHeapScan *heap)
@@ -155,9 +169,7 @@ measure(AjHeapScan *heap)
 			heap->sizes[i] = heap->desc->rs_nblocks;
 		}
 		else
-			heap->sizes[i] = is_pruned(heap, i) ?
-								 0 :
-								 RelationGetNumberOfBlocks(open_table(heap, i));
+			heap->sizes[i] = is_pruned(heap, i) ? 0 : measure_part(heap, i);
 		heap->end += heap->sizes[i];
 	}
 	count_pages(heap);
@@ -331,7 +343,7 @@ static const AjScanMethods heap_methods = {heap_read, heap_release,
 										   heap_restart, heap_end};
 
 AjScan *
-aj_heap_scan_create(const AjSchema *schema, EState *estate)
+aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 {
 	AjHeapScan *heap = palloc0(sizeof(AjHeapScan));
 
@@ -342,6 +354,13 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate)
 	heap->sizes = palloc0(sizeof(BlockNumber) * heap->ntables);
 	heap->pause = AJ_NO_PAUSE;
 	heap->max_pins = AJ_MAX_PINS;
+
+	/* The executor keeps them open, which keeps TRUNCATE and other DDL away. */
+	for (int i = 0; i < schema->plan->nparts; i++)
+	{
+		if (!is_pruned(heap, i))
+			(void) ExecOpenScanRelation(estate, range_index_of(heap, i), eflags);
+	}
 
 	/* A cached plan may be much older than the table's present size. */
 	heap->scan.pages = schema->plan->nparts > 0 ?

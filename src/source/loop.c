@@ -39,7 +39,7 @@ aj_loop_init(AjLoop *loop, const AjPlanLoop *plan, AjChild *child,
 void
 aj_loop_seek(AjLoop *loop, const AjBatch *batch, int tuple)
 {
-	PlanState *state = aj_child_state(loop->child);
+	PlanState *state = loop->child->state;
 	AjFeeder *feeder = (AjFeeder *) outerPlanState(state);
 	TupleTableSlot *slot = feeder->scan.ss.ss_ScanTupleSlot;
 	MemoryContext caller;

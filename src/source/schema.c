@@ -64,7 +64,7 @@ column_for_expr(AjSchema *schema, AjEvaluator *evaluator, Expr *expr)
 		if (equal(schema->columns[column].source, expr))
 			return column;
 	}
-	def.expr = aj_expr_compile(evaluator, expr);
+	def.expr = aj_expr_compile_values(evaluator, expr);
 	return add_column(schema, def, def.expr->type, true);
 }
 

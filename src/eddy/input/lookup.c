@@ -79,6 +79,8 @@ aj_lookup_close(AjInput *input)
 
 	foreach(cell, input->caches)
 		aj_btree_close(((AjCache *) lfirst(cell))->btree);
+	for (int i = 0; input->indexes && i < input->plan->nlookups; i++)
+		index_close(input->indexes[i], NoLock);
 }
 
 static AjCache *
@@ -115,7 +117,7 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 		.keys = keys,
 		.types = types,
 		.btree =
-			aj_btree_open(input->schema, lookup, input->lookup_values[number],
+			aj_btree_open(input->schema, lookup, input->indexes[number], input->lookup_values[number],
 						  keys, types, eddy->estate),
 		.stem = aj_stem_create(input->schema),
 		.probing = {.nparts = nparts,

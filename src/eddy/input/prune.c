@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/execPartition.h"
 #include "utils/rel.h"
 
@@ -55,7 +56,7 @@ static void
 prune_child(AjInput *input)
 {
 	AjPruner *pruner = input->pruner;
-	AppendState *append = (AppendState *) aj_child_state(input->child);
+	AppendState *append = (AppendState *) input->child->state;
 
 	if (!IsA(append, AppendState) ||
 		(append->as_prune_state && append->as_prune_state->do_exec_prune))
@@ -110,6 +111,9 @@ aj_prune(AjEddy *eddy, AjInput *input, bool to_store)
 {
 	const AjPlanInput *plan = input->plan;
 
+	/* A later command of this transaction may have given a partition other bounds. */
+	if (eddy->command != GetCurrentCommandId(false))
+		return;
 	if (input->pruner == NULL)
 	{
 		input->pruner = palloc0(sizeof(AjPruner));

@@ -104,7 +104,6 @@ aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	{
 		walk->loop = &input->loops[model->loop];
 		walk->window = walk->loop_window;
-		aj_child_state(walk->loop->child);
 		if (!model->opened)
 			input->model->lookup_cost += aj_eddy_lap(eddy, AJ_COST_INDEX_OPEN);
 	}
