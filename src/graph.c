@@ -21,14 +21,23 @@ aj_plan_member(const AjPlan *plan, int key, int input)
 	elog(ERROR, "key %d has no member on input %d", key, input);
 }
 
+/* Of the inputs that a tuple over "joined" lacks, those that come after others. */
+static AjSet
+waiting_inputs(const AjPlan *plan, AjSet joined)
+{
+	return aj_set_minus(
+		aj_set_union(aj_set_minus(aj_set_first(plan->ninputs), plan->inner), plan->held),
+		joined);
+}
+
 /* The inputs that a tuple over these may join next. */
 AjSet
 aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
 {
 	AjSet ready = aj_set_minus(aj_set_first(plan->ninputs), joined);
-	AjSet dependent = aj_set_minus(ready, plan->inner);
+	AjSet waiting = waiting_inputs(plan, joined);
 
-	aj_set_foreach(input, dependent)
+	aj_set_foreach(input, waiting)
 	{
 		if (!aj_set_within(plan->inputs[input].after, joined))
 			aj_set_remove(&ready, input);
@@ -99,6 +108,7 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 {
 	const AjSet barred = aj_set_union(joined, plan->group_inputs);
 	const AjSet open_keys = unknown_keys(plan, joined);
+	const AjSet waiting = waiting_inputs(plan, joined);
 	AjSet branch = aj_set_of(input);
 
 	while (!aj_set_overlap(branch, barred))
@@ -114,6 +124,14 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 		{
 			if (aj_set_overlap(plan->links[i], branch))
 				branch = aj_set_union(branch, plan->links[i]);
+		}
+		aj_set_foreach(other, waiting)
+		{
+			const AjSet link =
+				aj_set_with(aj_set_minus(plan->inputs[other].after, joined), other);
+
+			if (aj_set_overlap(link, branch))
+				branch = aj_set_union(branch, link);
 		}
 		if (aj_set_equal(branch, before))
 			return branch;
@@ -187,7 +205,13 @@ static bool
 only_counts(const AjPlan *plan, AjSet joined, int input, AjSet enforced)
 {
 	const AjSet open_keys = unknown_keys(plan, joined);
+	const AjSet waiting = waiting_inputs(plan, joined);
 
+	aj_set_foreach(other, waiting)
+	{
+		if (aj_set_has(plan->inputs[other].after, input))
+			return false;
+	}
 	aj_set_foreach(key, open_keys)
 	{
 		if (aj_set_has(plan->keys[key].inputs, input))

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * plan.c
- *	  Store a plan in a CustomScan, and get it back for a run or a recheck.
+ *	  Store a plan in a CustomScan, and get it back for a run.
  *
  * One description of the plan's fields serves both directions.  Expressions
  * go to custom_exprs, where the planner fixes their references and sees their
@@ -27,7 +27,7 @@ typedef enum AjPrivateItem
 	/* The build that made the plan.  Citus reads this one, and must find a plain node. */
 	AJ_PRIVATE_BUILD,
 	AJ_PRIVATE_BYTES,
-	AJ_PRIVATE_NAMES
+	AJ_PRIVATE_NODES
 } AjPrivateItem;
 
 typedef struct AjNodeList
@@ -40,7 +40,7 @@ typedef struct AjCodec
 {
 	bool reading;
 	StringInfoData bytes; /* of a bytea */
-	AjNodeList names;
+	AjNodeList nodes;
 	AjNodeList exprs;
 } AjCodec;
 
@@ -69,6 +69,7 @@ code_node(AjCodec *codec, AjNodeList *nodes, void *node)
 }
 
 #define CODE(field) code_bytes(codec, &(field), sizeof(field))
+#define CODE_NODE(field) ((field) = code_node(codec, &codec->nodes, field))
 #define CODE_EXPR(field) ((field) = code_node(codec, &codec->exprs, field))
 #define CODE_ARRAY(array, length, code_element) \
 	do \
@@ -141,7 +142,7 @@ code_term(AjCodec *codec, AjPlanTerm *term)
 	CODE(term->op);
 	CODE(term->collation);
 	CODE(term->own_op);
-	CODE(term->is_pure);
+	CODE(term->is_deferrable);
 	CODE(term->family);
 	CODE(term->is_upper);
 }
@@ -188,19 +189,28 @@ code_input(AjCodec *codec, AjPlanInput *input)
 {
 	String *name = codec->reading ? NULL : makeString(input->name);
 
-	name = code_node(codec, &codec->names, name);
+	name = code_node(codec, &codec->nodes, name);
 	input->name = strVal(name);
 	CODE(input->role);
 	CODE_EXPR(input->match_conditions);
+	CODE_NODE(input->match_marks);
 	CODE_EXPR(input->match_equalities);
 	CODE(input->match_selectivity);
 	CODE(input->after);
+	CODE(input->hold);
+	CODE(input->awaited_filter);
+	CODE(input->stock_access);
+	CODE(input->stock_after);
 	CODE(input->child);
 	CODE(input->recheck_child);
+	CODE(input->stock_child);
+	CODE(input->child_is_unfiltered);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
 	CODE(input->tid_column);
 	CODE_EXPR(input->filters);
+	CODE(input->nmarks);
+	CODE_NODE(input->filter_marks);
 	CODE(input->keys);
 	CODE(input->filter_keys);
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
@@ -218,7 +228,6 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->width);
 	CODE(input->may_be_slow);
 	CODE(input->is_remote);
-	CODE(input->is_probed);
 	CODE(input->read_lazily);
 }
 
@@ -228,6 +237,9 @@ code_condition(AjCodec *codec, AjPlanCondition *condition)
 	CODE_EXPR(condition->expr);
 	CODE(condition->inputs);
 	CODE(condition->selectivity);
+	CODE(condition->kind);
+	CODE(condition->input);
+	CODE(condition->mark);
 }
 
 static void
@@ -273,6 +285,10 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE_ARRAY(plan->inputs, plan->ninputs, code_input);
 	CODE_ARRAY(plan->keys, plan->nkeys, code_key);
 	CODE(plan->inner);
+	CODE(plan->held);
+	CODE(plan->drivers);
+	CODE(plan->keeps_driver);
+	CODE(plan->is_paced);
 	CODE(plan->spanning_keys);
 	CODE_ARRAY(plan->conditions, plan->nconditions, code_condition);
 	CODE_EXPR(plan->equalities);
@@ -307,7 +323,7 @@ aj_plan_encode(AjPlan *plan, CustomScan *scan)
 		list_make3(makeInteger(AJ_BUILD_NUMBER),
 				   makeConst(BYTEAOID, -1, InvalidOid, -1,
 							 PointerGetDatum(codec.bytes.data), false, false),
-				   codec.names.items);
+				   codec.nodes.items);
 	scan->custom_exprs = codec.exprs.items;
 }
 
@@ -341,27 +357,10 @@ aj_plan_decode(const CustomScan *scan)
 			list_nth_node(Const, scan->custom_private, AJ_PRIVATE_BYTES)
 				->constvalue),
 		.bytes.cursor = VARHDRSZ,
-		.names.items = list_nth(scan->custom_private, AJ_PRIVATE_NAMES),
+		.nodes.items = list_nth(scan->custom_private, AJ_PRIVATE_NODES),
 		.exprs.items = scan->custom_exprs,
 	};
 
 	code_plan(&codec, plan);
 	return plan;
-}
-
-/*
- * After a concurrent update, core runs a copy of the plan in which each table's
- * scan node returns just one row.  So all inputs must then come from such nodes.
- */
-void
-aj_plan_for_recheck(AjPlan *plan)
-{
-	for (int i = 0; i < plan->ninputs; i++)
-	{
-		AjPlanInput *input = &plan->inputs[i];
-
-		input->child = input->recheck_child;
-		input->nlookups = input->nloops = 0;
-		input->has_tids = false;
-	}
 }

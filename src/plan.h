@@ -115,7 +115,7 @@ typedef struct AjPlanTerm
 	Oid op;
 	Oid collation;
 	Oid own_op; /* between two of own's values: "<" for an inequality, or else "=" */
-	bool is_pure; /* an error in either side can be caught */
+	bool is_deferrable; /* an error in either side can be caught */
 
 	/* For an inequality. */
 	Oid family;
@@ -170,6 +170,28 @@ typedef struct AjPlanLevel
 	AjPlanPartition *partitions;
 } AjPlanLevel;
 
+/* How stock's plan reads an input, which decides its predicate locks under SERIALIZABLE. */
+typedef enum AjStockAccess
+{
+	AJ_STOCK_SCANS,		  /* so it locks whole tables, or has none to lock */
+	AJ_STOCK_READS_INDEX, /* once, for the rows that pass some filters */
+	AJ_STOCK_MERGES,	  /* the same, but only as far as the other side goes */
+	AJ_STOCK_PROBES		  /* for each row of other inputs */
+} AjStockAccess;
+
+/*
+ * An input that is *held* is read only as stock's plan reads it: by lookups, for tuples
+ * that have the inputs which stock joins first.  It is never scanned, and never drives.
+ */
+typedef enum AjHold
+{
+	AJ_HOLD_NONE,
+
+	/* A filter has a fixed value that may fail.  Once that is computed, it cannot. */
+	AJ_HOLD_UNTIL_TESTED,
+	AJ_HOLD_ALWAYS
+} AjHold;
+
 typedef struct AjPlanInput
 {
 	char *name;
@@ -177,12 +199,22 @@ typedef struct AjPlanInput
 
 	/* For a dependent input: what a match must satisfy besides the keys. */
 	List *match_conditions;
+	List *match_marks; /* for each: the mark of a guarded filter, or AJ_NONE */
 	List *match_equalities; /* the clauses that its keys were made from */
 	double match_selectivity;
-	AjSet after; /* the other inputs that either reads */
+
+	/* The inputs that a tuple must have first, if this one is dependent or held. */
+	AjSet after;
+	AjHold hold;
+	int awaited_filter; /* whose first test ends a hold, or AJ_NONE */
+
+	AjStockAccess stock_access;
+	AjSet stock_after; /* the inputs that stock's plan probes or merges it with */
 
 	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
 	int recheck_child; /* the same during a recheck */
+	int stock_child; /* stock's index scan if "child" is not that, or AJ_NONE */
+	bool child_is_unfiltered; /* it leaves the guarded filters to the eddy */
 
 	/* Its columns are a run of the scan list; a child supplies the first ones. */
 	int first_column;
@@ -196,6 +228,14 @@ typedef struct AjPlanInput
 
 	/* In stock's order, for the rows that do not come through the child. */
 	List *filters;
+
+	/*
+	 * A *guarded* filter may fail for rows that stock's plan drops first.  It is one of
+	 * the conditions or match conditions, and notes its verdict in a *mark*, a column of
+	 * the row.  If its errors can be deferred, it is tried among the filters as well.
+	 */
+	int nmarks;
+	List *filter_marks; /* for each filter: its mark if it is only tried, or AJ_NONE */
 
 	AjSet keys;		   /* those with a member on this input alone */
 	AjSet filter_keys; /* by which its columns probe a dependent input */
@@ -221,16 +261,31 @@ typedef struct AjPlanInput
 	int width;
 	bool may_be_slow; /* its rows are computed, or come from elsewhere */
 	bool is_remote;	  /* some come from a foreign scan */
-	bool is_probed;	  /* stock would read it through an index */
 	bool read_lazily; /* stock would read it only as far as it has to */
 } AjPlanInput;
 
-/* A join clause that the keys do not enforce. */
+typedef enum AjConditionKind
+{
+	AJ_CONDITION_PLAIN,
+
+	/* It comes early, so a tuple for which it fails passes; a later test decides. */
+	AJ_CONDITION_TRIAL,
+
+	/* That later test, of a condition or a filter that has been tried. */
+	AJ_CONDITION_RETEST
+} AjConditionKind;
+
+/* A join clause that the keys do not enforce, or a guarded filter. */
 typedef struct AjPlanCondition
 {
 	Expr *expr;
-	AjSet inputs;
+	AjSet inputs; /* that it reads; if it may fail, all that stock's plan joins first */
 	double selectivity;
+	AjConditionKind kind;
+
+	/* For a guarded filter; otherwise both are AJ_NONE. */
+	int input;
+	int mark;
 } AjPlanCondition;
 
 /* One part of the order that the first input's scan has, and the node keeps. */
@@ -266,7 +321,13 @@ typedef struct AjPlan
 {
 	int ninputs;
 	AjPlanInput *inputs;
-	AjSet inner; /* the inputs that are not dependent, and so can drive */
+	AjSet inner; /* the inputs that are not dependent */
+	AjSet held;
+	AjSet drivers; /* the inner inputs that may drive, or be read ahead in */
+	bool keeps_driver; /* the first input drives throughout, and is not read ahead in */
+
+	/* That input has side effects, or errors beyond a LIMIT, so it is read row by row. */
+	bool is_paced;
 	int nkeys;
 	AjPlanKey *keys;
 	AjSet spanning_keys; /* those with a spanning member */
@@ -310,7 +371,13 @@ typedef struct AjPlan
 extern void aj_plan_encode(AjPlan *plan, CustomScan *scan);
 extern void aj_plan_check_build(const CustomScan *scan);
 extern AjPlan *aj_plan_decode(const CustomScan *scan);
+
+/* restrictions.c */
+extern void aj_plan_hold(AjPlan *plan, int number, AjHold hold);
+extern void aj_plan_release(AjPlan *plan, int number);
 extern void aj_plan_for_recheck(AjPlan *plan);
+extern void aj_plan_for_serializable(AjPlan *plan);
+extern void aj_plan_for_interruptions(AjPlan *plan);
 
 /* graph.c */
 extern const AjPlanMember *aj_plan_member(const AjPlan *plan, int key,
@@ -342,6 +409,13 @@ aj_plan_column_count(const AjPlan *plan)
 	const AjPlanInput *last = &plan->inputs[plan->ninputs - 1];
 
 	return last->first_column + last->ncolumns;
+}
+
+/* The column of an input that has one of its marks. */
+static inline int
+aj_mark_column(const AjPlanInput *input, int mark)
+{
+	return input->ncolumns + mark;
 }
 
 static inline bool

@@ -25,7 +25,7 @@
 #include "eddy/state.h"
 
 /* setup.c */
-extern AjEddy *aj_eddy_create(CustomScanState *node, const AjPlan *plan,
+extern AjEddy *aj_eddy_create(CustomScanState *node, AjPlan *plan,
 							  int eflags);
 extern void aj_eddy_end(AjEddy *eddy);
 

@@ -50,10 +50,31 @@ scout_driver(AjEddy *eddy)
 	return false;
 }
 
+/* A child plan applies the filters itself, so a row from there has been tested too. */
+static void
+release_tested_inputs(AjEddy *eddy)
+{
+	const AjSet held = eddy->plan->held;
+
+	aj_set_foreach(number, held)
+	{
+		const AjInput *input = &eddy->inputs[number];
+
+		if (input->plan->hold == AJ_HOLD_UNTIL_TESTED &&
+			(input->is_tested || input->counts.lookup_passed > 0))
+		{
+			aj_plan_release(eddy->plan, number);
+			aj_stops_forget(eddy);
+			aj_review_soon(&eddy->policy);
+		}
+	}
+}
+
 /* Does what needs an empty stack; false if no driving batch is to follow yet. */
 static bool
 between_batches(AjEddy *eddy)
 {
+	release_tested_inputs(eddy);
 	aj_stops_trim(eddy);
 	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
 		return false;
@@ -104,7 +125,8 @@ adapt(AjEddy *eddy)
 	{
 		int input = policy->routing.choose_scout(policy);
 
-		if (input != AJ_NONE && !aj_memory_is_half_used(eddy) &&
+		if (input != AJ_NONE && !aj_set_has(eddy->plan->held, input) &&
+			!aj_memory_is_half_used(eddy) &&
 			aj_input_is_ready(eddy, &eddy->inputs[input]))
 		{
 			aj_input_build(eddy, &eddy->inputs[input]);

@@ -41,12 +41,25 @@ leave(AjEddy *eddy, AjCall call)
 	MemoryContextSwitchTo(call.caller);
 }
 
+/* Only the first run tells whether the query has been asked for all of its rows at once. */
+static void
+expect_interruptions(AjEddy *eddy)
+{
+	aj_plan_for_interruptions(eddy->plan);
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (eddy->plan->inputs[i].is_remote)
+			aj_model_forget_retired(&eddy->policy.model, i, 0);
+	}
+}
+
 static bool
 run(AjEddy *eddy)
 {
 	if (eddy->phase == AJ_PHASE_START)
 	{
-		eddy->history.scans++;
+		if (eddy->history.scans++ == 0 && eddy->estate != aj_uninterrupted_query)
+			expect_interruptions(eddy);
 		aj_eddy_start(eddy);
 	}
 	while (eddy->phase != AJ_PHASE_END && !aj_eddy_route(eddy))

@@ -86,7 +86,9 @@ compile_input(AjEddy *eddy, AjInput *input)
 	input->filters = palloc(sizeof(AjSelection *) * list_length(plan->filters));
 	for (int i = 0; i < list_length(plan->filters); i++)
 		input->filters[i] =
-			aj_selection_create(eddy->evaluator, list_nth(plan->filters, i));
+			aj_selection_for_filter(eddy->evaluator, eddy->plan, input->number, i);
+	if (plan->awaited_filter != AJ_NONE)
+		input->awaited_filter = input->filters[plan->awaited_filter];
 
 	/*
 	 * A lookup's fixed values are parts of the filters, so they add no
@@ -118,6 +120,18 @@ compile_input(AjEddy *eddy, AjInput *input)
 			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
 							  eddy->batch_size, eddy->rows);
 	find_params((Node *) plan->filters, input);
+
+	/* The rows' marks are the verdicts of guarded filters. */
+	for (int c = 0; c < eddy->plan->nconditions; c++)
+	{
+		if (eddy->plan->conditions[c].input == input->number)
+			find_params((Node *) eddy->plan->conditions[c].expr, input);
+	}
+	for (int c = 0; c < list_length(plan->match_conditions); c++)
+	{
+		if (list_nth_int(plan->match_marks, c) != AJ_NONE)
+			find_params(list_nth(plan->match_conditions, c), input);
+	}
 	aj_set_foreach(key, plan->keys)
 		find_params(
 			(Node *) aj_plan_member(eddy->plan, key, input->number)->expr,
@@ -157,8 +171,6 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 		input->retired.in_order = true;
 
 		input->model->pages = input->scan->pages;
-		if (IsolationIsSerializable() && input->plan->is_probed)
-			input->model->startup_cost = AJ_COST_TABLE_LOCK;
 	}
 	else
 	{
@@ -205,7 +217,7 @@ compile_clauses(AjEddy *eddy)
 	eddy->conditions = palloc(sizeof(AjSelection *) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
 		eddy->conditions[c] =
-			aj_selection_create(eddy->evaluator, plan->conditions[c].expr);
+			aj_selection_for_condition(eddy->evaluator, plan, c);
 	foreach(cell, plan->gates)
 		eddy->gates = lappend(eddy->gates,
 							  aj_expr_compile(eddy->evaluator, lfirst(cell)));
@@ -247,7 +259,7 @@ init_routing(AjEddy *eddy)
 }
 
 AjEddy *
-aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
+aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "eddy",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -265,7 +277,7 @@ aj_eddy_create(CustomScanState *node, const AjPlan *plan, int eflags)
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
 	aj_policy_init(&eddy->policy, plan, &eddy->budget);
 	eddy->on_tree = eddy->uses_tree =
-		aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR;
+		aj_has_streams(eddy) && (aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR);
 	if (eddy->estate->es_instrument)
 	{
 		eddy->history.routes = aj_trail_create();

@@ -32,6 +32,8 @@ typedef struct AjInput
 	AjChild *child; /* NULL if the eddy reads the table itself */
 	AjScan *scan;
 	AjSelection **filters;
+	AjSelection *awaited_filter; /* by a hold, if any */
+	bool is_tested; /* by that filter, on some row */
 	struct AjSieve *scan_sieve;	 /* made on first use */
 	struct AjPruner *pruner;	 /* if it has partitions */
 	AjMatcher *matcher;			 /* unless its role is inner */
@@ -100,7 +102,7 @@ typedef enum AjPhase
 
 typedef struct AjEddy
 {
-	const AjPlan *plan;
+	AjPlan *plan; /* changes only as restrictions.c changes it */
 	EState *estate;
 	SubTransactionId subtransaction; /* in which the query began */
 	CommandId command; /* likewise */
@@ -199,6 +201,8 @@ aj_eddy_now(const AjEddy *eddy)
 static inline int
 aj_eddy_next_size(AjEddy *eddy, int size, double cost)
 {
+	if (eddy->plan->is_paced)
+		return 1;
 	size = eddy->policy.routing.next_size(&eddy->policy, size, cost);
 	return Max(Min(size, eddy->batch_size), 1);
 }

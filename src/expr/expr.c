@@ -156,8 +156,8 @@ aj_expr_compile_values(AjEvaluator *evaluator, Expr *source)
 /*
  * Decoding may evaluate other expressions, so it precedes any use of the slot.
  */
-static void
-decode_args(AjExpr *expr, const AjBatch *batch)
+void
+aj_expr_decode(AjExpr *expr, const AjBatch *batch)
 {
 	for (int a = 0; a < expr->nargs; a++)
 		expr->arg_columns[a] =
@@ -216,13 +216,23 @@ aj_expr_constant(AjExpr *expr)
 	return expr->constant;
 }
 
+/* Is it true for one tuple?  aj_expr_decode() must have had the batch. */
+bool
+aj_expr_holds(AjExpr *expr, const AjBatch *batch, int tuple)
+{
+	bool isnull;
+	Datum value = evaluate(expr, batch, tuple, &isnull);
+
+	return !isnull && DatumGetBool(value);
+}
+
 /* Lists the positions of the tuples for which the expression is true. */
 int
 aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 {
 	int nkept = 0;
 
-	decode_args(expr, batch);
+	aj_expr_decode(expr, batch);
 	for (int i = 0; i < batch->size; i++)
 	{
 		bool isnull;
@@ -239,7 +249,7 @@ void
 aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 				AjColumn *result, MemoryContext context)
 {
-	decode_args(expr, batch);
+	aj_expr_decode(expr, batch);
 	if (batch->size >= AJ_LEAST_FORMULA_BATCH && expr->formula != NULL &&
 		aj_formula_compute(expr->formula, batch, rows, result, context))
 		return;

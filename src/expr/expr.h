@@ -66,6 +66,8 @@ extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);
 extern AjExpr *aj_expr_compile_values(AjEvaluator *evaluator, Expr *source);
 extern NullableDatum aj_expr_constant(AjExpr *expr);
+extern void aj_expr_decode(AjExpr *expr, const AjBatch *batch);
+extern bool aj_expr_holds(AjExpr *expr, const AjBatch *batch, int tuple);
 extern int aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept);
 extern void aj_expr_compute(AjExpr *expr, const AjBatch *batch,
 							const uint32 *rows, AjColumn *result,

@@ -30,6 +30,12 @@ extern AjKernel *aj_pattern_kernel(AjEvaluator *evaluator, Expr *clause);
 extern AjKernel *aj_nullness_kernel(AjEvaluator *evaluator, Expr *clause);
 extern AjKernel *aj_junction_kernel(AjEvaluator *evaluator, Expr *clause);
 
+/* These serve any clause that may fail; see deferral.c. */
+struct AjSelection;
+extern AjKernel *aj_trial_kernel(AjExpr *clause, struct AjSelection *selection,
+								 AjColumnRef mark);
+extern AjKernel *aj_mark_kernel(AjExpr *clause, AjColumnRef mark);
+
 /* A kernel is put together on the stack, while its clause may yet be declined. */
 static inline AjKernel *
 aj_kernel_copy(const AjKernel *kernel, Size size)

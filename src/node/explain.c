@@ -186,7 +186,10 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	const AjExplain explain = begin_explain(scan, ancestors, es);
 
 	for (int c = 0; c < plan->nconditions; c++)
-		conditions = lappend(conditions, plan->conditions[c].expr);
+	{
+		if (plan->conditions[c].kind != AJ_CONDITION_RETEST)
+			conditions = lappend(conditions, plan->conditions[c].expr);
+	}
 	if (plan->has_aggregation)
 		show_aggregation(&explain, (AjNode *) scan);
 	if (plan->has_aggregation && explain.analyzed)

@@ -93,9 +93,9 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 	if (!aj_explain_is_text(explain))
 	{
 		ExplainPropertyText("Name", explain->wording.names[input->number], es);
-		if (input->schema->table)
+		if (OidIsValid(input->schema->table_id))
 			ExplainPropertyText(
-				"Table", RelationGetRelationName(input->schema->table), es);
+				"Table", get_rel_name(input->schema->table_id), es);
 		ExplainPropertyFloat("Estimated Rows", NULL, input->plan->rows, 0, es);
 		if (explain->analyzed)
 		{

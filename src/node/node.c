@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
@@ -43,6 +44,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 
 	if (estate->es_epq_active != NULL && plan->has_rechecks)
 		aj_plan_for_recheck(plan);
+	else if (IsolationIsSerializable())
+		aj_plan_for_serializable(plan);
 	node->plan = plan;
 	node->eddy = aj_eddy_create(scan, plan, eflags);
 	node->output = &node->eddy->output;

@@ -215,10 +215,10 @@ take_head(AjNode *node)
 	ExecClearTuple(head);
 }
 
-TupleTableSlot *
-aj_order_next(PlanState *state)
+/* Puts the next row into the scan slot; false at the end. */
+static bool
+load_next(AjNode *node)
 {
-	AjNode *node = (AjNode *) state;
 	AjMerger *merger = node->merger;
 
 	CHECK_FOR_INTERRUPTS();
@@ -232,8 +232,20 @@ aj_order_next(PlanState *state)
 	if (find_head(merger) && (merger->ended || head_comes_first(node)))
 		take_head(node);
 	else if (merger->ended)
-		return ExecClearTuple(state->ps_ResultTupleSlot);
+		return false;
 	else
 		aj_node_load_row(node, node->next_row++);
-	return aj_node_project(node);
+	return true;
+}
+
+TupleTableSlot *
+aj_order_next(PlanState *state)
+{
+	while (load_next((AjNode *) state))
+	{
+		if (ExecQualAndReset(state->qual, state->ps_ExprContext))
+			return aj_node_project((AjNode *) state);
+		InstrCountFiltered1(state, 1);
+	}
+	return ExecClearTuple(state->ps_ResultTupleSlot);
 }

@@ -129,9 +129,9 @@ exec_node(PlanState *state)
 												  refill_and_return(node);
 }
 
-/* Returns the groups that pass HAVING. */
+/* Returns the groups that pass HAVING, or the rows that pass their last tests. */
 static TupleTableSlot *
-exec_having(PlanState *state)
+exec_filtered(PlanState *state)
 {
 	AjNode *node = (AjNode *) state;
 
@@ -157,7 +157,7 @@ aj_node_begin_rows(AjNode *node)
 	/* Core makes none if the scan list is all that is returned. */
 	if (node->projects && state->ps_ProjInfo == NULL)
 		ExecAssignProjectionInfo(state, node->slot->tts_tupleDescriptor);
-	node->next = state->qual ? exec_having : exec_node;
+	node->next = state->qual ? exec_filtered : exec_node;
 }
 
 TupleTableSlot *

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "node/outcome.h"
@@ -60,8 +61,8 @@ aj_word_input(const AjWording *wording, const AjInput *input)
 {
 	char *name = wording->names[input->number];
 	const char *table =
-		input->schema->table ?
-			quote_identifier(RelationGetRelationName(input->schema->table)) :
+		OidIsValid(input->schema->table_id) ?
+			quote_identifier(get_rel_name(input->schema->table_id)) :
 			name;
 
 	return strcmp(table, name) == 0 ? name : psprintf("%s on %s", name, table);

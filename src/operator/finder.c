@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "expr/deferral.h"
 #include "operator/finder.h"
 
 /* Rows whose values are computed between two looks at their size. */
@@ -36,32 +37,35 @@ aj_finder_create(const AjPlanInput *input, AjNarrowing narrowing,
 	return finder;
 }
 
+typedef struct AjComputation
+{
+	AjExpr *expr;
+	const AjBatch *batch;
+	const uint32 *rows;
+	AjColumn *result;
+	MemoryContext context;
+} AjComputation;
+
+static void
+run_computation(void *context)
+{
+	const AjComputation *job = context;
+
+	aj_expr_compute(job->expr, job->batch, job->rows, job->result, job->context);
+}
+
 /*
  * Stock may never compute a term's side for a row that makes it fail, since that row
  * may not get past other tests.  So the error ends the search, and not the query.
  */
 static void
-compute(AjFinder *finder, const AjPlanTerm *term, AjExpr *expr,
-		const AjBatch *batch, const uint32 *rows, AjColumn *result,
-		MemoryContext context)
+compute(AjFinder *finder, const AjPlanTerm *term, AjComputation job)
 {
-	MemoryContext caller = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		aj_expr_compute(expr, batch, rows, result, context);
-	}
-	PG_CATCH();
-	{
-		if (!term->is_pure ||
-			ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
-		finder->failed = true;
-	}
-	PG_END_TRY();
-	if ((double) MemoryContextMemAllocated(context, false) > finder->room)
+	if (term->is_deferrable)
+		finder->failed |= !aj_attempt(run_computation, &job);
+	else
+		run_computation(&job);
+	if ((double) MemoryContextMemAllocated(job.context, false) > finder->room)
 		finder->failed = true;
 }
 
@@ -85,8 +89,8 @@ aj_finder_read_rows(AjFinder *finder, const AjPlanTerm *term, AjSource *own)
 	{
 		aj_batch_load(&batch, input, &store->rows, first,
 					  (int) Min(store->nrows - first, slice));
-		compute(finder, term, own->expr, &batch, batch.ids[input], &column,
-				CurrentMemoryContext);
+		compute(finder, term, (AjComputation){own->expr, &batch, batch.ids[input], &column,
+				CurrentMemoryContext});
 	}
 	return column;
 }
@@ -98,8 +102,8 @@ aj_finder_read_tuples(AjFinder *finder, const AjPlanTerm *term, AjSource *other,
 {
 	if (other->expr == NULL)
 		return aj_source_read(other, batch, NULL, NULL);
-	compute(finder, term, other->expr, batch, finder->sequence, &other->buffer,
-			finder->values);
+	compute(finder, term, (AjComputation){other->expr, batch, finder->sequence, &other->buffer,
+			finder->values});
 	return (AjValues){other->type, other->buffer, finder->sequence};
 }
 

@@ -25,7 +25,7 @@ aj_matcher_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 		palloc(sizeof(AjSelection *) * list_length(conditions));
 	for (int c = 0; c < list_length(conditions); c++)
 		matcher->conditions[c] =
-			aj_selection_create(evaluator, list_nth(conditions, c));
+			aj_selection_for_match(evaluator, plan, input, c);
 	aj_batch_init(&matcher->batch, plan->ninputs, batch_size, rows);
 	return matcher;
 }

@@ -18,14 +18,14 @@
 #include "aggregate/catalog.h"
 #include "compat.h"
 #include "expr/selection.h"
-#include "planner/planner.h"
+#include "planner/guards.h"
 #include "store/grouper.h"
 
 /* May it be evaluated fewer times than stock would, and in another order? */
 static bool
-is_repeatable(void *expr)
+is_repeatable(const AjIsland *island, void *expr)
 {
-	return !contain_volatile_functions(expr) && !contain_subplans(expr);
+	return !aj_has_effects(island->root, expr) && !contain_subplans(expr);
 }
 
 static const char *
@@ -45,7 +45,7 @@ plan_aggregate(AjIsland *island, const Aggref *call)
 	exprs = list_make2(aggregate->arg, aggregate->filter);
 	if (!aj_catalog_recognise(aggregate, call))
 		return "the eddy lacks one of its functions";
-	if (!is_repeatable(exprs))
+	if (!is_repeatable(island, exprs))
 		return "an argument is volatile or has a subquery";
 	aggregate->inputs = aj_island_inputs_read(island, exprs);
 	aggregate->can_fail = aj_clause_can_fail((Expr *) exprs);
@@ -69,7 +69,7 @@ plan_group_keys(AjIsland *island, List *targets)
 		SortGroupClause *clause = lfirst(cell);
 		Node *expr = get_sortgroupclause_expr(clause, targets);
 
-		if (!clause->hashable || !is_repeatable(expr))
+		if (!clause->hashable || !is_repeatable(island, expr))
 			return "it groups by a value that cannot be hashed, is volatile or has a subquery";
 		plan->group_keys[plan->ngroup_keys++] =
 			(AjPlanGroupKey){(Expr *) expr, clause->eqop, exprCollation(expr)};
@@ -127,6 +127,8 @@ aj_plan_aggregation(AjIsland *island, List *targets, List *results)
 		return "it has grouping sets";
 	if (plan->first_rows)
 		return "only its first groups may be wanted";
+	if (plan->is_paced)
+		return "an input has side effects";
 	plan->has_aggregation = true;
 	plan->aggregates = palloc(sizeof(AjPlanAggregate) * list_length(parts));
 	foreach(cell, parts)

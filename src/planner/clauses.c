@@ -10,7 +10,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 
 /* As in core, a leakproof clause that costs less than this many operators may run first. */
 #define AJ_CHEAP_CLAUSE_OPERATORS 10
@@ -19,6 +19,7 @@ typedef struct AjRankedClause
 {
 	Node *clause;
 	Index security_level;
+	int rank; /* its guard's, or 0 */
 	Cost cost;
 	int position;
 } AjRankedClause;
@@ -31,17 +32,16 @@ compare_clauses(const ListCell *a_cell, const ListCell *b_cell)
 
 	if (a->security_level != b->security_level)
 		return a->security_level < b->security_level ? -1 : 1;
+	if (a->rank != b->rank)
+		return a->rank - b->rank;
 	if (a->cost != b->cost)
 		return a->cost < b->cost ? -1 : 1;
 	return a->position - b->position;
 }
 
-/*
- * Stock's order of evaluation: by security level, then by cost, then as
- * written.  The clauses may be RestrictInfos or bare.
- */
-List *
-aj_in_stock_order(PlannerInfo *root, List *clauses)
+/* "island" is NULL if guards do not count. */
+static List *
+sort_clauses(PlannerInfo *root, const AjIsland *island, List *clauses)
 {
 	List *ranked = NIL;
 	ListCell *cell;
@@ -50,6 +50,7 @@ aj_in_stock_order(PlannerInfo *root, List *clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 		AjRankedClause *item = palloc(sizeof(AjRankedClause));
+		const AjGuard *guard = island ? aj_guard_of(island, rinfo->clause) : NULL;
 		QualCost cost;
 		bool harmless;
 
@@ -60,13 +61,30 @@ aj_in_stock_order(PlannerInfo *root, List *clauses)
 			 cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost);
 		*item =
 			(AjRankedClause){lfirst(cell), harmless ? 0 : rinfo->security_level,
-							 cost.per_tuple, list_length(ranked)};
+							 guard ? guard->rank : 0, cost.per_tuple, list_length(ranked)};
 		ranked = lappend(ranked, item);
 	}
 	list_sort(ranked, compare_clauses);
 	foreach(cell, ranked)
 		lfirst(cell) = ((AjRankedClause *) lfirst(cell))->clause;
 	return ranked;
+}
+
+/*
+ * Stock's order of evaluation within one node: by security level, then by cost, then as
+ * written.  The clauses may be RestrictInfos or bare.
+ */
+List *
+aj_in_stock_order(PlannerInfo *root, List *clauses)
+{
+	return sort_clauses(root, NULL, clauses);
+}
+
+/* The same for those that cannot fail.  The others follow, as stock's whole plan meets them. */
+List *
+aj_in_guard_order(const AjIsland *island, List *rinfos)
+{
+	return sort_clauses(island->root, island, rinfos);
 }
 
 List *
@@ -102,7 +120,7 @@ make_distinct(AjIsland *island, int input)
 			return;
 		has_keys = true;
 	}
-	if (!has_keys)
+	if (!has_keys || leaf->guarded != NIL || leaf->is_held || leaf->is_reordered)
 		return;
 	leaf->role = AJ_ROLE_DISTINCT;
 	leaf->path = leaf->rel->cheapest_total_path;
@@ -149,6 +167,7 @@ assign_roles(AjIsland *island)
 		if (!aj_role_is_dependent(leaf->role))
 			aj_set_add(&plan->inner, i);
 	}
+	plan->drivers = plan->inner;
 }
 
 /* A row whose key no preserved row has can match nothing. */
@@ -168,25 +187,123 @@ offer_key_filters(AjPlan *plan, const AjPlanInput *dependent)
 	}
 }
 
-static void
+/* The number of a guarded filter among the leaf's, which is its mark; or AJ_NONE. */
+int
+aj_mark_of(const AjLeaf *leaf, const RestrictInfo *rinfo)
+{
+	for (int mark = 0; mark < list_length(leaf->guarded); mark++)
+	{
+		if (list_nth(leaf->guarded, mark) == rinfo)
+			return mark;
+	}
+	return AJ_NONE;
+}
+
+/* A filter that has been tried drops few tuples more. */
+static bool
+is_tried_filter(const AjIsland *island, const AjLeaf *leaf, const RestrictInfo *rinfo)
+{
+	return list_member_ptr(leaf->guarded, rinfo) &&
+		   aj_guard_of(island, rinfo->clause)->risk == AJ_RISK_DEFERRABLE;
+}
+
+static const char *
 plan_match(AjIsland *island, int number)
 {
 	AjPlanInput *input = &island->plan->inputs[number];
-	List *clauses = aj_in_stock_order(island->root,
-									  aj_island_leaf(island, number)->clauses);
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	List *clauses = aj_in_guard_order(island, list_concat_copy(leaf->guarded, leaf->clauses));
 	List *conditions = aj_plan_keys(island, clauses, number);
 	ListCell *cell;
 
 	foreach(cell, clauses)
+	{
+		const RestrictInfo *rinfo = lfirst(cell);
+		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
+
 		input->after = aj_set_union(
 			input->after,
-			aj_island_inputs_of(
-				island, lfirst_node(RestrictInfo, cell)->clause_relids));
+			aj_island_inputs_of(island, guard && !guard->is_unconditional ? guard->relids :
+																			rinfo->clause_relids));
+	}
 	aj_set_remove(&input->after, number);
 	offer_key_filters(island->plan, input);
 	input->match_conditions = aj_bare_clauses(conditions);
+	foreach(cell, conditions)
+	{
+		const AjGuard *guard = aj_guard_of(island, lfirst_node(RestrictInfo, cell)->clause);
+
+		input->match_marks = lappend_int(input->match_marks, aj_mark_of(leaf, lfirst(cell)));
+		island->needs_pacing |= guard != NULL && guard->is_lazy;
+		if (is_tried_filter(island, leaf, lfirst(cell)))
+			conditions = foreach_delete_current(conditions, cell);
+	}
 	input->match_selectivity =
 		clauselist_selectivity(island->root, conditions, 0, JOIN_INNER, NULL);
+	if (!aj_set_within(input->after, aj_set_first(number)))
+		return "an expression can fail, and the joins that guard it are too bushy";
+	return list_length(input->match_conditions) > AJ_SET_SIZE ? "it has too many conditions" :
+																NULL;
+}
+
+/* The clause as a condition that runs as soon as it can. */
+static AjPlanCondition
+draft_condition(const AjIsland *island, RestrictInfo *rinfo)
+{
+	const AjPlan *plan = island->plan;
+	AjPlanCondition condition = {
+		.expr = rinfo->clause,
+		.inputs = aj_island_inputs_of(island, rinfo->clause_relids),
+		.selectivity = clause_selectivity(island->root, (Node *) rinfo, 0, JOIN_INNER, NULL),
+		.input = AJ_NONE,
+		.mark = AJ_NONE,
+	};
+
+	/* One that reads a dependent input waits for that join in any case. */
+	if (aj_set_within(condition.inputs, plan->inner))
+		condition.inputs = aj_set_union(condition.inputs,
+										aj_island_inputs_of(island, rinfo->required_relids));
+	for (int i = 0; i < plan->ninputs && condition.mark == AJ_NONE; i++)
+	{
+		condition.mark = aj_mark_of(aj_island_leaf(island, i), rinfo);
+		condition.input = condition.mark != AJ_NONE ? i : AJ_NONE;
+	}
+	return condition;
+}
+
+/* Makes a condition that can fail wait for its guard, and adds a trial if that is of use. */
+static void
+add_guarded(AjIsland *island, AjPlanCondition condition, const AjGuard *guard, bool is_key)
+{
+	AjPlan *plan = island->plan;
+	const bool is_filter = condition.mark != AJ_NONE;
+	const AjSet all = aj_set_first(plan->ninputs);
+	const AjSet inputs = aj_set_union(
+		condition.inputs, island->tests_last ? all : aj_island_inputs_of(island, guard->relids));
+	const bool tests_output =
+		is_filter ? aj_island_leaf(island, condition.input)->tests_output :
+					guard->is_lazy && !is_key;
+	const bool is_tried = guard->risk == AJ_RISK_DEFERRABLE && !is_key &&
+						  (tests_output || !aj_set_equal(inputs, condition.inputs));
+
+	if (is_tried && !is_filter)
+	{
+		plan->conditions[plan->nconditions] = condition;
+		plan->conditions[plan->nconditions++].kind = AJ_CONDITION_TRIAL;
+	}
+	if (tests_output)
+	{
+		island->qual = lappend(island->qual, condition.expr);
+		island->needs_pacing |= !is_tried && !is_filter;
+		return;
+	}
+	condition.inputs = inputs;
+	if (is_tried)
+	{
+		condition.kind = AJ_CONDITION_RETEST;
+		condition.selectivity = 1;
+	}
+	plan->conditions[plan->nconditions++] = condition;
 }
 
 static const char *
@@ -195,27 +312,23 @@ plan_conditions(AjIsland *island, List *rinfos)
 	AjPlan *plan = island->plan;
 	ListCell *cell;
 
-	plan->conditions = palloc(sizeof(AjPlanCondition) * list_length(rinfos));
+	plan->conditions = palloc(2 * sizeof(AjPlanCondition) * list_length(rinfos));
 	foreach(cell, rinfos)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		AjSet inputs = aj_island_inputs_of(island, rinfo->clause_relids);
-
-		/* One that reads a dependent input waits for that join in any case. */
-		if (aj_set_within(inputs, plan->inner))
-			inputs = aj_set_union(
-				inputs, aj_island_inputs_of(island, rinfo->required_relids));
+		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
+		const AjPlanCondition condition = draft_condition(island, rinfo);
 
 		/* A driving row takes no step at which it could be tested. */
-		if (aj_set_count(inputs) < 2 && aj_set_within(inputs, plan->inner))
+		if (aj_set_count(condition.inputs) < 2 && condition.mark == AJ_NONE &&
+			aj_set_within(condition.inputs, plan->inner))
 			return "a join condition reads only one input";
-		plan->conditions[plan->nconditions++] =
-			(AjPlanCondition){rinfo->clause, inputs,
-							  clause_selectivity(island->root, (Node *) rinfo,
-												 0, JOIN_INNER, NULL)};
+		if (guard != NULL)
+			add_guarded(island, condition, guard, list_member_ptr(island->spanning, rinfo));
+		else
+			plan->conditions[plan->nconditions++] = condition;
 	}
-	return plan->nconditions > AJ_SET_SIZE ? "it has too many conditions" :
-											 NULL;
+	return plan->nconditions > AJ_SET_SIZE ? "it has too many conditions" : NULL;
 }
 
 const char *
@@ -224,13 +337,16 @@ aj_plan_clauses(AjIsland *island)
 	AjPlan *plan = island->plan;
 	List *all = aj_island_all_clauses(island);
 	List *clauses = NIL;
+	const char *obstacle = NULL;
 	ListCell *cell;
 
-	if (contain_volatile_functions((Node *) aj_bare_clauses(all)))
-		return "a join condition is volatile";
 	assign_roles(island);
 	plan->keys = palloc(sizeof(AjPlanKey) * list_length(all));
-	foreach(cell, aj_in_stock_order(island->root, island->clauses))
+	aj_set_foreach(i, plan->inner)
+		clauses = list_concat(clauses, aj_island_leaf(island, i)->guarded);
+	all = aj_in_guard_order(island, list_concat(clauses, island->clauses));
+	clauses = NIL;
+	foreach(cell, all)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 
@@ -240,12 +356,12 @@ aj_plan_clauses(AjIsland *island)
 			clauses = lappend(clauses, rinfo);
 	}
 	clauses = aj_plan_keys(island, clauses, AJ_NONE);
-	for (int i = 0; i < plan->ninputs; i++)
+	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)
 	{
 		if (!aj_set_has(plan->inner, i))
-			plan_match(island, i);
-		if (list_length(plan->inputs[i].match_conditions) > AJ_SET_SIZE)
-			return "it has too many conditions";
+			obstacle = plan_match(island, i);
 	}
+	if (obstacle != NULL)
+		return obstacle;
 	return plan_conditions(island, clauses);
 }

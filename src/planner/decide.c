@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "planner/planner.h"
 #include "policy/clock.h"
 #include "store/budget.h"
@@ -28,12 +30,7 @@ has_stock_probes(const AjIsland *island)
 {
 	for (int i = 0; i < island->plan->ninputs; i++)
 	{
-		const AjPlanInput *input = &island->plan->inputs[i];
-		const Path *stock = aj_island_leaf(island, i)->stock;
-
-		if (!aj_lookups_replace(input, stock) &&
-			!aj_has_loop_after(
-				input, aj_island_inputs_of(island, PATH_REQ_OUTER(stock))))
+		if (!aj_can_probe_like_stock(island, i))
 			return false;
 	}
 	return true;
@@ -148,6 +145,37 @@ merges_computed_rows(const AjIsland *island)
 	return false;
 }
 
+/* Only then can a paced eddy gain enough to pay for routing each row alone. */
+static bool
+rescans_an_input(const AjIsland *island)
+{
+	ListCell *cell;
+
+	foreach(cell, island->steps)
+	{
+		const JoinPath *join = ((AjJoinStep *) lfirst(cell))->path;
+
+		if (IsA(join, NestPath) && join->innerjoinpath->param_info == NULL)
+			return true;
+	}
+	return false;
+}
+
+/* Does stock merge with an index that the eddy could not be held to looking up? */
+static bool
+merges_without_lookups(const AjIsland *island)
+{
+	for (int i = 0; i < island->plan->ninputs; i++)
+	{
+		const AjPlanInput *input = &island->plan->inputs[i];
+
+		if (input->stock_access == AJ_STOCK_MERGES &&
+			(aj_set_is_empty(input->stock_after) || input->nlookups + input->nloops == 0))
+			return true;
+	}
+	return false;
+}
+
 /* The island must have been described. */
 const char *
 aj_island_would_lose(const AjIsland *island)
@@ -160,8 +188,10 @@ aj_island_would_lose(const AjIsland *island)
 		return "it may stop early, and merges with an input that has no index";
 	if (merges_computed_rows(island))
 		return "it merges with a sorted subquery, which it may not have to finish";
-	if (aj_island_relies_on_order(island))
-		return "a cast or division may be safe only in this join order";
+	if (island->is_paced && !rescans_an_input(island))
+		return "it must read row by row, as PostgreSQL's plan does";
+	if (IsolationIsSerializable() && merges_without_lookups(island))
+		return "it could take a predicate lock on a table that a merge reads only in part";
 	if (!fits_in_memory(island) && !stock_spills(island))
 		return "its hash tables would need temporary files, and PostgreSQL's plan needs none";
 	return NULL;

@@ -82,19 +82,6 @@ is_tiny(const AjIsland *island)
 	return true;
 }
 
-static const AjLeaf *
-leaf_of(const AjIsland *island, const Path *path)
-{
-	ListCell *cell;
-
-	foreach(cell, island->leaves)
-	{
-		if (((AjLeaf *) lfirst(cell))->rel == path->parent)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
 /* The scan of the only index by which stock finds the leaf's rows, or NULL. */
 static const IndexPath *
 index_scan_of(const AjLeaf *leaf)
@@ -143,7 +130,7 @@ follows_foreign_key(PlannerInfo *root, const JoinPath *join)
 static bool
 passes_rows_on(const AjIsland *island, const JoinPath *join, bool trusting)
 {
-	const AjLeaf *inner = leaf_of(island, join->innerjoinpath);
+	const AjLeaf *inner = aj_island_leaf_of(island, join->innerjoinpath);
 
 	if (!IsA(join, NestPath) || inner == NULL ||
 		inner->stock->param_info == NULL || join->joinrestrictinfo != NIL ||
@@ -187,7 +174,7 @@ probes_listed_rows(const AjLeaf *leaf)
 static bool
 is_one_row(const AjIsland *island, const Path *path)
 {
-	const AjLeaf *leaf = leaf_of(island, path);
+	const AjLeaf *leaf = aj_island_leaf_of(island, path);
 
 	return leaf != NULL && has_one_row(island->root, leaf);
 }
@@ -205,7 +192,7 @@ wastes_nothing(const AjIsland *island, bool stops_early)
 	const AjLeaf *first;
 
 	/* With only a limit to stop it, a plan that finds no match reads everything. */
-	if (limited && leaf_of(island, source_of_rows(island, false)) != NULL)
+	if (limited && aj_island_leaf_of(island, source_of_rows(island, false)) != NULL)
 		return true;
 	if (!limited && island->stock->rows > AJ_FEW_ROWS)
 		return false;
@@ -219,11 +206,11 @@ wastes_nothing(const AjIsland *island, bool stops_early)
 			is_one_row(island, join->innerjoinpath) ? join->outerjoinpath :
 													  NULL;
 
-		return other && leaf_of(island, other) &&
-			   fetches_only_matches(leaf_of(island, other)) &&
+		return other && aj_island_leaf_of(island, other) &&
+			   fetches_only_matches(aj_island_leaf_of(island, other)) &&
 			   (other->param_info != NULL || join->joinrestrictinfo == NIL);
 	}
-	first = leaf_of(island, path);
+	first = aj_island_leaf_of(island, path);
 	return first != NULL &&
 		   (has_one_row(island->root, first) || probes_listed_rows(first));
 }

@@ -83,8 +83,7 @@ streams_groups(const AjGrouping *grouping, const AjPlan *plan, const Path *join)
 static RelOptInfo *
 rel_for(const AjGrouping *grouping, Relids relids, PathTarget *target)
 {
-	RelOptInfo *rel = memcpy(palloc(sizeof(RelOptInfo)), grouping->output,
-							 sizeof(RelOptInfo));
+	RelOptInfo *rel = aj_copy_struct(grouping->output, sizeof(RelOptInfo));
 
 	rel->relids = relids;
 	rel->reltarget = target;
@@ -126,7 +125,7 @@ aggregate_in(AjGrouping *grouping, const CustomPath *join, bool is_partial)
 	Path *path = &eddy->path;
 
 	island->plan->is_partial = is_partial;
-	island->having = is_partial ? NIL : grouping->having;
+	island->qual = is_partial ? NIL : grouping->having;
 	island->parcel = is_partial ? linitial(grouping->parcels->exprs) : NULL;
 	grouping->obstacle = aj_plan_aggregation(
 		island, aj_for_partition(root, grouping->targets, island->rel),
@@ -222,7 +221,7 @@ combine(const AjGrouping *grouping, Path *parcels)
 	*island = (AjIsland){
 		.root = grouping->root,
 		.plan = plan,
-		.having = grouping->having,
+		.qual = grouping->having,
 		.children = list_make1(parcels),
 		.columns = list_concat_unique(
 			NIL, pull_var_clause((Node *) exprs, PVC_RECURSE_AGGREGATES |

@@ -1,13 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * guards.c
- *	  Recognise expressions that only stock's join order keeps from failing.
+ *	  Find what stock's plan puts before each expression that can fail.
  *
- * Queries such as "kind.name = 'number' AND item.id = value::int" work because
- * the plan happens to join before it casts.  PostgreSQL promises no such order,
- * but an eddy would really leave it, and a query that worked would then fail.
- * Nearly any function can fail somewhere, so this looks only for the kinds that
- * people guard in that way: casts, parsing and division.
+ * An empty input is no guard: where the plan applies an expression to a whole table unless
+ * another is empty, so may the eddy.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,148 +12,405 @@
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/lsyscache.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 
-typedef struct AjGuardSearch
+/* The order of the clauses that one node of stock's plan applies. */
+typedef enum AjStage
 {
-	PlannerInfo *root;
-	Relids relids;
-} AjGuardSearch;
+	AJ_STAGE_PREDICATE = 1, /* of a partial index */
+	AJ_STAGE_SEARCH,		/* in an index, a hash table or a merge */
+	AJ_STAGE_FILTER,
+	AJ_NSTAGES
+} AjStage;
 
-static bool
-divides_by_variable(const OpExpr *op)
+/* How much of a subtree's work stock's plan does. */
+typedef struct AjExtent
 {
-	const char *name = get_opname(op->opno);
+	Relids after; /* it is run for each row of these */
+	bool is_lazy;
+	bool may_end; /* with the other side of a merge */
+} AjExtent;
 
-	return (strcmp(name, "/") == 0 || strcmp(name, "%") == 0) &&
-		   !IsA(llast(op->args), Const);
-}
-
-/* A cast that was written out, or a function like to_date() or to_number(). */
-static bool
-converts(const FuncExpr *call)
+typedef struct AjGuardWalk
 {
-	bool makes_string = get_typcollation(call->funcresulttype) != InvalidOid;
+	AjIsland *island;
+	int nnodes; /* that have been left behind */
+} AjGuardWalk;
 
-	if (makes_string || get_func_leakproof(call->funcid))
-		return false;
-	return call->funcformat == COERCE_EXPLICIT_CAST ||
-		   strncmp(get_func_name(call->funcid), "to_", strlen("to_")) == 0;
-}
-
-static bool
-needs_guard(Node *node)
+const AjGuard *
+aj_guard_of(const AjIsland *island, const Expr *expr)
 {
-	switch (nodeTag(node))
+	ListCell *cell;
+
+	foreach(cell, island->guards)
 	{
-		case T_CoerceViaIO:
-			return !OidIsValid(exprCollation(node));
-		case T_CoerceToDomain:
-		case T_ArrayCoerceExpr:
-			return true;
-		case T_FuncExpr:
-			return converts((FuncExpr *) node);
-		case T_OpExpr:
-			return divides_by_variable((OpExpr *) node);
+		if (equal(((AjGuard *) lfirst(cell))->expr, expr))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* NULL if the expression cannot fail. */
+static AjGuard *
+add_guard(AjIsland *island, Expr *expr, const Path *path, AjExtent extent)
+{
+	const AjRisk risk = aj_risk_of(island, expr);
+	AjGuard *guard;
+
+	if (risk == AJ_RISK_NONE)
+		return NULL;
+	guard = palloc(sizeof(AjGuard));
+	*guard = (AjGuard){.expr = expr,
+					   .risk = risk,
+					   .relids = bms_union(path->parent->relids, extent.after),
+					   .is_lazy = extent.is_lazy};
+	island->guards = lappend(island->guards, guard);
+	return guard;
+}
+
+/* The scans of indexes by which a path finds a table's rows, or its first partition's. */
+static List *
+index_scans_of(const Path *path)
+{
+	List *scans = NIL;
+	ListCell *cell;
+
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return list_make1((void *) path);
+		case T_BitmapHeapPath:
+			return index_scans_of(((const BitmapHeapPath *) path)->bitmapqual);
+		case T_BitmapAndPath:
+			foreach(cell, ((const BitmapAndPath *) path)->bitmapquals)
+				scans = list_concat(scans, index_scans_of(lfirst(cell)));
+			return scans;
+		case T_AppendPath:
+			return ((const AppendPath *) path)->subpaths != NIL ?
+					   index_scans_of(linitial(((const AppendPath *) path)->subpaths)) :
+					   NIL;
 		default:
-			return false;
+			return NIL;
 	}
 }
 
-static bool
-find_unguarded(Node *node, AjGuardSearch *search)
+static List *
+index_clauses_of(const Path *path)
 {
-	/* CASE is the guard that PostgreSQL does promise. */
-	if (node == NULL || IsA(node, CaseExpr))
-		return false;
-	if (needs_guard(node))
-		search->relids =
-			bms_add_members(search->relids, pull_varnos(search->root, node));
-	return expression_tree_walker(node, find_unguarded, search);
+	List *clauses = NIL;
+	ListCell *scan;
+	ListCell *cell;
+
+	foreach(scan, index_scans_of(path))
+	{
+		foreach(cell, lfirst_node(IndexPath, scan)->indexclauses)
+			clauses = lappend(clauses, lfirst_node(IndexClause, cell)->rinfo);
+	}
+	return clauses;
 }
 
-/* The rels whose values such expressions in the clause read. */
-static Relids
-unguarded_relids(PlannerInfo *root, const RestrictInfo *rinfo)
+static AjStage
+stage_of_filter(const AjLeaf *leaf, const RestrictInfo *rinfo)
 {
-	AjGuardSearch search = {root, NULL};
+	ListCell *cell;
 
-	find_unguarded((Node *) rinfo->clause, &search);
-	return search.relids;
+	foreach(cell, index_scans_of(leaf->stock))
+	{
+		const IndexOptInfo *index = lfirst_node(IndexPath, cell)->indexinfo;
+
+		if (index->rel == leaf->rel && !list_member_ptr(index->indrestrictinfo, rinfo))
+			return AJ_STAGE_PREDICATE;
+	}
+	return list_member_ptr(index_clauses_of(leaf->stock), rinfo) ? AJ_STAGE_SEARCH :
+																   AJ_STAGE_FILTER;
 }
 
-bool
-aj_needs_guard(PlannerInfo *root, Node *expr)
+static void
+visit_leaf(AjGuardWalk *walk, AjLeaf *leaf, AjExtent extent)
 {
-	AjGuardSearch search = {root, NULL};
+	ListCell *cell;
 
-	find_unguarded(expr, &search);
-	return search.relids != NULL;
+	leaf->after = extent.after;
+	foreach(cell, leaf->rel->baserestrictinfo)
+	{
+		const RestrictInfo *rinfo = lfirst(cell);
+		AjGuard *guard = add_guard(walk->island, rinfo->clause, leaf->stock, extent);
+
+		if (guard == NULL)
+			continue;
+		guard->rank = AJ_NSTAGES * walk->nnodes + stage_of_filter(leaf, rinfo);
+		guard->is_uncertain = extent.may_end;
+	}
+}
+
+/* "other" is the join's other side; "is_drained" if the join reads this one to its end. */
+static AjExtent
+extent_of_side(const Path *side, const Path *other, AjExtent join, bool is_drained)
+{
+	AjExtent extent = join;
+
+	if (side->param_info == NULL)
+		return is_drained || IsA(side, UniquePath) ? (AjExtent){0} :
+													 (AjExtent){NULL, join.is_lazy, join.may_end};
+	if (bms_overlap(PATH_REQ_OUTER(side), aj_whole_relids(other->parent)) ||
+		bms_overlap(PATH_REQ_OUTER(side), other->parent->relids))
+		extent.after = bms_union(join.after, other->parent->relids);
+	return extent;
+}
+
+static void
+find_extents(const JoinPath *join, AjExtent extent, AjExtent *outer, AjExtent *inner)
+{
+	const MergePath *merge = IsA(join, MergePath) ? (const MergePath *) join : NULL;
+
+	extent.may_end |= merge != NULL;
+	*outer = extent_of_side(join->outerjoinpath, join->innerjoinpath, extent,
+							merge && merge->outersortkeys != NIL);
+	*inner = extent_of_side(join->innerjoinpath, join->outerjoinpath, extent,
+							!merge || merge->innersortkeys != NIL);
+}
+
+/* The RestrictInfos whose operands the join computes for each row of a side. */
+static List *
+search_clauses_of(const JoinPath *join)
+{
+	const Path *inner = aj_unwrap_path(join->innerjoinpath);
+
+	if (IsA(join, HashPath))
+		return ((const HashPath *) join)->path_hashclauses;
+	if (IsA(join, MergePath))
+		return ((const MergePath *) join)->path_mergeclauses;
+	return inner->param_info != NULL && IS_SIMPLE_REL(inner->parent) ?
+			   index_clauses_of(inner) :
+			   NIL;
+}
+
+/* The clause that a nested loop applies to every pair of rows, or NULL. */
+static const RestrictInfo *
+first_clause_of(PlannerInfo *root, const JoinPath *join)
+{
+	ListCell *cell;
+
+	if (!IsA(join, NestPath) || join->innerjoinpath->param_info != NULL)
+		return NULL;
+	foreach(cell, aj_in_stock_order(root, join->joinrestrictinfo))
+	{
+		const RestrictInfo *rinfo = lfirst(cell);
+
+		if (!rinfo->pseudoconstant &&
+			!(IS_OUTER_JOIN(join->jointype) &&
+			  RINFO_IS_PUSHED_DOWN(rinfo, join->path.parent->relids)))
+			return rinfo;
+	}
+	return NULL;
 }
 
 /*
- * Does stock evaluate one of this step's clauses on only some of a leaf's rows?
+ * Is it an operand of one of the clauses?  "earlier" gets the operands on its side of the
+ * clauses before that.
  */
 static bool
-step_guards(const AjIsland *island, const AjJoinStep *step)
+find_operand(List *rinfos, const Expr *operand, Relids side, List **earlier)
 {
 	ListCell *cell;
 
-	foreach(cell, step->clauses)
+	foreach(cell, rinfos)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
-		Relids relids = unguarded_relids(island->root, rinfo);
-		Relids sides[] = {step->path->outerjoinpath->parent->relids,
-						  step->path->innerjoinpath->parent->relids};
+		List *args = is_opclause(rinfo->clause) ? ((OpExpr *) rinfo->clause)->args : NIL;
 
-		if (bms_is_empty(relids))
-			continue;
-		for (int i = 0; i < lengthof(sides); i++)
-		{
-			if (bms_overlap(relids, sides[i]) &&
-				aj_set_count(aj_island_inputs_of(island, sides[i])) > 1)
-				return true;
-		}
-
-		/*
-		 * The eddy would compute this key for every row, as only a hash join
-		 * does.
-		 */
-		if (OidIsValid(rinfo->hashjoinoperator) && !IsA(step->path, HashPath) &&
-			list_length(step->clauses) > 1)
+		if (list_member(args, operand))
 			return true;
+		if (list_length(args) == 2)
+			*earlier = lappend(*earlier, bms_is_subset(rinfo->left_relids, side) ?
+											 linitial(args) :
+											 lsecond(args));
 	}
 	return false;
 }
 
-bool
-aj_island_relies_on_order(const AjIsland *island)
+/* One of stock's joins, with all that its clauses' guards are made from. */
+typedef struct AjJoinSite
+{
+	const JoinPath *join;
+	AjExtent extent;
+	AjExtent outer;
+	AjExtent inner;
+	List *searches;
+	const RestrictInfo *first;
+} AjJoinSite;
+
+/* Returns whether the operand either cannot fail, or meets all rows of its rels. */
+static bool
+visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand, Relids relids)
+{
+	const JoinPath *join = site->join;
+	const bool is_outer = bms_is_subset(relids, join->outerjoinpath->parent->relids);
+	const Path *side = is_outer ? join->outerjoinpath : join->innerjoinpath;
+	List *earlier = NIL;
+	bool is_for_side =
+		bms_is_subset(relids, side->parent->relids) &&
+		(find_operand(site->searches, operand, side->parent->relids, &earlier) ||
+		 (site->first && find_operand(list_make1((void *) site->first), operand, NULL, &earlier)));
+	AjGuard *guard;
+
+	/* A hash join that drops rows with a null key does so before it computes the next. */
+	if (!IsA(join, HashPath))
+		earlier = NIL;
+	guard = is_for_side ? add_guard(island, operand, side, is_outer ? site->outer : site->inner) :
+						  add_guard(island, operand, &join->path, site->extent);
+	if (guard == NULL)
+		return true;
+	guard->not_null = is_for_side ? earlier : NIL;
+	return bms_equal(guard->relids, relids);
+}
+
+static void
+visit_clause(AjGuardWalk *walk, const AjJoinSite *site, const RestrictInfo *rinfo)
+{
+	const JoinPath *join = site->join;
+	AjGuard *guard = add_guard(walk->island, rinfo->clause, &join->path, site->extent);
+	const OpExpr *op = (const OpExpr *) rinfo->clause;
+	bool is_searched_by = false;
+	bool is_moved;
+	List *earlier = NIL;
+
+	if (guard == NULL)
+		return;
+	guard->is_unconditional = site->first && equal(site->first->clause, rinfo->clause) &&
+							  bms_equal(guard->relids, rinfo->clause_relids);
+	if (rinfo->can_join)
+	{
+		const bool left = visit_operand(walk->island, site, linitial(op->args), rinfo->left_relids);
+		const bool right = visit_operand(walk->island, site, lsecond(op->args), rinfo->right_relids);
+
+		guard->is_unconditional |= left && right && !aj_top_can_fail(walk->island, rinfo->clause);
+		is_searched_by = find_operand(site->searches, linitial(op->args), NULL, &earlier) ||
+						 find_operand(site->searches, lsecond(op->args), NULL, &earlier);
+	}
+	is_searched_by |= list_member_ptr(site->searches, rinfo);
+	guard->is_hashed = is_searched_by && !IsA(join, NestPath);
+
+	/* A clause that has been moved to the inner side's scan ranks among its filters. */
+	is_moved = join->innerjoinpath->param_info != NULL &&
+			   IS_SIMPLE_REL(join->innerjoinpath->parent) &&
+			   !list_member_ptr(join->joinrestrictinfo, rinfo);
+	guard->rank = AJ_NSTAGES * (walk->nnodes - is_moved) +
+				  (is_searched_by ? AJ_STAGE_SEARCH : AJ_STAGE_FILTER);
+}
+
+static void visit(AjGuardWalk *walk, Path *path, AjExtent extent);
+
+static void
+note_merge(const AjIsland *island, Path *side, const Path *other, AjExtent extent)
+{
+	AjLeaf *leaf = aj_island_leaf_of(island, side);
+
+	if (leaf != NULL && extent.may_end)
+		leaf->merged_with = other->parent->relids;
+}
+
+static void
+visit_join(AjGuardWalk *walk, const AjJoinStep *step, AjExtent extent)
+{
+	const JoinPath *join = step->path;
+	AjJoinSite site = {join, extent};
+	ListCell *cell;
+
+	find_extents(join, extent, &site.outer, &site.inner);
+	visit(walk, join->outerjoinpath, site.outer);
+	visit(walk, join->innerjoinpath, site.inner);
+	if (IsA(join, MergePath))
+	{
+		note_merge(walk->island, join->outerjoinpath, join->innerjoinpath, site.outer);
+		note_merge(walk->island, join->innerjoinpath, join->outerjoinpath, site.inner);
+	}
+	if (aj_risk_of(walk->island, aj_bare_clauses(step->clauses)) == AJ_RISK_NONE)
+		return;
+	site.searches = search_clauses_of(join);
+	site.first = first_clause_of(walk->island->root, join);
+	foreach(cell, step->clauses)
+		visit_clause(walk, &site, lfirst(cell));
+}
+
+/* Goes through the nodes in the order in which a row meets them. */
+static void
+visit(AjGuardWalk *walk, Path *path, AjExtent extent)
+{
+	AjLeaf *leaf = aj_island_leaf_of(walk->island, path);
+	ListCell *cell;
+
+	if (leaf != NULL)
+		visit_leaf(walk, leaf, extent);
+	foreach(cell, leaf == NULL ? walk->island->steps : NIL)
+	{
+		if (((AjJoinStep *) lfirst(cell))->path->path.parent == path->parent)
+			visit_join(walk, lfirst(cell), extent);
+	}
+	walk->nnodes++;
+}
+
+/* A partial index vouches for the rows that pass the filters, unless one of those can fail. */
+static void
+list_indexed_expressions(AjIsland *island, const RelOptInfo *rel)
 {
 	ListCell *cell;
 
-	foreach(cell, island->steps)
+	foreach(cell, rel->indexlist)
 	{
-		if (step_guards(island, lfirst(cell)))
-			return true;
-	}
+		const IndexOptInfo *index = lfirst(cell);
 
-	/*
-	 * A table that stock probes has its filters run on the matching rows alone.
-	 */
+		if (index->indexprs != NIL && !index->hypothetical &&
+			(index->indpred == NIL ||
+			 (index->predOK &&
+			  aj_risk_of(island, aj_bare_clauses(rel->baserestrictinfo)) == AJ_RISK_NONE)))
+			island->indexed = list_concat(island->indexed, index->indexprs);
+	}
+}
+
+static void
+walk_island(AjIsland *island, bool is_lazy)
+{
+	AjGuardWalk walk = {island};
+	ListCell *cell;
+
 	foreach(cell, island->leaves)
-	{
-		const AjLeaf *leaf = lfirst(cell);
-		ListCell *filter;
+		list_indexed_expressions(island, ((AjLeaf *) lfirst(cell))->rel);
+	visit(&walk, island->stock, (AjExtent){.is_lazy = is_lazy});
+}
 
-		if (leaf->stock->param_info == NULL)
-			continue;
-		foreach(filter, leaf->rel->baserestrictinfo)
-		{
-			if (!bms_is_empty(unguarded_relids(island->root, lfirst(filter))))
-				return true;
-		}
+/* Marks the guards that are weaker than in a path which stock may end up choosing. */
+static void
+compare_with(AjIsland *island, Path *path)
+{
+	AjIsland *other = aj_island_find(island->root, path);
+	ListCell *cell;
+
+	if (other == NULL)
+		return;
+	walk_island(other, island->root->tuple_fraction > 0 && path->pathkeys != NIL &&
+						   !island->plan->first_rows);
+	foreach(cell, island->guards)
+	{
+		AjGuard *guard = lfirst(cell);
+		const AjGuard *theirs = aj_guard_of(other, guard->expr);
+
+		guard->is_uncertain |=
+			theirs != NULL && !(guard->is_hashed && theirs->is_hashed) && (theirs->is_uncertain || theirs->is_lazy ||
+							   !bms_is_subset(theirs->relids, guard->relids));
 	}
-	return false;
+}
+
+/* Also tells each leaf what stock probes or merges it with. */
+void
+aj_find_guards(AjIsland *island)
+{
+	ListCell *cell;
+
+	walk_island(island, island->plan->first_rows && !island->is_paced);
+	if (island->guards == NIL || !aj_is_top_rel(island->root, island->rel))
+		return;
+	foreach(cell, aj_contending_paths(island->root, island->stock))
+		compare_with(island, lfirst(cell));
 }

@@ -20,6 +20,7 @@
 
 #include "compat.h"
 #include "planner/cache.h"
+#include "planner/guards.h"
 #include "planner/shards.h"
 #include "settings.h"
 
@@ -32,7 +33,7 @@ static Path *rewrite(PlannerInfo *root, Path *path);
 static void *
 copy_path(const Path *path, Size size)
 {
-	Path *copy = memcpy(palloc(size), path, size);
+	Path *copy = aj_copy_struct(path, size);
 
 	copy->pathkeys = NIL;
 	return copy;
@@ -96,7 +97,10 @@ rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 static Path *
 rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 {
-	Path *outer = rewrite_join_child(root, &join->path, join->outerjoinpath);
+	/* Under a LIMIT, the outer side's order decides how far the inner one is read. */
+	Path *outer = aj_rel_has_effects(root, join->innerjoinpath->parent) && !IsA(join, HashPath) ?
+					  join->outerjoinpath :
+					  rewrite_join_child(root, &join->path, join->outerjoinpath);
 	Path *inner = rewrite_join_child(root, &join->path, join->innerjoinpath);
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
@@ -157,15 +161,27 @@ report_decline(PlannerInfo *root, Relids relids, const char *reason)
 						aj_rel_names(root, relids), reason)));
 }
 
+static const char *
+describe(AjIsland *island, bool ordered)
+{
+	const char *reason = ordered ? aj_island_keep_order(island) : NULL;
+
+	return reason != NULL ? reason : aj_island_describe(island);
+}
+
 /* An eddy's path for the island, or NULL. */
 static Path *
 replace_island(AjIsland *island, bool ordered)
 {
-	const char *reason = ordered ? aj_island_keep_order(island) : NULL;
+	const char *reason = describe(island, ordered);
 	ListCell *cell;
 
-	if (reason == NULL)
-		reason = aj_island_describe(island);
+	if (island->needs_pacing)
+	{
+		island = aj_island_find(island->root, island->stock);
+		island->is_paced = true;
+		reason = describe(island, ordered);
+	}
 	if (reason == NULL && aj_enabled != AJ_ENABLED_FORCE)
 		reason = aj_island_would_lose(island);
 	if (reason != NULL)
@@ -259,6 +275,17 @@ level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 	return NULL;
 }
 
+/* An eddy's lower cost might make its path beat one that would read such an input otherwise. */
+static bool
+effects_depend_on_choice(PlannerInfo *root, const Path *stock)
+{
+	if (aj_contending_paths(root, stock) == NIL || !aj_rel_has_effects(root, stock->parent))
+		return false;
+	report_decline(root, stock->parent->relids,
+				   "an input has side effects, and PostgreSQL has yet to choose how to read it");
+	return true;
+}
+
 /* A path with eddies that is to compete with the rel's own, or NULL. */
 static Path *
 find_replacement(PlannerInfo *root, RelOptInfo *rel)
@@ -266,6 +293,8 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 	Path *stock = aj_find_ordered_path(root, rel);
 	Path *path;
 
+	if (stock != NULL && effects_depend_on_choice(root, stock))
+		return NULL;
 	if (stock != NULL)
 	{
 		bool is_safe;
@@ -280,6 +309,8 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 	stock = aj_parent_may_stop_early(root) ?
 				get_cheapest_fractional_path(rel, root->tuple_fraction) :
 				rel->cheapest_total_path;
+	if (effects_depend_on_choice(root, stock))
+		return NULL;
 	path = rewrite(root, stock);
 	return path != stock ? path : NULL;
 }

@@ -30,8 +30,8 @@ typedef struct AjJoin
 } AjJoin;
 
 /* Looks through nodes that change how a rel's rows come, but not which. */
-static Path *
-unwrap(Path *path)
+Path *
+aj_unwrap_path(Path *path)
 {
 	for (;;)
 	{
@@ -121,7 +121,7 @@ find_clauses(PlannerInfo *root, AjJoin *join, SpecialJoinInfo *sjinfo)
 static bool
 open_join(PlannerInfo *root, Path *path, AjJoin *join)
 {
-	JoinPath *stock = (JoinPath *) unwrap(path);
+	JoinPath *stock = (JoinPath *) aj_unwrap_path(path);
 	SpecialJoinInfo *sjinfo = NULL;
 	bool turned;
 
@@ -150,7 +150,7 @@ make_leaf(Path *path)
 {
 	AjLeaf *leaf = palloc0(sizeof(AjLeaf));
 
-	leaf->stock = unwrap(path);
+	leaf->stock = aj_unwrap_path(path);
 	leaf->memoized = IsA(path, MemoizePath) ? path : NULL;
 	leaf->rel = leaf->stock->parent;
 
@@ -336,6 +336,20 @@ aj_island_find(PlannerInfo *root, Path *path)
 	island->target = path->pathtarget;
 	island->leaves = collect_leaves(island, path);
 	return island->steps != NIL ? island : NULL;
+}
+
+/* The leaf that one of stock's paths reads, or NULL. */
+AjLeaf *
+aj_island_leaf_of(const AjIsland *island, const Path *path)
+{
+	ListCell *cell;
+
+	foreach(cell, island->leaves)
+	{
+		if (((AjLeaf *) lfirst(cell))->rel == path->parent)
+			return lfirst(cell);
+	}
+	return NULL;
 }
 
 /* The inputs that hold any of these rels, or a partition of one. */

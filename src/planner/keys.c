@@ -16,6 +16,7 @@
 #include "catalog/pg_amop.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "utils/catcache.h"
@@ -24,7 +25,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 #include "store/value.h"
 
 typedef struct AjKeyDraft
@@ -89,17 +90,21 @@ family_covers(Oid family, List *members)
 	return true;
 }
 
-/* "dependent" is the input that the member's clause finds matches in, if any. */
+/*
+ * "dependent" is the input that the member's clause finds matches in, if any.  A member
+ * that can fail is computed only for tuples that have passed its guard, and so may span.
+ */
 static AjPlanMember *
 make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type,
 			int dependent)
 {
 	AjPlanMember *member = palloc0(sizeof(AjPlanMember));
+	const AjGuard *guard = aj_guard_of(island, expr);
 	int input;
 
 	member->expr = expr;
 	member->type = type;
-	member->inputs = aj_island_inputs_of(island, relids);
+	member->inputs = aj_island_inputs_of(island, guard ? guard->relids : relids);
 	member->input = AJ_NONE;
 	if (aj_set_count(member->inputs) != 1)
 		return member;
@@ -270,7 +275,9 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 	foreach(cell, draft->members)
 	{
 		AjPlanMember *member = lfirst(cell);
+		const AjGuard *guard = aj_guard_of(island, member->expr);
 
+		island->needs_pacing |= guard != NULL && guard->is_lazy;
 		estimate_member(island->root, member);
 		key->members[key->nmembers++] = *member;
 		key->inputs = aj_set_union(key->inputs, member->inputs);
@@ -308,14 +315,17 @@ aj_plan_keys(AjIsland *island, List *clauses, int dependent)
 		AjKeyDraft *key = plan->nkeys + list_length(keys) < AJ_SET_SIZE ?
 							  draft_key(island, rinfo, dependent) :
 							  NULL;
+		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
 
+		if (key != NULL && dependent == AJ_NONE && spans_inputs(key))
+			island->spanning = lappend(island->spanning, rinfo);
 		if (key == NULL || (dependent == AJ_NONE && spans_inputs(key)))
 			conditions = lappend(conditions, rinfo);
 		else
 			*equalities = lappend(*equalities, rinfo->clause);
 		if (key != NULL)
 			keys = add_key(keys, key);
-		else if (rinfo->can_join &&
+		else if (rinfo->can_join && (guard == NULL || guard->is_hashed) &&
 				 (rinfo->mergeopfamilies != NIL ||
 				  OidIsValid(rinfo->hashjoinoperator)) &&
 				 !aj_set_overlap(
@@ -327,4 +337,46 @@ aj_plan_keys(AjIsland *island, List *clauses, int dependent)
 	foreach(cell, keys)
 		finish_key(island, lfirst(cell));
 	return conditions;
+}
+
+static Expr *
+unless_null(Expr *expr, Expr *tested)
+{
+	CaseExpr *choice = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = tested;
+	test->nulltesttype = IS_NOT_NULL;
+	when->expr = (Expr *) test;
+	when->result = expr;
+	choice->casetype = exprType((Node *) expr);
+	choice->casecollid = exprCollation((Node *) expr);
+	choice->args = list_make1(when);
+	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
+	choice->location = when->location = test->location = -1;
+	return (Expr *) choice;
+}
+
+/*
+ * aj_guard_keys_by_nulls
+ *		Keep members that can fail from the rows that a hash join drops for a null key.
+ *
+ * Such a row joins nothing, so the member may as well be null.  No index would be recognised
+ * as having the new expression, so this comes last.
+ */
+void
+aj_guard_keys_by_nulls(AjIsland *island)
+{
+	for (int key = 0; key < island->plan->nkeys && island->guards != NIL; key++)
+	{
+		for (int i = 0; i < island->plan->keys[key].nmembers; i++)
+		{
+			AjPlanMember *member = &island->plan->keys[key].members[i];
+			const AjGuard *guard = aj_guard_of(island, member->expr);
+
+			for (int k = guard ? list_length(guard->not_null) : 0; k-- > 0;)
+				member->expr = unless_null(member->expr, list_nth(guard->not_null, k));
+		}
+	}
 }

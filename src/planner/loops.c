@@ -11,9 +11,10 @@
 #include "postgres.h"
 
 #include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 
 /* Each is planned in full, whether or not it comes to be used. */
 #define AJ_MAX_LOOPS 3
@@ -41,8 +42,7 @@ can_plan_twice(PlannerInfo *root, Relids relids)
 		if (!(rte->rtekind == RTE_RELATION || rte->inh) || rte->tablesample ||
 			(rel->consider_partitionwise_join &&
 			 bms_membership(relids) == BMS_MULTIPLE) ||
-			contain_subplans((Node *) exprs) ||
-			contain_volatile_functions((Node *) exprs))
+			contain_subplans((Node *) exprs))
 			return false;
 	}
 	return true;
@@ -92,8 +92,8 @@ cost_of_one_run(const AjIsland *island, int number, const Path *path)
 	return path->total_cost;
 }
 
-bool
-aj_has_loop_after(const AjPlanInput *input, AjSet after)
+static bool
+has_loop_after(const AjPlanInput *input, AjSet after)
 {
 	for (int i = 0; i < input->nloops; i++)
 	{
@@ -109,26 +109,76 @@ is_gather(const Path *path, const void *context)
 	return aj_is_gather_path(path);
 }
 
+static bool
+follows_filters(PlannerInfo *root, const AjLeaf *leaf, RestrictInfo *rinfo)
+{
+	return llast(aj_in_stock_order(root, lappend(list_copy(leaf->filters), rinfo))) == rinfo;
+}
+
+/*
+ * Might a path for the leaf evaluate something that can fail before its guard?  Then only
+ * stock's own will do, for the tuples that stock gives it.
+ */
+bool
+aj_is_guarded(const AjIsland *island, const AjLeaf *leaf)
+{
+	ListCell *cell;
+
+	if (leaf->guarded != NIL || leaf->is_held || leaf->awaited || leaf->is_reordered)
+		return true;
+	foreach(cell, island->guards != NIL ? aj_island_all_clauses(island) : NIL)
+	{
+		RestrictInfo *rinfo = lfirst(cell);
+		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
+
+		if (guard != NULL && bms_overlap(rinfo->clause_relids, leaf->rel->relids) &&
+			!(guard->is_unconditional && follows_filters(island->root, leaf, rinfo)))
+			return true;
+	}
+	return false;
+}
+
+/* The inputs that a tuple must have to be looked up through the path. */
+static AjSet
+inputs_before(const AjIsland *island, const AjLeaf *leaf, const Path *path)
+{
+	return aj_island_inputs_of(island, aj_is_guarded(island, leaf) ?
+										   bms_union(PATH_REQ_OUTER(path), leaf->after) :
+										   PATH_REQ_OUTER(path));
+}
+
+/* The input must have its lookups and loops. */
+bool
+aj_can_probe_like_stock(const AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	const AjPlanInput *input = &island->plan->inputs[number];
+
+	return (!leaf->is_held && aj_lookups_replace(input, leaf->stock)) ||
+		   has_loop_after(input, inputs_before(island, leaf, leaf->stock));
+}
+
 /* Can the eddy feed the path, and would it be a new way to look the input up? */
 static bool
 is_worth_a_loop(const AjIsland *island, int number, const Path *path)
 {
 	const AjPlanInput *input = &island->plan->inputs[number];
+	const AjLeaf *leaf = aj_island_leaf(island, number);
 	AjSet after;
 
-	if (aj_lookups_replace(input, path))
+	if (!leaf->is_held && aj_lookups_replace(input, path))
 		return false;
 
 	/* A Gather would launch workers for each tuple. */
-	if (path != aj_island_leaf(island, number)->stock &&
+	if (path != leaf->stock &&
 		aj_path_contains(path, is_gather, NULL))
 		return false;
 	if (!bms_is_subset(
 			PATH_REQ_OUTER(path),
 			bms_union(island->rel->relids, aj_whole_relids(island->rel))))
 		return false;
-	after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
-	return !aj_set_is_empty(after) && !aj_has_loop_after(input, after) &&
+	after = inputs_before(island, leaf, path);
+	return !aj_set_is_empty(after) && !has_loop_after(input, after) &&
 		   (!aj_role_is_dependent(input->role) ||
 			aj_set_within(after, input->after));
 }
@@ -138,7 +188,7 @@ add_loop(AjIsland *island, int number, Path *path)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	AjPlanInput *input = &island->plan->inputs[number];
-	const AjSet after = aj_island_inputs_of(island, PATH_REQ_OUTER(path));
+	const AjSet after = inputs_before(island, leaf, path);
 	Path *inner = path == leaf->stock && leaf->memoized ? leaf->memoized : path;
 
 	if (input->nloops == 0)
@@ -152,6 +202,21 @@ add_loop(AjIsland *island, int number, Path *path)
 	};
 }
 
+/*
+ * A remote query sees what its transaction has written before it began, so the eddy adds
+ * none to a statement that may write.
+ */
+static List *
+allowed_paths(const AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+
+	if (aj_is_guarded(island, leaf) ||
+		(island->plan->inputs[number].is_remote && aj_statement_has_effects(island->root)))
+		return leaf->stock->param_info != NULL ? list_make1(leaf->stock) : NIL;
+	return aj_candidate_paths(island, number);
+}
+
 /* The input's B-tree lookups must be known. */
 void
 aj_plan_loops(AjIsland *island, int number)
@@ -160,10 +225,10 @@ aj_plan_loops(AjIsland *island, int number)
 	const AjPlanInput *input = &island->plan->inputs[number];
 	ListCell *cell;
 
-	/* Neither would give the rows that the scan does. */
-	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath))
+	/* None would give the rows that the scan does, or all of their columns. */
+	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) || leaf->tests_output)
 		return;
-	foreach(cell, aj_candidate_paths(island, number))
+	foreach(cell, allowed_paths(island, number))
 	{
 		if (!is_worth_a_loop(island, number, lfirst(cell)))
 			continue;

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "utils/lsyscache.h"
@@ -43,6 +44,16 @@ wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
 									  Min(root->tuple_fraction / rel->rows, 1);
 }
 
+/* What it costs to get the rows that the query wants, if the path gives them in order. */
+static Cost
+cost_of_wanted_rows(PlannerInfo *root, const Path *path)
+{
+	const double share = wanted_share(root, path->parent);
+
+	return share > 0 ? path->startup_cost + share * (path->total_cost - path->startup_cost) :
+					   path->total_cost;
+}
+
 /* Do its rows come in order only because workers have sorted a join? */
 static bool
 follows_parallel_sort(const Path *path)
@@ -77,8 +88,7 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 	foreach(cell, rel->pathlist)
 	{
 		Path *path = lfirst(cell);
-		Cost cost = path->startup_cost +
-					share * (path->total_cost - path->startup_cost);
+		Cost cost = cost_of_wanted_rows(root, path);
 
 		if (cost < least && path->param_info == NULL &&
 			useful_order(root, path) != NIL && !follows_parallel_sort(path))
@@ -88,6 +98,38 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 		}
 	}
 	return best;
+}
+
+/*
+ * aj_contending_paths
+ *		The rel's other paths that stock may end up choosing, for their order or their workers.
+ *
+ * Neither can save more than a sort.
+ */
+List *
+aj_contending_paths(PlannerInfo *root, const Path *chosen)
+{
+	const RelOptInfo *rel = chosen->parent;
+	List *paths = NIL;
+	Path sort;
+	ListCell *cell;
+
+	aj_cost_sort(&sort, root, chosen);
+	if (useful_order(root, chosen) != NIL || aj_parent_may_stop_early(root))
+		sort.total_cost = cost_of_wanted_rows(root, chosen) * AJ_ORDER_MARGIN;
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (path != chosen && path->param_info == NULL && useful_order(root, path) != NIL &&
+			cost_of_wanted_rows(root, path) <= sort.total_cost)
+			paths = lappend(paths, path);
+	}
+	if (rel->partial_pathlist != NIL &&
+		parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost <=
+			sort.total_cost)
+		paths = lappend(paths, linitial(rel->partial_pathlist));
+	return paths;
 }
 
 static EquivalenceMember *
@@ -149,7 +191,7 @@ certain_limit(const AjIsland *island)
 	const PlannerInfo *root = island->root;
 	const Query *query = root->parse;
 
-	if (root->limit_tuples < 1 || root->limit_tuples > PG_INT32_MAX / 2 ||
+	if (island->qual != NIL || root->limit_tuples < 1 || root->limit_tuples > PG_INT32_MAX / 2 ||
 		query->limitOption != LIMIT_OPTION_COUNT || query->rowMarks != NIL ||
 		query->limitCount == NULL ||
 		!is_absent_or_constant(query->limitCount) ||

@@ -100,7 +100,7 @@ aj_create_parallel_path(const CustomPath *serial)
 	ListCell *cell;
 
 	if (workers == 0 || !island->rel->consider_parallel ||
-		island->pathkeys != NIL)
+		island->pathkeys != NIL || island->is_paced)
 		return NULL;
 	eddy = aj_copy_eddy_path(serial);
 	eddy->custom_paths = list_copy(serial->custom_paths);

@@ -48,7 +48,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 		island->leaves != NIL ? &aj_scan_methods : &aj_combiner_methods;
 	scan->flags = path->flags;
 	scan->scan.plan.targetlist = targets;
-	scan->scan.plan.qual = island->having;
+	scan->scan.plan.qual = island->qual;
 	scan->custom_plans = without_extra_columns(children, path->custom_paths);
 	aj_mark_async_children(scan->custom_plans, path->custom_paths);
 	for (int i = 0; i < plan->ninputs; i++)
@@ -126,11 +126,11 @@ CustomPath *
 aj_copy_eddy_path(const CustomPath *eddy)
 {
 	CustomPath *copy =
-		memcpy(palloc(sizeof(CustomPath)), eddy, sizeof(CustomPath));
+		aj_copy_struct(eddy, sizeof(CustomPath));
 	AjIsland *island =
-		memcpy(palloc(sizeof(AjIsland)), aj_island_of(eddy), sizeof(AjIsland));
+		aj_copy_struct(aj_island_of(eddy), sizeof(AjIsland));
 
-	island->plan = memcpy(palloc(sizeof(AjPlan)), island->plan, sizeof(AjPlan));
+	island->plan = aj_copy_struct(island->plan, sizeof(AjPlan));
 	copy->custom_private = list_make1(island);
 	return copy;
 }

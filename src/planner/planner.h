@@ -54,6 +54,17 @@ typedef struct AjLeaf
 	double probers; /* the rows that stock expects to join it to */
 	bool read_lazily; /* stock does not hash it before the first result */
 
+	Relids after;		/* that stock has joined when it probes this one, if it does */
+	Relids merged_with; /* the other side of a merge that may not read all of it */
+
+	/* RestrictInfos; see filters.c. */
+	List *filters;		   /* in the order in which they may run */
+	List *guarded;		   /* those that are taken away from the scan */
+	RestrictInfo *awaited; /* the last that ends a hold by being tested, if any */
+	bool is_reordered;	   /* a path other than stock's would run them in another order */
+	bool tests_output;	   /* the node applies the guarded ones to the rows that it returns */
+	bool is_held;		   /* for good, to stock's own lookups */
+
 	List *columns; /* its part of the scan list */
 } AjLeaf;
 
@@ -73,16 +84,26 @@ typedef struct AjIsland
 	List *leaves; /* in stock's order of joining */
 	List *steps;
 	List *clauses;	/* of all steps, apart from those that make a match */
+	List *spanning; /* those that are conditions and spanning keys alike */
 	List *pathkeys; /* the first leaf's, if the eddy is to keep that order */
 	bool has_unhashed_equality; /* that stock could hash or merge by */
+
+	/* See guards.h. */
+	List *indexed;	   /* expressions that an index has, which so cannot fail */
+	List *guards;	   /* of AjGuard */
+	bool tests_last;   /* guarded filters wait for all joins */
+	bool has_effects;  /* its first leaf has */
+	bool is_paced;
+	bool needs_pacing; /* and so must be described again */
 
 	AjPlan *plan;
 	List *columns;	/* expressions of the scan list */
 	List *children; /* paths */
 
+	List *qual; /* that the node applies to its rows or groups */
+
 	/* If the eddy aggregates. */
 	List *calls; /* Aggrefs */
-	List *having;
 	Expr *parcel; /* stands for the output of a partial one */
 } AjIsland;
 
@@ -99,6 +120,8 @@ extern void aj_hints_install(void);
 extern bool aj_statement_has_hints(void);
 
 /* island.c */
+extern Path *aj_unwrap_path(Path *path);
+extern AjLeaf *aj_island_leaf_of(const AjIsland *island, const Path *path);
 extern AjIsland *aj_island_find(PlannerInfo *root, Path *path);
 extern AjSet aj_island_inputs_of(const AjIsland *island, Relids relids);
 extern List *aj_island_all_clauses(const AjIsland *island);
@@ -109,12 +132,15 @@ extern char *aj_rel_names(PlannerInfo *root, Relids relids);
 
 /* clauses.c */
 extern List *aj_in_stock_order(PlannerInfo *root, List *clauses);
+extern List *aj_in_guard_order(const AjIsland *island, List *rinfos);
 extern List *aj_bare_clauses(List *rinfos);
+extern int aj_mark_of(const AjLeaf *leaf, const RestrictInfo *rinfo);
 extern const char *aj_plan_clauses(AjIsland *island);
 
 /* keys.c */
 extern bool aj_is_key_of(const AjIsland *island, RestrictInfo *rinfo,
 						 int input);
+extern void aj_guard_keys_by_nulls(AjIsland *island);
 extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 
 /* tables.c */
@@ -123,6 +149,10 @@ extern List *aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf);
 extern bool aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf,
 							 List *tables);
 
+/* access.c */
+extern const char *aj_plan_access(AjIsland *island, int number);
+extern void aj_add_spare_children(AjIsland *island);
+
 /* lookups.c */
 extern void aj_plan_lookups(AjIsland *island, int number);
 extern void aj_plan_index_only(AjIsland *island, int number);
@@ -130,7 +160,8 @@ extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
 
 /* loops.c */
 extern void aj_plan_loops(AjIsland *island, int number);
-extern bool aj_has_loop_after(const AjPlanInput *input, AjSet after);
+extern bool aj_is_guarded(const AjIsland *island, const AjLeaf *leaf);
+extern bool aj_can_probe_like_stock(const AjIsland *island, int number);
 
 /* candidates.c */
 extern List *aj_candidate_paths(const AjIsland *island, int number);
@@ -153,6 +184,7 @@ extern void aj_plan_searches(AjIsland *island, int number);
 
 /* order.c */
 extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
+extern List *aj_contending_paths(PlannerInfo *root, const Path *chosen);
 extern const char *aj_island_keep_order(AjIsland *island);
 extern void aj_plan_order(AjIsland *island);
 
@@ -183,13 +215,6 @@ extern Path *aj_create_eddy_path(AjIsland *island);
 extern Path *aj_create_parallel_path(const CustomPath *serial);
 extern double aj_parallel_divisor(int workers);
 
-/* purity.c */
-extern bool aj_is_pure(PlannerInfo *root, Node *expr);
-
-/* guards.c */
-extern bool aj_needs_guard(PlannerInfo *root, Node *expr);
-extern bool aj_island_relies_on_order(const AjIsland *island);
-
 /* exposure.c */
 extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
 
@@ -201,6 +226,12 @@ typedef bool (*AjPathTest)(const Path *path, const void *context);
 extern bool aj_path_contains(const Path *path, AjPathTest test,
 							 const void *context);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
+
+static inline void *
+aj_copy_struct(const void *from, Size size)
+{
+	return memcpy(palloc(size), from, size);
+}
 
 static inline AjIsland *
 aj_island_of(const CustomPath *eddy)

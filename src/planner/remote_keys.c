@@ -125,7 +125,7 @@ static Path *
 parameterise(PlannerInfo *root, const Path *scan, Relids required)
 {
 	ForeignPath *lookup =
-		memcpy(palloc(sizeof(ForeignPath)), scan, sizeof(ForeignPath));
+		aj_copy_struct(scan, sizeof(ForeignPath));
 	Path *path = &lookup->path;
 
 	path->param_info = get_baserel_parampathinfo(root, scan->parent, required);

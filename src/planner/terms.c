@@ -22,7 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 
 /* A tuple probes one index for each. */
 #define AJ_MAX_ARMS 16
@@ -46,14 +46,15 @@ is_container(Oid type)
 }
 
 /*
- * Makes a term of a comparison, with the input's side on the right.  "is_first": no
- * other test keeps stock from evaluating it for every pair.
+ * Makes a term of a comparison, with the input's side on the right.  Its sides are
+ * computed for rows that stock may never reach, so they must be able to fail harmlessly.
  */
 static bool
-split_comparison(const AjIsland *island, int input, Node *clause, bool is_first,
+split_comparison(const AjIsland *island, int input, Node *clause,
 				 AjPlanTerm *term)
 {
 	const OpExpr *op = (const OpExpr *) clause;
+	const AjGuard *guard = aj_guard_of(island, (Expr *) clause);
 	AjSet others;
 	Oid types[2];
 	bool turned;
@@ -75,7 +76,7 @@ split_comparison(const AjIsland *island, int input, Node *clause, bool is_first,
 		!OidIsValid(term->op))
 		return false;
 	op_input_types(term->op, &types[0], &types[1]);
-	term->is_pure = aj_is_pure(island->root, (Node *) op->args);
+	term->is_deferrable = aj_risk_of(island, op->args) != AJ_RISK_UNKNOWN;
 
 	/* Local times change their order where the clocks are put forward. */
 	if (types[0] == TIMESTAMPTZOID && types[1] == TIMESTAMPOID)
@@ -83,8 +84,7 @@ split_comparison(const AjIsland *island, int input, Node *clause, bool is_first,
 	return op_strict(op->opno) && op_strict(term->op) &&
 		   !is_container(types[1]) && !contain_subplans(clause) &&
 		   !has_executor_parameter((Node *) term->own, NULL) &&
-		   (term->is_pure ||
-			(is_first && !aj_needs_guard(island->root, clause)));
+		   (term->is_deferrable || (guard != NULL && guard->is_unconditional));
 }
 
 /* Does a B-tree family have the operator as an inequality? */
@@ -114,7 +114,7 @@ find_order(AjPlanTerm *term)
 
 /* Finds a hashable equality without which one arm of an OR cannot be true. */
 static bool
-find_equality(const AjIsland *island, int input, Expr *arm, bool is_first,
+find_equality(const AjIsland *island, int input, Expr *arm,
 			  AjPlanTerm *term)
 {
 	ListCell *cell;
@@ -122,7 +122,6 @@ find_equality(const AjIsland *island, int input, Expr *arm, bool is_first,
 	foreach(cell, make_ands_implicit(arm))
 	{
 		if (split_comparison(island, input, lfirst(cell),
-							 is_first && foreach_current_index(cell) == 0,
 							 term) &&
 			op_hashjoinable(term->op, exprType((Node *) term->other)) &&
 			get_compatible_hash_operators(term->op, NULL, &term->own_op))
@@ -137,7 +136,6 @@ add_search(const AjIsland *island, int number, Node *clause, int position,
 {
 	AjPlanInput *input = &island->plan->inputs[number];
 	List *arms = is_orclause(clause) ? ((BoolExpr *) clause)->args : NIL;
-	const bool is_first = position == 0 && aj_set_is_empty(input->keys);
 	AjPlanSearch search = {
 		.clause = position,
 		.after = aj_set_minus(inputs, aj_set_of(number)),
@@ -149,11 +147,11 @@ add_search(const AjIsland *island, int number, Node *clause, int position,
 		return;
 	foreach(cell, arms)
 	{
-		if (!find_equality(island, number, lfirst(cell), is_first,
+		if (!find_equality(island, number, lfirst(cell),
 						   &search.terms[search.nterms++]))
 			return;
 	}
-	if (arms == NIL && !(split_comparison(island, number, clause, is_first,
+	if (arms == NIL && !(split_comparison(island, number, clause,
 										  &search.terms[search.nterms++]) &&
 						 find_order(search.terms)))
 		return;
@@ -188,7 +186,7 @@ aj_plan_searches(AjIsland *island, int number)
 				   input->after);
 	for (int c = 0; c < plan->nconditions && input->role == AJ_ROLE_INNER; c++)
 	{
-		if (aj_set_has(plan->conditions[c].inputs, number))
+		if (plan->conditions[c].kind != AJ_CONDITION_RETEST && aj_set_has(plan->conditions[c].inputs, number))
 			add_search(island, number, (Node *) plan->conditions[c].expr, c,
 					   plan->conditions[c].inputs);
 	}

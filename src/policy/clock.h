@@ -38,12 +38,6 @@
 #define AJ_COST_HEAP_FETCH 300.0
 #define AJ_COST_PLANNER_UNIT 7000.0 /* so cpu_tuple_cost is 70 ns */
 
-/*
- * Under SERIALIZABLE a scan locks its whole table, and so may make another
- * transaction fail.  It must save this much to be worth that.
- */
-#define AJ_COST_TABLE_LOCK 10000000.0
-
 #define AJ_COST_SORT_ROW 150.0
 #define AJ_COST_SPILL_ROW 100.0 /* writing it, and reading it back */
 

@@ -14,7 +14,7 @@
 static bool
 may_switch_driver(const AjPolicy *policy)
 {
-	return !policy->routing.keeps_driver &&
+	return !policy->routing.keeps_driver && !policy->model.plan->keeps_driver &&
 		   aj_set_is_empty(policy->model.streams);
 }
 

@@ -93,7 +93,8 @@ static inline bool
 aj_policy_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 {
 	return !aj_model_can_look_up(&policy->model, probe) ||
-		   policy->routing.prefers_hash(policy, probe, tuples);
+		   (!aj_set_has(policy->model.plan->held, probe->input) &&
+			policy->routing.prefers_hash(policy, probe, tuples));
 }
 
 static inline bool

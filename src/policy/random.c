@@ -80,7 +80,7 @@ review(AjPolicy *policy, bool may_switch)
 	{
 		policy->next_full_review = policy->earliest_review =
 			policy->next_review;
-		verdict.driver = choose_input(policy, policy->model.plan->inner);
+		verdict.driver = choose_input(policy, policy->model.plan->drivers);
 		verdict.restart = below(policy, 2) == 0;
 	}
 	return verdict;

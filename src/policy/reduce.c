@@ -45,7 +45,7 @@ find_reduction(AjModel *model, int input, double allowance, AjSet *seen,
 {
 	bool found = false;
 
-	aj_set_foreach(i, model->plan->inner)
+	aj_set_foreach(i, model->plan->drivers)
 	{
 		const AjInputModel *source = &model->inputs[i];
 

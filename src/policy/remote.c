@@ -130,7 +130,7 @@ aj_remote_choose_pruner(AjPolicy *policy)
 	allowed =
 		AJ_PRUNING_DELAY * driver->plan->scan_cost * AJ_COST_PLANNER_UNIT -
 		(model->clock.total - policy->scan_started);
-	aj_set_foreach(i, model->plan->inner)
+	aj_set_foreach(i, model->plan->drivers)
 	{
 		const AjInputModel *input = &model->inputs[i];
 

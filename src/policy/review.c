@@ -175,7 +175,7 @@ improve_driver(AjPolicy *policy, AjSearch *search)
 						 policy->route.cost - AJ_LEAST_GAIN);
 
 	policy->best.cost = to_beat;
-	aj_set_foreach(input, model->plan->inner)
+	aj_set_foreach(input, model->plan->drivers)
 	{
 		if (input == model->driver ||
 			model->inputs[input].scan_cost * aj_search_share(search, input) >=
@@ -263,7 +263,7 @@ aj_review_choose_scout(AjPolicy *policy)
 		Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
 	if (policy->version == 0)
 		return AJ_NONE;
-	aj_set_foreach(i, model->plan->inner)
+	aj_set_foreach(i, model->plan->drivers)
 	{
 		const AjInputModel *input = &model->inputs[i];
 

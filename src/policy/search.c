@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 
 #include "policy/search.h"
@@ -112,7 +114,8 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 	double cost = aj_model_hashing_cost(model, probe) / uses + spilling;
 
 	if (aj_model_can_look_up(model, probe))
-		cost = Min(cost, aj_model_lookup_cost(model, probe, prefix->arrivals));
+		cost = Min(input->plan->hold == AJ_HOLD_NONE ? cost : INFINITY,
+				   aj_model_lookup_cost(model, probe, prefix->arrivals));
 	else if (!input->can_look_up)
 		prefix->fixed_cost +=
 			input->build_cost / uses + aj_model_spilling_cost(model, probe, 0);

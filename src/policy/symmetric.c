@@ -37,6 +37,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 {
 	AjSet slow = AJ_EMPTY_SET;
 
+	if (plan->keeps_driver || !aj_set_is_empty(plan->held))
+		return AJ_EMPTY_SET;
 	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
 		turns == AJ_TURNS_ON)
 		return plan->inner;
@@ -46,6 +48,9 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 	{
 		const AjPlanInput *input = &plan->inputs[i];
 
+		/* A cursor would begin its partitions' queries later than stock does. */
+		if (input->is_remote && input->nparts > 0 && i > 0 && plan->wanted_rows == 0)
+			continue;
 		if (input->may_be_slow &&
 			!(i > 0 && input->is_remote && input->nloops > 0))
 			aj_set_add(&slow, i);

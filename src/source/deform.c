@@ -106,7 +106,8 @@ aj_deformer_create(AjWindow *window)
 	deformer->numbers = palloc(sizeof(AttrNumber) * schema->layout.ncolumns);
 	for (int column = 0; column < schema->layout.ncolumns; column++)
 		deformer->numbers[column] = schema->columns[column].attribute;
-	describe_attributes(deformer, schema->table);
+	if (schema->table != NULL)
+		describe_attributes(deformer, schema->table);
 	deformer->data = palloc(sizeof(char *) * schema->batch_size);
 	deformer->bitmaps = palloc(sizeof(bits8 *) * schema->batch_size);
 	deformer->moved = palloc(sizeof(char *) * schema->batch_size);

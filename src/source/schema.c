@@ -123,8 +123,9 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 {
 	AjSchema *schema = palloc0(sizeof(AjSchema));
 	const AjPlanInput *planned = &plan->inputs[input];
+	EState *estate = evaluator->node->ps.state;
 	int most_columns =
-		planned->ncolumns + 1 +
+		planned->ncolumns + planned->nmarks + 1 +
 		2 * aj_set_count(aj_set_union(planned->keys, planned->filter_keys));
 
 	schema->input = input;
@@ -134,6 +135,8 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	schema->layout.types = palloc(sizeof(AjColumnType) * most_columns);
 	schema->layout.stored = palloc(sizeof(bool) * most_columns);
 	add_scan_columns(schema, evaluator->node, needed);
+	for (int i = 0; i < planned->nmarks; i++)
+		add_column(schema, (AjColumnDef){.origin = AJ_FROM_MARK}, AJ_WORD_TYPE, true);
 
 	schema->keys = palloc0(sizeof(AjKeyColumn *) * plan->nkeys);
 	aj_set_foreach(key, planned->keys)
@@ -145,8 +148,9 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 									aj_plan_member(plan, key, AJ_NONE));
 
 	if (schema->range_index != 0)
-		schema->table = ExecOpenScanRelation(evaluator->node->ps.state,
-											 schema->range_index, eflags);
+		schema->table_id = exec_rt_fetch(schema->range_index, estate)->relid;
+	if (schema->range_index != 0 && planned->nparts == 0)
+		schema->table = ExecOpenScanRelation(estate, schema->range_index, eflags);
 	return schema;
 }
 

@@ -3,8 +3,8 @@
  * schema.h
  *	  The columns of one input, and where each comes from.
  *
- * First come the input's entries in the scan list, then the columns that the
- * eddy computes for its keys.
+ * First come the input's entries in the scan list, then the marks of its guarded filters,
+ * and then the columns that the eddy computes for its keys.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,6 +19,7 @@ typedef enum AjOrigin
 	AJ_FROM_SOURCE,	 /* a table's attribute or a child plan's output */
 	AJ_FROM_TID,	 /* the row's place in its table, as an integer */
 	AJ_FROM_NEWNESS, /* the schema's "rows_are_new" when the row was read */
+	AJ_FROM_MARK, /* an AjMark, which the tests of a guarded filter keep */
 	AJ_FROM_EXPR,
 	AJ_FROM_KEY /* the codes of an earlier column */
 } AjOrigin;
@@ -37,7 +38,8 @@ typedef struct AjSchema
 	int input;
 	const AjPlanInput *plan;
 	Index range_index; /* 0 unless the eddy opens the table */
-	Relation table;
+	Oid table_id;
+	Relation table; /* NULL if it has parts, since core keeps only those open */
 	bool reads_tids; /* to retire rows by, or for a ctid column */
 	int batch_size;
 	AjLayout layout;

@@ -10,6 +10,7 @@
 #include "access/sysattr.h"
 #include "utils/memutils.h"
 
+#include "expr/deferral.h"
 #include "source/deform.h"
 #include "source/window.h"
 
@@ -49,6 +50,20 @@ decode_ctids(AjWindow *window, const uint32 *ids, int n, Datum *values)
 	}
 }
 
+/* Gives all rows the same value. */
+static void
+fill_column(AjWindow *window, int column, Datum value, bool isnull)
+{
+	const AjColumn *buffer = aj_window_buffer(window, column);
+
+	for (int i = 0; i < window->nrows; i++)
+		buffer->values[i] = value;
+	if (isnull)
+		memset(buffer->nulls, true, window->nrows);
+	window->rows.columns[column] =
+		(AjColumn){buffer->values, isnull ? buffer->nulls : NULL};
+}
+
 static void
 decode_column(AjRows *rows, int column)
 {
@@ -73,11 +88,9 @@ decode_column(AjRows *rows, int column)
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
 	}
 	else if (def->origin == AJ_FROM_NEWNESS)
-	{
-		for (int i = 0; i < window->nrows; i++)
-			buffer->values[i] = BoolGetDatum(window->schema->rows_are_new);
-		rows->columns[column] = (AjColumn){buffer->values, NULL};
-	}
+		fill_column(window, column, BoolGetDatum(window->schema->rows_are_new), false);
+	else if (def->origin == AJ_FROM_MARK)
+		fill_column(window, column, window->is_filtered ? AJ_MARK_PASSED : AJ_MARK_OPEN, false);
 	else if (def->attribute == SelfItemPointerAttributeNumber &&
 			 window->deformer)
 	{
@@ -86,6 +99,9 @@ decode_column(AjRows *rows, int column)
 	}
 	else if (def->origin == AJ_FROM_SOURCE && window->deformer)
 		aj_deform_column(window->deformer, column, ids, window->batch->size);
+	else if (def->origin == AJ_FROM_SOURCE && window->is_filtered &&
+			 window->schema->plan->nmarks > 0)
+		fill_column(window, column, (Datum) 0, true);
 	else
 		elog(ERROR, "the source of input %d did not supply column %d",
 			 window->schema->input, column);

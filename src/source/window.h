@@ -26,6 +26,9 @@ typedef struct AjWindow
 	MemoryContext values; /* reset with the window */
 	Size value_bytes;	  /* roughly how much sources put there */
 
+	/* A child has applied all filters, and has left out the columns that only they read. */
+	bool is_filtered;
+
 	HeapTupleHeader *tuples;
 	struct AjDeformer *deformer; /* NULL while the window holds values */
 } AjWindow;

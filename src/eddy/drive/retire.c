@@ -238,7 +238,9 @@ aj_retire_rows(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 	}
 	if (input->retired_values == NULL)
 		input->retired_values = create_values(eddy->batch_size);
-	if (!retire_values(eddy, input, batch))
+
+	/* With marks, the same row may not be stored alike by the scan and by a lookup. */
+	if (input->plan->nmarks > 0 || !retire_values(eddy, input, batch))
 		aj_retire_end_lookups(input);
 }
 

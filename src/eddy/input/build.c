@@ -38,7 +38,7 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 
 	if (input->scan_sieve == NULL)
 		input->scan_sieve =
-			aj_sieve_for_input(eddy, input, input->child == NULL);
+			aj_sieve_for_input(eddy, input, input->child != NULL);
 	if (input->plan->nlevels > 0)
 		aj_prune(eddy, input, to_store);
 	aj_scan_read(scan, batch, wanted);
@@ -95,7 +95,7 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 
 /*
  * Offers a complete SteM's keys as filters, and ends the join if it is empty and
- * every result needs one of its rows.
+ * every result needs one of its rows.  A paced driver goes on, as in a nested loop.
  */
 void
 aj_input_publish(AjEddy *eddy, AjInput *input)
@@ -106,7 +106,7 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 	/* Deferred tuples have driving rows that the SteM has not. */
 	if (input->spill || (eddy->spiller && input == aj_eddy_driver(eddy)))
 		return;
-	if (retired == input->stem->store.nrows &&
+	if (retired == input->stem->store.nrows && !eddy->plan->is_paced &&
 		!aj_role_keeps_unmatched(input->plan->role))
 		eddy->phase = AJ_PHASE_DONE;
 	eddy->complete[input->number] = &input->stem->store;

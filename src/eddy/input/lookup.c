@@ -127,7 +127,7 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 	clear_cache(cache);
 	input->caches = lappend(input->caches, cache);
 	if (input->lookup_sieve == NULL)
-		input->lookup_sieve = aj_sieve_for_input(eddy, input, true);
+		input->lookup_sieve = aj_sieve_for_input(eddy, input, false);
 	/* Opening the index says nothing about the pace of lookups. */
 	input->model->lookup_cost += aj_eddy_lap(eddy, AJ_COST_INDEX_OPEN);
 	return cache;

@@ -99,7 +99,7 @@ extern int aj_route_choice_for(const AjStop *stop, int input);
 
 /* sieve.c */
 extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input,
-								   bool with_filters);
+								   bool for_child);
 extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
 extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,
 									 int key, bool to_store);

@@ -107,20 +107,23 @@ filtered_keys(const AjEddy *eddy, const AjInput *input)
 			   aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
 }
 
-/* Rows that come through a child plan have passed the filters there. */
+/* Rows that come through the child plan have passed there all filters that it has. */
 AjSieve *
-aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool with_filters)
+aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool for_child)
 {
-	List *filters = with_filters ? input->plan->filters : NIL;
+	List *filters = input->plan->filters;
 	AjSet keys = filtered_keys(eddy, input);
 	AjSieve *sieve =
 		create_sieve(input, list_length(filters) + aj_set_count(keys),
 					 &input->counts.removed);
 
-	sieve->orders = input->filter_orders;
-
+	sieve->orders = for_child ? NULL : input->filter_orders;
 	for (int i = 0; i < list_length(filters); i++)
-		add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
+	{
+		if (!for_child || (input->plan->child_is_unfiltered &&
+						   list_nth_int(input->plan->filter_marks, i) != AJ_NONE))
+			add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
+	}
 	aj_set_foreach(key, keys)
 		add_key_filter(sieve, key);
 	return sieve;
@@ -239,6 +242,8 @@ run_test(AjEddy *eddy, AjSieve *sieve, AjFork *fork, int choice, AjBatch *batch)
 	{
 		nkept = aj_selection_apply(test->selection, batch, eddy->positions);
 		*sieve->removed += given - nkept;
+		if (sieve->input != NULL)
+			sieve->input->is_tested |= test->selection == sieve->input->awaited_filter;
 	}
 	aj_batch_keep(batch, eddy->positions, nkept);
 

@@ -347,8 +347,8 @@ bool
 aj_drain_is_due(const AjEddy *eddy)
 {
 	return eddy->draining || (eddy->spiller->waiting > 0 &&
-							  aj_model_wants_first_rows(&eddy->policy.model) &&
-							  aj_eddy_now(eddy) >= eddy->spiller->due);
+							  (eddy->plan->is_paced || (aj_model_wants_first_rows(&eddy->policy.model) &&
+							  aj_eddy_now(eddy) >= eddy->spiller->due)));
 }
 
 /*

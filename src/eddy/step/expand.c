@@ -50,7 +50,8 @@ void
 aj_frame_push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child,
 					  const AjStep *step, int finished, int left)
 {
-	eddy->expansion_size = Min(2 * eddy->expansion_size, eddy->batch_size);
+	if (!eddy->plan->is_paced)
+		eddy->expansion_size = Min(2 * eddy->expansion_size, eddy->batch_size);
 	child->trail = frame->trail;
 	child->weight = frame->weight * finished / left;
 	frame->weight -= child->weight;

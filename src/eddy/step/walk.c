@@ -43,7 +43,10 @@ create_walk(AjEddy *eddy, AjInput *input)
 	walk->askers = palloc(sizeof(uint32) * eddy->batch_size);
 	aj_batch_init(&walk->rows, eddy->plan->ninputs, eddy->batch_size, NULL);
 	if (input->plan->nloops > 0)
+	{
 		walk->loop_window = aj_window_create(input->schema, false);
+		walk->loop_window->is_filtered = true;
+	}
 	return walk;
 }
 
