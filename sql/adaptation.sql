@@ -67,7 +67,7 @@ UNION ALL SELECT v, 100 + v, v FROM generate_series(1, 9) v;
 CREATE TABLE long_drift WITH (autovacuum_enabled = off) AS
 SELECT id, kind, x, y FROM drifting, generate_series(1, 3) ORDER BY id;
 ANALYZE zeros, long_drift;
-\set query 'SELECT count(*) FROM long_drift d, zeros zx, zeros zy WHERE (zx.value, zx.kind + 0) = (d.x, d.kind + 0) AND (zy.value, zy.kind * 1) = (d.y, d.kind * 1)'
+\set query 'SELECT count(*) FROM long_drift d, zeros zx, zeros zy WHERE (zx.value, zx.kind / 1) = (d.x, d.kind / 1) AND (zy.value, zy.kind % 1000) = (d.y, d.kind % 1000)'
 SELECT routing, cardinality(main_routes(eddy_of(:'query') -> 'Routes', 20))
 FROM unnest('{cost,static}'::text[]) routing,
      set_config('adaptive_join.routing', routing, true);

@@ -1,5 +1,7 @@
 """Cursors over joins, with changes of tables, indexes, privileges or role while they are open."""
 
+import re
+
 from random_trap_joins import TrapJoin
 from random_trials import Outcome, Trial, attempt, eddy_features, same_ending, same_outcome
 
@@ -23,7 +25,8 @@ TABLE_CHANGES = ("TRUNCATE {}", "TRUNCATE {}", "TRUNCATE {}", "DROP TABLE {}",
                  "ALTER TABLE {} ADD extra int DEFAULT 1", "ALTER TABLE {} ALTER v TYPE bigint",
                  "ALTER TABLE {} DROP a", "ALTER TABLE {} RENAME TO renamed",
                  "REVOKE SELECT ON {} FROM random_reader")
-INDEX_CHANGES = ("DROP INDEX", "REINDEX")
+# An eddy holds open all that it may look rows up through, as a nested loop does.
+LOOKUP_CHANGES = re.compile("DROP INDEX|REINDEX|ALTER TABLE .* DETACH PARTITION")
 
 
 class Cursors(Trial):
@@ -89,7 +92,7 @@ class Cursors(Trial):
 
     def judge(self, connection, stock, eddy):
         for step, expected, actual in zip(["DECLARE", *self._steps], stock, eddy):
-            if not (step.startswith(INDEX_CHANGES) and actual.sqlstate == IN_USE):
+            if not (LOOKUP_CHANGES.match(step) and actual.sqlstate == IN_USE):
                 same_ending(step, expected, actual)
         same_outcome("the rows fetched", *(Outcome([row for step in run for row in step.rows])
                                            for run in (stock, eddy)))

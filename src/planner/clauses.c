@@ -120,7 +120,8 @@ make_distinct(AjIsland *island, int input)
 			return;
 		has_keys = true;
 	}
-	if (!has_keys || leaf->guarded != NIL || leaf->is_held || leaf->is_reordered)
+	if (!has_keys || leaf->guarded != NIL || leaf->is_held || leaf->is_reordered ||
+		(input == 0 && island->is_paced))
 		return;
 	leaf->role = AJ_ROLE_DISTINCT;
 	leaf->path = leaf->rel->cheapest_total_path;

@@ -17,9 +17,6 @@
 
 #include "planner/guards.h"
 
-#define AJ_UNCERTAIN_GUARD \
-	"an expression can fail, and which rows it meets depends on how PostgreSQL runs the join"
-
 static bool
 uses_any(const IndexPath *scan, List *rinfos)
 {

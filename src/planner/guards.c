@@ -380,37 +380,78 @@ walk_island(AjIsland *island, bool is_lazy)
 	visit(&walk, island->stock, (AjExtent){.is_lazy = is_lazy});
 }
 
-/* Marks the guards that are weaker than in a path which stock may end up choosing. */
-static void
+/* Marks the guards that are weaker than in another path for the same join; true if any are. */
+static bool
 compare_with(AjIsland *island, Path *path)
 {
-	AjIsland *other = aj_island_find(island->root, path);
+	PlannerInfo *root = island->root;
+	AjIsland *other = aj_island_find(root, path);
+	bool found = false;
 	ListCell *cell;
 
 	if (other == NULL)
-		return;
-	walk_island(other, island->root->tuple_fraction > 0 && path->pathkeys != NIL &&
-						   !island->plan->first_rows);
+		return false;
+	walk_island(other, root->tuple_fraction > 0 && path->pathkeys != NIL &&
+						   island->pathkeys == NIL && !aj_parent_may_stop_early(root));
 	foreach(cell, island->guards)
 	{
 		AjGuard *guard = lfirst(cell);
 		const AjGuard *theirs = aj_guard_of(other, guard->expr);
 
-		guard->is_uncertain |=
-			theirs != NULL && !(guard->is_hashed && theirs->is_hashed) && (theirs->is_uncertain || theirs->is_lazy ||
-							   !bms_is_subset(theirs->relids, guard->relids));
+		/* Only the sides of a hashed clause can fail, and they have guards of their own. */
+		if (theirs == NULL || (guard->is_hashed && theirs->is_hashed))
+			continue;
+		if (theirs->is_uncertain || theirs->is_lazy ||
+			!bms_is_subset(theirs->relids, guard->relids))
+			found = guard->is_uncertain = true;
 	}
+	return found;
+}
+
+/* The same for all paths that stock may end up choosing. */
+static bool
+compare_with_contenders(AjIsland *island)
+{
+	bool found = false;
+	ListCell *cell;
+
+	if (island->guards == NIL || !aj_is_top_rel(island->root, island->rel))
+		return false;
+	foreach(cell, aj_contending_paths(island->root, island->stock))
+		found |= compare_with(island, lfirst(cell));
+	return found;
 }
 
 /* Also tells each leaf what stock probes or merges it with. */
 void
 aj_find_guards(AjIsland *island)
 {
-	ListCell *cell;
-
 	walk_island(island, island->plan->first_rows && !island->is_paced);
-	if (island->guards == NIL || !aj_is_top_rel(island->root, island->rel))
-		return;
-	foreach(cell, aj_contending_paths(island->root, island->stock))
-		compare_with(island, lfirst(cell));
+	(void) compare_with_contenders(island);
+}
+
+/* The island at the top of a path, if anything in it can fail; or NULL. */
+static AjIsland *
+find_fallible_island(PlannerInfo *root, Path *path)
+{
+	AjIsland *island = aj_island_find(root, path);
+
+	if (island != NULL)
+		walk_island(island, false);
+	return island != NULL && island->guards != NIL ? island : NULL;
+}
+
+bool
+aj_joins_can_fail(PlannerInfo *root, Path *path)
+{
+	return find_fallible_island(root, path) != NULL;
+}
+
+/* Might the joins of this path meet an error that the one which stock chooses would not? */
+bool
+aj_has_weaker_guards(PlannerInfo *root, Path *path)
+{
+	AjIsland *island = find_fallible_island(root, path);
+
+	return island != NULL && compare_with_contenders(island);
 }

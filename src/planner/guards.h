@@ -19,6 +19,10 @@
 
 #include "planner/planner.h"
 
+/* A reason to leave a join to stock. */
+#define AJ_UNCERTAIN_GUARD \
+	"an expression can fail, and which rows it meets depends on how PostgreSQL runs the join"
+
 typedef enum AjRisk
 {
 	AJ_RISK_NONE,
@@ -53,6 +57,8 @@ extern bool aj_fails_for_all_or_none(const AjIsland *island, Expr *clause);
 
 /* guards.c */
 extern void aj_find_guards(AjIsland *island);
+extern bool aj_joins_can_fail(PlannerInfo *root, Path *path);
+extern bool aj_has_weaker_guards(PlannerInfo *root, Path *path);
 extern const AjGuard *aj_guard_of(const AjIsland *island, const Expr *expr);
 
 /* filters.c */

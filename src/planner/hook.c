@@ -76,7 +76,7 @@ can_sort(PlannerInfo *root, const Path *path)
 
 /*
  * A merge join may rely on its child's order, which only "force" pays to
- * restore.
+ * restore.  A sort reads all of the child, which the merge may not.
  */
 static Path *
 rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
@@ -85,7 +85,7 @@ rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 
 	if (!IsA(join, MergePath) || child->pathkeys == NIL)
 		return rewrite(root, child);
-	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child))
+	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child) || aj_joins_can_fail(root, child) || aj_rel_has_effects(root, child->parent))
 		return child;
 	replacement = rewrite(root, child);
 	return replacement == child ?
@@ -312,7 +312,16 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 	if (effects_depend_on_choice(root, stock))
 		return NULL;
 	path = rewrite(root, stock);
-	return path != stock ? path : NULL;
+	if (path == stock)
+		return NULL;
+
+	/* Such a path keeps some of stock's joins, and now costs less than its rivals. */
+	if (aj_find_eddy_path(list_make1(path)) == NULL && aj_has_weaker_guards(root, stock))
+	{
+		report_decline(root, rel->relids, AJ_UNCERTAIN_GUARD);
+		return NULL;
+	}
+	return path;
 }
 
 /* add_path() would free the paths that this one beats, and it may hold one. */

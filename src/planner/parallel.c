@@ -90,6 +90,24 @@ cost_parallel_path(CustomPath *eddy, const CustomPath *serial)
 	path->rows = clamp_row_est(path->rows / divisor);
 }
 
+/*
+ * A Gather runs the uncorrelated subqueries beneath it at once, where a serial plan might
+ * never need them, and so never meet their errors.
+ */
+static bool
+runs_subqueries_early(const AjIsland *island)
+{
+	const RelOptInfo *rel = island->rel;
+	bool has_subqueries = false;
+
+	for (const PlannerInfo *root = island->root; root; root = root->parent_root)
+		has_subqueries |= root->init_plans != NIL;
+	return has_subqueries &&
+		   (rel->partial_pathlist == NIL ||
+			parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost >=
+				island->stock->total_cost);
+}
+
 /* NULL if there can be none. */
 Path *
 aj_create_parallel_path(const CustomPath *serial)
@@ -100,7 +118,7 @@ aj_create_parallel_path(const CustomPath *serial)
 	ListCell *cell;
 
 	if (workers == 0 || !island->rel->consider_parallel ||
-		island->pathkeys != NIL || island->is_paced)
+		island->pathkeys != NIL || island->is_paced || runs_subqueries_early(island))
 		return NULL;
 	eddy = aj_copy_eddy_path(serial);
 	eddy->custom_paths = list_copy(serial->custom_paths);
