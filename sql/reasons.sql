@@ -30,7 +30,7 @@ END $$;
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
 
 -- Nothing says that the first rows have a match, so a limit does not make this safe.
-SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
+SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id / 2 ORDER BY p.id LIMIT 5');
 
 -- Aggregates that are left above an eddy, and subqueries that may be read only in part.
 SELECT plan('SELECT stddev(p.id) FROM people p JOIN towns t ON t.id = p.town');
@@ -52,8 +52,7 @@ RESET enable_nestloop;
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 WHERE p.id = 7');
 SELECT plan('SELECT * FROM people p LEFT JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
 SELECT plan('SELECT * FROM prices a JOIN prices b USING (price)');
-SELECT plan($$SELECT q.id FROM people p JOIN towns t ON t.id = p.town
-    JOIN people q ON q.id = p.value::int WHERE t.name = 't1'$$);
+SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
 
 -- It could not.
 SELECT plan('SELECT * FROM towns a FULL JOIN towns b USING (name)');

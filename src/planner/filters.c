@@ -221,37 +221,71 @@ separate_filters(AjIsland *island, int number)
 	return NULL;
 }
 
-/*
- * A filter whose guard is uncertain comes after all joins.  But it may guard others itself,
- * so all that can fail must be able to follow it there.
- */
-static const char *
-check_uncertain_guards(const AjIsland *island)
+/* The guards of the island's join clauses, and of their sides. */
+static List *
+guards_of_clauses(const AjIsland *island)
+{
+	List *exprs = NIL;
+	List *guards = NIL;
+	ListCell *cell;
+
+	foreach(cell, aj_island_all_clauses(island))
+	{
+		const RestrictInfo *rinfo = lfirst(cell);
+
+		exprs = lappend(exprs, rinfo->clause);
+		if (rinfo->can_join)
+			exprs = list_concat(exprs, ((OpExpr *) rinfo->clause)->args);
+	}
+	foreach(cell, island->guards)
+	{
+		if (list_member(exprs, ((AjGuard *) lfirst(cell))->expr))
+			guards = lappend(guards, lfirst(cell));
+	}
+	return guards;
+}
+
+/* Must something that can fail be evaluated before all inputs have been joined? */
+static bool
+has_early_risk(const AjIsland *island)
 {
 	ListCell *cell;
 
 	foreach(cell, aj_island_all_clauses(island))
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
-		List *exprs = rinfo->can_join ? list_copy(((OpExpr *) rinfo->clause)->args) : NIL;
-		ListCell *expr;
 
-		foreach(expr, lappend(exprs, rinfo->clause))
-		{
-			const AjGuard *guard = aj_guard_of(island, lfirst(expr));
-
-			if (guard != NULL && (island->tests_last || guard->is_uncertain))
-				return AJ_UNCERTAIN_GUARD;
-		}
+		if (OidIsValid(rinfo->hashjoinoperator) && aj_guard_of(island, rinfo->clause))
+			return true;
 	}
-	foreach(cell, island->tests_last ? island->leaves : NIL)
+	foreach(cell, island->leaves)
 	{
 		const AjLeaf *leaf = lfirst(cell);
 
-		if (leaf->is_held || (leaf->guarded != NIL && leaf->role != AJ_ROLE_INNER))
-			return AJ_UNCERTAIN_GUARD;
+		if (leaf->is_held || aj_risk_of(island, aj_bare_clauses(leaf->clauses)) != AJ_RISK_NONE ||
+			(leaf->guarded != NIL && leaf->role != AJ_ROLE_INNER))
+			return true;
 	}
-	return NULL;
+	return false;
+}
+
+/*
+ * A clause whose guard is uncertain comes after all joins.  But it may guard others itself,
+ * so all that can fail must be able to follow it there.
+ */
+static const char *
+check_uncertain_guards(AjIsland *island)
+{
+	List *guards = guards_of_clauses(island);
+	ListCell *cell;
+
+	foreach(cell, guards)
+		island->tests_last |= ((AjGuard *) lfirst(cell))->is_uncertain;
+	if (!island->tests_last)
+		return NULL;
+	foreach(cell, guards)
+		((AjGuard *) lfirst(cell))->is_unconditional = false;
+	return has_early_risk(island) ? AJ_UNCERTAIN_GUARD : NULL;
 }
 
 /* Gives each leaf its filters, and the path that reads it once through. */

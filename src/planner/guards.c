@@ -64,7 +64,7 @@ add_guard(AjIsland *island, Expr *expr, const Path *path, AjExtent extent)
 	*guard = (AjGuard){.expr = expr,
 					   .risk = risk,
 					   .relids = bms_union(path->parent->relids, extent.after),
-					   .is_lazy = extent.is_lazy};
+					   .is_lazy = extent.is_lazy, .is_uncertain = extent.may_end};
 	island->guards = lappend(island->guards, guard);
 	return guard;
 }
@@ -137,10 +137,8 @@ visit_leaf(AjGuardWalk *walk, AjLeaf *leaf, AjExtent extent)
 		const RestrictInfo *rinfo = lfirst(cell);
 		AjGuard *guard = add_guard(walk->island, rinfo->clause, leaf->stock, extent);
 
-		if (guard == NULL)
-			continue;
-		guard->rank = AJ_NSTAGES * walk->nnodes + stage_of_filter(leaf, rinfo);
-		guard->is_uncertain = extent.may_end;
+		if (guard != NULL)
+			guard->rank = AJ_NSTAGES * walk->nnodes + stage_of_filter(leaf, rinfo);
 	}
 }
 

@@ -302,8 +302,9 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 
 		path = island ? replace_island(island, true) : NULL;
 
-		/* An eddy without the order would lose the early exit. */
-		if (path != NULL || aj_enabled != AJ_ENABLED_FORCE)
+		/* An eddy without the order would lose the early exit, and read rows that stock does not. */
+		if (path != NULL || aj_enabled != AJ_ENABLED_FORCE ||
+			aj_joins_can_fail(root, stock) || aj_rel_has_effects(root, rel))
 			return path;
 	}
 	stock = aj_parent_may_stop_early(root) ?

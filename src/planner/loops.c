@@ -211,6 +211,8 @@ allowed_paths(const AjIsland *island, int number)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 
+	if (island->tests_last && aj_is_guarded(island, leaf))
+		return NIL;
 	if (aj_is_guarded(island, leaf) ||
 		(island->plan->inputs[number].is_remote && aj_statement_has_effects(island->root)))
 		return leaf->stock->param_info != NULL ? list_make1(leaf->stock) : NIL;

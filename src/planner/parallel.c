@@ -10,7 +10,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 
 /* As core reckons, the leader spends this share of its time on each worker's rows. */
 #define AJ_LEADER_LOAD 0.3
@@ -99,13 +99,24 @@ runs_subqueries_early(const AjIsland *island)
 {
 	const RelOptInfo *rel = island->rel;
 	bool has_subqueries = false;
+	ListCell *cell;
 
 	for (const PlannerInfo *root = island->root; root; root = root->parent_root)
 		has_subqueries |= root->init_plans != NIL;
-	return has_subqueries &&
-		   (rel->partial_pathlist == NIL ||
-			parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost >=
-				island->stock->total_cost);
+	if (!has_subqueries)
+		return false;
+	foreach(cell, island->guards)
+	{
+		const AjGuard *guard = lfirst(cell);
+
+		if (guard->risk == AJ_RISK_UNKNOWN && !aj_fails_for_all_or_none(island, guard->expr))
+			return true;
+	}
+
+	/* Where stock's plan has workers too, it does the same. */
+	return rel->partial_pathlist == NIL ||
+		   parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost >=
+			   island->stock->total_cost;
 }
 
 /* NULL if there can be none. */

@@ -91,7 +91,7 @@ typedef struct AjIsland
 	/* See guards.h. */
 	List *indexed;	   /* expressions that an index has, which so cannot fail */
 	List *guards;	   /* of AjGuard */
-	bool tests_last;   /* guarded filters wait for all joins */
+	bool tests_last;   /* whatever can fail waits for all joins */
 	bool has_effects;  /* its first leaf has */
 	bool is_paced;
 	bool needs_pacing; /* and so must be described again */
