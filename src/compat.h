@@ -295,6 +295,8 @@ aj_cost_sort(Path *sort, PlannerInfo *root, const Path *input)
 	cost_sort(sort, root, root->query_pathkeys, input->disabled_nodes,
 			  input->total_cost, input->rows, input->pathtarget->width, 0,
 			  work_mem, root->limit_tuples);
+	if (!enable_sort)
+		sort->total_cost += disable_cost;
 #else
 	cost_sort(sort, root, root->query_pathkeys, input->total_cost, input->rows,
 			  input->pathtarget->width, 0, work_mem, root->limit_tuples);

@@ -290,6 +290,7 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE(plan->keeps_driver);
 	CODE(plan->is_paced);
 	CODE(plan->spanning_keys);
+	CODE(plan->has_guarded_keys);
 	CODE_ARRAY(plan->conditions, plan->nconditions, code_condition);
 	CODE_EXPR(plan->equalities);
 	CODE_EXPR(plan->gates);

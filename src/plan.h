@@ -331,6 +331,7 @@ typedef struct AjPlan
 	int nkeys;
 	AjPlanKey *keys;
 	AjSet spanning_keys; /* those with a spanning member */
+	bool has_guarded_keys; /* some span only because they may fail */
 	int nconditions;
 	AjPlanCondition *conditions; /* in stock's order */
 

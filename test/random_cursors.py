@@ -25,7 +25,7 @@ TABLE_CHANGES = ("TRUNCATE {}", "TRUNCATE {}", "TRUNCATE {}", "DROP TABLE {}",
                  "ALTER TABLE {} ADD extra int DEFAULT 1", "ALTER TABLE {} ALTER v TYPE bigint",
                  "ALTER TABLE {} DROP a", "ALTER TABLE {} RENAME TO renamed",
                  "REVOKE SELECT ON {} FROM random_reader")
-# An eddy holds open all that it may look rows up through, as a nested loop does.
+# An eddy holds open what it may look rows up through, which need not be what stock's plan uses.
 LOOKUP_CHANGES = re.compile("DROP INDEX|REINDEX|ALTER TABLE .* DETACH PARTITION")
 
 
@@ -92,7 +92,7 @@ class Cursors(Trial):
 
     def judge(self, connection, stock, eddy):
         for step, expected, actual in zip(["DECLARE", *self._steps], stock, eddy):
-            if not (LOOKUP_CHANGES.match(step) and actual.sqlstate == IN_USE):
+            if not (LOOKUP_CHANGES.match(step) and IN_USE in (expected.sqlstate, actual.sqlstate)):
                 same_ending(step, expected, actual)
         same_outcome("the rows fetched", *(Outcome([row for step in run for row in step.rows])
                                            for run in (stock, eddy)))

@@ -73,6 +73,7 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool re
 	input->child_is_unfiltered = !reads_pages && leaf->guarded != NIL;
 	if (input->child_is_unfiltered)
 		path = aj_path_without_guarded(leaf, columns);
+	Assert(path != NULL);
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
 	input->has_tids = input->role == AJ_ROLE_INNER && input->nlookups > 0 &&
@@ -120,7 +121,7 @@ reads_pages(const AjIsland *island, int number, List *tables)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 
-	if (tables == NIL || (number == 0 && (island->pathkeys != NIL || island->is_paced)))
+	if (tables == NIL || (number == 0 && island->pathkeys != NIL))
 		return false;
 	return aj_prefers_pages(island->root, leaf, tables) ||
 		   (leaf->guarded != NIL && aj_path_without_guarded(leaf, NIL) == NULL);

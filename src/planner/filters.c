@@ -174,7 +174,7 @@ can_separate(const AjIsland *island, int number)
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	List *tables = aj_tables_to_open(island->root, leaf);
 
-	if (tables == NIL)
+	if (tables == NIL || (number == 0 && island->is_paced))
 		return false;
 	return leaf->after != NULL || aj_path_without_guarded(leaf, NIL) != NULL ||
 		   (!(number == 0 && island->pathkeys != NIL) &&

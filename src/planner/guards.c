@@ -29,7 +29,7 @@ typedef struct AjExtent
 {
 	Relids after; /* it is run for each row of these */
 	bool is_lazy;
-	bool may_end; /* with the other side of a merge */
+	bool may_end; /* before all rows are read, as with the other side of a merge */
 } AjExtent;
 
 typedef struct AjGuardWalk
@@ -157,8 +157,17 @@ extent_of_side(const Path *side, const Path *other, AjExtent join, bool is_drain
 	return extent;
 }
 
+/* Under a LIMIT, the few outer rows may all find their one match early in the inner side. */
+static bool
+may_leave_inner_unread(const AjIsland *island, const JoinPath *join)
+{
+	return island->plan != NULL && island->plan->first_rows && IsA(join, NestPath) &&
+		   join->innerjoinpath->param_info == NULL &&
+		   (join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI || join->inner_unique);
+}
+
 static void
-find_extents(const JoinPath *join, AjExtent extent, AjExtent *outer, AjExtent *inner)
+find_extents(const AjIsland *island, const JoinPath *join, AjExtent extent, AjExtent *outer, AjExtent *inner)
 {
 	const MergePath *merge = IsA(join, MergePath) ? (const MergePath *) join : NULL;
 
@@ -167,6 +176,7 @@ find_extents(const JoinPath *join, AjExtent extent, AjExtent *outer, AjExtent *i
 							merge && merge->outersortkeys != NIL);
 	*inner = extent_of_side(join->innerjoinpath, join->outerjoinpath, extent,
 							!merge || merge->innersortkeys != NIL);
+	inner->may_end |= may_leave_inner_unread(island, join);
 }
 
 /* The RestrictInfos whose operands the join computes for each row of a side. */
@@ -316,7 +326,7 @@ visit_join(AjGuardWalk *walk, const AjJoinStep *step, AjExtent extent)
 	AjJoinSite site = {join, extent};
 	ListCell *cell;
 
-	find_extents(join, extent, &site.outer, &site.inner);
+	find_extents(walk->island, join, extent, &site.outer, &site.inner);
 	visit(walk, join->outerjoinpath, site.outer);
 	visit(walk, join->innerjoinpath, site.inner);
 	if (IsA(join, MergePath))

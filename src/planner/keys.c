@@ -19,6 +19,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
@@ -277,6 +278,8 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 		AjPlanMember *member = lfirst(cell);
 		const AjGuard *guard = aj_guard_of(island, member->expr);
 
+		plan->has_guarded_keys |= guard != NULL && member->input == AJ_NONE &&
+			!aj_set_equal(member->inputs, aj_island_inputs_of(island, pull_varnos(island->root, (Node *) member->expr)));
 		island->needs_pacing |= guard != NULL && guard->is_lazy;
 		estimate_member(island->root, member);
 		key->members[key->nmembers++] = *member;

@@ -104,7 +104,7 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
  * aj_contending_paths
  *		The rel's other paths that stock may end up choosing, for their order or their workers.
  *
- * Neither can save more than a sort.
+ * Neither saves more than a sort.
  */
 List *
 aj_contending_paths(PlannerInfo *root, const Path *chosen)
@@ -125,6 +125,12 @@ aj_contending_paths(PlannerInfo *root, const Path *chosen)
 			cost_of_wanted_rows(root, path) <= sort.total_cost)
 			paths = lappend(paths, path);
 	}
+
+	/* Sorting all rows may beat sorting the ties of an order that is only part of the query's. */
+	if (useful_order(root, chosen) != NIL &&
+		!pathkeys_contained_in(root->query_pathkeys, chosen->pathkeys) &&
+		rel->cheapest_total_path != chosen)
+		paths = lappend(paths, rel->cheapest_total_path);
 	if (rel->partial_pathlist != NIL &&
 		parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost <=
 			sort.total_cost)

@@ -37,7 +37,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 {
 	AjSet slow = AJ_EMPTY_SET;
 
-	if (plan->keeps_driver || !aj_set_is_empty(plan->held))
+	/* Each stream must be able to drive, and to find the others by their keys. */
+	if (plan->keeps_driver || !aj_set_is_empty(plan->held) || plan->has_guarded_keys)
 		return AJ_EMPTY_SET;
 	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
 		turns == AJ_TURNS_ON)
