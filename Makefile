@@ -35,8 +35,9 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 $(OBJS) $(MODULES).o: $(headers) | object-folders
 
 # A parallel worker compares this checksum of the source with its leader's.
+BUILD_ID = $(firstword $(shell cat $(sources) $(headers) | cksum))
 src/plan.o: $(sources)
-src/plan.o: override CPPFLAGS += -DAJ_BUILD=$(firstword $(shell cat $(sources) $(headers) | cksum))
+src/plan.o: override CPPFLAGS += -DAJ_BUILD=$(BUILD_ID)
 
 .PHONY: object-folders
 object-folders:

@@ -74,6 +74,10 @@ SELECT op, same_as_stock(format('SELECT id FROM f JOIN kinds USING (kind) WHERE 
        passing(format('c %s ''a  ''', op))
 FROM unnest(ARRAY['<', '=', '<>', '>=']) op;
 
+-- An empty vector has a dimension, unlike an empty array. "<> ALL" of it is true even for a null.
+SELECT same_as_stock(format('SELECT id FROM v JOIN kinds USING (kind) WHERE s <> ALL (%s)', list))
+FROM unnest(ARRAY[$$''::int2vector$$, $$'{}'::int2[]$$, $$'1 2'::int2vector$$]) list;
+
 -- And the same errors.
 SELECT value, fails_like_stock(format('SELECT max(%s) FROM v JOIN kinds USING (kind)', value))
 FROM unnest(ARRAY['s * s', 'i + 1', 'b - 1', 'b / -1', 'i % s']) value;

@@ -132,5 +132,23 @@ ANALYZE unsigned;
 SELECT searched('SELECT p.id, t.id FROM probe p JOIN unsigned t ON t.k = (p.id * 12000000::int8)::oid');
 ROLLBACK;
 
+-- Entries of rows that are dead to all are marked, so that later statements pass them over.
+CREATE TEMP TABLE queue AS SELECT i AS k, i AS payload FROM generate_series(1, 9000) i;
+CREATE INDEX queue_k ON queue (k) WITH (deduplicate_items = off);
+ANALYZE queue;
+INSERT INTO queue SELECT 7, 0 FROM generate_series(1, 500);
+DELETE FROM queue WHERE payload = 0;
+CREATE FUNCTION entries_read(query text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    before bigint := pg_stat_get_xact_tuples_returned('queue_k'::regclass);
+BEGIN
+    IF input_of(query, 'q') ->> 'Index Lookups' <> '1' THEN
+        RAISE 'there was no lookup';
+    END IF;
+    RETURN pg_stat_get_xact_tuples_returned('queue_k'::regclass) - before;
+END $$;
+SELECT entries_read(query) > 500, entries_read(query)
+FROM text('SELECT q.payload FROM generate_series(7, 7) g JOIN queue q ON q.k = g') query;
+
 SET client_min_messages = warning;
 DROP SCHEMA leaf_search CASCADE;

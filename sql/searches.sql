@@ -39,10 +39,11 @@ SELECT condition, searched(condition, 'OR Searches') FROM unnest(ARRAY[
     'p.k = s.k AND (p.id = s.id OR p.t = s.hi + 1)'
 ]) condition;
 
--- Not searched: an arm without an equality, a side over both, and a function that may be guarded.
+-- Not searched: an arm without an equality, a side over both, and a user's function that may be guarded.
+CREATE FUNCTION root(int) RETURNS float8 IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN sqrt($1); END';
 SELECT condition, searched(condition, 'OR Searches'), total_of('SELECT FROM p JOIN s ON ' || condition, 'Range Searches')
 FROM unnest(ARRAY[
-    'p.t = s.lo OR p.id > s.id + 95', 'p.t + s.lo < 5', 'p.id <> s.id AND p.t > sqrt(s.id) * 8'
+    'p.t = s.lo OR p.id > s.id + 95', 'p.t + s.lo < 5', 'p.id <> s.id AND p.t > root(s.id) * 8'
 ]) condition;
 
 -- A run of rows is counted without being read, also where there is a third input.

@@ -69,6 +69,11 @@ END $$;
 CREATE FUNCTION is_eddy(node jsonb) RETURNS boolean LANGUAGE sql
 RETURN node @> '{"Custom Plan Provider": "Eddy"}';
 
+-- An eddy's own lookups through a child plan do not count.
+CREATE FUNCTION is_stock_join(node jsonb) RETURNS boolean LANGUAGE sql
+RETURN node -> 'Join Type' IS NOT NULL AND
+       node #>> '{Plans,0,Custom Plan Provider}' IS DISTINCT FROM 'Lookup Keys';
+
 CREATE FUNCTION eddies_planned(query text) RETURNS bigint LANGUAGE sql
 RETURN (SELECT count(*) FROM plan_nodes(query, false) node WHERE is_eddy(node));
 
@@ -116,9 +121,8 @@ BEGIN
 END $$;
 
 -- Returns the number of rows, provided that an eddy runs and every trial gives
--- stock's rows. Stock runs "reference" instead if there is one, which a
--- prepared statement needs because it keeps its plan. The SET clauses confine
--- begin_trial to the call.
+-- stock's rows. Stock runs "reference" instead if there is one. The SET clauses
+-- confine begin_trial to the call.
 CREATE FUNCTION same_as_stock(query text, reference text DEFAULT NULL) RETURNS int
 LANGUAGE plpgsql
 SET adaptive_join.enabled = force SET adaptive_join.routing = cost
@@ -138,7 +142,22 @@ BEGIN
     RETURN cardinality(expected);
 END $$;
 
--- The same, with proof of which joins ran inside the eddy.
+-- The same, provided that the default "enabled" runs all joins in eddies too.
+CREATE FUNCTION same_by_default(query text) RETURNS int LANGUAGE plpgsql
+SET adaptive_join.enabled = on AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+    IF NOT plan @? '$.** ? (@."Custom Plan Provider" == "Eddy" && @."Actual Loops" > 0)' OR
+       EXISTS (SELECT FROM jsonb_path_query(plan, 'strict $.**') node WHERE is_stock_join(node)) THEN
+        RAISE 'a join was left to stock' USING DETAIL = query;
+    END IF;
+    PERFORM assert_same_rows(rows_of(query), stock_rows(query));
+    RETURN same_as_stock(query);
+END $$;
+
+-- The same as same_as_stock, with proof of which joins ran inside the eddy.
 CREATE FUNCTION same_with_roles(query text) RETURNS text LANGUAGE sql
 RETURN same_as_stock(query) || ' ' || roles_in(query)::text;
 
@@ -164,7 +183,8 @@ EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE || ' ' || SQLERRM;
 END $$;
 
--- Returns stock's error, provided that every trial raises the same one.
+-- Returns stock's error, provided that every trial raises the same one. A plan
+-- that fails cannot be explained, but it has run an eddy if its joins are all in one.
 CREATE FUNCTION fails_like_stock(query text) RETURNS text LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
 SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
@@ -173,6 +193,10 @@ DECLARE
     expected text := error_of(query);
     trial trials;
 BEGIN
+    IF eddies_planned(query) = 0 OR
+       EXISTS (SELECT FROM plan_nodes(query, false) node WHERE is_stock_join(node)) THEN
+        RAISE 'a join was left to stock' USING DETAIL = query;
+    END IF;
     FOR trial IN TABLE trials LOOP
         PERFORM begin_trial(trial);
         PERFORM assert_same_rows(ARRAY[error_of(query)], ARRAY[expected]);
@@ -183,6 +207,7 @@ END $$;
 -- The comparison must notice a lost duplicate, and a query without an eddy.
 \set VERBOSITY terse
 SELECT same_as_stock('SELECT 1');
+SELECT fails_like_stock('SELECT 1 / i FROM generate_series(0, 1) i');
 SET adaptive_join.routing = static;
 SET adaptive_join.seed = 1;
 SET adaptive_join.batch_size = 1;

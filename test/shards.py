@@ -261,6 +261,35 @@ def check_savepoints():
         require_stock_rows(connection, query, rows)
 
 
+def check_no_lookups_between_statements():
+    """A lookup opens a remote cursor, which sees later writes and ends with its savepoint."""
+    query = "SELECT o.id FROM few JOIN unanalysed o ON o.customer = few.id"
+    write = "INSERT INTO unanalysed VALUES (-1, 3998)"
+    with session("adaptive_join.batch_size = 1", "cursor_tuple_fraction = 1") as connection:
+        def fetched_around(between):
+            with changed(connection, f"{GUESSING}; DECLARE ids NO SCROLL CURSOR FOR {query}"):
+                rows = connection.run(f"FETCH ids; {between}; FETCH ALL FROM ids")
+            return Counter(rows)
+
+        def returned_by(statement):
+            with changed(connection, GUESSING):
+                return Counter(connection.run(statement))
+
+        with changed(connection, GUESSING):
+            require(reading_of(connection, query, "o")["Index Lookups"] > 0, "nothing is looked up")
+        for between in (write, "SAVEPOINT s; SELECT FROM small1 WHERE id < 0; FETCH 12 FROM ids;"
+                               "ROLLBACK TO s"):
+            require(fetched_around(between) == as_stock(connection, fetched_around, between),
+                    f"the rows are not stock's around {between}")
+
+        connection.run("CREATE FUNCTION pg_temp.add() RETURNS int LANGUAGE plpgsql AS "
+                       f"'BEGIN {write}; RETURN 1; END'")
+        writing = query.replace("o.id", "o.id, pg_temp.add()", 1)
+        require(eddies_in(plan_of(connection, writing)), "no eddy was planned")
+        require(returned_by(writing) == as_stock(connection, returned_by, writing),
+                "a lookup has seen its own statement's writes")
+
+
 def check_user_mapping():
     """A cursor keeps the mapping of the role that declared it."""
     query = "SELECT o.id FROM few JOIN orders1 o ON o.customer = few.id"

@@ -20,10 +20,11 @@ CREATE TABLE customers AS SELECT i AS id, i % 1000 AS town FROM generate_series(
 CREATE TABLE orders WITH (autovacuum_enabled = off) AS
     SELECT i AS id, i % 40000 AS customer, 'done' AS status FROM generate_series(1, 20000) i;
 CREATE TABLE small AS SELECT i AS id FROM generate_series(1, 2000) i;
+CREATE TABLE later AS SELECT id + 1000 AS id FROM small;
 CREATE UNIQUE INDEX ON customers (id);
 CREATE INDEX ON orders (status);
 CREATE INDEX ON orders (customer);
-ANALYZE customers, orders, small;
+ANALYZE customers, orders, small, later;
 INSERT INTO orders SELECT i, i * 7 % 40000, 'new' FROM generate_series(20001, 50000) i;
 CREATE ROLE ann; CREATE ROLE bob; CREATE ROLE watcher IN ROLE pg_read_all_stats;
 GRANT SELECT ON customers, orders, small TO PUBLIC"""
@@ -31,11 +32,11 @@ GRANT SELECT ON customers, orders, small TO PUBLIC"""
 SMALL = "SELECT count(*) FROM small a JOIN small b USING (id)"
 MISESTIMATED = ("SELECT o.id FROM orders o JOIN customers c ON c.id = o.customer "
                 "WHERE o.status = 'new' AND c.town = 8")
-TRIPLE = ("SELECT o.id FROM orders o JOIN small a ON a.id = o.id % 2000 + 1 "
-          "JOIN small b ON b.id = o.customer WHERE a.id + 0 = a.id")
+TRIPLE = ("SELECT o.id FROM orders o JOIN small a ON a.id = o.id % 2000 "
+          "JOIN small b ON b.id = o.customer WHERE a.id / 1 = a.id")
 # The first join drops the early rows, and the second the later ones.
 DRIFTING = ("SELECT o.id FROM orders o WHERE NOT EXISTS (SELECT FROM small WHERE id = o.id / 10) "
-            "AND NOT EXISTS (SELECT FROM small WHERE id = o.id / 20 - 1000)")
+            "AND NOT EXISTS (SELECT FROM later WHERE id = o.id / 20)")
 SPILLING = "SELECT max(a.id + b.id) FROM orders a JOIN orders b USING (customer)"
 
 
@@ -128,7 +129,7 @@ def check_parallel():
 
         # The leader has enough while the workers still wait to send their rows.
         eddy, entry = explained(connection, "SELECT a.id FROM orders a JOIN orders b "
-                                            "ON a.customer + 0 = b.customer + 0 LIMIT 20000")
+                                            "ON a.customer / 1 = b.customer / 1 LIMIT 20000")
         require(eddy["Parallel Aware"], "the eddy is serial")
         require(entry["executions"] == 1 and entry["bytes_spilled"] > 0, entry)
 
