@@ -120,7 +120,7 @@ def prepare():
         connection.run("CREATE DATABASE sessions")
     os.environ["PGDATABASE"] = "sessions"
     with Connection() as connection:
-        connection.run(f"SET client_min_messages = error; {TABLES}")
+        connection.run(f"SET session_preload_libraries = adaptive_join; {TABLES}")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ ACROSS_SHARDS = [
     "SELECT count(*) FROM (SELECT FROM halting1 a JOIN spread b USING (tag) LIMIT 20) first",
     "SELECT n, (SELECT count(*) FROM (SELECT FROM spread a JOIN small2 b USING (k) "
     "WHERE a.id > n LIMIT 9) first) FROM generate_series(0, 42, 14) n",
-    "SELECT * FROM small a JOIN small1 b USING (k) JOIN small2 c ON c.id = a.id FOR UPDATE",
+    "SELECT * FROM small a JOIN small1 b USING (k) JOIN small2 c ON c.id = a.id FOR UPDATE OF a",
 ]
 TRIALS = [
     "routing = cost", "routing = static, batch_size = 3", "routing = lottery, read_in_turn = on",
@@ -182,6 +182,7 @@ def check_push_down():
 def check_reasons():
     for query, reason in (
             ("SELECT * FROM small1 JOIN halting1 USING (k)", "a foreign data wrapper can run it"),
+            ("SELECT FROM small JOIN small1 USING (k) FOR UPDATE", "an input has side effects"),
             ("DELETE FROM small1 USING few WHERE few.id = k", "reads and changes foreign tables")):
         with session("client_min_messages = debug1") as connection:
             messages = error_of(connection, f"EXPLAIN {query}")
@@ -264,7 +265,7 @@ def check_savepoints():
 def check_no_lookups_between_statements():
     """A lookup opens a remote cursor, which sees later writes and ends with its savepoint."""
     query = "SELECT o.id FROM few JOIN unanalysed o ON o.customer = few.id"
-    write = "INSERT INTO unanalysed VALUES (-1, 3998)"
+    write = "INSERT INTO unanalysed VALUES (-1, 3998) ON CONFLICT DO NOTHING"
     with session("adaptive_join.batch_size = 1", "cursor_tuple_fraction = 1") as connection:
         def fetched_around(between):
             with changed(connection, f"{GUESSING}; DECLARE ids NO SCROLL CURSOR FOR {query}"):

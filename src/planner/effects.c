@@ -143,9 +143,7 @@ base_rel_has_effects(PlannerInfo *root, const RelOptInfo *rel)
 	const PlanRowMark *mark = get_plan_rowmark(root->rowMarks, rel->relid);
 
 	/* A wrapper locks rows as it fetches them, and not above the joins. */
-	if (rel->fdwroutine != NULL &&
-		((mark && mark->strength != LCS_NONE) ||
-		 bms_is_member((int) rel->relid, root->all_result_relids)))
+	if (rel->fdwroutine != NULL && mark != NULL && mark->strength != LCS_NONE)
 		return true;
 	if (rel->subroot != NULL)
 		return level_has_effect(rel->subroot, &search);

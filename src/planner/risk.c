@@ -67,6 +67,8 @@ never_fails(Oid function, List *args)
 		case F_BTRIM_TEXT_TEXT:
 		case F_CARDINALITY:
 		case F_CHAR_LENGTH_TEXT:
+		case F_DATE_TIMESTAMP:
+		case F_DATE_TIMESTAMPTZ:
 		case F_JSONB_ARRAY_ELEMENT:
 		case F_JSONB_ARRAY_ELEMENT_TEXT:
 		case F_JSONB_EXTRACT_PATH:
@@ -206,6 +208,15 @@ risk_of_call(Node *call, List *args)
 			   AJ_RISK_DEFERRABLE;
 }
 
+/* Every value of a plain type can be written as text. */
+static AjRisk
+risk_of_conversion(CoerceViaIO *cast)
+{
+	const AjRisk risk = risk_of_call((Node *) cast, list_make1(cast->arg));
+
+	return risk == AJ_RISK_DEFERRABLE && cast->resulttype == TEXTOID ? AJ_RISK_NONE : risk;
+}
+
 /* Of the node itself, whatever its arguments do. */
 static AjRisk
 risk_of_node(PlannerInfo *root, Node *node)
@@ -249,7 +260,7 @@ risk_of_node(PlannerInfo *root, Node *node)
 					   AJ_RISK_NONE :
 					   risk_of_call(node, ((FuncExpr *) node)->args);
 		case T_CoerceViaIO:
-			return risk_of_call(node, list_make1(((CoerceViaIO *) node)->arg));
+			return risk_of_conversion((CoerceViaIO *) node);
 		case T_ArrayExpr:
 			return ((ArrayExpr *) node)->multidims ? AJ_RISK_DEFERRABLE : AJ_RISK_NONE;
 		case T_SubscriptingRef:

@@ -23,7 +23,7 @@ setup
 teardown { DROP VIEW guests; DROP TABLE rooms, bookings; DROP FUNCTION has_eddy; }
 
 session s1
-setup        { LOAD 'adaptive_join'; BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT has_eddy(); }
+setup        { BEGIN ISOLATION LEVEL SERIALIZABLE; LOAD 'adaptive_join'; SELECT has_eddy(); }
 step check1  { SELECT count(*) FROM guests WHERE guest = 'vip'; }
 step begin1  { DECLARE c NO SCROLL CURSOR FOR TABLE guests; FETCH c; }
 step finish1 { MOVE ALL c; }
@@ -31,7 +31,7 @@ step insert1 { INSERT INTO bookings VALUES (1, 2, 'vip'); }
 step commit1 { COMMIT; }
 
 session s2
-setup        { LOAD 'adaptive_join'; BEGIN ISOLATION LEVEL SERIALIZABLE; }
+setup        { BEGIN ISOLATION LEVEL SERIALIZABLE; LOAD 'adaptive_join'; }
 step check2  { SELECT count(*) FROM guests WHERE guest = 'vip'; }
 step insert2 { INSERT INTO bookings VALUES (2, 2, 'vip'); }
 step commit2 { COMMIT; }
