@@ -1,15 +1,12 @@
 #!/usr/bin/env python3
 """Test the rules for living beside Citus, without Citus. Start this through scripts/with-server."""
 
-import os
-import subprocess
 import sys
-import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 
 from checks import changed, eddies_in, plan_of, require, run_checks
 from psql import Connection
+from servers import compiled
 
 JOIN = "SELECT count(d.id) FROM a JOIN a b USING (id) LEFT JOIN {} d ON d.id = a.id + b.id"
 
@@ -17,16 +14,8 @@ JOIN = "SELECT count(d.id) FROM a JOIN a b USING (id) LEFT JOIN {} d ON d.id = a
 @contextmanager
 def beside_citus():
     """A session in which test/citus_stand_in.c is loaded before the extension."""
-    headers = subprocess.check_output([os.environ["PG_CONFIG"], "--includedir-server",
-                                       "--includedir"], text=True).splitlines()
-    top = Path(__file__).parent.parent
-    with tempfile.TemporaryDirectory() as folder, Connection() as connection:
-        subprocess.run(["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", f"{folder}/stand_in.so",
-                        *(f"-I{path}" for path in headers), "-idirafter", top / "src/compat",
-                        top / "test/citus_stand_in.c"], check=True)
-        for path in folder, f"{folder}/stand_in.so":
-            os.chmod(path, 0o755)
-        connection.run(f"LOAD '{folder}/stand_in.so'; LOAD 'adaptive_join'")
+    with compiled("citus_stand_in") as library, Connection() as connection:
+        connection.run(f"LOAD '{library}'; LOAD 'adaptive_join'")
         connection.run("CREATE TEMP TABLE a AS SELECT generate_series(1, 1000) AS id;"
                        "CREATE TEMP TABLE distributed AS TABLE a")
         yield connection

@@ -1,4 +1,4 @@
-"""Further servers, copied from the one that scripts/with-server has started."""
+"""Further libraries for the server that scripts/with-server has started, and copies of it."""
 
 import os
 import re
@@ -18,6 +18,22 @@ def need_library(name):
         folder = Path(value(connection, "SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'"))
     if not (folder / f"{name}.so").exists():
         raise Skipped(f"this installation lacks {name}")
+
+
+@contextmanager
+def compiled(name):
+    """Build a library from the C file of that name in this folder, and yield its path."""
+    headers = subprocess.check_output([os.environ["PG_CONFIG"], "--includedir-server",
+                                       "--includedir"], text=True).splitlines()
+    top = Path(__file__).parent.parent
+    with tempfile.TemporaryDirectory() as folder:
+        library = f"{folder}/{name}.so"
+        subprocess.run(["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library,
+                        *(f"-I{path}" for path in headers), "-idirafter", top / "src/compat",
+                        top / f"test/{name}.c"], check=True)
+        for path in folder, library:
+            os.chmod(path, 0o755)
+        yield library
 
 
 def mounting(folder, size, owner):
