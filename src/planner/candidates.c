@@ -74,6 +74,9 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel,
 	List *paths = NIL;
 	ListCell *cell;
 
+	/* Core's paths for a branch of a UNION ALL may have been replaced too. */
+	if (aj_has_extension_paths(root, rel))
+		return NIL;
 	if (rel->fdwroutine != NULL)
 		return aj_remote_lookup_paths(root, rel);
 
