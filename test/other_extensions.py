@@ -102,6 +102,17 @@ def check_stored_rows_are_locked_and_written():
                    tables=("negated", "parted"))
 
 
+def check_claimed_target():
+    """TimescaleDB deletes the wrong rows unless core's nodes scan and join the target."""
+    for connection in sessions("stand_in_storage", "CREATE TEMP TABLE claimed AS TABLE many"):
+        for query in ("DELETE FROM claimed c USING many WHERE many.id = c.id",
+                      "UPDATE claimed c SET v = 0 WHERE id IN (SELECT id FROM few)",
+                      "WITH d AS (DELETE FROM claimed c USING few WHERE few.v = c.v) SELECT 1",
+                      "MERGE INTO claimed c USING few ON few.id = c.id WHEN MATCHED THEN DELETE"):
+            require(not eddies_in(plan_of(connection, query)), f"an eddy was planned: {query}")
+        compare(connection, "DELETE FROM few USING claimed c WHERE c.id = few.id RETURNING few.*")
+
+
 def check_hints():
     query = "SELECT count(*) FROM many JOIN few USING (id)"
     for connection in sessions("stand_in_hints"):

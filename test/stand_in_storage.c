@@ -7,6 +7,9 @@
  * the library's paths find their rows.  A table whose name begins with "negated"
  * must have only integer columns, and its pages and indexes hold their negations.
  *
+ * A table named "claimed" keeps core's paths, and only gets the mark that TimescaleDB
+ * puts on the tables whose writes it manages.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -137,6 +140,9 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, Index index,
 
 	if (previous_pathlist != NULL)
 		previous_pathlist(root, rel, index, rte);
+	if (rte->rtekind == RTE_RELATION &&
+		strcmp(get_rel_name(rte->relid), "claimed") == 0)
+		rel->fdw_private = palloc0(1);
 	if (rte->rtekind != RTE_RELATION || rte->inh || IS_DUMMY_REL(rel) ||
 		strncmp(get_rel_name(rte->relid), "negated", strlen("negated")) != 0)
 		return;

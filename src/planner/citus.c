@@ -1,16 +1,21 @@
 /*-------------------------------------------------------------------------
  *
  * citus.c
- *	  Keep the scans of Citus out of an eddy.
+ *	  Keep out of an eddy what Citus and TimescaleDB look for in finished plans.
  *
  * Citus searches finished plans for its nodes, and does not look among the
  * children of another extension's.
+ *
+ * TimescaleDB searches the plan of an UPDATE or DELETE for the scans of its target,
+ * and decompresses rows for each one, so there must not be two.  Unless it has met one
+ * of core's join nodes on the way, it deletes all rows that pass the scan's filters.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "nodes/extensible.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
 #include "planner/shards.h"
@@ -27,12 +32,32 @@ is_citus_scan(const Path *path, const void *context)
 		   strcmp(name, "ColumnarScan") == 0;
 }
 
+/*
+ * Does the island hold the table that the statement writes, and has another extension
+ * claimed that table?  Its paths do not tell, since they are core's.  But TimescaleDB
+ * marks its tables in the field that core leaves to foreign data wrappers.
+ */
+static bool
+holds_claimed_target(const AjIsland *island)
+{
+	const int relid = island->root->parse->resultRelation;
+	const RelOptInfo *target;
+
+	if (!bms_is_member(relid, island->rel->relids))
+		return false;
+	target = find_base_rel(island->root, relid);
+	return target->fdw_private != NULL && target->fdwroutine == NULL;
+}
+
 /* The island must have its children. */
 const char *
 aj_check_citus(const AjIsland *island)
 {
 	List *paths;
 	ListCell *cell;
+
+	if (holds_claimed_target(island))
+		return "another extension manages the table that it writes";
 
 	/* Citus adds its paths through this hook. */
 	if (set_rel_pathlist_hook == NULL)
