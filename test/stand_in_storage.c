@@ -126,8 +126,9 @@ create_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	return &scan->scan.plan;
 }
 
+/* TimescaleDB's paths have this name and a child.  Those of Citus have only the name. */
 static const CustomPathMethods path_methods = {
-	.CustomName = "Negated",
+	.CustomName = "ColumnarScan",
 	.PlanCustomPath = create_scan,
 };
 
@@ -154,6 +155,7 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, Index index,
 		path->path.type = T_CustomPath;
 		path->path.pathtype = T_CustomScan;
 		path->path.pathkeys = NIL;
+		path->custom_paths = list_make1(lfirst(cell));
 		path->methods = &path_methods;
 		lfirst(cell) = path;
 	}

@@ -28,8 +28,11 @@ is_citus_scan(const Path *path, const void *context)
 	if (!IsA(path, CustomPath))
 		return false;
 	name = ((const CustomPath *) path)->methods->CustomName;
+
+	/* TimescaleDB has a ColumnarScan too, which differs by having a child. */
 	return strncmp(name, "Citus", strlen("Citus")) == 0 ||
-		   strcmp(name, "ColumnarScan") == 0;
+		   (strcmp(name, "ColumnarScan") == 0 &&
+			((const CustomPath *) path)->custom_paths == NIL);
 }
 
 /*
