@@ -102,6 +102,12 @@ def check_stored_rows_are_locked_and_written():
                    tables=("negated", "parted"))
 
 
+def check_columnar_scan_is_not_taken_for_citus():
+    for connection in sessions("stand_in_storage", "CREATE TEMP TABLE negated_columnar AS "
+                               "SELECT -id AS id FROM many"):
+        compare(connection, "SELECT * FROM negated_columnar JOIN few USING (id)")
+
+
 def check_claimed_target():
     """TimescaleDB deletes the wrong rows unless core's nodes scan and join the target."""
     for connection in sessions("stand_in_storage", "CREATE TEMP TABLE claimed AS TABLE many"):

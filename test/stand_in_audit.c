@@ -18,9 +18,6 @@
 
 PG_MODULE_MAGIC;
 
-extern PGDLLEXPORT void _PG_init(void);
-extern PGDLLEXPORT Datum take_functions(PG_FUNCTION_ARGS);
-
 PG_FUNCTION_INFO_V1(take_functions);
 
 static object_access_hook_type previous_access;

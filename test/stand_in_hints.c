@@ -17,8 +17,6 @@
 
 PG_MODULE_MAGIC;
 
-extern PGDLLEXPORT void _PG_init(void);
-
 static planner_hook_type next_planner;
 static join_search_hook_type next_join_search;
 

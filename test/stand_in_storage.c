@@ -24,8 +24,6 @@
 
 PG_MODULE_MAGIC;
 
-extern PGDLLEXPORT void _PG_init(void);
-
 typedef struct NegatedScan
 {
 	CustomScanState node;
@@ -126,8 +124,13 @@ create_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	return &scan->scan.plan;
 }
 
-/* TimescaleDB's paths have this name and a child.  Those of Citus have only the name. */
 static const CustomPathMethods path_methods = {
+	.CustomName = "Negated",
+	.PlanCustomPath = create_scan,
+};
+
+/* For "negated_columnar": TimescaleDB and Citus both give their paths this name. */
+static const CustomPathMethods columnar_methods = {
 	.CustomName = "ColumnarScan",
 	.PlanCustomPath = create_scan,
 };
@@ -155,8 +158,12 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, Index index,
 		path->path.type = T_CustomPath;
 		path->path.pathtype = T_CustomScan;
 		path->path.pathkeys = NIL;
-		path->custom_paths = list_make1(lfirst(cell));
 		path->methods = &path_methods;
+		if (strcmp(get_rel_name(rte->relid), "negated_columnar") == 0)
+		{
+			path->methods = &columnar_methods;
+			path->custom_paths = list_make1(lfirst(cell));
+		}
 		lfirst(cell) = path;
 	}
 	rel->partial_pathlist = NIL;
