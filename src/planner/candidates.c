@@ -204,7 +204,8 @@ aj_candidate_paths(const AjIsland *island, int number)
 	ListCell *cell;
 
 	list_sort(paths, aj_compare_path_costs);
-	if (may_add && island->plan->inputs[number].is_remote && IS_SIMPLE_REL(leaf->rel))
+	if (may_add && island->plan->inputs[number].is_remote &&
+		IS_SIMPLE_REL(leaf->rel))
 		paths = list_concat(paths, remote_paths(island->root, leaf));
 	else if (may_add && leaf->rel->baserestrictinfo != NIL)
 	{

@@ -114,7 +114,8 @@ aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 	ListCell *cell;
 
 	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
-		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) || aj_has_extension_paths(root, rel) ||
+		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
+		aj_has_extension_paths(root, rel) ||
 		!are_plain_columns(rel->reltarget->exprs, true) ||
 		!are_plain_columns(
 			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
