@@ -131,15 +131,15 @@ run_executor(AJ_RUN_PARAMETERS)
 void
 _PG_init(void)
 {
-	DefineCustomEnumVariable("adaptive_join.enabled",
-							 "Sets which joins run in an eddy.", NULL,
-							 &aj_enabled, aj_enabled, enabled_values, PGC_USERSET,
-							 GUC_EXPLAIN, NULL, aj_cache_assign_enabled, NULL);
+	DefineCustomEnumVariable(
+		"adaptive_join.enabled", "Sets which joins run in an eddy.", NULL,
+		&aj_enabled, aj_enabled, enabled_values, PGC_USERSET, GUC_EXPLAIN, NULL,
+		aj_cache_assign_enabled, NULL);
 	DefineCustomBoolVariable("adaptive_join.aggregate_pushdown",
-							 "Lets an eddy compute the aggregate above it.", NULL,
-							 &aj_aggregate_pushdown, aj_aggregate_pushdown,
-							 PGC_USERSET, GUC_EXPLAIN, NULL,
-							 aj_cache_assign_pushdown, NULL);
+							 "Lets an eddy compute the aggregate above it.",
+							 NULL, &aj_aggregate_pushdown,
+							 aj_aggregate_pushdown, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, aj_cache_assign_pushdown, NULL);
 	define_enum("adaptive_join.state",
 				"Sets how an eddy stores the rows that it joins.", &aj_state,
 				state_values);

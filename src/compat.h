@@ -118,7 +118,8 @@ aj_group_clause(const PlannerInfo *root)
 
 /* The parameters of ExecutorRun_hook, and the arguments that pass them on. */
 #if PG_VERSION_NUM >= 180000
-#define AJ_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define AJ_RUN_PARAMETERS \
+	QueryDesc *query, ScanDirection direction, uint64 count
 #define AJ_RUN_ARGUMENTS query, direction, count
 #else
 #define AJ_RUN_PARAMETERS \

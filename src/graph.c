@@ -26,7 +26,8 @@ static AjSet
 waiting_inputs(const AjPlan *plan, AjSet joined)
 {
 	return aj_set_minus(
-		aj_set_union(aj_set_minus(aj_set_first(plan->ninputs), plan->inner), plan->held),
+		aj_set_union(aj_set_minus(aj_set_first(plan->ninputs), plan->inner),
+					 plan->held),
 		joined);
 }
 
@@ -127,8 +128,8 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 		}
 		aj_set_foreach(other, waiting)
 		{
-			const AjSet link =
-				aj_set_with(aj_set_minus(plan->inputs[other].after, joined), other);
+			const AjSet link = aj_set_with(
+				aj_set_minus(plan->inputs[other].after, joined), other);
 
 			if (aj_set_overlap(link, branch))
 				branch = aj_set_union(branch, link);

@@ -209,7 +209,8 @@ typedef struct AjPlanInput
 	int awaited_filter; /* whose first test ends a hold, or AJ_NONE */
 
 	AjStockAccess stock_access;
-	AjSet stock_after; /* the inputs that stock's plan probes or merges it with */
+	AjSet
+		stock_after; /* the inputs that stock's plan probes or merges it with */
 
 	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
 	int recheck_child; /* the same during a recheck */
@@ -235,7 +236,8 @@ typedef struct AjPlanInput
 	 * the row.  If its errors can be deferred, it is tried among the filters as well.
 	 */
 	int nmarks;
-	List *filter_marks; /* for each filter: its mark if it is only tried, or AJ_NONE */
+	List *
+		filter_marks; /* for each filter: its mark if it is only tried, or AJ_NONE */
 
 	AjSet keys;		   /* those with a member on this input alone */
 	AjSet filter_keys; /* by which its columns probe a dependent input */
@@ -279,7 +281,8 @@ typedef enum AjConditionKind
 typedef struct AjPlanCondition
 {
 	Expr *expr;
-	AjSet inputs; /* that it reads; if it may fail, all that stock's plan joins first */
+	AjSet
+		inputs; /* that it reads; if it may fail, all that stock's plan joins first */
 	double selectivity;
 	AjConditionKind kind;
 
@@ -324,13 +327,14 @@ typedef struct AjPlan
 	AjSet inner; /* the inputs that are not dependent */
 	AjSet held;
 	AjSet drivers; /* the inner inputs that may drive, or be read ahead in */
-	bool keeps_driver; /* the first input drives throughout, and is not read ahead in */
+	bool
+		keeps_driver; /* the first input drives throughout, and is not read ahead in */
 
 	/* That input has side effects, or errors beyond a LIMIT, so it is read row by row. */
 	bool is_paced;
 	int nkeys;
 	AjPlanKey *keys;
-	AjSet spanning_keys; /* those with a spanning member */
+	AjSet spanning_keys;   /* those with a spanning member */
 	bool has_guarded_keys; /* some span only because they may fail */
 	int nconditions;
 	AjPlanCondition *conditions; /* in stock's order */

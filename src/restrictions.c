@@ -106,7 +106,8 @@ aj_plan_for_interruptions(AjPlan *plan)
 			continue;
 
 		/* Stock's own loop is the first. */
-		input->nloops = Min(input->nloops, input->stock_access == AJ_STOCK_PROBES);
+		input->nloops =
+			Min(input->nloops, input->stock_access == AJ_STOCK_PROBES);
 		if (i > 0 && input->nparts > 0)
 			aj_set_remove(&plan->drivers, i);
 	}

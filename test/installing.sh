@@ -161,6 +161,8 @@ check_dump() {
 
 	# A dump names no version, so a restore gives what an update does.
 	sql dumped "ALTER EXTENSION adaptive_join UPDATE"
+	[[ $1 == 1.0 ]] || PGOPTIONS=--role=watcher fails 'keeps no statistics' sql dumped \
+		"SELECT $2.pg_stat_adaptive_join_reset()"
 	described=$(describe_extension dumped)
 	same "the version after an update" "${version%.*}|$2" "${described%%$'\n'*}"
 	sql postgres "DROP DATABASE dumped"
@@ -180,7 +182,7 @@ check_dumps() {
 
 	sql postgres "CREATE ROLE watcher"
 	PGHOST=$work/preloaded sql postgres "CREATE ROLE watcher"
-	for from in 1.0 1.1; do
+	for from in 1.0 1.1 1.2; do
 		for schema in public tools; do
 			check_dump "$from" "$schema"
 		done

@@ -92,7 +92,8 @@ def check_worker_of_another_build():
         require(eddies_in(plan_of(connection, JOIN, "ANALYZE"))[0]["Parallel Aware"],
                 "the eddy is serial")
         build = shutil.copytree(WORK / "build", Path(folder) / "build")
-        (build / "src/plan.o").unlink()
+        for name in "src/plan.o", "adaptive_join.so":
+            (build / name).unlink()
         subprocess.run(["make", "-s", "-C", build, "-f", WORK / "source/Makefile", "BUILD_ID=1",
                         f"VPATH={WORK}/source", f"PG_CONFIG={os.environ['PG_CONFIG']}"], check=True)
         library = Path(value(connection, "SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'"),

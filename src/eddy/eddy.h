@@ -25,8 +25,7 @@
 #include "eddy/state.h"
 
 /* setup.c */
-extern AjEddy *aj_eddy_create(CustomScanState *node, AjPlan *plan,
-							  int eflags);
+extern AjEddy *aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags);
 extern void aj_eddy_end(AjEddy *eddy);
 
 /* start.c */

@@ -67,7 +67,8 @@ aj_output_add(AjEddy *eddy, AjFrame *frame)
 	eddy->output_in_order =
 		aj_eddy_driver(eddy)->number == 0 && !aj_has_streams(eddy) &&
 		aj_set_is_empty(eddy->former_streams) &&
-		(eddy->spiller == NULL || eddy->spiller->waiting == 0 || eddy->plan->is_paced);
+		(eddy->spiller == NULL || eddy->spiller->waiting == 0 ||
+		 eddy->plan->is_paced);
 	aj_frame_pop(eddy);
 	eddy->drive.released = !hold || output->nrows >= AJ_MAX_HELD_ROWS ||
 						   output->block_bytes >= AJ_MAX_HELD_BYTES;

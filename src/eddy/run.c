@@ -58,7 +58,8 @@ run(AjEddy *eddy)
 {
 	if (eddy->phase == AJ_PHASE_START)
 	{
-		if (eddy->history.scans++ == 0 && eddy->estate != aj_uninterrupted_query)
+		if (eddy->history.scans++ == 0 &&
+			eddy->estate != aj_uninterrupted_query)
 			expect_interruptions(eddy);
 		aj_eddy_start(eddy);
 	}

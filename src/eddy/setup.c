@@ -85,8 +85,8 @@ compile_input(AjEddy *eddy, AjInput *input)
 
 	input->filters = palloc(sizeof(AjSelection *) * list_length(plan->filters));
 	for (int i = 0; i < list_length(plan->filters); i++)
-		input->filters[i] =
-			aj_selection_for_filter(eddy->evaluator, eddy->plan, input->number, i);
+		input->filters[i] = aj_selection_for_filter(eddy->evaluator, eddy->plan,
+													input->number, i);
 	if (plan->awaited_filter != AJ_NONE)
 		input->awaited_filter = input->filters[plan->awaited_filter];
 
@@ -112,7 +112,8 @@ compile_input(AjEddy *eddy, AjInput *input)
 		for (int t = 0; t < plan->searches[i].nterms; t++)
 		{
 			aj_source_foresee(eddy->evaluator, plan->searches[i].terms[t].own);
-			aj_source_foresee(eddy->evaluator, plan->searches[i].terms[t].other);
+			aj_source_foresee(eddy->evaluator,
+							  plan->searches[i].terms[t].other);
 		}
 	}
 	if (plan->role != AJ_ROLE_INNER)
@@ -144,9 +145,10 @@ open_indexes(AjEddy *eddy, AjInput *input)
 {
 	input->indexes = palloc(sizeof(Relation) * input->plan->nlookups);
 	for (int i = 0; i < input->plan->nlookups; i++)
-		input->indexes[i] = index_open(
-			input->plan->lookups[i].index,
-			exec_rt_fetch(input->schema->range_index, eddy->estate)->rellockmode);
+		input->indexes[i] =
+			index_open(input->plan->lookups[i].index,
+					   exec_rt_fetch(input->schema->range_index, eddy->estate)
+						   ->rellockmode);
 }
 
 static void
@@ -277,7 +279,8 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
 	aj_policy_init(&eddy->policy, plan, &eddy->budget);
 	eddy->on_tree = eddy->uses_tree =
-		aj_has_streams(eddy) && (aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR);
+		aj_has_streams(eddy) &&
+		(aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR);
 	if (eddy->estate->es_instrument)
 	{
 		eddy->history.routes = aj_trail_create();

@@ -33,7 +33,7 @@ typedef struct AjInput
 	AjScan *scan;
 	AjSelection **filters;
 	AjSelection *awaited_filter; /* by a hold, if any */
-	bool is_tested; /* by that filter, on some row */
+	bool is_tested;				 /* by that filter, on some row */
 	struct AjSieve *scan_sieve;	 /* made on first use */
 	struct AjPruner *pruner;	 /* if it has partitions */
 	AjMatcher *matcher;			 /* unless its role is inner */
@@ -51,7 +51,7 @@ typedef struct AjInput
 	int turn_size; /* as a stream: rows to read next; 0 once it is the last */
 
 	/* Lookups. */
-	Relation *indexes; /* by lookup; NULL under plain EXPLAIN */
+	Relation *indexes;		 /* by lookup; NULL under plain EXPLAIN */
 	AjExpr ***lookup_values; /* by lookup and qual */
 	struct AjSieve *lookup_sieve;
 	List *caches;  /* of AjCache */
@@ -105,7 +105,7 @@ typedef struct AjEddy
 	AjPlan *plan; /* changes only as restrictions.c changes it */
 	EState *estate;
 	SubTransactionId subtransaction; /* in which the query began */
-	CommandId command; /* likewise */
+	CommandId command;				 /* likewise */
 	AjBudget budget;
 	AjPolicy policy;
 	AjEvaluator *evaluator;

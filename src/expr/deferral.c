@@ -103,8 +103,8 @@ try_batch(void *context)
 {
 	AjTrial *trial = context;
 
-	trial->nkept =
-		aj_selection_apply(trial->deferral->selection, trial->batch, trial->kept);
+	trial->nkept = aj_selection_apply(trial->deferral->selection, trial->batch,
+									  trial->kept);
 	for (int i = 0; i < trial->nkept; i++)
 		note_passed(trial, trial->kept[i]);
 }

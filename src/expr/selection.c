@@ -50,14 +50,16 @@ create_trial(AjEvaluator *evaluator, Expr *clause, AjColumnRef mark)
 	AjSelection *exact = aj_selection_create(evaluator, clause);
 	AjSelection *trial = palloc(sizeof(AjSelection));
 
-	*trial = (AjSelection){exact->expr, aj_trial_kernel(exact->expr, exact, mark),
-						   exact->is_quick};
+	*trial =
+		(AjSelection){exact->expr, aj_trial_kernel(exact->expr, exact, mark),
+					  exact->is_quick};
 	return trial;
 }
 
 /* After a trial, nearly all rows have their marks already. */
 static AjSelection *
-create_guarded(AjEvaluator *evaluator, Expr *clause, AjColumnRef mark, bool was_tried)
+create_guarded(AjEvaluator *evaluator, Expr *clause, AjColumnRef mark,
+			   bool was_tried)
 {
 	AjExpr *expr = aj_expr_compile(evaluator, clause);
 	AjSelection *selection = palloc(sizeof(AjSelection));
@@ -85,13 +87,14 @@ aj_selection_for_match(AjEvaluator *evaluator, const AjPlan *plan, int input,
 	Expr *clause = list_nth(plan->inputs[input].match_conditions, number);
 	const int mark = list_nth_int(plan->inputs[input].match_marks, number);
 
-	return mark == AJ_NONE ?
-			   aj_selection_create(evaluator, clause) :
-			   create_guarded(evaluator, clause, mark_of(plan, input, mark), false);
+	return mark == AJ_NONE ? aj_selection_create(evaluator, clause) :
+							 create_guarded(evaluator, clause,
+											mark_of(plan, input, mark), false);
 }
 
 AjSelection *
-aj_selection_for_condition(AjEvaluator *evaluator, const AjPlan *plan, int number)
+aj_selection_for_condition(AjEvaluator *evaluator, const AjPlan *plan,
+						   int number)
 {
 	const AjPlanCondition *condition = &plan->conditions[number];
 

@@ -14,9 +14,11 @@ typedef struct AjSelection AjSelection;
 
 extern AjSelection *aj_selection_create(AjEvaluator *evaluator, Expr *clause);
 extern AjSelection *aj_selection_for_filter(AjEvaluator *evaluator,
-											const AjPlan *plan, int input, int number);
+											const AjPlan *plan, int input,
+											int number);
 extern AjSelection *aj_selection_for_match(AjEvaluator *evaluator,
-										   const AjPlan *plan, int input, int number);
+										   const AjPlan *plan, int input,
+										   int number);
 extern AjSelection *aj_selection_for_condition(AjEvaluator *evaluator,
 											   const AjPlan *plan, int number);
 extern bool aj_selection_has_kernel(const AjSelection *selection);

@@ -94,8 +94,8 @@ show_input_heading(const AjExplain *explain, const AjInput *input)
 	{
 		ExplainPropertyText("Name", explain->wording.names[input->number], es);
 		if (OidIsValid(input->schema->table_id))
-			ExplainPropertyText(
-				"Table", get_rel_name(input->schema->table_id), es);
+			ExplainPropertyText("Table", get_rel_name(input->schema->table_id),
+								es);
 		ExplainPropertyFloat("Estimated Rows", NULL, input->plan->rows, 0, es);
 		if (explain->analyzed)
 		{

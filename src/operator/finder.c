@@ -51,7 +51,8 @@ run_computation(void *context)
 {
 	const AjComputation *job = context;
 
-	aj_expr_compute(job->expr, job->batch, job->rows, job->result, job->context);
+	aj_expr_compute(job->expr, job->batch, job->rows, job->result,
+					job->context);
 }
 
 /*
@@ -89,8 +90,9 @@ aj_finder_read_rows(AjFinder *finder, const AjPlanTerm *term, AjSource *own)
 	{
 		aj_batch_load(&batch, input, &store->rows, first,
 					  (int) Min(store->nrows - first, slice));
-		compute(finder, term, (AjComputation){own->expr, &batch, batch.ids[input], &column,
-				CurrentMemoryContext});
+		compute(finder, term,
+				(AjComputation){own->expr, &batch, batch.ids[input], &column,
+								CurrentMemoryContext});
 	}
 	return column;
 }
@@ -102,8 +104,9 @@ aj_finder_read_tuples(AjFinder *finder, const AjPlanTerm *term, AjSource *other,
 {
 	if (other->expr == NULL)
 		return aj_source_read(other, batch, NULL, NULL);
-	compute(finder, term, (AjComputation){other->expr, batch, finder->sequence, &other->buffer,
-			finder->values});
+	compute(finder, term,
+			(AjComputation){other->expr, batch, finder->sequence,
+							&other->buffer, finder->values});
 	return (AjValues){other->type, other->buffer, finder->sequence};
 }
 

@@ -62,12 +62,14 @@ list_filters(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf)
 
 /* For a table that the eddy opens, to scan it or to look rows up; returns its columns. */
 static List *
-describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool reads_pages)
+describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
+			   bool reads_pages)
 {
-	Var *tid = makeVar((int) leaf->rel->relid, SelfItemPointerAttributeNumber, TIDOID, -1,
-					   InvalidOid, 0);
-	List *columns = list_concat_unique(list_copy(leaf->rel->reltarget->exprs),
-									   aj_columns_of(aj_bare_clauses(leaf->guarded)));
+	Var *tid = makeVar((int) leaf->rel->relid, SelfItemPointerAttributeNumber,
+					   TIDOID, -1, InvalidOid, 0);
+	List *columns =
+		list_concat_unique(list_copy(leaf->rel->reltarget->exprs),
+						   aj_columns_of(aj_bare_clauses(leaf->guarded)));
 	Path *path = leaf->path;
 
 	input->child_is_unfiltered = !reads_pages && leaf->guarded != NIL;
@@ -77,13 +79,15 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool re
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
 	input->has_tids = input->role == AJ_ROLE_INNER && input->nlookups > 0 &&
-					  input->nloops == 0 && (reads_pages || can_supply_tids(leaf));
+					  input->nloops == 0 &&
+					  (reads_pages || can_supply_tids(leaf));
 	if (!reads_pages && input->has_tids)
 	{
 		PathTarget *target = copy_pathtarget(path->pathtarget);
 
 		add_column_to_pathtarget(target, (Expr *) tid, 0);
-		path = (Path *) create_projection_path(island->root, path->parent, path, target);
+		path = (Path *) create_projection_path(island->root, path->parent, path,
+											   target);
 	}
 	if (!reads_pages)
 		input->child = aj_island_add_child(island, path);
@@ -94,7 +98,8 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf, bool re
 static bool
 is_index_scan(const Path *path, const void *context)
 {
-	return IsA(path, IndexPath) || IsA(path, BitmapHeapPath) || IsA(path, TidRangePath);
+	return IsA(path, IndexPath) || IsA(path, BitmapHeapPath) ||
+		   IsA(path, TidRangePath);
 }
 
 static void
@@ -107,9 +112,10 @@ note_stock_access(const AjIsland *island, int number)
 		input->stock_access = AJ_STOCK_PROBES;
 	else if (leaf->rel->rtekind == RTE_RELATION && IS_SIMPLE_REL(leaf->rel) &&
 			 aj_path_contains(leaf->stock, is_index_scan, NULL))
-		input->stock_access = leaf->merged_with ? AJ_STOCK_MERGES : AJ_STOCK_READS_INDEX;
-	input->stock_after =
-		aj_island_inputs_of(island, leaf->after ? leaf->after : leaf->merged_with);
+		input->stock_access =
+			leaf->merged_with ? AJ_STOCK_MERGES : AJ_STOCK_READS_INDEX;
+	input->stock_after = aj_island_inputs_of(
+		island, leaf->after ? leaf->after : leaf->merged_with);
 
 	/* The order of the inputs is the first route, and must be a legal one. */
 	if (!aj_set_within(input->stock_after, aj_set_first(number)))
@@ -133,9 +139,11 @@ hold_input(AjIsland *island, int number)
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	const AjPlanInput *input = &island->plan->inputs[number];
 
-	if (aj_set_is_empty(input->stock_after) || !aj_can_probe_like_stock(island, number))
+	if (aj_set_is_empty(input->stock_after) ||
+		!aj_can_probe_like_stock(island, number))
 		return "an expression can fail unless an input is probed as PostgreSQL's plan does it";
-	aj_plan_hold(island->plan, number, leaf->is_held ? AJ_HOLD_ALWAYS : AJ_HOLD_UNTIL_TESTED);
+	aj_plan_hold(island->plan, number,
+				 leaf->is_held ? AJ_HOLD_ALWAYS : AJ_HOLD_UNTIL_TESTED);
 	return NULL;
 }
 
@@ -146,20 +154,24 @@ aj_plan_access(AjIsland *island, int number)
 	AjLeaf *leaf = aj_island_leaf(island, number);
 	AjPlanInput *input = &island->plan->inputs[number];
 	const bool is_fixed_driver = number == 0 && island->is_paced;
-	List *tables = leaf->is_held || is_fixed_driver ? NIL : aj_tables_to_open(island->root, leaf);
+	List *tables = leaf->is_held || is_fixed_driver ?
+					   NIL :
+					   aj_tables_to_open(island->root, leaf);
 	const bool by_pages = reads_pages(island, number, tables);
 
-	input->child = input->stock_child = input->tid_column = input->awaited_filter = AJ_NONE;
+	input->child = input->stock_child = input->tid_column =
+		input->awaited_filter = AJ_NONE;
 	note_stock_access(island, number);
 
 	/* A loop can be no earlier than the input that it is for. */
 	if (aj_role_is_dependent(input->role) && aj_is_guarded(island, leaf))
-		input->after = aj_set_union(input->after, leaf->after ? input->stock_after : AJ_EMPTY_SET);
+		input->after = aj_set_union(
+			input->after, leaf->after ? input->stock_after : AJ_EMPTY_SET);
 
 	/* Lookups beside a child would share its subplans, which keep state. */
 	if (list_member_ptr(tables, leaf->rel) &&
-		(by_pages ||
-		 !contain_subplans((Node *) aj_bare_clauses(list_difference_ptr(leaf->filters, leaf->guarded)))))
+		(by_pages || !contain_subplans((Node *) aj_bare_clauses(
+						 list_difference_ptr(leaf->filters, leaf->guarded)))))
 		aj_plan_lookups(island, number);
 	if (!is_fixed_driver)
 		aj_plan_loops(island, number);
@@ -168,12 +180,14 @@ aj_plan_access(AjIsland *island, int number)
 	else
 	{
 		input->child = aj_island_add_child(island, leaf->path);
-		leaf->columns = aj_scan_target(island->root, leaf->path->pathtarget)->exprs;
+		leaf->columns =
+			aj_scan_target(island->root, leaf->path->pathtarget)->exprs;
 	}
 	aj_plan_index_only(island, number);
 	if (!is_fixed_driver)
 		aj_plan_parts(island, number);
-	island->needs_pacing |= leaf->tests_output && !aj_can_probe_like_stock(island, number);
+	island->needs_pacing |=
+		leaf->tests_output && !aj_can_probe_like_stock(island, number);
 	return leaf->is_held || leaf->awaited ? hold_input(island, number) : NULL;
 }
 
@@ -185,12 +199,14 @@ find_stock_scan(const AjIsland *island, int number)
 	const AjPlanInput *input = &island->plan->inputs[number];
 	Path *path = aj_leaf_can_run_stock(leaf) ? leaf->stock : leaf->path;
 
-	if ((input->stock_access != AJ_STOCK_READS_INDEX && input->stock_access != AJ_STOCK_MERGES) ||
+	if ((input->stock_access != AJ_STOCK_READS_INDEX &&
+		 input->stock_access != AJ_STOCK_MERGES) ||
 		leaf->tests_output || IsA(path, UniquePath))
 		return NULL;
 	if (input->child == AJ_NONE)
 		return path;
-	return path != leaf->path && input->tid_column != AJ_NONE && !input->child_is_unfiltered &&
+	return path != leaf->path && input->tid_column != AJ_NONE &&
+				   !input->child_is_unfiltered &&
 				   !(number == 0 && island->pathkeys != NIL) ?
 			   path :
 			   NULL;
@@ -210,6 +226,8 @@ aj_add_spare_children(AjIsland *island)
 		input->recheck_child = input->child;
 		if (island->plan->has_rechecks && input->child == AJ_NONE)
 			input->recheck_child = aj_island_add_child(
-				island, create_seqscan_path(island->root, aj_island_leaf(island, i)->rel, NULL, 0));
+				island,
+				create_seqscan_path(island->root,
+									aj_island_leaf(island, i)->rel, NULL, 0));
 	}
 }

@@ -50,7 +50,8 @@ sort_clauses(PlannerInfo *root, const AjIsland *island, List *clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 		AjRankedClause *item = palloc(sizeof(AjRankedClause));
-		const AjGuard *guard = island ? aj_guard_of(island, rinfo->clause) : NULL;
+		const AjGuard *guard =
+			island ? aj_guard_of(island, rinfo->clause) : NULL;
 		QualCost cost;
 		bool harmless;
 
@@ -59,9 +60,9 @@ sort_clauses(PlannerInfo *root, const AjIsland *island, List *clauses)
 			!IsA(rinfo, RestrictInfo) ||
 			(rinfo->leakproof &&
 			 cost.per_tuple < AJ_CHEAP_CLAUSE_OPERATORS * cpu_operator_cost);
-		*item =
-			(AjRankedClause){lfirst(cell), harmless ? 0 : rinfo->security_level,
-							 guard ? guard->rank : 0, cost.per_tuple, list_length(ranked)};
+		*item = (AjRankedClause){
+			lfirst(cell), harmless ? 0 : rinfo->security_level,
+			guard ? guard->rank : 0, cost.per_tuple, list_length(ranked)};
 		ranked = lappend(ranked, item);
 	}
 	list_sort(ranked, compare_clauses);
@@ -120,8 +121,8 @@ make_distinct(AjIsland *island, int input)
 			return;
 		has_keys = true;
 	}
-	if (!has_keys || leaf->guarded != NIL || leaf->is_held || leaf->is_reordered ||
-		(input == 0 && island->is_paced))
+	if (!has_keys || leaf->guarded != NIL || leaf->is_held ||
+		leaf->is_reordered || (input == 0 && island->is_paced))
 		return;
 	leaf->role = AJ_ROLE_DISTINCT;
 	leaf->path = leaf->rel->cheapest_total_path;
@@ -202,7 +203,8 @@ aj_mark_of(const AjLeaf *leaf, const RestrictInfo *rinfo)
 
 /* A filter that has been tried drops few tuples more. */
 static bool
-is_tried_filter(const AjIsland *island, const AjLeaf *leaf, const RestrictInfo *rinfo)
+is_tried_filter(const AjIsland *island, const AjLeaf *leaf,
+				const RestrictInfo *rinfo)
 {
 	return list_member_ptr(leaf->guarded, rinfo) &&
 		   aj_guard_of(island, rinfo->clause)->risk == AJ_RISK_DEFERRABLE;
@@ -213,7 +215,8 @@ plan_match(AjIsland *island, int number)
 {
 	AjPlanInput *input = &island->plan->inputs[number];
 	const AjLeaf *leaf = aj_island_leaf(island, number);
-	List *clauses = aj_in_guard_order(island, list_concat_copy(leaf->guarded, leaf->clauses));
+	List *clauses = aj_in_guard_order(
+		island, list_concat_copy(leaf->guarded, leaf->clauses));
 	List *conditions = aj_plan_keys(island, clauses, number);
 	ListCell *cell;
 
@@ -224,17 +227,20 @@ plan_match(AjIsland *island, int number)
 
 		input->after = aj_set_union(
 			input->after,
-			aj_island_inputs_of(island, guard && !guard->is_unconditional ? guard->relids :
-																			rinfo->clause_relids));
+			aj_island_inputs_of(island, guard && !guard->is_unconditional ?
+											guard->relids :
+											rinfo->clause_relids));
 	}
 	aj_set_remove(&input->after, number);
 	offer_key_filters(island->plan, input);
 	input->match_conditions = aj_bare_clauses(conditions);
 	foreach(cell, conditions)
 	{
-		const AjGuard *guard = aj_guard_of(island, lfirst_node(RestrictInfo, cell)->clause);
+		const AjGuard *guard =
+			aj_guard_of(island, lfirst_node(RestrictInfo, cell)->clause);
 
-		input->match_marks = lappend_int(input->match_marks, aj_mark_of(leaf, lfirst(cell)));
+		input->match_marks =
+			lappend_int(input->match_marks, aj_mark_of(leaf, lfirst(cell)));
 		island->needs_pacing |= guard != NULL && guard->is_lazy;
 		if (is_tried_filter(island, leaf, lfirst(cell)))
 			conditions = foreach_delete_current(conditions, cell);
@@ -243,8 +249,9 @@ plan_match(AjIsland *island, int number)
 		clauselist_selectivity(island->root, conditions, 0, JOIN_INNER, NULL);
 	if (!aj_set_within(input->after, aj_set_first(number)))
 		return "an expression can fail, and the joins that guard it are too bushy";
-	return list_length(input->match_conditions) > AJ_SET_SIZE ? "it has too many conditions" :
-																NULL;
+	return list_length(input->match_conditions) > AJ_SET_SIZE ?
+			   "it has too many conditions" :
+			   NULL;
 }
 
 /* The clause as a condition that runs as soon as it can. */
@@ -255,15 +262,17 @@ draft_condition(const AjIsland *island, RestrictInfo *rinfo)
 	AjPlanCondition condition = {
 		.expr = rinfo->clause,
 		.inputs = aj_island_inputs_of(island, rinfo->clause_relids),
-		.selectivity = clause_selectivity(island->root, (Node *) rinfo, 0, JOIN_INNER, NULL),
+		.selectivity = clause_selectivity(island->root, (Node *) rinfo, 0,
+										  JOIN_INNER, NULL),
 		.input = AJ_NONE,
 		.mark = AJ_NONE,
 	};
 
 	/* One that reads a dependent input waits for that join in any case. */
 	if (aj_set_within(condition.inputs, plan->inner))
-		condition.inputs = aj_set_union(condition.inputs,
-										aj_island_inputs_of(island, rinfo->required_relids));
+		condition.inputs =
+			aj_set_union(condition.inputs,
+						 aj_island_inputs_of(island, rinfo->required_relids));
 	for (int i = 0; i < plan->ninputs && condition.mark == AJ_NONE; i++)
 	{
 		condition.mark = aj_mark_of(aj_island_leaf(island, i), rinfo);
@@ -274,18 +283,21 @@ draft_condition(const AjIsland *island, RestrictInfo *rinfo)
 
 /* Makes a condition that can fail wait for its guard, and adds a trial if that is of use. */
 static void
-add_guarded(AjIsland *island, AjPlanCondition condition, const AjGuard *guard, bool is_key)
+add_guarded(AjIsland *island, AjPlanCondition condition, const AjGuard *guard,
+			bool is_key)
 {
 	AjPlan *plan = island->plan;
 	const bool is_filter = condition.mark != AJ_NONE;
 	const AjSet all = aj_set_first(plan->ninputs);
 	const AjSet inputs = aj_set_union(
-		condition.inputs, island->tests_last ? all : aj_island_inputs_of(island, guard->relids));
+		condition.inputs,
+		island->tests_last ? all : aj_island_inputs_of(island, guard->relids));
 	const bool tests_output =
 		is_filter ? aj_island_leaf(island, condition.input)->tests_output :
 					guard->is_lazy && !is_key;
-	const bool is_tried = guard->risk == AJ_RISK_DEFERRABLE && !is_key &&
-						  (tests_output || !aj_set_equal(inputs, condition.inputs));
+	const bool is_tried =
+		guard->risk == AJ_RISK_DEFERRABLE && !is_key &&
+		(tests_output || !aj_set_equal(inputs, condition.inputs));
 
 	if (is_tried && !is_filter)
 	{
@@ -313,7 +325,8 @@ plan_conditions(AjIsland *island, List *rinfos)
 	AjPlan *plan = island->plan;
 	ListCell *cell;
 
-	plan->conditions = palloc(2 * sizeof(AjPlanCondition) * list_length(rinfos));
+	plan->conditions =
+		palloc(2 * sizeof(AjPlanCondition) * list_length(rinfos));
 	foreach(cell, rinfos)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
@@ -325,11 +338,13 @@ plan_conditions(AjIsland *island, List *rinfos)
 			aj_set_within(condition.inputs, plan->inner))
 			return "a join condition reads only one input";
 		if (guard != NULL)
-			add_guarded(island, condition, guard, list_member_ptr(island->spanning, rinfo));
+			add_guarded(island, condition, guard,
+						list_member_ptr(island->spanning, rinfo));
 		else
 			plan->conditions[plan->nconditions++] = condition;
 	}
-	return plan->nconditions > AJ_SET_SIZE ? "it has too many conditions" : NULL;
+	return plan->nconditions > AJ_SET_SIZE ? "it has too many conditions" :
+											 NULL;
 }
 
 const char *

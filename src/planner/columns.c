@@ -218,5 +218,6 @@ aj_make_scan_list(const AjIsland *island, CustomScan *scan)
 	scan->custom_exprs =
 		(List *) take_marks((Node *) scan->custom_exprs, columns);
 	if (!island->plan->has_aggregation)
-		scan->scan.plan.qual = (List *) take_marks((Node *) scan->scan.plan.qual, columns);
+		scan->scan.plan.qual =
+			(List *) take_marks((Node *) scan->scan.plan.qual, columns);
 }

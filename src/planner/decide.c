@@ -170,7 +170,8 @@ merges_without_lookups(const AjIsland *island)
 		const AjPlanInput *input = &island->plan->inputs[i];
 
 		if (input->stock_access == AJ_STOCK_MERGES &&
-			(aj_set_is_empty(input->stock_after) || input->nlookups + input->nloops == 0))
+			(aj_set_is_empty(input->stock_after) ||
+			 input->nlookups + input->nloops == 0))
 			return true;
 	}
 	return false;

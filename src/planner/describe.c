@@ -56,7 +56,8 @@ estimate_rows(const AjIsland *island, const AjLeaf *leaf)
 	}
 	if (list_length(early) == list_length(leaf->filters))
 		return leaf->path->rows;
-	return leaf->rel->tuples * clauselist_selectivity(island->root, early, 0, JOIN_INNER, NULL);
+	return leaf->rel->tuples *
+		   clauselist_selectivity(island->root, early, 0, JOIN_INNER, NULL);
 }
 
 static void
@@ -141,9 +142,10 @@ aj_island_describe(AjIsland *island)
 	if (obstacle == NULL)
 		obstacle = aj_check_remote_writes(island);
 	if (obstacle == NULL)
-		obstacle = aj_check_citus(island);
+		obstacle = aj_check_extensions(island);
 	if (obstacle == NULL && island->has_effects && plan->gates != NIL)
-		obstacle = "an input has side effects, and a one-time filter may keep it from being read";
+		obstacle =
+			"an input has side effects, and a one-time filter may keep it from being read";
 	if (obstacle != NULL)
 		return obstacle;
 	for (int i = 0; i < plan->ninputs; i++)

@@ -34,7 +34,8 @@ aj_subquery_behind(const PlannerInfo *root, const Param *param)
 
 		foreach(cell, root->init_plans)
 		{
-			if (list_member_int(lfirst_node(SubPlan, cell)->setParam, param->paramid))
+			if (list_member_int(lfirst_node(SubPlan, cell)->setParam,
+								param->paramid))
 				return lfirst(cell);
 		}
 	}
@@ -57,7 +58,8 @@ static bool
 subplan_has_effect(const SubPlan *subplan, AjEffectSearch *search)
 {
 	PlannerInfo *level =
-		subplan ? list_nth(search->root->glob->subroots, subplan->plan_id - 1) : NULL;
+		subplan ? list_nth(search->root->glob->subroots, subplan->plan_id - 1) :
+				  NULL;
 
 	return level != NULL && level_has_effect(level, search);
 }
@@ -74,7 +76,8 @@ cte_has_effect(const char *name, AjEffectSearch *search)
 		{
 			CommonTableExpr *cte = lfirst(cell);
 
-			if (strcmp(cte->ctename, name) != 0 || list_member_ptr(search->ctes, cte))
+			if (strcmp(cte->ctename, name) != 0 ||
+				list_member_ptr(search->ctes, cte))
 				continue;
 			search->ctes = lappend(search->ctes, cte);
 			if (find_effect(cte->ctequery, search))
@@ -101,14 +104,16 @@ find_effect(Node *node, AjEffectSearch *search)
 			return ((Query *) node)->commandType != CMD_SELECT ||
 				   ((Query *) node)->rowMarks != NIL ||
 				   query_tree_walker((Query *) node, find_effect, search,
-									 QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
+									 QTW_EXAMINE_RTES_BEFORE |
+										 QTW_IGNORE_JOINALIASES);
 		case T_RangeTblEntry:
 			return ((RangeTblEntry *) node)->rtekind == RTE_CTE &&
 				   cte_has_effect(((RangeTblEntry *) node)->ctename, search);
 		case T_NextValueExpr:
 			return true;
 		case T_Param:
-			return subplan_has_effect(aj_subquery_behind(search->root, (Param *) node), search);
+			return subplan_has_effect(
+				aj_subquery_behind(search->root, (Param *) node), search);
 		case T_SubPlan:
 			if (subplan_has_effect((SubPlan *) node, search))
 				return true;
@@ -148,7 +153,8 @@ base_rel_has_effects(PlannerInfo *root, const RelOptInfo *rel)
 	if (rel->subroot != NULL)
 		return level_has_effect(rel->subroot, &search);
 	return rte->rtekind != RTE_RELATION &&
-		   range_table_entry_walker(rte, find_effect, &search, QTW_EXAMINE_RTES_BEFORE);
+		   range_table_entry_walker(rte, find_effect, &search,
+									QTW_EXAMINE_RTES_BEFORE);
 }
 
 /* Does it matter how far the rel is read? */
@@ -160,12 +166,15 @@ aj_rel_has_effects(PlannerInfo *root, const RelOptInfo *whole)
 		const RelOptInfo *rel = root->simple_rel_array[relid];
 		List *clauses;
 
-		if (rel == NULL || !(bms_is_member(relid, whole->relids) ||
-							 bms_overlap(rel->top_parent_relids, whole->relids)))
+		if (rel == NULL ||
+			!(bms_is_member(relid, whole->relids) ||
+			  bms_overlap(rel->top_parent_relids, whole->relids)))
 			continue;
-		clauses = IS_JOIN_REL(whole) ? list_concat_copy(rel->baserestrictinfo, rel->joininfo) :
-									   rel->baserestrictinfo;
-		if (base_rel_has_effects(root, rel) || aj_has_effects(root, aj_bare_clauses(clauses)) ||
+		clauses = IS_JOIN_REL(whole) ?
+					  list_concat_copy(rel->baserestrictinfo, rel->joininfo) :
+					  rel->baserestrictinfo;
+		if (base_rel_has_effects(root, rel) ||
+			aj_has_effects(root, aj_bare_clauses(clauses)) ||
 			aj_has_effects(root, rel->reltarget->exprs))
 			return true;
 	}
@@ -196,7 +205,8 @@ has_only_nested_loops(const AjIsland *island)
 const char *
 aj_plan_effects(AjIsland *island)
 {
-	if (aj_has_effects(island->root, aj_bare_clauses(aj_island_all_clauses(island))))
+	if (aj_has_effects(island->root,
+					   aj_bare_clauses(aj_island_all_clauses(island))))
 		return "a join condition is volatile";
 	for (int i = 0; i < list_length(island->leaves); i++)
 	{
@@ -204,9 +214,11 @@ aj_plan_effects(AjIsland *island)
 
 		if (!aj_rel_has_effects(island->root, leaf->rel))
 			continue;
-		if (aj_has_effects(island->root, aj_bare_clauses(leaf->rel->baserestrictinfo)))
+		if (aj_has_effects(island->root,
+						   aj_bare_clauses(leaf->rel->baserestrictinfo)))
 			return "a filter is volatile";
-		if (i > 0 || !has_only_nested_loops(island) || !aj_leaf_can_run_stock(leaf))
+		if (i > 0 || !has_only_nested_loops(island) ||
+			!aj_leaf_can_run_stock(leaf))
 			return "an input has side effects, and is not the outermost of nested loops";
 		island->has_effects = island->is_paced = true;
 	}

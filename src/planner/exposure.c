@@ -192,7 +192,8 @@ wastes_nothing(const AjIsland *island, bool stops_early)
 	const AjLeaf *first;
 
 	/* With only a limit to stop it, a plan that finds no match reads everything. */
-	if (limited && aj_island_leaf_of(island, source_of_rows(island, false)) != NULL)
+	if (limited &&
+		aj_island_leaf_of(island, source_of_rows(island, false)) != NULL)
 		return true;
 	if (!limited && island->stock->rows > AJ_FEW_ROWS)
 		return false;

@@ -44,15 +44,16 @@ aj_path_without_guarded(const AjLeaf *leaf, List *columns)
 						   leaf->path;
 	Path *path;
 
-	if (!IsA(scan, IndexPath) || uses_any((const IndexPath *) scan, leaf->guarded))
+	if (!IsA(scan, IndexPath) ||
+		uses_any((const IndexPath *) scan, leaf->guarded))
 		return NULL;
 	if (scan == leaf->path)
 	{
 		IndexPath *copy = aj_copy_struct(scan, sizeof(IndexPath));
 
 		copy->indexinfo = aj_copy_struct(copy->indexinfo, sizeof(IndexOptInfo));
-		copy->indexinfo->indrestrictinfo =
-			list_difference_ptr(copy->indexinfo->indrestrictinfo, leaf->guarded);
+		copy->indexinfo->indrestrictinfo = list_difference_ptr(
+			copy->indexinfo->indrestrictinfo, leaf->guarded);
 		path = &copy->path;
 	}
 	else
@@ -72,13 +73,15 @@ aj_path_without_guarded(const AjLeaf *leaf, List *columns)
 static void
 order_filters(const AjIsland *island, AjLeaf *leaf)
 {
-	List *by_cost = aj_in_stock_order(island->root, leaf->rel->baserestrictinfo);
+	List *by_cost =
+		aj_in_stock_order(island->root, leaf->rel->baserestrictinfo);
 
 	leaf->filters = leaf->stock->pathtype == T_SeqScan ?
 						by_cost :
 						aj_in_guard_order(island, leaf->rel->baserestrictinfo);
 	for (int i = 0; i < list_length(by_cost); i++)
-		leaf->is_reordered |= list_nth(by_cost, i) != list_nth(leaf->filters, i);
+		leaf->is_reordered |=
+			list_nth(by_cost, i) != list_nth(leaf->filters, i);
 }
 
 /* Under a LIMIT, stock may have chosen a path for how soon it starts. */
@@ -111,11 +114,13 @@ computes_fallible_values(const Path *path, const void *context)
 static bool
 evaluates_fallible_expressions(const Path *path, const void *island)
 {
-	List *rinfos = list_concat_copy(path->parent->baserestrictinfo,
-									path->param_info ? path->param_info->ppi_clauses : NIL);
+	List *rinfos = list_concat_copy(
+		path->parent->baserestrictinfo,
+		path->param_info ? path->param_info->ppi_clauses : NIL);
 
 	if (aj_is_join_path(path))
-		rinfos = list_concat(rinfos, ((const JoinPath *) path)->joinrestrictinfo);
+		rinfos =
+			list_concat(rinfos, ((const JoinPath *) path)->joinrestrictinfo);
 	return computes_fallible_values(path, island) ||
 		   aj_risk_of(island, aj_bare_clauses(rinfos)) != AJ_RISK_NONE;
 }
@@ -126,7 +131,8 @@ can_fail_inside(const AjIsland *island, const AjLeaf *leaf)
 {
 	return leaf->rel->rtekind == RTE_RELATION && IS_SIMPLE_REL(leaf->rel) ?
 			   computes_fallible_values(leaf->stock, island) :
-			   aj_path_contains(leaf->stock, evaluates_fallible_expressions, island);
+			   aj_path_contains(leaf->stock, evaluates_fallible_expressions,
+								island);
 }
 
 /* What lies above the leaf in stock's plan, that may keep rows from its guarded filters. */
@@ -134,8 +140,9 @@ typedef struct AjExposure
 {
 	bool is_lazy;
 	bool is_uncertain;
-	bool is_opaque;	 /* one of them cannot be tried */
-	bool hides_rows; /* one of them is row security, which other clauses must follow */
+	bool is_opaque; /* one of them cannot be tried */
+	bool
+		hides_rows; /* one of them is row security, which other clauses must follow */
 } AjExposure;
 
 static AjExposure
@@ -149,11 +156,12 @@ list_guarded(const AjIsland *island, AjLeaf *leaf)
 		RestrictInfo *rinfo = lfirst(cell);
 		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
 
-		if (guard == NULL || (leaf->after == NULL && !guard->is_lazy && !guard->is_uncertain &&
-							  leaf->guarded == NIL))
+		if (guard == NULL || (leaf->after == NULL && !guard->is_lazy &&
+							  !guard->is_uncertain && leaf->guarded == NIL))
 			continue;
 		if (rinfo->pseudoconstant ||
-			(leaf->guarded == NIL && aj_fails_for_all_or_none(island, rinfo->clause)))
+			(leaf->guarded == NIL &&
+			 aj_fails_for_all_or_none(island, rinfo->clause)))
 		{
 			leaf->awaited = leaf->after != NULL ? rinfo : NULL;
 			continue;
@@ -162,7 +170,8 @@ list_guarded(const AjIsland *island, AjLeaf *leaf)
 		exposure.is_lazy |= guard->is_lazy;
 		exposure.is_uncertain |= guard->is_uncertain;
 		exposure.is_opaque |= guard->risk == AJ_RISK_UNKNOWN;
-		exposure.hides_rows |= rinfo->security_level < island->root->qual_security_level;
+		exposure.hides_rows |=
+			rinfo->security_level < island->root->qual_security_level;
 	}
 	return exposure;
 }
@@ -200,12 +209,13 @@ separate_filters(AjIsland *island, int number)
 {
 	AjLeaf *leaf = aj_island_leaf(island, number);
 	const AjExposure exposure = list_guarded(island, leaf);
-	const bool is_apart =
-		leaf->guarded != NIL && !exposure.hides_rows && can_separate(island, number);
+	const bool is_apart = leaf->guarded != NIL && !exposure.hides_rows &&
+						  can_separate(island, number);
 
 	if (exposure.is_lazy)
 	{
-		leaf->tests_output = is_apart && can_test_output(island, leaf, exposure);
+		leaf->tests_output =
+			is_apart && can_test_output(island, leaf, exposure);
 		island->needs_pacing |= !leaf->tests_output;
 	}
 	if (is_apart)
@@ -215,8 +225,8 @@ separate_filters(AjIsland *island, int number)
 	}
 	if (exposure.is_uncertain && leaf->after == NULL)
 		return AJ_UNCERTAIN_GUARD;
-	leaf->is_held =
-		leaf->after != NULL && (leaf->guarded != NIL || can_fail_inside(island, leaf));
+	leaf->is_held = leaf->after != NULL &&
+					(leaf->guarded != NIL || can_fail_inside(island, leaf));
 	leaf->guarded = NIL;
 	return NULL;
 }
@@ -255,14 +265,17 @@ has_early_risk(const AjIsland *island)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
 
-		if (OidIsValid(rinfo->hashjoinoperator) && aj_guard_of(island, rinfo->clause))
+		if (OidIsValid(rinfo->hashjoinoperator) &&
+			aj_guard_of(island, rinfo->clause))
 			return true;
 	}
 	foreach(cell, island->leaves)
 	{
 		const AjLeaf *leaf = lfirst(cell);
 
-		if (leaf->is_held || aj_risk_of(island, aj_bare_clauses(leaf->clauses)) != AJ_RISK_NONE ||
+		if (leaf->is_held ||
+			aj_risk_of(island, aj_bare_clauses(leaf->clauses)) !=
+				AJ_RISK_NONE ||
 			(leaf->guarded != NIL && leaf->role != AJ_ROLE_INNER))
 			return true;
 	}

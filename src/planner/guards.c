@@ -29,7 +29,8 @@ typedef struct AjExtent
 {
 	Relids after; /* it is run for each row of these */
 	bool is_lazy;
-	bool may_end; /* before all rows are read, as with the other side of a merge */
+	bool
+		may_end; /* before all rows are read, as with the other side of a merge */
 } AjExtent;
 
 typedef struct AjGuardWalk
@@ -64,7 +65,8 @@ add_guard(AjIsland *island, Expr *expr, const Path *path, AjExtent extent)
 	*guard = (AjGuard){.expr = expr,
 					   .risk = risk,
 					   .relids = bms_union(path->parent->relids, extent.after),
-					   .is_lazy = extent.is_lazy, .is_uncertain = extent.may_end};
+					   .is_lazy = extent.is_lazy,
+					   .is_uncertain = extent.may_end};
 	island->guards = lappend(island->guards, guard);
 	return guard;
 }
@@ -88,7 +90,8 @@ index_scans_of(const Path *path)
 			return scans;
 		case T_AppendPath:
 			return ((const AppendPath *) path)->subpaths != NIL ?
-					   index_scans_of(linitial(((const AppendPath *) path)->subpaths)) :
+					   index_scans_of(
+						   linitial(((const AppendPath *) path)->subpaths)) :
 					   NIL;
 		default:
 			return NIL;
@@ -119,11 +122,13 @@ stage_of_filter(const AjLeaf *leaf, const RestrictInfo *rinfo)
 	{
 		const IndexOptInfo *index = lfirst_node(IndexPath, cell)->indexinfo;
 
-		if (index->rel == leaf->rel && !list_member_ptr(index->indrestrictinfo, rinfo))
+		if (index->rel == leaf->rel &&
+			!list_member_ptr(index->indrestrictinfo, rinfo))
 			return AJ_STAGE_PREDICATE;
 	}
-	return list_member_ptr(index_clauses_of(leaf->stock), rinfo) ? AJ_STAGE_SEARCH :
-																   AJ_STAGE_FILTER;
+	return list_member_ptr(index_clauses_of(leaf->stock), rinfo) ?
+			   AJ_STAGE_SEARCH :
+			   AJ_STAGE_FILTER;
 }
 
 static void
@@ -135,22 +140,26 @@ visit_leaf(AjGuardWalk *walk, AjLeaf *leaf, AjExtent extent)
 	foreach(cell, leaf->rel->baserestrictinfo)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
-		AjGuard *guard = add_guard(walk->island, rinfo->clause, leaf->stock, extent);
+		AjGuard *guard =
+			add_guard(walk->island, rinfo->clause, leaf->stock, extent);
 
 		if (guard != NULL)
-			guard->rank = AJ_NSTAGES * walk->nnodes + stage_of_filter(leaf, rinfo);
+			guard->rank =
+				AJ_NSTAGES * walk->nnodes + stage_of_filter(leaf, rinfo);
 	}
 }
 
 /* "other" is the join's other side; "is_drained" if the join reads this one to its end. */
 static AjExtent
-extent_of_side(const Path *side, const Path *other, AjExtent join, bool is_drained)
+extent_of_side(const Path *side, const Path *other, AjExtent join,
+			   bool is_drained)
 {
 	AjExtent extent = join;
 
 	if (side->param_info == NULL)
-		return is_drained || IsA(side, UniquePath) ? (AjExtent){0} :
-													 (AjExtent){NULL, join.is_lazy, join.may_end};
+		return is_drained || IsA(side, UniquePath) ?
+				   (AjExtent){0} :
+				   (AjExtent){NULL, join.is_lazy, join.may_end};
 	if (bms_overlap(PATH_REQ_OUTER(side), aj_whole_relids(other->parent)) ||
 		bms_overlap(PATH_REQ_OUTER(side), other->parent->relids))
 		extent.after = bms_union(join.after, other->parent->relids);
@@ -161,15 +170,18 @@ extent_of_side(const Path *side, const Path *other, AjExtent join, bool is_drain
 static bool
 may_leave_inner_unread(const AjIsland *island, const JoinPath *join)
 {
-	return island->plan != NULL && island->plan->first_rows && IsA(join, NestPath) &&
-		   join->innerjoinpath->param_info == NULL &&
-		   (join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI || join->inner_unique);
+	return island->plan != NULL && island->plan->first_rows &&
+		   IsA(join, NestPath) && join->innerjoinpath->param_info == NULL &&
+		   (join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+			join->inner_unique);
 }
 
 static void
-find_extents(const AjIsland *island, const JoinPath *join, AjExtent extent, AjExtent *outer, AjExtent *inner)
+find_extents(const AjIsland *island, const JoinPath *join, AjExtent extent,
+			 AjExtent *outer, AjExtent *inner)
 {
-	const MergePath *merge = IsA(join, MergePath) ? (const MergePath *) join : NULL;
+	const MergePath *merge =
+		IsA(join, MergePath) ? (const MergePath *) join : NULL;
 
 	extent.may_end |= merge != NULL;
 	*outer = extent_of_side(join->outerjoinpath, join->innerjoinpath, extent,
@@ -226,14 +238,16 @@ find_operand(List *rinfos, const Expr *operand, Relids side, List **earlier)
 	foreach(cell, rinfos)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
-		List *args = is_opclause(rinfo->clause) ? ((OpExpr *) rinfo->clause)->args : NIL;
+		List *args =
+			is_opclause(rinfo->clause) ? ((OpExpr *) rinfo->clause)->args : NIL;
 
 		if (list_member(args, operand))
 			return true;
 		if (list_length(args) == 2)
-			*earlier = lappend(*earlier, bms_is_subset(rinfo->left_relids, side) ?
-											 linitial(args) :
-											 lsecond(args));
+			*earlier =
+				lappend(*earlier, bms_is_subset(rinfo->left_relids, side) ?
+									  linitial(args) :
+									  lsecond(args));
 	}
 	return false;
 }
@@ -251,22 +265,27 @@ typedef struct AjJoinSite
 
 /* Returns whether the operand either cannot fail, or meets all rows of its rels. */
 static bool
-visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand, Relids relids)
+visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand,
+			  Relids relids)
 {
 	const JoinPath *join = site->join;
-	const bool is_outer = bms_is_subset(relids, join->outerjoinpath->parent->relids);
+	const bool is_outer =
+		bms_is_subset(relids, join->outerjoinpath->parent->relids);
 	const Path *side = is_outer ? join->outerjoinpath : join->innerjoinpath;
 	List *earlier = NIL;
 	bool is_for_side =
 		bms_is_subset(relids, side->parent->relids) &&
-		(find_operand(site->searches, operand, side->parent->relids, &earlier) ||
-		 (site->first && find_operand(list_make1((void *) site->first), operand, NULL, &earlier)));
+		(find_operand(site->searches, operand, side->parent->relids,
+					  &earlier) ||
+		 (site->first && find_operand(list_make1((void *) site->first), operand,
+									  NULL, &earlier)));
 	AjGuard *guard;
 
 	/* A hash join that drops rows with a null key does so before it computes the next. */
 	if (!IsA(join, HashPath))
 		earlier = NIL;
-	guard = is_for_side ? add_guard(island, operand, side, is_outer ? site->outer : site->inner) :
+	guard = is_for_side ? add_guard(island, operand, side,
+									is_outer ? site->outer : site->inner) :
 						  add_guard(island, operand, &join->path, site->extent);
 	if (guard == NULL)
 		return true;
@@ -275,10 +294,12 @@ visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand, Relids re
 }
 
 static void
-visit_clause(AjGuardWalk *walk, const AjJoinSite *site, const RestrictInfo *rinfo)
+visit_clause(AjGuardWalk *walk, const AjJoinSite *site,
+			 const RestrictInfo *rinfo)
 {
 	const JoinPath *join = site->join;
-	AjGuard *guard = add_guard(walk->island, rinfo->clause, &join->path, site->extent);
+	AjGuard *guard =
+		add_guard(walk->island, rinfo->clause, &join->path, site->extent);
 	const OpExpr *op = (const OpExpr *) rinfo->clause;
 	bool is_searched_by = false;
 	bool is_moved;
@@ -286,16 +307,21 @@ visit_clause(AjGuardWalk *walk, const AjJoinSite *site, const RestrictInfo *rinf
 
 	if (guard == NULL)
 		return;
-	guard->is_unconditional = site->first && equal(site->first->clause, rinfo->clause) &&
+	guard->is_unconditional = site->first &&
+							  equal(site->first->clause, rinfo->clause) &&
 							  bms_equal(guard->relids, rinfo->clause_relids);
 	if (rinfo->can_join)
 	{
-		const bool left = visit_operand(walk->island, site, linitial(op->args), rinfo->left_relids);
-		const bool right = visit_operand(walk->island, site, lsecond(op->args), rinfo->right_relids);
+		const bool left = visit_operand(walk->island, site, linitial(op->args),
+										rinfo->left_relids);
+		const bool right = visit_operand(walk->island, site, lsecond(op->args),
+										 rinfo->right_relids);
 
-		guard->is_unconditional |= left && right && !aj_top_can_fail(walk->island, rinfo->clause);
-		is_searched_by = find_operand(site->searches, linitial(op->args), NULL, &earlier) ||
-						 find_operand(site->searches, lsecond(op->args), NULL, &earlier);
+		guard->is_unconditional |=
+			left && right && !aj_top_can_fail(walk->island, rinfo->clause);
+		is_searched_by =
+			find_operand(site->searches, linitial(op->args), NULL, &earlier) ||
+			find_operand(site->searches, lsecond(op->args), NULL, &earlier);
 	}
 	is_searched_by |= list_member_ptr(site->searches, rinfo);
 	guard->is_hashed = is_searched_by && !IsA(join, NestPath);
@@ -311,7 +337,8 @@ visit_clause(AjGuardWalk *walk, const AjJoinSite *site, const RestrictInfo *rinf
 static void visit(AjGuardWalk *walk, Path *path, AjExtent extent);
 
 static void
-note_merge(const AjIsland *island, Path *side, const Path *other, AjExtent extent)
+note_merge(const AjIsland *island, Path *side, const Path *other,
+		   AjExtent extent)
 {
 	AjLeaf *leaf = aj_island_leaf_of(island, side);
 
@@ -331,10 +358,13 @@ visit_join(AjGuardWalk *walk, const AjJoinStep *step, AjExtent extent)
 	visit(walk, join->innerjoinpath, site.inner);
 	if (IsA(join, MergePath))
 	{
-		note_merge(walk->island, join->outerjoinpath, join->innerjoinpath, site.outer);
-		note_merge(walk->island, join->innerjoinpath, join->outerjoinpath, site.inner);
+		note_merge(walk->island, join->outerjoinpath, join->innerjoinpath,
+				   site.outer);
+		note_merge(walk->island, join->innerjoinpath, join->outerjoinpath,
+				   site.inner);
 	}
-	if (aj_risk_of(walk->island, aj_bare_clauses(step->clauses)) == AJ_RISK_NONE)
+	if (aj_risk_of(walk->island, aj_bare_clauses(step->clauses)) ==
+		AJ_RISK_NONE)
 		return;
 	site.searches = search_clauses_of(join);
 	site.first = first_clause_of(walk->island->root, join);
@@ -372,7 +402,8 @@ list_indexed_expressions(AjIsland *island, const RelOptInfo *rel)
 		if (index->indexprs != NIL && !index->hypothetical &&
 			(index->indpred == NIL ||
 			 (index->predOK &&
-			  aj_risk_of(island, aj_bare_clauses(rel->baserestrictinfo)) == AJ_RISK_NONE)))
+			  aj_risk_of(island, aj_bare_clauses(rel->baserestrictinfo)) ==
+				  AJ_RISK_NONE)))
 			island->indexed = list_concat(island->indexed, index->indexprs);
 	}
 }
@@ -400,7 +431,8 @@ compare_with(AjIsland *island, Path *path)
 	if (other == NULL)
 		return false;
 	walk_island(other, root->tuple_fraction > 0 && path->pathkeys != NIL &&
-						   island->pathkeys == NIL && !aj_parent_may_stop_early(root));
+						   island->pathkeys == NIL &&
+						   !aj_parent_may_stop_early(root));
 	foreach(cell, island->guards)
 	{
 		AjGuard *guard = lfirst(cell);

@@ -37,14 +37,16 @@ typedef struct AjGuard
 	AjRisk risk;
 	Relids relids; /* that have been joined by then */
 	int rank;	   /* of two that meet the same tuple, the lower comes first */
-	bool is_lazy;  /* a LIMIT may end the plan before it has met all such tuples */
+	bool
+		is_lazy; /* a LIMIT may end the plan before it has met all such tuples */
 
 	/* So may the end of a merge; or else another plan that stock may choose guards it more. */
 	bool is_uncertain;
 
 	/* For a join clause. */
-	bool is_hashed;		   /* or merged by */
-	bool is_unconditional; /* what can fail meets all rows of the rels that it reads */
+	bool is_hashed; /* or merged by */
+	bool
+		is_unconditional; /* what can fail meets all rows of the rels that it reads */
 
 	/* For a side of a hashed one: it is computed only if these earlier keys are not null. */
 	List *not_null;
@@ -66,7 +68,8 @@ extern const char *aj_separate_filters(AjIsland *island);
 extern Path *aj_path_without_guarded(const AjLeaf *leaf, List *columns);
 
 /* effects.c */
-extern const SubPlan *aj_subquery_behind(const PlannerInfo *root, const Param *param);
+extern const SubPlan *aj_subquery_behind(const PlannerInfo *root,
+										 const Param *param);
 extern bool aj_has_effects(PlannerInfo *root, void *exprs);
 extern bool aj_statement_has_effects(PlannerInfo *root);
 extern bool aj_rel_has_effects(PlannerInfo *root, const RelOptInfo *whole);
@@ -77,7 +80,8 @@ static inline bool
 aj_leaf_can_run_stock(const AjLeaf *leaf)
 {
 	return leaf->stock->param_info == NULL &&
-		   (leaf->stock == leaf->path || list_member_ptr(leaf->rel->pathlist, leaf->stock));
+		   (leaf->stock == leaf->path ||
+			list_member_ptr(leaf->rel->pathlist, leaf->stock));
 }
 
 #endif

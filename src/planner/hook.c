@@ -85,7 +85,9 @@ rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 
 	if (!IsA(join, MergePath) || child->pathkeys == NIL)
 		return rewrite(root, child);
-	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child) || aj_joins_can_fail(root, child) || aj_rel_has_effects(root, child->parent))
+	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child) ||
+		aj_joins_can_fail(root, child) ||
+		aj_rel_has_effects(root, child->parent))
 		return child;
 	replacement = rewrite(root, child);
 	return replacement == child ?
@@ -98,9 +100,11 @@ static Path *
 rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 {
 	/* Under a LIMIT, the outer side's order decides how far the inner one is read. */
-	Path *outer = aj_rel_has_effects(root, join->innerjoinpath->parent) && !IsA(join, HashPath) ?
-					  join->outerjoinpath :
-					  rewrite_join_child(root, &join->path, join->outerjoinpath);
+	Path *outer =
+		aj_rel_has_effects(root, join->innerjoinpath->parent) &&
+				!IsA(join, HashPath) ?
+			join->outerjoinpath :
+			rewrite_join_child(root, &join->path, join->outerjoinpath);
 	Path *inner = rewrite_join_child(root, &join->path, join->innerjoinpath);
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
@@ -279,10 +283,12 @@ level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 static bool
 effects_depend_on_choice(PlannerInfo *root, const Path *stock)
 {
-	if (aj_contending_paths(root, stock) == NIL || !aj_rel_has_effects(root, stock->parent))
+	if (aj_contending_paths(root, stock) == NIL ||
+		!aj_rel_has_effects(root, stock->parent))
 		return false;
-	report_decline(root, stock->parent->relids,
-				   "an input has side effects, and PostgreSQL has yet to choose how to read it");
+	report_decline(
+		root, stock->parent->relids,
+		"an input has side effects, and PostgreSQL has yet to choose how to read it");
 	return true;
 }
 
@@ -317,7 +323,8 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 		return NULL;
 
 	/* Such a path keeps some of stock's joins, and now costs less than its rivals. */
-	if (aj_find_eddy_path(list_make1(path)) == NULL && aj_has_weaker_guards(root, stock))
+	if (aj_find_eddy_path(list_make1(path)) == NULL &&
+		aj_has_weaker_guards(root, stock))
 	{
 		report_decline(root, rel->relids, AJ_UNCERTAIN_GUARD);
 		return NULL;

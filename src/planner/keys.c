@@ -105,7 +105,8 @@ make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type,
 
 	member->expr = expr;
 	member->type = type;
-	member->inputs = aj_island_inputs_of(island, guard ? guard->relids : relids);
+	member->inputs =
+		aj_island_inputs_of(island, guard ? guard->relids : relids);
 	member->input = AJ_NONE;
 	if (aj_set_count(member->inputs) != 1)
 		return member;
@@ -278,8 +279,12 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 		AjPlanMember *member = lfirst(cell);
 		const AjGuard *guard = aj_guard_of(island, member->expr);
 
-		plan->has_guarded_keys |= guard != NULL && member->input == AJ_NONE &&
-			!aj_set_equal(member->inputs, aj_island_inputs_of(island, pull_varnos(island->root, (Node *) member->expr)));
+		plan->has_guarded_keys |=
+			guard != NULL && member->input == AJ_NONE &&
+			!aj_set_equal(
+				member->inputs,
+				aj_island_inputs_of(
+					island, pull_varnos(island->root, (Node *) member->expr)));
 		island->needs_pacing |= guard != NULL && guard->is_lazy;
 		estimate_member(island->root, member);
 		key->members[key->nmembers++] = *member;
@@ -356,7 +361,8 @@ unless_null(Expr *expr, Expr *tested)
 	choice->casetype = exprType((Node *) expr);
 	choice->casecollid = exprCollation((Node *) expr);
 	choice->args = list_make1(when);
-	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
+	choice->defresult =
+		(Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
 	choice->location = when->location = test->location = -1;
 	return (Expr *) choice;
 }
@@ -379,7 +385,8 @@ aj_guard_keys_by_nulls(AjIsland *island)
 			const AjGuard *guard = aj_guard_of(island, member->expr);
 
 			for (int k = guard ? list_length(guard->not_null) : 0; k-- > 0;)
-				member->expr = unless_null(member->expr, list_nth(guard->not_null, k));
+				member->expr =
+					unless_null(member->expr, list_nth(guard->not_null, k));
 		}
 	}
 }

@@ -125,7 +125,8 @@ match_filter(AjIndexMatch *match, int column, RestrictInfo *rinfo)
 
 	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 ||
 		rinfo->pseudoconstant || list_member_ptr(match->filters, rinfo) ||
-		list_member_ptr(aj_island_leaf(match->island, match->input)->guarded, rinfo))
+		list_member_ptr(aj_island_leaf(match->island, match->input)->guarded,
+						rinfo))
 		return false;
 	commuted = !match_index_to_operand(linitial(clause->args), column, index);
 	if (commuted &&

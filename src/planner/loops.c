@@ -112,7 +112,8 @@ is_gather(const Path *path, const void *context)
 static bool
 follows_filters(PlannerInfo *root, const AjLeaf *leaf, RestrictInfo *rinfo)
 {
-	return llast(aj_in_stock_order(root, lappend(list_copy(leaf->filters), rinfo))) == rinfo;
+	return llast(aj_in_stock_order(
+			   root, lappend(list_copy(leaf->filters), rinfo))) == rinfo;
 }
 
 /*
@@ -124,15 +125,18 @@ aj_is_guarded(const AjIsland *island, const AjLeaf *leaf)
 {
 	ListCell *cell;
 
-	if (leaf->guarded != NIL || leaf->is_held || leaf->awaited || leaf->is_reordered)
+	if (leaf->guarded != NIL || leaf->is_held || leaf->awaited ||
+		leaf->is_reordered)
 		return true;
 	foreach(cell, island->guards != NIL ? aj_island_all_clauses(island) : NIL)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
 		const AjGuard *guard = aj_guard_of(island, rinfo->clause);
 
-		if (guard != NULL && bms_overlap(rinfo->clause_relids, leaf->rel->relids) &&
-			!(guard->is_unconditional && follows_filters(island->root, leaf, rinfo)))
+		if (guard != NULL &&
+			bms_overlap(rinfo->clause_relids, leaf->rel->relids) &&
+			!(guard->is_unconditional &&
+			  follows_filters(island->root, leaf, rinfo)))
 			return true;
 	}
 	return false;
@@ -142,9 +146,10 @@ aj_is_guarded(const AjIsland *island, const AjLeaf *leaf)
 static AjSet
 inputs_before(const AjIsland *island, const AjLeaf *leaf, const Path *path)
 {
-	return aj_island_inputs_of(island, aj_is_guarded(island, leaf) ?
-										   bms_union(PATH_REQ_OUTER(path), leaf->after) :
-										   PATH_REQ_OUTER(path));
+	return aj_island_inputs_of(
+		island, aj_is_guarded(island, leaf) ?
+					bms_union(PATH_REQ_OUTER(path), leaf->after) :
+					PATH_REQ_OUTER(path));
 }
 
 /* The input must have its lookups and loops. */
@@ -170,8 +175,7 @@ is_worth_a_loop(const AjIsland *island, int number, const Path *path)
 		return false;
 
 	/* A Gather would launch workers for each tuple. */
-	if (path != leaf->stock &&
-		aj_path_contains(path, is_gather, NULL))
+	if (path != leaf->stock && aj_path_contains(path, is_gather, NULL))
 		return false;
 	if (!bms_is_subset(
 			PATH_REQ_OUTER(path),
@@ -214,7 +218,8 @@ allowed_paths(const AjIsland *island, int number)
 	if (island->tests_last && aj_is_guarded(island, leaf))
 		return NIL;
 	if (aj_is_guarded(island, leaf) ||
-		(island->plan->inputs[number].is_remote && aj_statement_has_effects(island->root)))
+		(island->plan->inputs[number].is_remote &&
+		 aj_statement_has_effects(island->root)))
 		return leaf->stock->param_info != NULL ? list_make1(leaf->stock) : NIL;
 	return aj_candidate_paths(island, number);
 }
@@ -228,7 +233,8 @@ aj_plan_loops(AjIsland *island, int number)
 	ListCell *cell;
 
 	/* None would give the rows that the scan does, or all of their columns. */
-	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) || leaf->tests_output)
+	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
+		leaf->tests_output)
 		return;
 	foreach(cell, allowed_paths(island, number))
 	{

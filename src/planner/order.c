@@ -50,7 +50,8 @@ cost_of_wanted_rows(PlannerInfo *root, const Path *path)
 {
 	const double share = wanted_share(root, path->parent);
 
-	return share > 0 ? path->startup_cost + share * (path->total_cost - path->startup_cost) :
+	return share > 0 ? path->startup_cost +
+						   share * (path->total_cost - path->startup_cost) :
 					   path->total_cost;
 }
 
@@ -121,7 +122,8 @@ aj_contending_paths(PlannerInfo *root, const Path *chosen)
 	{
 		Path *path = lfirst(cell);
 
-		if (path != chosen && path->param_info == NULL && useful_order(root, path) != NIL &&
+		if (path != chosen && path->param_info == NULL &&
+			useful_order(root, path) != NIL &&
 			cost_of_wanted_rows(root, path) <= sort.total_cost)
 			paths = lappend(paths, path);
 	}
@@ -132,7 +134,8 @@ aj_contending_paths(PlannerInfo *root, const Path *chosen)
 		rel->cheapest_total_path != chosen)
 		paths = lappend(paths, rel->cheapest_total_path);
 	if (rel->partial_pathlist != NIL &&
-		parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost <=
+		parallel_setup_cost +
+				((Path *) linitial(rel->partial_pathlist))->total_cost <=
 			sort.total_cost)
 		paths = lappend(paths, linitial(rel->partial_pathlist));
 	return paths;
@@ -197,7 +200,8 @@ certain_limit(const AjIsland *island)
 	const PlannerInfo *root = island->root;
 	const Query *query = root->parse;
 
-	if (island->qual != NIL || root->limit_tuples < 1 || root->limit_tuples > PG_INT32_MAX / 2 ||
+	if (island->qual != NIL || root->limit_tuples < 1 ||
+		root->limit_tuples > PG_INT32_MAX / 2 ||
 		query->limitOption != LIMIT_OPTION_COUNT || query->rowMarks != NIL ||
 		query->limitCount == NULL ||
 		!is_absent_or_constant(query->limitCount) ||

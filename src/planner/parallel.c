@@ -109,13 +109,15 @@ runs_subqueries_early(const AjIsland *island)
 	{
 		const AjGuard *guard = lfirst(cell);
 
-		if (guard->risk == AJ_RISK_UNKNOWN && !aj_fails_for_all_or_none(island, guard->expr))
+		if (guard->risk == AJ_RISK_UNKNOWN &&
+			!aj_fails_for_all_or_none(island, guard->expr))
 			return true;
 	}
 
 	/* Where stock's plan has workers too, it does the same. */
 	return rel->partial_pathlist == NIL ||
-		   parallel_setup_cost + ((Path *) linitial(rel->partial_pathlist))->total_cost >=
+		   parallel_setup_cost +
+				   ((Path *) linitial(rel->partial_pathlist))->total_cost >=
 			   island->stock->total_cost;
 }
 
@@ -129,7 +131,8 @@ aj_create_parallel_path(const CustomPath *serial)
 	ListCell *cell;
 
 	if (workers == 0 || !island->rel->consider_parallel ||
-		island->pathkeys != NIL || island->is_paced || runs_subqueries_early(island))
+		island->pathkeys != NIL || island->is_paced ||
+		runs_subqueries_early(island))
 		return NULL;
 	eddy = aj_copy_eddy_path(serial);
 	eddy->custom_paths = list_copy(serial->custom_paths);

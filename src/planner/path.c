@@ -125,10 +125,8 @@ aj_create_island_path(AjIsland *island)
 CustomPath *
 aj_copy_eddy_path(const CustomPath *eddy)
 {
-	CustomPath *copy =
-		aj_copy_struct(eddy, sizeof(CustomPath));
-	AjIsland *island =
-		aj_copy_struct(aj_island_of(eddy), sizeof(AjIsland));
+	CustomPath *copy = aj_copy_struct(eddy, sizeof(CustomPath));
+	AjIsland *island = aj_copy_struct(aj_island_of(eddy), sizeof(AjIsland));
 
 	island->plan = aj_copy_struct(island->plan, sizeof(AjPlan));
 	copy->custom_private = list_make1(island);

@@ -54,16 +54,21 @@ typedef struct AjLeaf
 	double probers; /* the rows that stock expects to join it to */
 	bool read_lazily; /* stock does not hash it before the first result */
 
-	Relids after;		/* that stock has joined when it probes this one, if it does */
-	Relids merged_with; /* the other side of a merge that may not read all of it */
+	Relids
+		after; /* that stock has joined when it probes this one, if it does */
+	Relids
+		merged_with; /* the other side of a merge that may not read all of it */
 
 	/* RestrictInfos; see filters.c. */
-	List *filters;		   /* in the order in which they may run */
-	List *guarded;		   /* those that are taken away from the scan */
-	RestrictInfo *awaited; /* the last that ends a hold by being tested, if any */
-	bool is_reordered;	   /* a path other than stock's would run them in another order */
-	bool tests_output;	   /* the node applies the guarded ones to the rows that it returns */
-	bool is_held;		   /* for good, to stock's own lookups */
+	List *filters; /* in the order in which they may run */
+	List *guarded; /* those that are taken away from the scan */
+	RestrictInfo
+		*awaited; /* the last that ends a hold by being tested, if any */
+	bool
+		is_reordered; /* a path other than stock's would run them in another order */
+	bool
+		tests_output; /* the node applies the guarded ones to the rows that it returns */
+	bool is_held; /* for good, to stock's own lookups */
 
 	List *columns; /* its part of the scan list */
 } AjLeaf;
@@ -89,10 +94,10 @@ typedef struct AjIsland
 	bool has_unhashed_equality; /* that stock could hash or merge by */
 
 	/* See guards.h. */
-	List *indexed;	   /* expressions that an index has, which so cannot fail */
-	List *guards;	   /* of AjGuard */
-	bool tests_last;   /* whatever can fail waits for all joins */
-	bool has_effects;  /* its first leaf has */
+	List *indexed;	  /* expressions that an index has, which so cannot fail */
+	List *guards;	  /* of AjGuard */
+	bool tests_last;  /* whatever can fail waits for all joins */
+	bool has_effects; /* its first leaf has */
 	bool is_paced;
 	bool needs_pacing; /* and so must be described again */
 
@@ -103,7 +108,7 @@ typedef struct AjIsland
 	List *qual; /* that the node applies to its rows or groups */
 
 	/* If the eddy aggregates. */
-	List *calls; /* Aggrefs */
+	List *calls;  /* Aggrefs */
 	Expr *parcel; /* stands for the output of a partial one */
 } AjIsland;
 

@@ -124,8 +124,7 @@ movable_clauses(PlannerInfo *root, RelOptInfo *rel)
 static Path *
 parameterise(PlannerInfo *root, const Path *scan, Relids required)
 {
-	ForeignPath *lookup =
-		aj_copy_struct(scan, sizeof(ForeignPath));
+	ForeignPath *lookup = aj_copy_struct(scan, sizeof(ForeignPath));
 	Path *path = &lookup->path;
 
 	path->param_info = get_baserel_parampathinfo(root, scan->parent, required);

@@ -42,9 +42,11 @@ is_integer_from(const Node *node, int64 least)
 
 	if (!IsA(node, Const) || constant->constisnull)
 		return false;
-	return (constant->consttype == INT8OID ? DatumGetInt64(constant->constvalue) :
-			constant->consttype == INT4OID ? DatumGetInt32(constant->constvalue) :
-											 DatumGetInt16(constant->constvalue)) >= least;
+	return (constant->consttype == INT8OID ?
+				DatumGetInt64(constant->constvalue) :
+			constant->consttype == INT4OID ?
+				DatumGetInt32(constant->constvalue) :
+				DatumGetInt16(constant->constvalue)) >= least;
 }
 
 /* Only an escape character at its end makes a pattern invalid. */
@@ -131,11 +133,14 @@ belongs_to_index(Oid op)
 
 	for (int i = 0; i < entries->n_members; i++)
 	{
-		Form_pg_amop entry = (Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
+		Form_pg_amop entry =
+			(Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
 
-		found |= entry->amopmethod == BTREE_AM_OID || entry->amopmethod == HASH_AM_OID ||
-				 (entry->amopfamily < FirstGenbkiObjectId && op < FirstGenbkiObjectId &&
-				  entry->amoppurpose == AMOP_SEARCH);
+		found |=
+			entry->amopmethod == BTREE_AM_OID ||
+			entry->amopmethod == HASH_AM_OID ||
+			(entry->amopfamily < FirstGenbkiObjectId &&
+			 op < FirstGenbkiObjectId && entry->amoppurpose == AMOP_SEARCH);
 	}
 	ReleaseSysCacheList(entries);
 	return found;
@@ -155,9 +160,9 @@ is_plain_type(Oid type)
 	type = getBaseType(type);
 	if (OidIsValid(get_element_type(type)))
 		return is_plain_type(get_element_type(type));
-	return type_is_enum(type) || (type < FirstGenbkiObjectId && !type_is_rowtype(type) &&
-								  type != XMLOID && type != REGCONFIGOID &&
-								  type != REGDICTIONARYOID);
+	return type_is_enum(type) ||
+		   (type < FirstGenbkiObjectId && !type_is_rowtype(type) &&
+			type != XMLOID && type != REGCONFIGOID && type != REGDICTIONARYOID);
 }
 
 static bool
@@ -185,7 +190,8 @@ may_hold_resources(Oid function, void *context)
 	is_on_times = is_time_type(form->prorettype);
 	for (int i = 0; i < form->pronargs; i++)
 		is_on_times |= is_time_type(form->proargtypes.values[i]);
-	is_plain = function < FirstGenbkiObjectId && form->prolang == INTERNALlanguageId &&
+	is_plain = function < FirstGenbkiObjectId &&
+			   form->prolang == INTERNALlanguageId &&
 			   (form->provolatile == PROVOLATILE_IMMUTABLE ||
 				(form->provolatile == PROVOLATILE_STABLE && is_on_times));
 	ReleaseSysCache(tuple);
@@ -214,7 +220,9 @@ risk_of_conversion(CoerceViaIO *cast)
 {
 	const AjRisk risk = risk_of_call((Node *) cast, list_make1(cast->arg));
 
-	return risk == AJ_RISK_DEFERRABLE && cast->resulttype == TEXTOID ? AJ_RISK_NONE : risk;
+	return risk == AJ_RISK_DEFERRABLE && cast->resulttype == TEXTOID ?
+			   AJ_RISK_NONE :
+			   risk;
 }
 
 /* Of the node itself, whatever its arguments do. */
@@ -241,30 +249,37 @@ risk_of_node(PlannerInfo *root, Node *node)
 		case T_Var:
 			return AJ_RISK_NONE;
 		case T_Param:
-			return aj_subquery_behind(root, (Param *) node) ? AJ_RISK_UNKNOWN : AJ_RISK_NONE;
+			return aj_subquery_behind(root, (Param *) node) ? AJ_RISK_UNKNOWN :
+															  AJ_RISK_NONE;
 		case T_DistinctExpr:
 		case T_NullIfExpr:
 		case T_OpExpr:
 			set_opfuncid((OpExpr *) node);
-			return never_fails(((OpExpr *) node)->opfuncid, ((OpExpr *) node)->args) ||
+			return never_fails(((OpExpr *) node)->opfuncid,
+							   ((OpExpr *) node)->args) ||
 						   is_total_operator(((OpExpr *) node)->opno) ?
 					   AJ_RISK_NONE :
 					   risk_of_call(node, ((OpExpr *) node)->args);
 		case T_ScalarArrayOpExpr:
-			return never_fails(get_opcode(((ScalarArrayOpExpr *) node)->opno), NIL) ||
-						   is_total_operator(((ScalarArrayOpExpr *) node)->opno) ?
+			return never_fails(get_opcode(((ScalarArrayOpExpr *) node)->opno),
+							   NIL) ||
+						   is_total_operator(
+							   ((ScalarArrayOpExpr *) node)->opno) ?
 					   AJ_RISK_NONE :
 					   risk_of_call(node, ((ScalarArrayOpExpr *) node)->args);
 		case T_FuncExpr:
-			return never_fails(((FuncExpr *) node)->funcid, ((FuncExpr *) node)->args) ?
+			return never_fails(((FuncExpr *) node)->funcid,
+							   ((FuncExpr *) node)->args) ?
 					   AJ_RISK_NONE :
 					   risk_of_call(node, ((FuncExpr *) node)->args);
 		case T_CoerceViaIO:
 			return risk_of_conversion((CoerceViaIO *) node);
 		case T_ArrayExpr:
-			return ((ArrayExpr *) node)->multidims ? AJ_RISK_DEFERRABLE : AJ_RISK_NONE;
+			return ((ArrayExpr *) node)->multidims ? AJ_RISK_DEFERRABLE :
+													 AJ_RISK_NONE;
 		case T_SubscriptingRef:
-			return risk_of_call(node, list_make1(((SubscriptingRef *) node)->refexpr));
+			return risk_of_call(
+				node, list_make1(((SubscriptingRef *) node)->refexpr));
 		default:
 			return AJ_RISK_UNKNOWN;
 	}
@@ -278,7 +293,8 @@ find_risk(Node *node, AjRiskSearch *search)
 		list_member(search->island->indexed, node))
 		return false;
 	search->risk = Max(search->risk, risk_of_node(search->island->root, node));
-	return search->risk == AJ_RISK_UNKNOWN || expression_tree_walker(node, find_risk, search);
+	return search->risk == AJ_RISK_UNKNOWN ||
+		   expression_tree_walker(node, find_risk, search);
 }
 
 AjRisk
@@ -315,7 +331,8 @@ may_change_by_rescan(Node *node, PlannerInfo *root)
 		return false;
 	if (IsA(node, Param))
 		return ((Param *) node)->paramkind != PARAM_EXTERN &&
-			   (is_correlated(root) || !aj_subquery_behind(root, (Param *) node));
+			   (is_correlated(root) ||
+				!aj_subquery_behind(root, (Param *) node));
 	return expression_tree_walker(node, may_change_by_rescan, root);
 }
 
@@ -323,9 +340,10 @@ may_change_by_rescan(Node *node, PlannerInfo *root)
 bool
 aj_fails_for_all_or_none(const AjIsland *island, Expr *clause)
 {
-	List *args = IsA(clause, OpExpr)			  ? ((OpExpr *) clause)->args :
-				 IsA(clause, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) clause)->args :
-												  NIL;
+	List *args = IsA(clause, OpExpr) ? ((OpExpr *) clause)->args :
+				 IsA(clause, ScalarArrayOpExpr) ?
+									   ((ScalarArrayOpExpr *) clause)->args :
+									   NIL;
 	ListCell *cell;
 
 	foreach(cell, args)

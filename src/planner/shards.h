@@ -31,7 +31,7 @@ extern List *aj_remote_lookup_paths(PlannerInfo *root, RelOptInfo *rel);
 /* async.c */
 extern void aj_mark_async_children(List *children, List *paths);
 
-/* citus.c */
-extern const char *aj_check_citus(const AjIsland *island);
+/* extensions.c */
+extern const char *aj_check_extensions(const AjIsland *island);
 
 #endif

@@ -114,15 +114,13 @@ find_order(AjPlanTerm *term)
 
 /* Finds a hashable equality without which one arm of an OR cannot be true. */
 static bool
-find_equality(const AjIsland *island, int input, Expr *arm,
-			  AjPlanTerm *term)
+find_equality(const AjIsland *island, int input, Expr *arm, AjPlanTerm *term)
 {
 	ListCell *cell;
 
 	foreach(cell, make_ands_implicit(arm))
 	{
-		if (split_comparison(island, input, lfirst(cell),
-							 term) &&
+		if (split_comparison(island, input, lfirst(cell), term) &&
 			op_hashjoinable(term->op, exprType((Node *) term->other)) &&
 			get_compatible_hash_operators(term->op, NULL, &term->own_op))
 			return true;
@@ -186,7 +184,8 @@ aj_plan_searches(AjIsland *island, int number)
 				   input->after);
 	for (int c = 0; c < plan->nconditions && input->role == AJ_ROLE_INNER; c++)
 	{
-		if (plan->conditions[c].kind != AJ_CONDITION_RETEST && aj_set_has(plan->conditions[c].inputs, number))
+		if (plan->conditions[c].kind != AJ_CONDITION_RETEST &&
+			aj_set_has(plan->conditions[c].inputs, number))
 			add_search(island, number, (Node *) plan->conditions[c].expr, c,
 					   plan->conditions[c].inputs);
 	}

@@ -38,7 +38,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 	AjSet slow = AJ_EMPTY_SET;
 
 	/* Each stream must be able to drive, and to find the others by their keys. */
-	if (plan->keeps_driver || !aj_set_is_empty(plan->held) || plan->has_guarded_keys)
+	if (plan->keeps_driver || !aj_set_is_empty(plan->held) ||
+		plan->has_guarded_keys)
 		return AJ_EMPTY_SET;
 	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
 		turns == AJ_TURNS_ON)
@@ -50,7 +51,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 		const AjPlanInput *input = &plan->inputs[i];
 
 		/* A cursor would begin its partitions' queries later than stock does. */
-		if (input->is_remote && input->nparts > 0 && i > 0 && plan->wanted_rows == 0)
+		if (input->is_remote && input->nparts > 0 && i > 0 &&
+			plan->wanted_rows == 0)
 			continue;
 		if (input->may_be_slow &&
 			!(i > 0 && input->is_remote && input->nloops > 0))

@@ -95,8 +95,9 @@ find_index_columns(AjBtree *btree)
  * The probing keys will have a part for each of "keys", of the given types.
  */
 AjBtree *
-aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup, Relation index,
-			  AjExpr **values, AjSet keys, const Oid *key_types, EState *estate)
+aj_btree_open(const AjSchema *schema, const AjPlanLookup *lookup,
+			  Relation index, AjExpr **values, AjSet keys, const Oid *key_types,
+			  EState *estate)
 {
 	AjBtree *btree = palloc0(sizeof(AjBtree));
 

@@ -14,8 +14,9 @@
 typedef struct AjBtree AjBtree;
 
 extern AjBtree *aj_btree_open(const AjSchema *schema,
-							  const AjPlanLookup *lookup, Relation index, AjExpr **values,
-							  AjSet keys, const Oid *key_types, EState *estate);
+							  const AjPlanLookup *lookup, Relation index,
+							  AjExpr **values, AjSet keys, const Oid *key_types,
+							  EState *estate);
 extern void aj_btree_close(AjBtree *btree);
 
 extern AjWindow *aj_btree_begin(AjBtree *btree, const AjRetired *retired);

@@ -29,8 +29,8 @@ aj_child_create(CustomScanState *node, int number, int eflags)
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 
 	child->state = ExecInitNode(
-		list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number), estate,
-		eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
+		list_nth(((CustomScan *) node->ss.ps.plan)->custom_plans, number),
+		estate, eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
 	node->custom_ps = lappend(node->custom_ps, child->state);
 	child->requestor = aj_async_requestor(child->state);
 	MemoryContextSwitchTo(caller);

@@ -359,7 +359,8 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 	for (int i = 0; i < schema->plan->nparts; i++)
 	{
 		if (!is_pruned(heap, i))
-			(void) ExecOpenScanRelation(estate, range_index_of(heap, i), eflags);
+			(void) ExecOpenScanRelation(estate, range_index_of(heap, i),
+										eflags);
 	}
 
 	/* A cached plan may be much older than the table's present size. */

@@ -21,7 +21,8 @@ typedef struct AjPageRange
 
 #define AJ_NO_PAUSE PG_UINT64_MAX
 
-extern AjScan *aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags);
+extern AjScan *aj_heap_scan_create(const AjSchema *schema, EState *estate,
+								   int eflags);
 extern void aj_heap_scan_prune(AjScan *scan, const Bitmapset *parts);
 
 /* For dividing a scan among processes. */

@@ -136,7 +136,8 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	schema->layout.stored = palloc(sizeof(bool) * most_columns);
 	add_scan_columns(schema, evaluator->node, needed);
 	for (int i = 0; i < planned->nmarks; i++)
-		add_column(schema, (AjColumnDef){.origin = AJ_FROM_MARK}, AJ_WORD_TYPE, true);
+		add_column(schema, (AjColumnDef){.origin = AJ_FROM_MARK}, AJ_WORD_TYPE,
+				   true);
 
 	schema->keys = palloc0(sizeof(AjKeyColumn *) * plan->nkeys);
 	aj_set_foreach(key, planned->keys)
@@ -150,7 +151,8 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	if (schema->range_index != 0)
 		schema->table_id = exec_rt_fetch(schema->range_index, estate)->relid;
 	if (schema->range_index != 0 && planned->nparts == 0)
-		schema->table = ExecOpenScanRelation(estate, schema->range_index, eflags);
+		schema->table =
+			ExecOpenScanRelation(estate, schema->range_index, eflags);
 	return schema;
 }
 

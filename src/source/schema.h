@@ -19,7 +19,7 @@ typedef enum AjOrigin
 	AJ_FROM_SOURCE,	 /* a table's attribute or a child plan's output */
 	AJ_FROM_TID,	 /* the row's place in its table, as an integer */
 	AJ_FROM_NEWNESS, /* the schema's "rows_are_new" when the row was read */
-	AJ_FROM_MARK, /* an AjMark, which the tests of a guarded filter keep */
+	AJ_FROM_MARK,	 /* an AjMark, which the tests of a guarded filter keep */
 	AJ_FROM_EXPR,
 	AJ_FROM_KEY /* the codes of an earlier column */
 } AjOrigin;

@@ -88,9 +88,11 @@ decode_column(AjRows *rows, int column)
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
 	}
 	else if (def->origin == AJ_FROM_NEWNESS)
-		fill_column(window, column, BoolGetDatum(window->schema->rows_are_new), false);
+		fill_column(window, column, BoolGetDatum(window->schema->rows_are_new),
+					false);
 	else if (def->origin == AJ_FROM_MARK)
-		fill_column(window, column, window->is_filtered ? AJ_MARK_PASSED : AJ_MARK_OPEN, false);
+		fill_column(window, column,
+					window->is_filtered ? AJ_MARK_PASSED : AJ_MARK_OPEN, false);
 	else if (def->attribute == SelfItemPointerAttributeNumber &&
 			 window->deformer)
 	{

@@ -116,9 +116,9 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 		.lookup = number,
 		.keys = keys,
 		.types = types,
-		.btree =
-			aj_btree_open(input->schema, lookup, input->indexes[number], input->lookup_values[number],
-						  keys, types, eddy->estate),
+		.btree = aj_btree_open(input->schema, lookup, input->indexes[number],
+							   input->lookup_values[number], keys, types,
+							   eddy->estate),
 		.stem = aj_stem_create(input->schema),
 		.probing = {.nparts = nparts,
 					.parts = palloc(sizeof(AjKeyPart) * nparts),

@@ -82,7 +82,8 @@ is_worth_reading(AjEddy *eddy, const AjInput *input)
 {
 	const AjModel *model = &eddy->policy.model;
 
-	if (input->scan->exhausted || aj_is_stream(eddy, input) || input->plan->hold != AJ_HOLD_NONE ||
+	if (input->scan->exhausted || aj_is_stream(eddy, input) ||
+		input->plan->hold != AJ_HOLD_NONE ||
 		(eddy->plan->first_rows && input->plan->read_lazily))
 		return false;
 	if (input->model->read == 0 && !can_afford_start(eddy, input))

@@ -120,8 +120,9 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool for_child)
 	sieve->orders = for_child ? NULL : input->filter_orders;
 	for (int i = 0; i < list_length(filters); i++)
 	{
-		if (!for_child || (input->plan->child_is_unfiltered &&
-						   list_nth_int(input->plan->filter_marks, i) != AJ_NONE))
+		if (!for_child ||
+			(input->plan->child_is_unfiltered &&
+			 list_nth_int(input->plan->filter_marks, i) != AJ_NONE))
 			add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
 	}
 	aj_set_foreach(key, keys)
@@ -243,7 +244,8 @@ run_test(AjEddy *eddy, AjSieve *sieve, AjFork *fork, int choice, AjBatch *batch)
 		nkept = aj_selection_apply(test->selection, batch, eddy->positions);
 		*sieve->removed += given - nkept;
 		if (sieve->input != NULL)
-			sieve->input->is_tested |= test->selection == sieve->input->awaited_filter;
+			sieve->input->is_tested |=
+				test->selection == sieve->input->awaited_filter;
 	}
 	aj_batch_keep(batch, eddy->positions, nkept);
 

@@ -172,7 +172,8 @@ aj_intersection_prepare(AjEddy *eddy, AjFrame *frame, AjSet choices)
 
 		if (input->scan->exhausted)
 			continue;
-		if (input->plan->hold != AJ_HOLD_NONE || !aj_memory_can_build(eddy, input, probe->keys))
+		if (input->plan->hold != AJ_HOLD_NONE ||
+			!aj_memory_can_build(eddy, input, probe->keys))
 			return false;
 		aj_input_build(eddy, input);
 

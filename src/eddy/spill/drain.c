@@ -346,9 +346,11 @@ keep_decided(AjEddy *eddy, AjDrain *drain, const AjShape *shape, AjBatch *batch)
 bool
 aj_drain_is_due(const AjEddy *eddy)
 {
-	return eddy->draining || (eddy->spiller->waiting > 0 &&
-							  (eddy->plan->is_paced || (aj_model_wants_first_rows(&eddy->policy.model) &&
-							  aj_eddy_now(eddy) >= eddy->spiller->due)));
+	return eddy->draining ||
+		   (eddy->spiller->waiting > 0 &&
+			(eddy->plan->is_paced ||
+			 (aj_model_wants_first_rows(&eddy->policy.model) &&
+			  aj_eddy_now(eddy) >= eddy->spiller->due)));
 }
 
 /*

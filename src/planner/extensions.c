@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * citus.c
+ * extensions.c
  *	  Keep out of an eddy what Citus and TimescaleDB look for in finished plans.
  *
  * Citus searches finished plans for its nodes, and does not look among the
@@ -54,7 +54,7 @@ holds_claimed_target(const AjIsland *island)
 
 /* The island must have its children. */
 const char *
-aj_check_citus(const AjIsland *island)
+aj_check_extensions(const AjIsland *island)
 {
 	List *paths;
 	ListCell *cell;
