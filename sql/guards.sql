@@ -53,6 +53,18 @@ SELECT expr,
                                AND NOT EXISTS (SELECT FROM items i WHERE i.id = t.item AND %s > 1)', expr))
 FROM traps;
 
+-- Some operators of indexes can fail, and a value can be nested too deeply.
+SELECT same_by_default(format('SELECT i.id %s WHERE (%s) IS NOT NULL', :'good', expr))
+FROM (VALUES
+    ($$CASE i.one WHEN 0 THEN point '(1e308, 0)' ELSE '(-1e308, 0)' END <@ circle '<(-1e308, 0), 1>'$$),
+    ($$(repeat('[', CASE i.id WHEN 1001 THEN 100000 ELSE 0 END) || '1')::jsonb$$)) v (expr);
+
+-- A key with a subquery, that stock finds in an index, is not tested for each pair.
+SET adaptive_join.enabled = on;
+SET client_min_messages = debug1;
+SELECT count(*) :good JOIN sizes s ON s.id = (SELECT checked(i.n));
+RESET client_min_messages;
+
 -- One bad row that passes the guard raises stock's error.
 BEGIN;
 UPDATE tags SET a = 1, b = 1, c = 1 WHERE item = 1401;
@@ -120,6 +132,70 @@ RESET enable_hashjoin;
 CREATE TABLE refs AS SELECT nullif(one, 0) * id AS item, digits FROM items;
 ANALYZE refs;
 SELECT same_by_default('SELECT i.id FROM refs r JOIN items i ON i.id = r.item AND i.v = r.digits::int');
+
+-- An equal key in another join does not share that guard.
+SELECT same_by_default('SELECT r.digits FROM refs r JOIN sizes s ON s.id = length(r.digits) + 1
+    WHERE NOT EXISTS (SELECT FROM items i WHERE i.id = r.item AND i.v = length(r.digits) + 1)');
+
+-- A partial index has not seen the rows that only a join's clause excludes.
+BEGIN;
+CREATE INDEX ON refs ((digits::int)) WHERE item IS NOT NULL;
+SELECT same_as_stock('SELECT g.id FROM refs r JOIN items i ON i.id = r.item AND i.id < 50
+    JOIN grades g ON g.id = r.digits::int');
+ROLLBACK;
+
+-- An input that is a join keeps its own guards, and is not read beyond a tuple's first match.
+CREATE TABLE kinds AS SELECT id, 'kind ' || id AS name FROM generate_series(1, 60) id;
+CREATE TABLE facts AS
+SELECT s.id AS item, kind, CASE kind WHEN 6 THEN s.id::text ELSE 'red' END AS value
+FROM sizes s, generate_series(1, 4) k, LATERAL (SELECT 1 + (s.id + k * 13) % 60 AS kind) x;
+CREATE TABLE links AS
+SELECT id AS item, k, CASE k WHEN 1 THEN id::text ELSE 'red' END AS target
+FROM sizes, generate_series(1, 5) k ORDER BY 1, 2;
+ALTER TABLE kinds ADD PRIMARY KEY (id);
+ALTER TABLE facts ADD PRIMARY KEY (item, kind);
+CREATE INDEX ON facts (kind);
+ALTER TABLE links ADD PRIMARY KEY (item, k);
+VACUUM ANALYZE kinds, facts, links;
+SELECT same_as_stock($$SELECT id FROM sizes s WHERE id < 300 AND EXISTS (SELECT FROM facts f
+    JOIN kinds k ON k.id = f.kind WHERE k.name = 'kind 6' AND f.item = s.id AND f.value::int > 2)$$);
+SELECT same_as_stock('SELECT id FROM grades g WHERE NOT EXISTS (SELECT FROM links l
+    JOIN sizes s ON s.id = l.target::int WHERE l.item = g.id + 2995)');
+
+-- A guarded key is computed for each tuple, and not again for each match.
+BEGIN;
+SET LOCAL track_functions = pl;
+SET LOCAL adaptive_join.seed = 1;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL join_collapse_limit = 1;
+CREATE FUNCTION counted(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN n; END';
+SELECT eddies_run('SELECT o.id ' || :'good' || ' JOIN items o ON o.v = counted(i.n)');
+SELECT pg_stat_get_xact_function_calls('counted'::regproc) BETWEEN 300 AND 1000;
+ROLLBACK;
+
+-- An index has not seen an outer join's row of nulls.
+CREATE TABLE shares AS SELECT id, v FROM items WHERE one = 1;
+CREATE INDEX ON shares ((9 / coalesce(v, 0)));
+ANALYZE shares;
+SET join_collapse_limit = 1;
+SELECT same_as_stock('SELECT i.id FROM items i LEFT JOIN shares s USING (id)
+    JOIN tags t ON t.item = i.id AND t.a = 1 JOIN grades g ON g.id = 9 / coalesce(s.v, 0)');
+RESET join_collapse_limit;
+
+-- The end of a merge is a guard under SERIALIZABLE too, where the table is read by its index.
+CREATE TABLE lows AS SELECT id FROM sizes WHERE id <= 1000;
+CREATE TABLE spoilt AS SELECT id, (id <= 2000)::int AS one FROM sizes;
+CREATE INDEX ON lows (id);
+CREATE INDEX ON spoilt (id);
+VACUUM ANALYZE lows, spoilt;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = on;
+SET LOCAL enable_sort = off;
+SELECT same_as_stock('SELECT id FROM spoilt JOIN lows USING (id) WHERE 1 / one > 0');
+COMMIT;
 
 -- A LIMIT guards the rows beyond it, and not those before.
 \set page 'SELECT q.id FROM queue q JOIN sizes s ON s.id = %s WHERE %s > 0 ORDER BY q.id LIMIT %s'

@@ -183,8 +183,17 @@ EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE || ' ' || SQLERRM;
 END $$;
 
+CREATE FUNCTION joins_only_in_eddies(query text) RETURNS bool LANGUAGE sql AS $$
+    SELECT eddies_planned(query) > 0 AND
+           NOT EXISTS (SELECT FROM plan_nodes(query, false) node WHERE is_stock_join(node))
+$$;
+
+-- EXPLAIN checks privileges, but the planner does not.
+CREATE FUNCTION joins_only_in_eddies_unchecked(query text) RETURNS bool LANGUAGE sql
+SET role = none AS 'SELECT joins_only_in_eddies(query)';
+
 -- Returns stock's error, provided that every trial raises the same one. A plan
--- that fails cannot be explained, but it has run an eddy if its joins are all in one.
+-- that fails cannot be analysed, but it has run an eddy if its joins are all in one.
 CREATE FUNCTION fails_like_stock(query text) RETURNS text LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
 SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
@@ -193,8 +202,8 @@ DECLARE
     expected text := error_of(query);
     trial trials;
 BEGIN
-    IF eddies_planned(query) = 0 OR
-       EXISTS (SELECT FROM plan_nodes(query, false) node WHERE is_stock_join(node)) THEN
+    IF NOT (CASE WHEN expected LIKE '42501 %' THEN joins_only_in_eddies_unchecked(query)
+                 ELSE joins_only_in_eddies(query) END) THEN
         RAISE 'a join was left to stock' USING DETAIL = query;
     END IF;
     FOR trial IN TABLE trials LOOP

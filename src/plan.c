@@ -132,6 +132,7 @@ code_loop(AjCodec *codec, AjPlanLoop *loop)
 	CODE_EXPR(loop->args);
 	CODE(loop->enforced);
 	CODE(loop->cost);
+	CODE(loop->is_lazy);
 }
 
 static void
@@ -204,7 +205,6 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->child);
 	CODE(input->recheck_child);
 	CODE(input->stock_child);
-	CODE(input->child_is_unfiltered);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
 	CODE(input->tid_column);
@@ -238,6 +238,7 @@ code_condition(AjCodec *codec, AjPlanCondition *condition)
 	CODE(condition->inputs);
 	CODE(condition->selectivity);
 	CODE(condition->kind);
+	CODE(condition->key);
 	CODE(condition->input);
 	CODE(condition->mark);
 }

@@ -105,6 +105,8 @@ typedef struct AjPlanLoop
 	List *args;		/* its columns that are fed in */
 	AjSet enforced; /* conditions, or a dependent input's match conditions */
 	double cost;	/* for one tuple */
+	bool
+		is_lazy; /* a row beyond a tuple's first match may be costly, or fail */
 } AjPlanLoop;
 
 /* "other op own", where only "own" reads the input that is searched. */
@@ -215,7 +217,6 @@ typedef struct AjPlanInput
 	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
 	int recheck_child; /* the same during a recheck */
 	int stock_child; /* stock's index scan if "child" is not that, or AJ_NONE */
-	bool child_is_unfiltered; /* it leaves the guarded filters to the eddy */
 
 	/* Its columns are a run of the scan list; a child supplies the first ones. */
 	int first_column;
@@ -234,6 +235,7 @@ typedef struct AjPlanInput
 	 * A *guarded* filter may fail for rows that stock's plan drops first.  It is one of
 	 * the conditions or match conditions, and notes its verdict in a *mark*, a column of
 	 * the row.  If its errors can be deferred, it is tried among the filters as well.
+	 * Only a loop's child plan applies it.
 	 */
 	int nmarks;
 	List *
@@ -285,6 +287,7 @@ typedef struct AjPlanCondition
 		inputs; /* that it reads; if it may fail, all that stock's plan joins first */
 	double selectivity;
 	AjConditionKind kind;
+	int key; /* a guarded one that stands for it where it is probed by, or AJ_NONE */
 
 	/* For a guarded filter; otherwise both are AJ_NONE. */
 	int input;

@@ -49,13 +49,16 @@ read_only_through(AjPlanInput *input, int child)
 
 /*
  * After a concurrent update, core runs a copy of the plan in which each table's
- * scan node returns just one row.  So all inputs must then come from such nodes.
+ * scan node returns just one row.  So all inputs must then come from such nodes, as
+ * those that the planner has held for good already do.
  */
 void
 aj_plan_for_recheck(AjPlan *plan)
 {
 	for (int i = 0; i < plan->ninputs; i++)
 	{
+		if (plan->inputs[i].hold == AJ_HOLD_ALWAYS)
+			continue;
 		read_only_through(&plan->inputs[i], plan->inputs[i].recheck_child);
 		aj_plan_release(plan, i);
 	}

@@ -52,7 +52,7 @@ is_about_values(int code)
 
 	return category == ERRCODE_DATA_EXCEPTION ||
 		   category == ERRCODE_FEATURE_NOT_SUPPORTED ||
-		   code == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
 		   (category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
 			code != ERRCODE_INSUFFICIENT_PRIVILEGE);
 }

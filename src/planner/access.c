@@ -72,9 +72,8 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 						   aj_columns_of(aj_bare_clauses(leaf->guarded)));
 	Path *path = leaf->path;
 
-	input->child_is_unfiltered = !reads_pages && leaf->guarded != NIL;
-	if (input->child_is_unfiltered)
-		path = aj_path_without_guarded(leaf, columns);
+	if (!reads_pages && leaf->guarded != NIL)
+		path = aj_path_without_guarded(leaf, path, columns);
 	Assert(path != NULL);
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
@@ -130,7 +129,8 @@ reads_pages(const AjIsland *island, int number, List *tables)
 	if (tables == NIL || (number == 0 && island->pathkeys != NIL))
 		return false;
 	return aj_prefers_pages(island->root, leaf, tables) ||
-		   (leaf->guarded != NIL && aj_path_without_guarded(leaf, NIL) == NULL);
+		   (leaf->guarded != NIL &&
+			aj_path_without_guarded(leaf, leaf->path, NIL) == NULL);
 }
 
 static const char *
@@ -191,6 +191,20 @@ aj_plan_access(AjIsland *island, int number)
 	return leaf->is_held || leaf->awaited ? hold_input(island, number) : NULL;
 }
 
+/* Like any scan of the input, it leaves the guarded filters to the eddy.  NULL if it cannot. */
+static Path *
+as_spare_scan(const AjIsland *island, int number, Path *path)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+
+	if (leaf->guarded == NIL)
+		return path;
+	return aj_path_without_guarded(
+		leaf, path,
+		list_truncate(list_copy(leaf->columns),
+					  island->plan->inputs[number].tid_column));
+}
+
 /* A path that locks no more than stock's does, if the input's own scan would; or NULL. */
 static Path *
 find_stock_scan(const AjIsland *island, int number)
@@ -201,14 +215,13 @@ find_stock_scan(const AjIsland *island, int number)
 
 	if ((input->stock_access != AJ_STOCK_READS_INDEX &&
 		 input->stock_access != AJ_STOCK_MERGES) ||
-		leaf->tests_output || IsA(path, UniquePath))
+		IsA(path, UniquePath))
 		return NULL;
 	if (input->child == AJ_NONE)
-		return path;
+		return as_spare_scan(island, number, path);
 	return path != leaf->path && input->tid_column != AJ_NONE &&
-				   !input->child_is_unfiltered &&
 				   !(number == 0 && island->pathkeys != NIL) ?
-			   path :
+			   as_spare_scan(island, number, path) :
 			   NULL;
 }
 
@@ -227,7 +240,9 @@ aj_add_spare_children(AjIsland *island)
 		if (island->plan->has_rechecks && input->child == AJ_NONE)
 			input->recheck_child = aj_island_add_child(
 				island,
-				create_seqscan_path(island->root,
-									aj_island_leaf(island, i)->rel, NULL, 0));
+				as_spare_scan(island, i,
+							  create_seqscan_path(
+								  island->root, aj_island_leaf(island, i)->rel,
+								  NULL, 0)));
 	}
 }

@@ -264,6 +264,7 @@ draft_condition(const AjIsland *island, RestrictInfo *rinfo)
 		.inputs = aj_island_inputs_of(island, rinfo->clause_relids),
 		.selectivity = clause_selectivity(island->root, (Node *) rinfo, 0,
 										  JOIN_INNER, NULL),
+		.key = AJ_NONE,
 		.input = AJ_NONE,
 		.mark = AJ_NONE,
 	};
@@ -281,12 +282,29 @@ draft_condition(const AjIsland *island, RestrictInfo *rinfo)
 	return condition;
 }
 
+/* The spanning key that an inner join's clause has made, or AJ_NONE. */
+static int
+spanning_key_of(const AjIsland *island, const RestrictInfo *rinfo)
+{
+	int key = -1;
+	ListCell *cell;
+
+	foreach(cell, island->spanning)
+	{
+		key = aj_set_next(&island->plan->spanning_keys, key);
+		if (lfirst(cell) == rinfo)
+			return key;
+	}
+	return AJ_NONE;
+}
+
 /* Makes a condition that can fail wait for its guard, and adds a trial if that is of use. */
 static void
 add_guarded(AjIsland *island, AjPlanCondition condition, const AjGuard *guard,
-			bool is_key)
+			int key)
 {
 	AjPlan *plan = island->plan;
+	const bool is_key = key != AJ_NONE;
 	const bool is_filter = condition.mark != AJ_NONE;
 	const AjSet all = aj_set_first(plan->ninputs);
 	const AjSet inputs = aj_set_union(
@@ -311,11 +329,11 @@ add_guarded(AjIsland *island, AjPlanCondition condition, const AjGuard *guard,
 		return;
 	}
 	condition.inputs = inputs;
+	condition.key = key;
 	if (is_tried)
-	{
 		condition.kind = AJ_CONDITION_RETEST;
+	if (is_tried || is_key)
 		condition.selectivity = 1;
-	}
 	plan->conditions[plan->nconditions++] = condition;
 }
 
@@ -339,7 +357,7 @@ plan_conditions(AjIsland *island, List *rinfos)
 			return "a join condition reads only one input";
 		if (guard != NULL)
 			add_guarded(island, condition, guard,
-						list_member_ptr(island->spanning, rinfo));
+						spanning_key_of(island, rinfo));
 		else
 			plan->conditions[plan->nconditions++] = condition;
 	}

@@ -161,9 +161,9 @@ rescans_an_input(const AjIsland *island)
 	return false;
 }
 
-/* Does stock merge with an index that the eddy could not be held to looking up? */
+/* Does stock read part of an index, where the eddy could not be held to as little? */
 static bool
-merges_without_lookups(const AjIsland *island)
+reads_more_than_stock(const AjIsland *island)
 {
 	for (int i = 0; i < island->plan->ninputs; i++)
 	{
@@ -172,6 +172,9 @@ merges_without_lookups(const AjIsland *island)
 		if (input->stock_access == AJ_STOCK_MERGES &&
 			(aj_set_is_empty(input->stock_after) ||
 			 input->nlookups + input->nloops == 0))
+			return true;
+		if (input->stock_access == AJ_STOCK_READS_INDEX &&
+			input->child == AJ_NONE && input->stock_child == AJ_NONE)
 			return true;
 	}
 	return false;
@@ -191,8 +194,8 @@ aj_island_would_lose(const AjIsland *island)
 		return "it merges with a sorted subquery, which it may not have to finish";
 	if (island->is_paced && !rescans_an_input(island))
 		return "it must read row by row, as PostgreSQL's plan does";
-	if (IsolationIsSerializable() && merges_without_lookups(island))
-		return "it could take a predicate lock on a table that a merge reads only in part";
+	if (IsolationIsSerializable() && reads_more_than_stock(island))
+		return "it could take a predicate lock on a table that PostgreSQL's plan reads only in part";
 	if (!fits_in_memory(island) && !stock_spills(island))
 		return "its hash tables would need temporary files, and PostgreSQL's plan needs none";
 	return NULL;

@@ -34,20 +34,22 @@ uses_any(const IndexPath *scan, List *rinfos)
 
 /*
  * aj_path_without_guarded
- *		The leaf's index scan without its guarded filters, for these columns; or NULL.
+ *		A scan of the leaf's table without its guarded filters, for these columns; or NULL.
  */
 Path *
-aj_path_without_guarded(const AjLeaf *leaf, List *columns)
+aj_path_without_guarded(const AjLeaf *leaf, const Path *original, List *columns)
 {
-	const Path *scan = IsA(leaf->path, BitmapHeapPath) ?
-						   ((const BitmapHeapPath *) leaf->path)->bitmapqual :
-						   leaf->path;
+	const Path *scan = IsA(original, BitmapHeapPath) ?
+						   ((const BitmapHeapPath *) original)->bitmapqual :
+						   original;
 	Path *path;
 
-	if (!IsA(scan, IndexPath) ||
-		uses_any((const IndexPath *) scan, leaf->guarded))
+	if (scan->pathtype == T_SeqScan)
+		path = aj_copy_struct(scan, sizeof(Path));
+	else if (!IsA(scan, IndexPath) ||
+			 uses_any((const IndexPath *) scan, leaf->guarded))
 		return NULL;
-	if (scan == leaf->path)
+	else if (scan == original)
 	{
 		IndexPath *copy = aj_copy_struct(scan, sizeof(IndexPath));
 
@@ -57,7 +59,7 @@ aj_path_without_guarded(const AjLeaf *leaf, List *columns)
 		path = &copy->path;
 	}
 	else
-		path = aj_copy_struct(leaf->path, sizeof(BitmapHeapPath));
+		path = aj_copy_struct(original, sizeof(BitmapHeapPath));
 	path->parent = aj_copy_struct(leaf->rel, sizeof(RelOptInfo));
 	path->parent->baserestrictinfo =
 		list_difference_ptr(leaf->rel->baserestrictinfo, leaf->guarded);
@@ -92,7 +94,8 @@ needs_stock_path(const AjIsland *island, int number)
 
 	if (number == 0 && island->pathkeys != NIL)
 		return false;
-	return leaf->is_reordered || (number == 0 && island->is_paced) ||
+	return leaf->is_reordered || leaf->has_inner_guards ||
+		   (number == 0 && island->is_paced) ||
 		   (island->plan->first_rows && island->pathkeys == NIL &&
 			(number == 0 || leaf->read_lazily));
 }
@@ -125,7 +128,13 @@ evaluates_fallible_expressions(const Path *path, const void *island)
 		   aj_risk_of(island, aj_bare_clauses(rinfos)) != AJ_RISK_NONE;
 }
 
-/* Can something fail within a leaf that stock probes, apart from a table's filters? */
+static bool
+is_join(const Path *path, const void *context)
+{
+	return aj_is_join_path(path);
+}
+
+/* Can something fail within a leaf, apart from a table's filters? */
 static bool
 can_fail_inside(const AjIsland *island, const AjLeaf *leaf)
 {
@@ -185,7 +194,8 @@ can_separate(const AjIsland *island, int number)
 
 	if (tables == NIL || (number == 0 && island->is_paced))
 		return false;
-	return leaf->after != NULL || aj_path_without_guarded(leaf, NIL) != NULL ||
+	return leaf->after != NULL ||
+		   aj_path_without_guarded(leaf, leaf->path, NIL) != NULL ||
 		   (!(number == 0 && island->pathkeys != NIL) &&
 			aj_prefers_pages(island->root, leaf, tables));
 }
@@ -311,6 +321,8 @@ aj_separate_filters(AjIsland *island)
 		const char *obstacle;
 
 		order_filters(island, leaf);
+		leaf->has_inner_guards = aj_path_contains(leaf->stock, is_join, NULL) &&
+								 can_fail_inside(island, leaf);
 		if (needs_stock_path(island, i) && aj_leaf_can_run_stock(leaf))
 			leaf->path = leaf->stock;
 		if (leaf->path == NULL || leaf->path->param_info != NULL)

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
 #include "planner/guards.h"
@@ -39,8 +40,9 @@ typedef struct AjGuardWalk
 	int nnodes; /* that have been left behind */
 } AjGuardWalk;
 
-const AjGuard *
-aj_guard_of(const AjIsland *island, const Expr *expr)
+/* The guard of the expression's first use. */
+static const AjGuard *
+first_guard_of(const AjIsland *island, const Expr *expr)
 {
 	ListCell *cell;
 
@@ -52,9 +54,32 @@ aj_guard_of(const AjIsland *island, const Expr *expr)
 	return NULL;
 }
 
+/* Equal expressions in other clauses have guards of their own.  NULL if it cannot fail. */
+const AjGuard *
+aj_guard_of_side(const AjIsland *island, const Expr *clause, const Expr *side)
+{
+	ListCell *cell;
+
+	foreach(cell, island->guards)
+	{
+		const AjGuard *guard = lfirst(cell);
+
+		if (guard->clause == clause && guard->expr == side)
+			return guard;
+	}
+	return NULL;
+}
+
+const AjGuard *
+aj_guard_of(const AjIsland *island, const Expr *clause)
+{
+	return aj_guard_of_side(island, clause, clause);
+}
+
 /* NULL if the expression cannot fail. */
 static AjGuard *
-add_guard(AjIsland *island, Expr *expr, const Path *path, AjExtent extent)
+add_guard(AjIsland *island, const Expr *clause, Expr *expr, const Path *path,
+		  AjExtent extent)
 {
 	const AjRisk risk = aj_risk_of(island, expr);
 	AjGuard *guard;
@@ -62,7 +87,8 @@ add_guard(AjIsland *island, Expr *expr, const Path *path, AjExtent extent)
 	if (risk == AJ_RISK_NONE)
 		return NULL;
 	guard = palloc(sizeof(AjGuard));
-	*guard = (AjGuard){.expr = expr,
+	*guard = (AjGuard){.clause = clause,
+					   .expr = expr,
 					   .risk = risk,
 					   .relids = bms_union(path->parent->relids, extent.after),
 					   .is_lazy = extent.is_lazy,
@@ -140,8 +166,8 @@ visit_leaf(AjGuardWalk *walk, AjLeaf *leaf, AjExtent extent)
 	foreach(cell, leaf->rel->baserestrictinfo)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
-		AjGuard *guard =
-			add_guard(walk->island, rinfo->clause, leaf->stock, extent);
+		AjGuard *guard = add_guard(walk->island, rinfo->clause, rinfo->clause,
+								   leaf->stock, extent);
 
 		if (guard != NULL)
 			guard->rank =
@@ -265,8 +291,8 @@ typedef struct AjJoinSite
 
 /* Returns whether the operand either cannot fail, or meets all rows of its rels. */
 static bool
-visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand,
-			  Relids relids)
+visit_operand(AjIsland *island, const AjJoinSite *site, const Expr *clause,
+			  Expr *operand, Relids relids)
 {
 	const JoinPath *join = site->join;
 	const bool is_outer =
@@ -284,9 +310,10 @@ visit_operand(AjIsland *island, const AjJoinSite *site, Expr *operand,
 	/* A hash join that drops rows with a null key does so before it computes the next. */
 	if (!IsA(join, HashPath))
 		earlier = NIL;
-	guard = is_for_side ? add_guard(island, operand, side,
-									is_outer ? site->outer : site->inner) :
-						  add_guard(island, operand, &join->path, site->extent);
+	guard = is_for_side ?
+				add_guard(island, clause, operand, side,
+						  is_outer ? site->outer : site->inner) :
+				add_guard(island, clause, operand, &join->path, site->extent);
 	if (guard == NULL)
 		return true;
 	guard->not_null = is_for_side ? earlier : NIL;
@@ -298,8 +325,8 @@ visit_clause(AjGuardWalk *walk, const AjJoinSite *site,
 			 const RestrictInfo *rinfo)
 {
 	const JoinPath *join = site->join;
-	AjGuard *guard =
-		add_guard(walk->island, rinfo->clause, &join->path, site->extent);
+	AjGuard *guard = add_guard(walk->island, rinfo->clause, rinfo->clause,
+							   &join->path, site->extent);
 	const OpExpr *op = (const OpExpr *) rinfo->clause;
 	bool is_searched_by = false;
 	bool is_moved;
@@ -312,10 +339,11 @@ visit_clause(AjGuardWalk *walk, const AjJoinSite *site,
 							  bms_equal(guard->relids, rinfo->clause_relids);
 	if (rinfo->can_join)
 	{
-		const bool left = visit_operand(walk->island, site, linitial(op->args),
-										rinfo->left_relids);
-		const bool right = visit_operand(walk->island, site, lsecond(op->args),
-										 rinfo->right_relids);
+		const bool left = visit_operand(walk->island, site, rinfo->clause,
+										linitial(op->args), rinfo->left_relids);
+		const bool right =
+			visit_operand(walk->island, site, rinfo->clause, lsecond(op->args),
+						  rinfo->right_relids);
 
 		guard->is_unconditional |=
 			left && right && !aj_top_can_fail(walk->island, rinfo->clause);
@@ -324,6 +352,7 @@ visit_clause(AjGuardWalk *walk, const AjJoinSite *site,
 			find_operand(site->searches, lsecond(op->args), NULL, &earlier);
 	}
 	is_searched_by |= list_member_ptr(site->searches, rinfo);
+	guard->is_searched_by = is_searched_by;
 	guard->is_hashed = is_searched_by && !IsA(join, NestPath);
 
 	/* A clause that has been moved to the inner side's scan ranks among its filters. */
@@ -389,19 +418,27 @@ visit(AjGuardWalk *walk, Path *path, AjExtent extent)
 	walk->nnodes++;
 }
 
-/* A partial index vouches for the rows that pass the filters, unless one of those can fail. */
+/*
+ * A partial index vouches for the rows that pass the filters, unless one of those can fail.
+ * None has seen an outer join's row of nulls.
+ */
 static void
-list_indexed_expressions(AjIsland *island, const RelOptInfo *rel)
+list_indexed_expressions(AjIsland *island, const AjLeaf *leaf)
 {
+	const RelOptInfo *rel = leaf->rel;
 	ListCell *cell;
 
 	foreach(cell, rel->indexlist)
 	{
 		const IndexOptInfo *index = lfirst(cell);
 
+		if (aj_role_keeps_unmatched(leaf->role) &&
+			contain_nonstrict_functions((Node *) index->indexprs))
+			continue;
 		if (index->indexprs != NIL && !index->hypothetical &&
 			(index->indpred == NIL ||
-			 (index->predOK &&
+			 (predicate_implied_by(index->indpred, rel->baserestrictinfo,
+								   false) &&
 			  aj_risk_of(island, aj_bare_clauses(rel->baserestrictinfo)) ==
 				  AJ_RISK_NONE)))
 			island->indexed = list_concat(island->indexed, index->indexprs);
@@ -415,7 +452,7 @@ walk_island(AjIsland *island, bool is_lazy)
 	ListCell *cell;
 
 	foreach(cell, island->leaves)
-		list_indexed_expressions(island, ((AjLeaf *) lfirst(cell))->rel);
+		list_indexed_expressions(island, lfirst(cell));
 	visit(&walk, island->stock, (AjExtent){.is_lazy = is_lazy});
 }
 
@@ -436,7 +473,7 @@ compare_with(AjIsland *island, Path *path)
 	foreach(cell, island->guards)
 	{
 		AjGuard *guard = lfirst(cell);
-		const AjGuard *theirs = aj_guard_of(other, guard->expr);
+		const AjGuard *theirs = first_guard_of(other, guard->expr);
 
 		/* Only the sides of a hashed clause can fail, and they have guards of their own. */
 		if (theirs == NULL || (guard->is_hashed && theirs->is_hashed))

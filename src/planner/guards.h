@@ -33,7 +33,8 @@ typedef enum AjRisk
 /* Where stock's plan evaluates a filter, a join clause or one side of it, that can fail. */
 typedef struct AjGuard
 {
-	Expr *expr;
+	const Expr *clause;
+	Expr *expr; /* that, or a side of it */
 	AjRisk risk;
 	Relids relids; /* that have been joined by then */
 	int rank;	   /* of two that meet the same tuple, the lower comes first */
@@ -44,7 +45,8 @@ typedef struct AjGuard
 	bool is_uncertain;
 
 	/* For a join clause. */
-	bool is_hashed; /* or merged by */
+	bool is_searched_by;
+	bool is_hashed; /* or merged by, and not looked up in an index */
 	bool
 		is_unconditional; /* what can fail meets all rows of the rels that it reads */
 
@@ -61,11 +63,14 @@ extern bool aj_fails_for_all_or_none(const AjIsland *island, Expr *clause);
 extern void aj_find_guards(AjIsland *island);
 extern bool aj_joins_can_fail(PlannerInfo *root, Path *path);
 extern bool aj_has_weaker_guards(PlannerInfo *root, Path *path);
-extern const AjGuard *aj_guard_of(const AjIsland *island, const Expr *expr);
+extern const AjGuard *aj_guard_of(const AjIsland *island, const Expr *clause);
+extern const AjGuard *aj_guard_of_side(const AjIsland *island,
+									   const Expr *clause, const Expr *side);
 
 /* filters.c */
 extern const char *aj_separate_filters(AjIsland *island);
-extern Path *aj_path_without_guarded(const AjLeaf *leaf, List *columns);
+extern Path *aj_path_without_guarded(const AjLeaf *leaf, const Path *path,
+									 List *columns);
 
 /* effects.c */
 extern const SubPlan *aj_subquery_behind(const PlannerInfo *root,

@@ -29,12 +29,25 @@
 #include "planner/guards.h"
 #include "store/value.h"
 
+typedef struct AjMemberDraft
+{
+	AjPlanMember member;
+	const AjGuard *guard;
+} AjMemberDraft;
+
+/* A member that a hash join computes only if earlier keys are not null. */
+typedef struct AjNullGuard
+{
+	AjPlanMember *member;
+	List *keys;
+} AjNullGuard;
+
 typedef struct AjKeyDraft
 {
 	EquivalenceClass *origin; /* NULL if it may not be merged */
 	Oid family;
 	Oid collation;
-	List *members;
+	List *members; /* each is the start of an AjMemberDraft */
 } AjKeyDraft;
 
 static Oid
@@ -96,13 +109,15 @@ family_covers(Oid family, List *members)
  * that can fail is computed only for tuples that have passed its guard, and so may span.
  */
 static AjPlanMember *
-make_member(const AjIsland *island, Expr *expr, Relids relids, Oid type,
-			int dependent)
+make_member(const AjIsland *island, const Expr *clause, Expr *expr,
+			Relids relids, Oid type, int dependent)
 {
-	AjPlanMember *member = palloc0(sizeof(AjPlanMember));
-	const AjGuard *guard = aj_guard_of(island, expr);
+	AjMemberDraft *draft = palloc0(sizeof(AjMemberDraft));
+	AjPlanMember *member = &draft->member;
+	const AjGuard *guard = aj_guard_of_side(island, clause, expr);
 	int input;
 
+	draft->guard = guard;
 	member->expr = expr;
 	member->type = type;
 	member->inputs =
@@ -140,10 +155,10 @@ draft_key(const AjIsland *island, RestrictInfo *rinfo, int dependent)
 									  TYPECACHE_HASH_PROC)
 						->hash_proc))
 		return NULL;
-	left = make_member(island, linitial(op->args), rinfo->left_relids,
-					   left_type, dependent);
-	right = make_member(island, lsecond(op->args), rinfo->right_relids,
-						right_type, dependent);
+	left = make_member(island, rinfo->clause, linitial(op->args),
+					   rinfo->left_relids, left_type, dependent);
+	right = make_member(island, rinfo->clause, lsecond(op->args),
+						rinfo->right_relids, right_type, dependent);
 	if (aj_set_is_empty(left->inputs) || aj_set_is_empty(right->inputs) ||
 		aj_set_overlap(left->inputs, right->inputs) ||
 		(left->input == AJ_NONE && right->input == AJ_NONE))
@@ -277,8 +292,14 @@ finish_key(AjIsland *island, const AjKeyDraft *draft)
 	foreach(cell, draft->members)
 	{
 		AjPlanMember *member = lfirst(cell);
-		const AjGuard *guard = aj_guard_of(island, member->expr);
+		const AjGuard *guard = ((AjMemberDraft *) member)->guard;
 
+		if (guard != NULL && guard->not_null != NIL)
+			island->null_guards = lappend(
+				island->null_guards,
+				aj_copy_struct(&(AjNullGuard){&key->members[key->nmembers],
+											  guard->not_null},
+							   sizeof(AjNullGuard)));
 		plan->has_guarded_keys |=
 			guard != NULL && member->input == AJ_NONE &&
 			!aj_set_equal(
@@ -333,7 +354,7 @@ aj_plan_keys(AjIsland *island, List *clauses, int dependent)
 			*equalities = lappend(*equalities, rinfo->clause);
 		if (key != NULL)
 			keys = add_key(keys, key);
-		else if (rinfo->can_join && (guard == NULL || guard->is_hashed) &&
+		else if (rinfo->can_join && (guard == NULL || guard->is_searched_by) &&
 				 (rinfo->mergeopfamilies != NIL ||
 				  OidIsValid(rinfo->hashjoinoperator)) &&
 				 !aj_set_overlap(
@@ -377,16 +398,14 @@ unless_null(Expr *expr, Expr *tested)
 void
 aj_guard_keys_by_nulls(AjIsland *island)
 {
-	for (int key = 0; key < island->plan->nkeys && island->guards != NIL; key++)
-	{
-		for (int i = 0; i < island->plan->keys[key].nmembers; i++)
-		{
-			AjPlanMember *member = &island->plan->keys[key].members[i];
-			const AjGuard *guard = aj_guard_of(island, member->expr);
+	ListCell *cell;
 
-			for (int k = guard ? list_length(guard->not_null) : 0; k-- > 0;)
-				member->expr =
-					unless_null(member->expr, list_nth(guard->not_null, k));
-		}
+	foreach(cell, island->null_guards)
+	{
+		const AjNullGuard *guard = lfirst(cell);
+
+		for (int k = list_length(guard->keys); k-- > 0;)
+			guard->member->expr =
+				unless_null(guard->member->expr, list_nth(guard->keys, k));
 	}
 }

@@ -126,7 +126,7 @@ aj_is_guarded(const AjIsland *island, const AjLeaf *leaf)
 	ListCell *cell;
 
 	if (leaf->guarded != NIL || leaf->is_held || leaf->awaited ||
-		leaf->is_reordered)
+		leaf->is_reordered || leaf->has_inner_guards)
 		return true;
 	foreach(cell, island->guards != NIL ? aj_island_all_clauses(island) : NIL)
 	{
@@ -203,6 +203,7 @@ add_loop(AjIsland *island, int number, Path *path)
 		.after = after,
 		.enforced = enforced_by(island->plan, input, path),
 		.cost = cost_of_one_run(island, number, path),
+		.is_lazy = IS_JOIN_REL(leaf->rel) || aj_is_guarded(island, leaf),
 	};
 }
 

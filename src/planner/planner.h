@@ -68,7 +68,8 @@ typedef struct AjLeaf
 		is_reordered; /* a path other than stock's would run them in another order */
 	bool
 		tests_output; /* the node applies the guarded ones to the rows that it returns */
-	bool is_held; /* for good, to stock's own lookups */
+	bool is_held;		   /* for good, to stock's own lookups */
+	bool has_inner_guards; /* joins within stock's path may guard something */
 
 	List *columns; /* its part of the scan list */
 } AjLeaf;
@@ -94,10 +95,11 @@ typedef struct AjIsland
 	bool has_unhashed_equality; /* that stock could hash or merge by */
 
 	/* See guards.h. */
-	List *indexed;	  /* expressions that an index has, which so cannot fail */
-	List *guards;	  /* of AjGuard */
-	bool tests_last;  /* whatever can fail waits for all joins */
-	bool has_effects; /* its first leaf has */
+	List *indexed;	   /* expressions that an index has, which so cannot fail */
+	List *guards;	   /* of AjGuard */
+	List *null_guards; /* see aj_guard_keys_by_nulls() */
+	bool tests_last;   /* whatever can fail waits for all joins */
+	bool has_effects;  /* its first leaf has */
 	bool is_paced;
 	bool needs_pacing; /* and so must be described again */
 

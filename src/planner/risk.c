@@ -121,9 +121,20 @@ never_fails(Oid function, List *args)
 	}
 }
 
+/* Distances can overflow, and a path can call methods. */
+static bool
+has_fallible_operators(Oid type)
+{
+	char category;
+	bool is_preferred;
+
+	get_type_category_preferred(type, &category, &is_preferred);
+	return category == TYPCATEGORY_GEOMETRIC || type == JSONPATHOID;
+}
+
 /*
  * An index applies its operators to whatever rows it meets, so they must take all values.
- * That is certain of any B-tree or hash family, and of the built-in ones.
+ * That is certain of any B-tree or hash family, and of most built-in ones.
  */
 static bool
 belongs_to_index(Oid op)
@@ -140,7 +151,8 @@ belongs_to_index(Oid op)
 			entry->amopmethod == BTREE_AM_OID ||
 			entry->amopmethod == HASH_AM_OID ||
 			(entry->amopfamily < FirstGenbkiObjectId &&
-			 op < FirstGenbkiObjectId && entry->amoppurpose == AMOP_SEARCH);
+			 op < FirstGenbkiObjectId && entry->amoppurpose == AMOP_SEARCH &&
+			 !has_fallible_operators(entry->amoprighttype));
 	}
 	ReleaseSysCacheList(entries);
 	return found;

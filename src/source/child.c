@@ -167,7 +167,7 @@ aj_child_fetch(AjChild *child, AjWindow *window, int limit)
 static void
 child_read(AjScan *scan, int wanted)
 {
-	scan->window->is_filtered = !scan->schema->plan->child_is_unfiltered;
+	scan->window->is_filtered = scan->schema->plan->nmarks == 0;
 	scan->exhausted =
 		aj_child_fetch(((AjChildScan *) scan)->child, scan->window, wanted);
 }

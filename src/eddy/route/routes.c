@@ -287,6 +287,7 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	AjSet still_pending = aj_set_minus(stop->pending, added);
 	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
 								  aj_plan_known_keys(plan, done));
+	AjSet probed_by = aj_plan_spanned_keys(plan, done);
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
 	AjSet needed = stop->migrating ?
@@ -302,9 +303,11 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	for (int c = 0; c < plan->nconditions; c++)
 	{
 		AjSet inputs = plan->conditions[c].inputs;
+		const int key = plan->conditions[c].key;
 
 		if (!aj_set_within(inputs, expanded) || aj_set_within(inputs, done) ||
-			aj_set_has(enforced, c))
+			aj_set_has(enforced, c) ||
+			(key != AJ_NONE && aj_set_has(probed_by, key)))
 			continue;
 		needed = aj_set_union(needed, inputs);
 		aj_set_add(&ready, c);

@@ -120,9 +120,7 @@ aj_sieve_for_input(AjEddy *eddy, AjInput *input, bool for_child)
 	sieve->orders = for_child ? NULL : input->filter_orders;
 	for (int i = 0; i < list_length(filters); i++)
 	{
-		if (!for_child ||
-			(input->plan->child_is_unfiltered &&
-			 list_nth_int(input->plan->filter_marks, i) != AJ_NONE))
+		if (!for_child || list_nth_int(input->plan->filter_marks, i) != AJ_NONE)
 			add_selection(sieve, input->filters[i], list_nth(filters, i), NULL);
 	}
 	aj_set_foreach(key, keys)

@@ -27,6 +27,7 @@ typedef struct AjWalk
 	AjStep *step;
 	AjProbeModel *model;
 	AjLoop *loop; /* NULL for a B-tree */
+	bool is_lazy; /* that loop is */
 	AjWindow *window;
 	AjWindow *loop_window;
 	AjStem *stem; /* the rows that were last passed on */
@@ -103,6 +104,8 @@ aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	input->walk = walk;
 	walk->step = step;
 	walk->model = model;
+	walk->is_lazy =
+		model->loop != AJ_NONE && input->plan->loops[model->loop].is_lazy;
 	if (model->loop != AJ_NONE)
 	{
 		walk->loop = &input->loops[model->loop];
@@ -157,9 +160,8 @@ fetch_rows(AjWalk *walk, AjFrame *frame, const AjKeys *keys, int room,
 	while (at->tuple < frame->batch.size && !aj_window_is_full(window, room))
 	{
 		const int before = window->nrows;
-		int limit = one_match ?
-						(int) Min(room, before + AJ_FIRST_STRETCH + at->match) :
-						room;
+		const int64 stretch = walk->is_lazy ? 1 : AJ_FIRST_STRETCH + at->match;
+		int limit = one_match ? (int) Min(room, before + stretch) : room;
 		bool ended = aj_key_is_null(keys, at->tuple);
 
 		if (!ended && at->match == 0)
