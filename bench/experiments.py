@@ -17,9 +17,12 @@ OPERATORS: dict[str, dict[str, str]] = {
     "auto": {},
 }
 
-# The planner cannot see through this, just as it cannot see into a remote source.
+# The planner cannot see through these, just as it cannot see into a remote source. pause() is
+# stable, since an input that calls a volatile function is left to PostgreSQL.
 SETUP = """
 CREATE FUNCTION unknown(n int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN n; END';
+CREATE FUNCTION pause(seconds float8) RETURNS bool LANGUAGE plpgsql STABLE
+AS 'BEGIN PERFORM pg_sleep(seconds); RETURN true; END';
 """
 
 
@@ -101,7 +104,7 @@ def delayed_source() -> Experiment:
     run("""
         CREATE VIEW s AS SELECT i % 4000 AS e_key
         FROM (SELECT generate_series(1, unknown(200000)) AS i) numbers
-        WHERE i <> 100 OR pg_sleep(0.05) IS NOT NULL OFFSET 0;
+        WHERE i <> 100 OR pause(0.05) OFFSET 0;
         CREATE TABLE e AS SELECT i % 4000 AS e_key, i % 500 AS c_key
         FROM generate_series(1, 40000) i;
         CREATE TABLE c AS SELECT generate_series(0, 499) AS c_key;
@@ -134,9 +137,9 @@ def drift() -> Experiment:
 
 def random_source(rng: random.Random, table: int, rows: int) -> str:
     """A table that stalls once for up to 10 ms, and may take a millisecond for every few rows."""
-    stall = f"id <> {rng.randrange(rows)} OR pg_sleep({rng.uniform(0, 0.01):.4f}) IS NOT NULL"
+    stall = f"id <> {rng.randrange(rows)} OR pause({rng.uniform(0, 0.01):.4f})"
     pause_every = rng.choice((rows + 1, max(rows // rng.randint(1, 10), 1)))
-    pace = f"(id + 1) % {pause_every} <> 0 OR pg_sleep(0.001) IS NOT NULL"
+    pace = f"(id + 1) % {pause_every} <> 0 OR pause(0.001)"
     return (f"(SELECT * FROM t{table} WHERE ({stall}) AND ({pace}) "
             f"AND tag < {rng.choice((5, 30, 100, 100))} OFFSET 0)")
 
@@ -182,7 +185,7 @@ def random_queries() -> Experiment:
 def uses_of_auto() -> Experiment:
     run("""
         CREATE VIEW slow AS SELECT i FROM (SELECT generate_series(1, 20000) AS i) numbers
-        WHERE i % 100 <> 0 OR pg_sleep(0.001) IS NOT NULL OFFSET 0;
+        WHERE i % 100 <> 0 OR pause(0.001) OFFSET 0;
         CREATE TABLE link AS SELECT 'link ' || i AS id, 'link ' || i * 7 % 1000 AS next, i AS number
         FROM generate_series(0, 999) i;
         CREATE TABLE events AS SELECT 'link ' || (random() * 999)::int AS link
