@@ -69,7 +69,7 @@ extern const AjGuard *aj_guard_of_side(const AjIsland *island,
 
 /* filters.c */
 extern const char *aj_separate_filters(AjIsland *island);
-extern Path *aj_path_without_guarded(const AjLeaf *leaf, const Path *path,
+extern Path *aj_path_without_guarded(const AjLeaf *leaf, const Path *original,
 									 List *columns);
 
 /* effects.c */
