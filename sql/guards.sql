@@ -174,6 +174,14 @@ SELECT eddies_run('SELECT o.id ' || :'good' || ' JOIN items o ON o.v = counted(i
 SELECT pg_stat_get_xact_function_calls('counted'::regproc) BETWEEN 300 AND 1000;
 ROLLBACK;
 
+-- It is tested if its input was joined before the key was known, however late the guard is passed.
+SET join_collapse_limit = 1;
+SET enable_nestloop = off;
+SELECT same_as_stock('SELECT a.id, c.id FROM (items a JOIN grades b ON b.id = a.v AND a.id < 30)
+    JOIN (items c JOIN sizes d ON d.id = c.v AND c.id < 40) ON c.one = a.one AND c.id = checked(a.id)');
+RESET join_collapse_limit;
+RESET enable_nestloop;
+
 -- An index has not seen an outer join's row of nulls.
 CREATE TABLE shares AS SELECT id, v FROM items WHERE one = 1;
 CREATE INDEX ON shares ((9 / coalesce(v, 0)));

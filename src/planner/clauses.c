@@ -124,6 +124,11 @@ make_distinct(AjIsland *island, int input)
 	if (!has_keys || leaf->guarded != NIL || leaf->is_held ||
 		leaf->is_reordered || (input == 0 && island->is_paced))
 		return;
+
+	/* Another path may join in another order. */
+	if (leaf->has_inner_guards && !IsA(leaf->path, UniquePath) &&
+		leaf->path != leaf->rel->cheapest_total_path)
+		return;
 	leaf->role = AJ_ROLE_DISTINCT;
 	leaf->path = leaf->rel->cheapest_total_path;
 	island->clauses = list_concat(island->clauses, leaf->clauses);

@@ -287,7 +287,8 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	AjSet still_pending = aj_set_minus(stop->pending, added);
 	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
 								  aj_plan_known_keys(plan, done));
-	AjSet probed_by = aj_plan_spanned_keys(plan, done);
+	AjSet probed_by = aj_set_intersect(aj_plan_spanned_keys(plan, done),
+									   aj_plan_own_keys(plan, added));
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
 	AjSet needed = stop->migrating ?
