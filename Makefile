@@ -39,6 +39,12 @@ BUILD_ID = $(firstword $(shell cat $(sources) $(headers) | cksum))
 src/plan.o: $(sources)
 src/plan.o: override CPPFLAGS += -DAJ_BUILD=$(BUILD_ID)
 
+# PGXS installs a module without its folder, but looks for it with that.
+.PHONY: uninstall-stats
+uninstall: uninstall-stats
+uninstall-stats:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(MODULES))$(DLSUFFIX)'
+
 .PHONY: object-folders
 object-folders:
 	@mkdir -p $(sort $(dir $(OBJS)))
