@@ -17,10 +17,8 @@ OPERATORS: dict[str, dict[str, str]] = {
     "auto": {},
 }
 
-# The planner cannot see through these, just as it cannot see into a remote source. pause() is
-# stable, since an input that calls a volatile function is left to PostgreSQL.
+# It is stable, since an input that calls a volatile function is left to PostgreSQL.
 SETUP = """
-CREATE FUNCTION unknown(n int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN n; END';
 CREATE FUNCTION pause(seconds float8) RETURNS bool LANGUAGE plpgsql STABLE
 AS 'BEGIN PERFORM pg_sleep(seconds); RETURN true; END';
 """
@@ -103,7 +101,7 @@ def operator_experiment(title: str, description: str, query: str) -> Experiment:
 def delayed_source() -> Experiment:
     run("""
         CREATE VIEW s AS SELECT i % 4000 AS e_key
-        FROM (SELECT generate_series(1, unknown(200000)) AS i) numbers
+        FROM (SELECT generate_series(1, (SELECT 200000)) AS i) numbers
         WHERE i <> 100 OR pause(0.05) OFFSET 0;
         CREATE TABLE e AS SELECT i % 4000 AS e_key, i % 500 AS c_key
         FROM generate_series(1, 40000) i;
