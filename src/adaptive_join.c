@@ -19,7 +19,7 @@
 #include "planner/planner.h"
 #include "policy/routing.h"
 #include "settings.h"
-#include "source/loop.h"
+#include "source/param_scan.h"
 #include "stats/stats.h"
 
 PG_MODULE_MAGIC;

@@ -52,8 +52,8 @@ aj_plan_inputs_to_probe(const AjPlan *plan, int input)
 {
 	AjSet inputs = plan->inputs[input].after;
 
-	for (int i = 0; i < plan->inputs[input].nloops; i++)
-		inputs = aj_set_union(inputs, plan->inputs[input].loops[i].after);
+	for (int i = 0; i < plan->inputs[input].nparam_scans; i++)
+		inputs = aj_set_union(inputs, plan->inputs[input].param_scans[i].after);
 	return inputs;
 }
 
@@ -144,61 +144,61 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
  * The best way to search an input for a tuple over "joined": between two bounds on one
  * value, or else by an OR, by bounds on two values, or by one bound.
  */
-AjNarrowing
-aj_plan_narrowing(const AjPlanInput *input, AjSet joined)
+AjIndexSpec
+aj_plan_index_spec(const AjPlanInput *input, AjSet joined)
 {
-	AjNarrowing best = {AJ_NONE, AJ_NONE};
+	AjIndexSpec best = {AJ_NONE, AJ_NONE};
 	int alternatives = AJ_NONE;
 
-	for (int i = 0; i < input->nsearches; i++)
+	for (int i = 0; i < input->nindexables; i++)
 	{
-		const AjPlanSearch *search = &input->searches[i];
+		const AjPlanIndexable *indexable = &input->indexables[i];
 
-		if (!aj_set_within(search->after, joined))
+		if (!aj_set_within(indexable->after, joined))
 			continue;
-		if (aj_search_is_or(search))
+		if (aj_indexable_is_or(indexable))
 		{
 			alternatives = alternatives == AJ_NONE ? i : alternatives;
 			continue;
 		}
-		for (int j = search->order; j < i; j++)
+		for (int j = indexable->order; j < i; j++)
 		{
-			const AjPlanSearch *earlier = &input->searches[j];
+			const AjPlanIndexable *earlier = &input->indexables[j];
 
-			if (earlier->order == search->order &&
-				earlier->terms->is_upper != search->terms->is_upper &&
+			if (earlier->order == indexable->order &&
+				earlier->terms->is_upper != indexable->terms->is_upper &&
 				aj_set_within(earlier->after, joined))
-				return (AjNarrowing){j, i};
+				return (AjIndexSpec){j, i};
 		}
 		if (best.first == AJ_NONE)
 			best.first = i;
 		else if (best.second == AJ_NONE)
 			best.second = i;
 	}
-	return alternatives != AJ_NONE ? (AjNarrowing){alternatives, AJ_NONE} :
+	return alternatives != AJ_NONE ? (AjIndexSpec){alternatives, AJ_NONE} :
 									 best;
 }
 
 /* The conditions, or match conditions, that the searches are made from. */
 AjSet
-aj_narrowing_clauses(const AjPlanInput *input, AjNarrowing narrowing)
+aj_index_spec_clauses(const AjPlanInput *input, AjIndexSpec spec)
 {
 	AjSet clauses = AJ_EMPTY_SET;
 
-	if (narrowing.first != AJ_NONE)
-		aj_set_add(&clauses, input->searches[narrowing.first].clause);
-	if (narrowing.second != AJ_NONE)
-		aj_set_add(&clauses, input->searches[narrowing.second].clause);
+	if (spec.first != AJ_NONE)
+		aj_set_add(&clauses, input->indexables[spec.first].clause);
+	if (spec.second != AJ_NONE)
+		aj_set_add(&clauses, input->indexables[spec.second].clause);
 	return clauses;
 }
 
 /* Those that all rows found satisfy.  An arm of an OR may ask for more than its equality. */
 AjSet
-aj_narrowing_enforced(const AjPlanInput *input, AjNarrowing narrowing)
+aj_index_spec_enforced(const AjPlanInput *input, AjIndexSpec spec)
 {
-	return aj_search_is_or(&input->searches[narrowing.first]) ?
+	return aj_indexable_is_or(&input->indexables[spec.first]) ?
 			   AJ_EMPTY_SET :
-			   aj_narrowing_clauses(input, narrowing);
+			   aj_index_spec_clauses(input, spec);
 }
 
 /* Does nothing read the input's rows but known keys and these conditions? */
@@ -239,12 +239,12 @@ bool
 aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number)
 {
 	const AjPlanInput *input = &plan->inputs[number];
-	const AjNarrowing narrowing = aj_plan_narrowing(input, joined);
+	const AjIndexSpec spec = aj_plan_index_spec(input, joined);
 
-	return input->role == AJ_ROLE_INNER && narrowing.first != AJ_NONE &&
-		   (narrowing.second == AJ_NONE ||
-			input->searches[narrowing.second].order ==
-				input->searches[narrowing.first].order) &&
+	return input->role == AJ_ROLE_INNER && spec.first != AJ_NONE &&
+		   (spec.second == AJ_NONE ||
+			input->indexables[spec.second].order ==
+				input->indexables[spec.first].order) &&
 		   only_counts(plan, joined, number,
-					   aj_narrowing_enforced(input, narrowing));
+					   aj_index_spec_enforced(input, spec));
 }

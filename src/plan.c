@@ -125,14 +125,14 @@ code_lookup(AjCodec *codec, AjPlanLookup *lookup)
 }
 
 static void
-code_loop(AjCodec *codec, AjPlanLoop *loop)
+code_param_scan(AjCodec *codec, AjPlanParamScan *param_scan)
 {
-	CODE(loop->child);
-	CODE(loop->after);
-	CODE_EXPR(loop->args);
-	CODE(loop->enforced);
-	CODE(loop->cost);
-	CODE(loop->is_lazy);
+	CODE(param_scan->child);
+	CODE(param_scan->after);
+	CODE_EXPR(param_scan->args);
+	CODE(param_scan->enforced);
+	CODE(param_scan->cost);
+	CODE(param_scan->is_lazy);
 }
 
 static void
@@ -149,12 +149,12 @@ code_term(AjCodec *codec, AjPlanTerm *term)
 }
 
 static void
-code_search(AjCodec *codec, AjPlanSearch *search)
+code_indexable(AjCodec *codec, AjPlanIndexable *indexable)
 {
-	CODE(search->clause);
-	CODE(search->after);
-	CODE(search->order);
-	CODE_ARRAY(search->terms, search->nterms, code_term);
+	CODE(indexable->clause);
+	CODE(indexable->after);
+	CODE(indexable->order);
+	CODE_ARRAY(indexable->terms, indexable->nterms, code_term);
 }
 
 static void
@@ -214,8 +214,8 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->keys);
 	CODE(input->filter_keys);
 	CODE_ARRAY(input->lookups, input->nlookups, code_lookup);
-	CODE_ARRAY(input->loops, input->nloops, code_loop);
-	CODE_ARRAY(input->searches, input->nsearches, code_search);
+	CODE_ARRAY(input->param_scans, input->nparam_scans, code_param_scan);
+	CODE_ARRAY(input->indexables, input->nindexables, code_indexable);
 	CODE_ARRAY(input->parts, input->nparts, code_part);
 	CODE_ARRAY(input->levels, input->nlevels, code_level);
 	CODE(input->pruning_keys);

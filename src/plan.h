@@ -98,7 +98,7 @@ typedef struct AjPlanLookup
  * parameterised path, whose outer side the eddy feeds.  It serves for whatever
  * is not a B-tree probed by keys.
  */
-typedef struct AjPlanLoop
+typedef struct AjPlanParamScan
 {
 	int child;
 	AjSet after;	/* the inputs that the tuple must have */
@@ -107,7 +107,7 @@ typedef struct AjPlanLoop
 	double cost;	/* for one tuple */
 	bool
 		is_lazy; /* a row beyond a tuple's first match may be costly, or fail */
-} AjPlanLoop;
+} AjPlanParamScan;
 
 /* "other op own", where only "own" reads the input that is searched. */
 typedef struct AjPlanTerm
@@ -128,21 +128,21 @@ typedef struct AjPlanTerm
  * A condition, or a dependent input's match condition, by which rows can be searched
  * for: an inequality, or an OR with an equality in each arm.
  */
-typedef struct AjPlanSearch
+typedef struct AjPlanIndexable
 {
 	int clause;
 	AjSet after;
 	int order; /* the first of the input's searches that sorts rows as this does */
 	int nterms;
 	AjPlanTerm *terms;
-} AjPlanSearch;
+} AjPlanIndexable;
 
 /* Searches that are done together: an OR, or up to two inequalities. */
-typedef struct AjNarrowing
+typedef struct AjIndexSpec
 {
 	int first; /* AJ_NONE if there is none */
 	int second;
-} AjNarrowing;
+} AjIndexSpec;
 
 /* One of the tables that hold the rows of a partitioned or inherited input. */
 typedef struct AjPlanPart
@@ -245,10 +245,10 @@ typedef struct AjPlanInput
 	AjSet filter_keys; /* by which its columns probe a dependent input */
 	int nlookups;
 	AjPlanLookup *lookups;
-	int nloops;
-	AjPlanLoop *loops;
-	int nsearches;
-	AjPlanSearch *searches;
+	int nparam_scans;
+	AjPlanParamScan *param_scans;
+	int nindexables;
+	AjPlanIndexable *indexables;
 	int nparts;
 	AjPlanPart *parts;
 	int nlevels;
@@ -395,17 +395,15 @@ extern AjSet aj_plan_inputs_to_probe(const AjPlan *plan, int input);
 extern AjSet aj_plan_own_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_known_keys(const AjPlan *plan, AjSet inputs);
 extern AjSet aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs);
-extern AjNarrowing aj_plan_narrowing(const AjPlanInput *input, AjSet joined);
-extern AjSet aj_narrowing_clauses(const AjPlanInput *input,
-								  AjNarrowing narrowing);
-extern AjSet aj_narrowing_enforced(const AjPlanInput *input,
-								   AjNarrowing narrowing);
+extern AjIndexSpec aj_plan_index_spec(const AjPlanInput *input, AjSet joined);
+extern AjSet aj_index_spec_clauses(const AjPlanInput *input, AjIndexSpec spec);
+extern AjSet aj_index_spec_enforced(const AjPlanInput *input, AjIndexSpec spec);
 extern AjSet aj_plan_branch(const AjPlan *plan, AjSet joined, int input);
 extern bool aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input);
 extern bool aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number);
 
 static inline bool
-aj_search_is_or(const AjPlanSearch *search)
+aj_indexable_is_or(const AjPlanIndexable *search)
 {
 	return search->nterms > 1;
 }

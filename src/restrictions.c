@@ -43,7 +43,7 @@ static void
 read_only_through(AjPlanInput *input, int child)
 {
 	input->child = child;
-	input->nlookups = input->nloops = 0;
+	input->nlookups = input->nparam_scans = 0;
 	input->has_tids = false;
 }
 
@@ -79,7 +79,7 @@ aj_plan_for_serializable(AjPlan *plan)
 		if (input->stock_access == AJ_STOCK_SCANS)
 			continue;
 		if (input->stock_access != AJ_STOCK_READS_INDEX &&
-			input->nlookups + input->nloops > 0 &&
+			input->nlookups + input->nparam_scans > 0 &&
 			!aj_set_is_empty(input->stock_after))
 			aj_plan_hold(plan, i, AJ_HOLD_ALWAYS);
 		else if (input->stock_access != AJ_STOCK_PROBES)
@@ -109,8 +109,8 @@ aj_plan_for_interruptions(AjPlan *plan)
 			continue;
 
 		/* Stock's own loop is the first. */
-		input->nloops =
-			Min(input->nloops, input->stock_access == AJ_STOCK_PROBES);
+		input->nparam_scans =
+			Min(input->nparam_scans, input->stock_access == AJ_STOCK_PROBES);
 		if (i > 0 && input->nparts > 0)
 			aj_set_remove(&plan->drivers, i);
 	}

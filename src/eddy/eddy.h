@@ -38,13 +38,13 @@ extern AjAggregator *aj_eddy_keep_groups(AjEddy *eddy, int *outputs);
 extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
 
 /* crew/crew.c, for a node that is parallel aware */
-struct AjSharedBoard;
+struct AjSharedWorkQueue;
 
-extern void aj_eddy_open_board(AjEddy *eddy, struct AjSharedBoard *shared,
+extern void aj_eddy_open_queue(AjEddy *eddy, struct AjSharedWorkQueue *shared,
 							   dsm_segment *segment, const int *launched);
-extern void aj_eddy_attach_board(AjEddy *eddy, struct AjSharedBoard *shared,
+extern void aj_eddy_attach_queue(AjEddy *eddy, struct AjSharedWorkQueue *shared,
 								 dsm_segment *segment);
-extern void aj_eddy_reset_board(AjEddy *eddy);
-extern void aj_eddy_leave_board(AjEddy *eddy);
+extern void aj_eddy_reset_queue(AjEddy *eddy);
+extern void aj_eddy_leave_queue(AjEddy *eddy);
 
 #endif

@@ -13,7 +13,7 @@
 
 #include "miscadmin.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/drive/drive.h"
 #include "eddy/input/input.h"
 #include "eddy/loop.h"
@@ -28,7 +28,7 @@
 static bool
 find_more_work(AjEddy *eddy)
 {
-	return (aj_has_board(eddy) && aj_task_extend(eddy)) ||
+	return (aj_has_queue(eddy) && aj_task_extend(eddy)) ||
 		   (eddy->spiller != NULL && aj_drain_next(eddy));
 }
 
@@ -43,7 +43,7 @@ scout_driver(AjEddy *eddy)
 		   !aj_memory_is_half_used(eddy) &&
 		   policy->routing.scouts_driver(policy))
 	{
-		if (aj_overlap_wait(eddy, driver))
+		if (aj_wait_for_input(eddy, driver))
 			return true;
 		aj_input_build(eddy, driver);
 	}
@@ -64,7 +64,7 @@ release_tested_inputs(AjEddy *eddy)
 			(input->is_tested || input->counts.lookup_passed > 0))
 		{
 			aj_plan_release(eddy->plan, number);
-			aj_stops_forget(eddy);
+			aj_routes_forget(eddy);
 			aj_review_soon(&eddy->policy);
 		}
 	}
@@ -75,7 +75,7 @@ static bool
 between_batches(AjEddy *eddy)
 {
 	release_tested_inputs(eddy);
-	aj_stops_trim(eddy);
+	aj_routes_trim(eddy);
 	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
 		return false;
 	if (scout_driver(eddy))
@@ -84,7 +84,7 @@ between_batches(AjEddy *eddy)
 		aj_migrate(eddy);
 	if (aj_has_streams(eddy))
 		aj_streams_check_memory(eddy);
-	return eddy->phase != AJ_PHASE_DONE && !aj_overlap_delays_batch(eddy);
+	return eddy->phase != AJ_PHASE_DONE && !aj_wait_before_batch(eddy);
 }
 
 static void
@@ -101,7 +101,7 @@ begin_batch(AjEddy *eddy)
 	{
 		const int driver = aj_eddy_driver(eddy)->number;
 
-		frame->stop = aj_route_start(eddy);
+		frame->route_state = aj_route_start(eddy);
 		frame->trail = aj_trail_step(eddy->history.routes, driver);
 		frame->weight = frame->batch.size;
 		frame->station = AJ_FROM_SCAN(eddy->plan->ninputs, driver);
@@ -154,14 +154,14 @@ aj_eddy_route(AjEddy *eddy)
 		{
 			/* The driving batch has been through everything. */
 			aj_drive_finish(eddy, &eddy->frames[0]->batch);
-			if (aj_has_board(eddy))
+			if (aj_has_queue(eddy))
 				eddy->next_poll = 0;
 			if (eddy->output.nrows > 0)
 				return true;
 		}
 		else if (top && top->batch.size == 0)
 			aj_frame_pop(eddy);
-		else if (top && top->stop->fork.nchoices == 0)
+		else if (top && top->route_state->ready_set.nchoices == 0)
 		{
 			/* Nothing is left to join, so these are results. */
 			if (eddy->aggregator)
@@ -171,7 +171,7 @@ aj_eddy_route(AjEddy *eddy)
 		}
 		else if (aj_eddy_now(eddy) >= eddy->next_poll)
 		{
-			if (aj_crew_poll(eddy))
+			if (aj_parallel_poll(eddy))
 				return true;
 		}
 		else if (adapt(eddy))

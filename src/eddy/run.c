@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/eddy.h"
 #include "eddy/input/input.h"
 #include "eddy/loop.h"
@@ -69,7 +69,7 @@ run(AjEddy *eddy)
 		AjScan *driver = aj_eddy_driver(eddy)->scan;
 
 		driver->methods->release(driver);
-		if (!aj_has_board(eddy) ||
+		if (!aj_has_queue(eddy) ||
 			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
 			eddy->phase = AJ_PHASE_END;
 	}
@@ -82,11 +82,11 @@ resume(AjEddy *eddy)
 	bool goes_on;
 
 	aj_clock_resume(&eddy->policy.model.clock);
-	if (eddy->crew == NULL || eddy->phase == AJ_PHASE_END)
+	if (eddy->parallel == NULL || eddy->phase == AJ_PHASE_END)
 		return run(eddy);
-	aj_crew_enter(eddy);
+	aj_parallel_enter(eddy);
 	goes_on = run(eddy);
-	aj_crew_exit(eddy);
+	aj_parallel_exit(eddy);
 	return goes_on;
 }
 
@@ -106,7 +106,7 @@ aj_eddy_run(AjEddy *eddy)
 	found =
 		resume(eddy) || (eddy->aggregator &&
 						 aj_aggregator_next(eddy->aggregator, &eddy->output));
-	aj_overlap_suspend(eddy);
+	aj_wait_for_replies(eddy);
 	leave(eddy, call);
 	return found;
 }
@@ -151,11 +151,11 @@ aj_eddy_run_alone(AjEddy *eddy, double launch_time)
 	const AjCall call = enter(eddy);
 	bool goes_on;
 
-	eddy->crew->alone_since = aj_nanoseconds();
-	eddy->crew->launch_time = launch_time;
+	eddy->parallel->alone_since = aj_nanoseconds();
+	eddy->parallel->launch_time = launch_time;
 	goes_on = resume(eddy);
-	eddy->crew->alone_since = 0;
-	eddy->crew->has_head_start = goes_on;
+	eddy->parallel->alone_since = 0;
+	eddy->parallel->has_head_start = goes_on;
 	leave(eddy, call);
 	return !goes_on;
 }

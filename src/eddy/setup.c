@@ -19,7 +19,7 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/eddy.h"
 #include "eddy/input/input.h"
 #include "eddy/loop.h"
@@ -52,8 +52,8 @@ needed_places(const AjEddy *eddy)
 	for (int i = 0; i < plan->ninputs; i++)
 	{
 		exprs = list_concat(exprs, plan->inputs[i].match_conditions);
-		for (int l = 0; l < plan->inputs[i].nloops; l++)
-			exprs = list_concat(exprs, plan->inputs[i].loops[l].args);
+		for (int l = 0; l < plan->inputs[i].nparam_scans; l++)
+			exprs = list_concat(exprs, plan->inputs[i].param_scans[l].args);
 	}
 	for (int k = 0; k < plan->ngroup_keys; k++)
 		exprs = lappend(exprs, plan->group_keys[k].expr);
@@ -107,13 +107,14 @@ compile_input(AjEddy *eddy, AjInput *input)
 					NULL;
 	}
 
-	for (int i = 0; i < plan->nsearches; i++)
+	for (int i = 0; i < plan->nindexables; i++)
 	{
-		for (int t = 0; t < plan->searches[i].nterms; t++)
+		for (int t = 0; t < plan->indexables[i].nterms; t++)
 		{
-			aj_source_foresee(eddy->evaluator, plan->searches[i].terms[t].own);
 			aj_source_foresee(eddy->evaluator,
-							  plan->searches[i].terms[t].other);
+							  plan->indexables[i].terms[t].own);
+			aj_source_foresee(eddy->evaluator,
+							  plan->indexables[i].terms[t].other);
 		}
 	}
 	if (plan->role != AJ_ROLE_INNER)
@@ -162,11 +163,13 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	input->stem = aj_stem_create(schema);
 	input->turn_size = 1;
 	input->shaped_by = aj_set_of(input->number);
-	input->loops = palloc(sizeof(AjLoop) * input->plan->nloops);
-	for (int i = 0; i < input->plan->nloops; i++)
-		aj_loop_init(&input->loops[i], &input->plan->loops[i],
-					 aj_child_create(node, input->plan->loops[i].child, eflags),
-					 eddy->evaluator);
+	input->param_scans =
+		palloc(sizeof(AjParamScan) * input->plan->nparam_scans);
+	for (int i = 0; i < input->plan->nparam_scans; i++)
+		aj_param_scan_init(
+			&input->param_scans[i], &input->plan->param_scans[i],
+			aj_child_create(node, input->plan->param_scans[i].child, eflags),
+			eddy->evaluator);
 	if (input->plan->child == AJ_NONE)
 	{
 		input->scan = aj_heap_scan_create(schema, eddy->estate, eflags);
@@ -299,7 +302,7 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	init_routing(eddy);
 	eddy->next_poll = INFINITY;
 	if (node->ss.ps.plan->parallel_aware)
-		aj_crew_create(eddy);
+		aj_parallel_create(eddy);
 	aj_stairs_init(eddy);
 	aj_budget_measure(&eddy->budget);
 	eddy->initial_memory = eddy->budget.used;

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/drive/drive.h"
 #include "eddy/eddy.h"
 #include "eddy/input/input.h"
@@ -133,13 +133,13 @@ aj_eddy_restart(AjEddy *eddy, AjSet kept)
 void
 aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 {
-	const bool has_shared = eddy->crew && eddy->crew->has_shared;
+	const bool has_shared = eddy->parallel && eddy->parallel->has_shared;
 	AjSet stale;
 
 	aj_budget_measure(&eddy->budget);
 	aj_spill_end(eddy);
-	if (eddy->crew)
-		aj_crew_reset(eddy);
+	if (eddy->parallel)
+		aj_parallel_reset(eddy);
 	aj_streams_resume(eddy);
 	if (eddy->aggregator)
 		aj_aggregator_reset(eddy->aggregator);

@@ -19,7 +19,7 @@
 #include "operator/stem.h"
 #include "policy/tree.h"
 #include "source/btree.h"
-#include "source/loop.h"
+#include "source/param_scan.h"
 #include "source/scan.h"
 
 /* One of the relations that are joined. */
@@ -32,13 +32,13 @@ typedef struct AjInput
 	AjChild *child; /* NULL if the eddy reads the table itself */
 	AjScan *scan;
 	AjSelection **filters;
-	AjSelection *awaited_filter; /* by a hold, if any */
-	bool is_tested;				 /* by that filter, on some row */
-	struct AjSieve *scan_sieve;	 /* made on first use */
-	struct AjPruner *pruner;	 /* if it has partitions */
-	AjMatcher *matcher;			 /* unless its role is inner */
-	struct AjDistinct *distinct; /* if its role is that */
-	struct AjSpill *spill;		 /* once its rows are on disk */
+	AjSelection *awaited_filter;	  /* by a hold, if any */
+	bool is_tested;					  /* by that filter, on some row */
+	struct AjFilterSet *scan_filters; /* made on first use */
+	struct AjPruner *pruner;		  /* if it has partitions */
+	AjMatcher *matcher;				  /* unless its role is inner */
+	struct AjDistinct *distinct;	  /* if its role is that */
+	struct AjSpill *spill;			  /* once its rows are on disk */
 	bool is_shuffled; /* its SteM's rows may not be in the table's order */
 	bool may_spill;	  /* a review has had its chance to avoid that */
 
@@ -53,11 +53,11 @@ typedef struct AjInput
 	/* Lookups. */
 	Relation *indexes;		 /* by lookup; NULL under plain EXPLAIN */
 	AjExpr ***lookup_values; /* by lookup and qual */
-	struct AjSieve *lookup_sieve;
-	List *caches;  /* of AjCache */
-	List *finders; /* of AjFinder, for its SteM */
-	AjLoop *loops;
-	struct AjWalk *walk;
+	struct AjFilterSet *lookup_filters;
+	List *caches;			 /* of AjCache */
+	List *condition_indexes; /* of AjConditionIndex, for its SteM */
+	AjParamScan *param_scans;
+	struct AjIndexLoop *index_loop;
 	AjRetired retired;
 	struct AjRetiredValues *retired_values; /* for want of TIDs */
 	double keys_fetched; /* since the SteM was last cleared */
@@ -140,7 +140,7 @@ typedef struct AjEddy
 	AjSet former_streams;
 
 	MemoryContext routes; /* holds the stops */
-	struct aj_stops_hash *stops;
+	struct aj_route_states_hash *route_states;
 
 	AjPhase phase;
 	AjDrive drive;
@@ -165,8 +165,8 @@ typedef struct AjEddy
 	AjSet consumed; /* inputs with rows that never reached their SteM */
 
 	/* See crew/crew.h. */
-	struct AjCrew *crew; /* NULL unless the node is parallel */
-	double next_poll;	 /* on the clock */
+	struct AjParallel *parallel; /* NULL unless the node is parallel */
+	double next_poll;			 /* on the clock */
 
 	/* Work space, of the batch size.  Nothing in it lasts beyond one step. */
 	AjBatch reading; /* rows on their way into a SteM */

@@ -111,7 +111,7 @@ show_resources(const AjExplain *explain)
 	const double disk = budget->disk_peak + history->workers_disk;
 	ExplainState *es = explain->es;
 
-	if (explain->eddy->crew)
+	if (explain->eddy->parallel)
 		aj_show_count(explain, "Tasks Taken", explain->eddy->history.tasks);
 	ExplainPropertyInteger("Peak Memory Usage", "kB",
 						   (int64) ceil(memory / 1024), es);
@@ -151,10 +151,10 @@ begin_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	AjEddy *eddy = ((AjNode *) scan)->eddy;
 	double loops = state->instrument ? state->instrument->nloops : 1;
 
-	aj_explain_heading(scan, ancestors, es);
+	aj_flatten_node_name(scan, ancestors, es);
 
 	/* Core counts a loop for each process. */
-	if (eddy && (eddy->crew || state->worker_instrument))
+	if (eddy && (eddy->parallel || state->worker_instrument))
 		loops = eddy->history.scans;
 	return (AjExplain){
 		.es = es,

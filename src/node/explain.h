@@ -8,7 +8,7 @@
 #ifndef AJ_NODE_EXPLAIN_H
 #define AJ_NODE_EXPLAIN_H
 
-#include "heading.h"
+#include "flat_explain.h"
 #include "node/node.h"
 #include "node/outcome.h"
 

@@ -30,9 +30,9 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 			psprintf("%s lookup using %s",
 					 plan->lookups[i].index_only ? "index-only" : "index",
 					 quote_identifier(get_rel_name(plan->lookups[i].index))));
-	for (int i = 0; i < plan->nloops; i++)
+	for (int i = 0; i < plan->nparam_scans; i++)
 		methods = lappend(methods, psprintf("lookup through child plan %d",
-											plan->loops[i].child + 1));
+											plan->param_scans[i].child + 1));
 	return methods;
 }
 
@@ -65,7 +65,7 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 					  input->matcher->removed);
 	aj_show_count(explain, "Rows Driven", counts->driven);
 	aj_show_count(explain, "Rows Hashed", counts->stored);
-	if (explain->eddy->crew &&
+	if (explain->eddy->parallel &&
 		(counts->shared_bytes > 0 || !aj_explain_is_text(explain)))
 		ExplainPropertyInteger(
 			aj_label(explain, "Shared Memory"), "kB",

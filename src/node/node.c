@@ -133,7 +133,7 @@ end_scan(CustomScanState *scan)
 
 	if (node->merger)
 		aj_order_reset(node);
-	aj_parallel_shut_down(scan);
+	aj_node_shut_down(scan);
 	count_run(node->eddy);
 	aj_eddy_end(node->eddy);
 	foreach(cell, scan->custom_ps)
@@ -146,11 +146,11 @@ static const CustomExecMethods exec_methods = {
 	.ExecCustomScan = aj_node_exec,
 	.EndCustomScan = end_scan,
 	.ReScanCustomScan = rescan,
-	.EstimateDSMCustomScan = aj_parallel_estimate,
-	.InitializeDSMCustomScan = aj_parallel_initialize,
-	.ReInitializeDSMCustomScan = aj_parallel_reinitialize,
-	.InitializeWorkerCustomScan = aj_parallel_attach,
-	.ShutdownCustomScan = aj_parallel_shut_down,
+	.EstimateDSMCustomScan = aj_node_estimate_shared,
+	.InitializeDSMCustomScan = aj_node_initialize_shared,
+	.ReInitializeDSMCustomScan = aj_node_reinitialize_shared,
+	.InitializeWorkerCustomScan = aj_node_attach_shared,
+	.ShutdownCustomScan = aj_node_shut_down,
 	.ExplainCustomScan = aj_explain,
 };
 

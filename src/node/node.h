@@ -54,15 +54,15 @@ extern void aj_node_load_row(AjNode *node, uint32 row);
 extern TupleTableSlot *aj_node_project(AjNode *node);
 
 /* parallel.c */
-extern Size aj_parallel_estimate(CustomScanState *scan,
-								 ParallelContext *context);
-extern void aj_parallel_initialize(CustomScanState *scan,
-								   ParallelContext *context, void *shared);
-extern void aj_parallel_reinitialize(CustomScanState *scan,
-									 ParallelContext *context, void *shared);
-extern void aj_parallel_attach(CustomScanState *scan, shm_toc *toc,
-							   void *shared);
-extern void aj_parallel_shut_down(CustomScanState *scan);
+extern Size aj_node_estimate_shared(CustomScanState *scan,
+									ParallelContext *context);
+extern void aj_node_initialize_shared(CustomScanState *scan,
+									  ParallelContext *context, void *shared);
+extern void aj_node_reinitialize_shared(CustomScanState *scan,
+										ParallelContext *context, void *shared);
+extern void aj_node_attach_shared(CustomScanState *scan, shm_toc *toc,
+								  void *shared);
+extern void aj_node_shut_down(CustomScanState *scan);
 
 /* order.c */
 extern void aj_order_begin(AjNode *node);

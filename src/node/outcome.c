@@ -18,7 +18,7 @@ aj_actual_rows(const AjEddy *eddy, const AjInput *input)
 							  counts->scan_passed :
 							  Max(counts->scan_passed, counts->lookup_passed);
 	const double scans =
-		eddy->crew ? Max(eddy->history.scans, 1) : counts->restarts + 1;
+		eddy->parallel ? Max(eddy->history.scans, 1) : counts->restarts + 1;
 
 	return (AjActualRows){passed / scans, has_ended && counts->unfiltered == 0};
 }

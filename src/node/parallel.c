@@ -11,12 +11,12 @@
 
 #include "eddy/eddy.h"
 #include "node/node.h"
-#include "parallel/board.h"
+#include "parallel/work_queue.h"
 
 typedef struct AjSharedNode
 {
 	dsm_handle segment;
-	AjSharedBoard board;
+	AjSharedWorkQueue queue;
 } AjSharedNode;
 
 static AjEddy *
@@ -26,43 +26,43 @@ eddy_of(CustomScanState *scan)
 }
 
 Size
-aj_parallel_estimate(CustomScanState *scan, ParallelContext *context)
+aj_node_estimate_shared(CustomScanState *scan, ParallelContext *context)
 {
 	return sizeof(AjSharedNode);
 }
 
 void
-aj_parallel_initialize(CustomScanState *scan, ParallelContext *context,
-					   void *shared)
+aj_node_initialize_shared(CustomScanState *scan, ParallelContext *context,
+						  void *shared)
 {
 	AjSharedNode *node = shared;
 
 	if (context->seg == NULL)
 		return;
 	node->segment = dsm_segment_handle(context->seg);
-	aj_eddy_open_board(eddy_of(scan), &node->board, context->seg,
+	aj_eddy_open_queue(eddy_of(scan), &node->queue, context->seg,
 					   &context->nworkers_launched);
 }
 
 void
-aj_parallel_reinitialize(CustomScanState *scan, ParallelContext *context,
-						 void *shared)
+aj_node_reinitialize_shared(CustomScanState *scan, ParallelContext *context,
+							void *shared)
 {
-	aj_eddy_reset_board(eddy_of(scan));
+	aj_eddy_reset_queue(eddy_of(scan));
 }
 
 void
-aj_parallel_attach(CustomScanState *scan, shm_toc *toc, void *shared)
+aj_node_attach_shared(CustomScanState *scan, shm_toc *toc, void *shared)
 {
 	AjSharedNode *node = shared;
 
-	aj_eddy_attach_board(eddy_of(scan), &node->board,
+	aj_eddy_attach_queue(eddy_of(scan), &node->queue,
 						 dsm_find_mapping(node->segment));
 }
 
 /* Core also calls this between fetches, but only of a plan that runs without workers. */
 void
-aj_parallel_shut_down(CustomScanState *scan)
+aj_node_shut_down(CustomScanState *scan)
 {
-	aj_eddy_leave_board(eddy_of(scan));
+	aj_eddy_leave_queue(eddy_of(scan));
 }

@@ -188,11 +188,12 @@ aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 
 /* The same for the rows of a finder that has begun to search for these tuples. */
 int
-aj_match_first_found(AjMatcher *matcher, const AjBatch *batch, AjFinder *finder,
-					 uint32 *groups, uint32 *matched)
+aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
+					 AjConditionIndex *cond_index, uint32 *groups,
+					 uint32 *matched)
 {
 	const AjSet enforced =
-		aj_narrowing_enforced(matcher->plan, finder->narrowing);
+		aj_index_spec_enforced(matcher->plan, cond_index->spec);
 	AjCandidates *candidates = &matcher->spare;
 	int nopen = batch->size;
 
@@ -214,8 +215,8 @@ aj_match_first_found(AjMatcher *matcher, const AjBatch *batch, AjFinder *finder,
 				continue;
 			if (candidates->size + width > matcher->batch.capacity)
 				test_for_first(matcher, batch, enforced, groups);
-			n = finder->methods->take(finder, (int) tuple, width,
-									  candidates->rows + candidates->size);
+			n = cond_index->methods->take(cond_index, (int) tuple, width,
+										  candidates->rows + candidates->size);
 			matcher->open[nunfinished] = tuple;
 			nunfinished += n == width;
 			while (n-- > 0)

@@ -10,7 +10,7 @@
 #ifndef AJ_OPERATOR_MATCH_H
 #define AJ_OPERATOR_MATCH_H
 
-#include "operator/finder.h"
+#include "operator/condition_index.h"
 #include "expr/selection.h"
 #include "store/hashindex.h"
 
@@ -46,7 +46,7 @@ extern int aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 						  const AjHashIndex *index, uint32 *groups,
 						  uint32 *matched);
 extern int aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
-								AjFinder *finder, uint32 *groups,
+								AjConditionIndex *cond_index, uint32 *groups,
 								uint32 *matched);
 extern void aj_match_settle(AjMatcher *matcher, AjCandidates *matches,
 							int first, int end, bool *has_match,

@@ -78,7 +78,7 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
 	input->has_tids = input->role == AJ_ROLE_INNER && input->nlookups > 0 &&
-					  input->nloops == 0 &&
+					  input->nparam_scans == 0 &&
 					  (reads_pages || can_supply_tids(leaf));
 	if (!reads_pages && input->has_tids)
 	{
@@ -174,7 +174,7 @@ aj_plan_access(AjIsland *island, int number)
 						 list_difference_ptr(leaf->filters, leaf->guarded)))))
 		aj_plan_lookups(island, number);
 	if (!is_fixed_driver)
-		aj_plan_loops(island, number);
+		aj_plan_param_scans(island, number);
 	if (by_pages || input->nlookups > 0 || leaf->guarded != NIL)
 		leaf->columns = describe_table(island, input, leaf, by_pages);
 	else

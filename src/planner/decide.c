@@ -44,7 +44,7 @@ can_do_without_hashing(const AjIsland *island, int number)
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 
 	return leaf->stock->param_info != NULL ||
-		   (input->nlookups + input->nloops > 0 &&
+		   (input->nlookups + input->nparam_scans > 0 &&
 			leaf->probers * AJ_LOOKUP_COST * island->plan->ninputs <
 				AJ_EDDY_COST_SHARE * island->stock->total_cost);
 }
@@ -112,7 +112,7 @@ merges_as_it_goes(const AjIsland *island)
 		{
 			const AjPlanInput *input = &island->plan->inputs[i];
 
-			if (input->nlookups + input->nloops == 0 &&
+			if (input->nlookups + input->nparam_scans == 0 &&
 				input->scan_cost > join->path.startup_cost)
 				return true;
 		}
@@ -171,7 +171,7 @@ reads_more_than_stock(const AjIsland *island)
 
 		if (input->stock_access == AJ_STOCK_MERGES &&
 			(aj_set_is_empty(input->stock_after) ||
-			 input->nlookups + input->nloops == 0))
+			 input->nlookups + input->nparam_scans == 0))
 			return true;
 		if (input->stock_access == AJ_STOCK_READS_INDEX &&
 			input->child == AJ_NONE && input->stock_child == AJ_NONE)

@@ -149,7 +149,7 @@ aj_island_describe(AjIsland *island)
 	if (obstacle != NULL)
 		return obstacle;
 	for (int i = 0; i < plan->ninputs; i++)
-		aj_plan_searches(island, i);
+		aj_plan_indexables(island, i);
 	aj_guard_keys_by_nulls(island);
 	aj_add_spare_children(island);
 	aj_plan_order(island);

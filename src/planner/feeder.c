@@ -4,7 +4,7 @@
  *	  Put a parameterised path beneath a nested loop that the eddy feeds.
  *
  * Core gives a path its parameters only beneath a nested loop.  The outer side of
- * this one is a node that returns the tuple to be looked up; see source/loop.c.
+ * this one is a node that returns the tuple to be looked up; see source/param_scan.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,7 +14,7 @@
 
 #include "compat.h"
 #include "planner/planner.h"
-#include "source/loop.h"
+#include "source/param_scan.h"
 
 static Plan *
 create_feeder_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
@@ -46,7 +46,7 @@ bare_rel(Relids relids)
 
 /* "after" has the inputs that the tuples will have. */
 Path *
-aj_create_loop_path(const AjIsland *island, AjSet after, Path *inner)
+aj_create_param_scan_path(const AjIsland *island, AjSet after, Path *inner)
 {
 	CustomPath *feeder = makeNode(CustomPath);
 	NestPath *loop = makeNode(NestPath);
@@ -81,7 +81,7 @@ aj_create_loop_path(const AjIsland *island, AjSet after, Path *inner)
 }
 
 bool
-aj_is_loop_path(const Path *path)
+aj_is_param_scan_path(const Path *path)
 {
 	const CustomPath *outer;
 
@@ -96,24 +96,24 @@ aj_is_loop_path(const Path *path)
  * partitions they may still be those of the whole tables.
  */
 void
-aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
-			   NestLoop *plan)
+aj_finish_param_scan(PlannerInfo *root, RelOptInfo *rel,
+					 AjPlanParamScan *param_scan, NestLoop *plan)
 {
 	CustomScan *feeder = castNode(CustomScan, outerPlan(plan));
 	List *targets = NIL;
 	ListCell *cell;
 
-	loop->args = NIL;
+	param_scan->args = NIL;
 	foreach(cell, plan->nestParams)
 	{
 		Expr *column = (Expr *) lfirst_node(NestLoopParam, cell)->paramval;
 
-		loop->args = lappend(loop->args,
-							 aj_for_partition(root, copyObject(column), rel));
-		targets = lappend(targets,
-						  makeTargetEntry(copyObject(column),
-										  (AttrNumber) list_length(loop->args),
-										  NULL, false));
+		param_scan->args = lappend(
+			param_scan->args, aj_for_partition(root, copyObject(column), rel));
+		targets = lappend(
+			targets, makeTargetEntry(copyObject(column),
+									 (AttrNumber) list_length(param_scan->args),
+									 NULL, false));
 	}
 	feeder->scan.plan.targetlist = targets;
 	feeder->custom_scan_tlist = copyObject(targets);

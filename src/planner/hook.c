@@ -198,7 +198,7 @@ replace_island(AjIsland *island, bool ordered)
 		bool keeps_order = ordered && foreach_current_index(cell) ==
 										  island->plan->inputs[0].child;
 
-		if (!keeps_order && !aj_is_loop_path(lfirst(cell)))
+		if (!keeps_order && !aj_is_param_scan_path(lfirst(cell)))
 			lfirst(cell) = rewrite(island->root, lfirst(cell));
 	}
 	return aj_create_eddy_path(island);

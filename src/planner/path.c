@@ -53,12 +53,13 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	aj_mark_async_children(scan->custom_plans, path->custom_paths);
 	for (int i = 0; i < plan->ninputs; i++)
 	{
-		for (int l = 0; l < plan->inputs[i].nloops; l++)
+		for (int l = 0; l < plan->inputs[i].nparam_scans; l++)
 		{
-			AjPlanLoop *loop = &plan->inputs[i].loops[l];
+			AjPlanParamScan *param_scan = &plan->inputs[i].param_scans[l];
 
-			aj_finish_loop(root, island->rel, loop,
-						   list_nth_node(NestLoop, children, loop->child));
+			aj_finish_param_scan(
+				root, island->rel, param_scan,
+				list_nth_node(NestLoop, children, param_scan->child));
 		}
 	}
 	aj_plan_encode(plan, scan);

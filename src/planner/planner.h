@@ -165,8 +165,8 @@ extern void aj_plan_lookups(AjIsland *island, int number);
 extern void aj_plan_index_only(AjIsland *island, int number);
 extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
 
-/* loops.c */
-extern void aj_plan_loops(AjIsland *island, int number);
+/* param_scans.c */
+extern void aj_plan_param_scans(AjIsland *island, int number);
 extern bool aj_is_guarded(const AjIsland *island, const AjLeaf *leaf);
 extern bool aj_can_probe_like_stock(const AjIsland *island, int number);
 
@@ -174,11 +174,11 @@ extern bool aj_can_probe_like_stock(const AjIsland *island, int number);
 extern List *aj_candidate_paths(const AjIsland *island, int number);
 
 /* feeder.c */
-extern Path *aj_create_loop_path(const AjIsland *island, AjSet after,
-								 Path *inner);
-extern bool aj_is_loop_path(const Path *path);
-extern void aj_finish_loop(PlannerInfo *root, RelOptInfo *rel, AjPlanLoop *loop,
-						   NestLoop *plan);
+extern Path *aj_create_param_scan_path(const AjIsland *island, AjSet after,
+									   Path *inner);
+extern bool aj_is_param_scan_path(const Path *path);
+extern void aj_finish_param_scan(PlannerInfo *root, RelOptInfo *rel,
+								 AjPlanParamScan *param_scan, NestLoop *plan);
 
 /* parts.c */
 extern List *aj_parts_of(PlannerInfo *root, RelOptInfo *rel);
@@ -187,7 +187,7 @@ extern bool aj_prunes_at_run_time(PlannerInfo *root, const RelOptInfo *rel);
 extern void aj_plan_parts(AjIsland *island, int number);
 
 /* terms.c */
-extern void aj_plan_searches(AjIsland *island, int number);
+extern void aj_plan_indexables(AjIsland *island, int number);
 
 /* order.c */
 extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);

@@ -129,12 +129,12 @@ find_equality(const AjIsland *island, int input, Expr *arm, AjPlanTerm *term)
 }
 
 static void
-add_search(const AjIsland *island, int number, Node *clause, int position,
-		   AjSet inputs)
+add_indexable(const AjIsland *island, int number, Node *clause, int position,
+			  AjSet inputs)
 {
 	AjPlanInput *input = &island->plan->inputs[number];
 	List *arms = is_orclause(clause) ? ((BoolExpr *) clause)->args : NIL;
-	AjPlanSearch search = {
+	AjPlanIndexable indexable = {
 		.clause = position,
 		.after = aj_set_minus(inputs, aj_set_of(number)),
 		.terms = palloc(sizeof(AjPlanTerm) * Max(list_length(arms), 1)),
@@ -146,47 +146,48 @@ add_search(const AjIsland *island, int number, Node *clause, int position,
 	foreach(cell, arms)
 	{
 		if (!find_equality(island, number, lfirst(cell),
-						   &search.terms[search.nterms++]))
+						   &indexable.terms[indexable.nterms++]))
 			return;
 	}
-	if (arms == NIL && !(split_comparison(island, number, clause,
-										  &search.terms[search.nterms++]) &&
-						 find_order(search.terms)))
+	if (arms == NIL &&
+		!(split_comparison(island, number, clause,
+						   &indexable.terms[indexable.nterms++]) &&
+		  find_order(indexable.terms)))
 		return;
 
-	search.order = input->nsearches;
-	for (int i = input->nsearches; arms == NIL && i-- > 0;)
+	indexable.order = input->nindexables;
+	for (int i = input->nindexables; arms == NIL && i-- > 0;)
 	{
-		const AjPlanTerm *earlier = input->searches[i].terms;
+		const AjPlanTerm *earlier = input->indexables[i].terms;
 
-		if (earlier->family == search.terms->family &&
-			earlier->own_op == search.terms->own_op &&
-			earlier->collation == search.terms->collation &&
-			equal(earlier->own, search.terms->own))
-			search.order = i;
+		if (earlier->family == indexable.terms->family &&
+			earlier->own_op == indexable.terms->own_op &&
+			earlier->collation == indexable.terms->collation &&
+			equal(earlier->own, indexable.terms->own))
+			indexable.order = i;
 	}
-	input->searches[input->nsearches++] = search;
+	input->indexables[input->nindexables++] = indexable;
 }
 
 /* All inputs must have their columns. */
 void
-aj_plan_searches(AjIsland *island, int number)
+aj_plan_indexables(AjIsland *island, int number)
 {
 	const AjPlan *plan = island->plan;
 	AjPlanInput *input = &plan->inputs[number];
 	ListCell *cell;
 
-	input->searches =
-		palloc(sizeof(AjPlanSearch) *
+	input->indexables =
+		palloc(sizeof(AjPlanIndexable) *
 			   (plan->nconditions + list_length(input->match_conditions)));
 	foreach(cell, input->match_conditions)
-		add_search(island, number, lfirst(cell), foreach_current_index(cell),
-				   input->after);
+		add_indexable(island, number, lfirst(cell), foreach_current_index(cell),
+					  input->after);
 	for (int c = 0; c < plan->nconditions && input->role == AJ_ROLE_INNER; c++)
 	{
 		if (plan->conditions[c].kind != AJ_CONDITION_RETEST &&
 			aj_set_has(plan->conditions[c].inputs, number))
-			add_search(island, number, (Node *) plan->conditions[c].expr, c,
-					   plan->conditions[c].inputs);
+			add_indexable(island, number, (Node *) plan->conditions[c].expr, c,
+						  plan->conditions[c].inputs);
 	}
 }

@@ -40,21 +40,21 @@
 
 /* Cost for each tuple dropped. */
 static double
-test_rank(const AjRate *rate)
+predicate_rank(const AjRate *rate)
 {
 	return rate->cost / (rate->in - rate->out + AJ_PRIOR_DROPPED +
 						 AJ_LEAST_DROPPED * rate->in);
 }
 
 static int
-best_test(const AjFork *fork)
+best_predicate(const AjReadySet *ready_set)
 {
 	int best = 0;
 
-	for (int i = 1; i < fork->nchoices; i++)
+	for (int i = 1; i < ready_set->nchoices; i++)
 	{
-		if (test_rank(&fork->choices[i].rate) <
-			test_rank(&fork->choices[best].rate))
+		if (predicate_rank(&ready_set->choices[i].rate) <
+			predicate_rank(&ready_set->choices[best].rate))
 			best = i;
 	}
 	return best;
@@ -65,63 +65,64 @@ best_test(const AjFork *fork)
  * date too.  A guess is no standard to judge by: each would undo the one before.
  */
 static void
-notice_drift(AjFork *fork, int best)
+notice_drift(AjReadySet *ready_set, int best)
 {
-	double rank = test_rank(&fork->choices[best].rate);
+	double rank = predicate_rank(&ready_set->choices[best].rate);
 
-	if (fork->choices[best].rate.in < AJ_TUPLES_PER_DECISION)
+	if (ready_set->choices[best].rate.in < AJ_TUPLES_PER_DECISION)
 		return;
-	if (rank > AJ_DRIFT_FACTOR * fork->best_rank)
+	if (rank > AJ_DRIFT_FACTOR * ready_set->best_rank)
 	{
-		for (int i = 0; i < fork->nchoices; i++)
+		for (int i = 0; i < ready_set->nchoices; i++)
 		{
-			AjRate *rate = &fork->choices[i].rate;
+			AjRate *rate = &ready_set->choices[i].rate;
 
 			if (i != best)
 				*rate =
 					aj_rate_guess(AJ_HOPEFUL_PASS_RATE, rate->cost / rate->in);
 		}
-		fork->best_rank = rank;
+		ready_set->best_rank = rank;
 	}
-	fork->best_rank = Min(fork->best_rank, rank);
+	ready_set->best_rank = Min(ready_set->best_rank, rank);
 }
 
 static int
-choose_test(AjPolicy *policy, AjFork *fork, int tuples)
+choose_predicate(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	const AjRate *rate;
 	int best;
 
-	if (aj_fork_repeats(fork, tuples))
-		return fork->last_choice;
-	best = best_test(fork);
-	notice_drift(fork, best);
-	rate = &fork->choices[best].rate;
-	fork->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
+	if (aj_ready_set_repeats(ready_set, tuples))
+		return ready_set->last_choice;
+	best = best_predicate(ready_set);
+	notice_drift(ready_set, best);
+	rate = &ready_set->choices[best].rate;
+	ready_set->credit += AJ_EXPLORING_SHARE * tuples * rate->cost / rate->in;
 
-	if (fork->challenger == AJ_NONE || fork->challenger == best)
-		fork->challenger = aj_fork_draw(
-			fork, aj_set_minus(aj_set_first(fork->nchoices), aj_set_of(best)),
+	if (ready_set->challenger == AJ_NONE || ready_set->challenger == best)
+		ready_set->challenger = aj_ready_set_draw(
+			ready_set,
+			aj_set_minus(aj_set_first(ready_set->nchoices), aj_set_of(best)),
 			&policy->random);
 
 	/* At worst the challenger drops nothing, and all of its cost is lost. */
-	rate = &fork->choices[fork->challenger].rate;
-	if (fork->credit >= tuples * rate->cost / rate->in)
+	rate = &ready_set->choices[ready_set->challenger].rate;
+	if (ready_set->credit >= tuples * rate->cost / rate->in)
 	{
-		fork->credit = 0;
-		best = fork->challenger;
-		fork->challenger = AJ_NONE;
+		ready_set->credit = 0;
+		best = ready_set->challenger;
+		ready_set->challenger = AJ_NONE;
 	}
-	return aj_fork_decide(fork, best, tuples);
+	return aj_ready_set_decide(ready_set, best, tuples);
 }
 
 /* The choice for an input, or AJ_NONE if it is not ready. */
 static int
-choice_for(const AjFork *fork, int input)
+choice_for(const AjReadySet *ready_set, int input)
 {
-	for (int i = 0; i < fork->nchoices; i++)
+	for (int i = 0; i < ready_set->nchoices; i++)
 	{
-		if (fork->choices[i].target == input)
+		if (ready_set->choices[i].target == input)
 			return i;
 	}
 	return AJ_NONE;
@@ -133,19 +134,20 @@ choice_for(const AjFork *fork, int input)
  * by waiting.
  */
 static int
-follow_route(const AjPolicy *policy, const AjRoute *route, const AjFork *fork)
+follow_route(const AjPolicy *policy, const AjRoute *route,
+			 const AjReadySet *ready_set)
 {
 	int next = AJ_NONE;
 
 	for (int i = 0; i < policy->model.plan->ninputs; i++)
 	{
 		int input = route->order[i];
-		int number = choice_for(fork, input);
+		int number = choice_for(ready_set, input);
 		const AjChoice *choice;
 
 		if (number == AJ_NONE)
 			continue;
-		choice = &fork->choices[number];
+		choice = &ready_set->choices[number];
 		if (next == AJ_NONE)
 			next = input;
 		if (choice->kind != AJ_CHOICE_LOOKUP)
@@ -158,17 +160,17 @@ follow_route(const AjPolicy *policy, const AjRoute *route, const AjFork *fork)
 				route->tuples[next])
 			return number;
 	}
-	return choice_for(fork, next);
+	return choice_for(ready_set, next);
 }
 
 /* Have the tuples joined an input that the route has after this one? */
 static bool
-is_off_route(const AjPolicy *policy, const AjFork *fork, int input)
+is_off_route(const AjPolicy *policy, const AjReadySet *ready_set, int input)
 {
 	for (int i = policy->model.plan->ninputs - 1;
 		 policy->route.order[i] != input; i--)
 	{
-		if (aj_set_has(fork->done, policy->route.order[i]))
+		if (aj_set_has(ready_set->done, policy->route.order[i]))
 			return true;
 	}
 	return false;
@@ -179,19 +181,19 @@ is_off_route(const AjPolicy *policy, const AjFork *fork, int input)
  * by following this one.  They get a route of their own.
  */
 static int
-plan_join(AjPolicy *policy, const AjFork *fork)
+plan_join(AjPolicy *policy, const AjReadySet *ready_set)
 {
-	const int planned = follow_route(policy, &policy->route, fork);
-	const AjChoice *choice = &fork->choices[planned];
+	const int planned = follow_route(policy, &policy->route, ready_set);
+	const AjChoice *choice = &ready_set->choices[planned];
 	AjSearch search = {
-		.model = &policy->model, .share = 1, .first = fork->done};
+		.model = &policy->model, .share = 1, .first = ready_set->done};
 
-	if (fork->nchoices < 2 || choice->probe == NULL ||
-		!is_off_route(policy, fork, choice->target) ||
+	if (ready_set->nchoices < 2 || choice->probe == NULL ||
+		!is_off_route(policy, ready_set, choice->target) ||
 		aj_model_fanout(&policy->model, choice->probe) <= AJ_HARMLESS_FANOUT)
 		return planned;
 	aj_route_search(&search, policy->model.driver, &policy->trial);
-	return follow_route(policy, &policy->trial, fork);
+	return follow_route(policy, &policy->trial, ready_set);
 }
 
 static double
@@ -209,15 +211,15 @@ cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
  * A lookup reveals its fan-out without enumerating it, so trying one is safe.
  */
 static int
-draw_challenger(AjPolicy *policy, const AjFork *fork)
+draw_challenger(AjPolicy *policy, const AjReadySet *ready_set)
 {
 	AjSet entrants = AJ_EMPTY_SET;
 
-	for (int i = 0; i < fork->nchoices; i++)
+	for (int i = 0; i < ready_set->nchoices; i++)
 	{
-		const AjChoice *choice = &fork->choices[i];
+		const AjChoice *choice = &ready_set->choices[i];
 
-		if (i != fork->planned && choice->kind == AJ_CHOICE_LOOKUP &&
+		if (i != ready_set->planned && choice->kind == AJ_CHOICE_LOOKUP &&
 			!aj_set_is_empty(choice->probe->keys) &&
 			aj_probe_is_light(&policy->model, choice->probe) &&
 			!aj_set_has(policy->model.idle, choice->target) &&
@@ -225,43 +227,43 @@ draw_challenger(AjPolicy *policy, const AjFork *fork)
 				policy->model.clock.total)
 			aj_set_add(&entrants, i);
 	}
-	return aj_fork_draw(fork, entrants, &policy->random);
+	return aj_ready_set_draw(ready_set, entrants, &policy->random);
 }
 
 static int
-choose_join(AjPolicy *policy, AjFork *fork, int tuples)
+choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	const AjModel *model = &policy->model;
 
 	if (!aj_set_is_empty(model->streams))
-		return aj_symmetric_choose_join(policy, fork, tuples);
+		return aj_symmetric_choose_join(policy, ready_set, tuples);
 	if (policy->version == 0)
 		aj_review_evaluate_route(policy);
-	if (fork->version != policy->version)
+	if (ready_set->version != policy->version)
 	{
-		fork->version = policy->version;
-		fork->planned = plan_join(policy, fork);
-		fork->challenger = draw_challenger(policy, fork);
+		ready_set->version = policy->version;
+		ready_set->planned = plan_join(policy, ready_set);
+		ready_set->challenger = draw_challenger(policy, ready_set);
 	}
-	if (fork->challenger != AJ_NONE)
+	if (ready_set->challenger != AJ_NONE)
 	{
-		int challenger = fork->challenger;
+		int challenger = ready_set->challenger;
 		double cost =
-			cost_to_try(model, fork->choices[challenger].probe, tuples);
+			cost_to_try(model, ready_set->choices[challenger].probe, tuples);
 
 		if (policy->explored + cost <= AJ_EXPLORING_SHARE * model->clock.total)
 		{
 			policy->explored += cost;
-			fork->challenger = AJ_NONE;
+			ready_set->challenger = AJ_NONE;
 			return challenger;
 		}
 	}
-	return fork->planned;
+	return ready_set->planned;
 }
 
 const AjRouting aj_cost_routing = {
 	.name = "cost",
-	.choose_test = choose_test,
+	.choose_predicate = choose_predicate,
 	.choose_join = choose_join,
 	.follows_route = true,
 };

@@ -79,8 +79,9 @@ aj_model_forget_retired(AjModel *model, int number, double stored)
 
 	input->stored = stored;
 	input->unstored = input->retired = 0;
-	input->can_look_up = input->plan->nlookups + input->plan->nloops > 0 &&
-						 !aj_set_has(model->streams, number);
+	input->can_look_up =
+		input->plan->nlookups + input->plan->nparam_scans > 0 &&
+		!aj_set_has(model->streams, number);
 }
 
 /* The input's scan starts again, and its SteM is empty. */
@@ -99,7 +100,7 @@ aj_model_forget_scan(AjModel *model, int number)
 	{
 		AjProbeModel *probe = lfirst(cell);
 
-		probe->hashed = probe->searched = probe->intersected = false;
+		probe->hashed = probe->has_condition_index = probe->intersected = false;
 		probe->enumerated = 0;
 	}
 }
@@ -133,7 +134,7 @@ aj_model_observe_fetch(AjModel *model, AjProbeModel *probe, double keys,
 	aj_rate_add(&probe->fetches, 0, keys, model->clock.nominal - since.nominal,
 				AJ_FILTER_MEMORY);
 	aj_pace_add(&probe->pace, &model->clock, since);
-	if (probe->loop == AJ_NONE)
+	if (probe->param_scan == AJ_NONE)
 		aj_pace_add(&model->fetching, &model->clock, since);
 	model->inputs[probe->input].lookup_cost += model->clock.total - since.total;
 }
@@ -154,8 +155,8 @@ aj_model_observe_skipped(AjModel *model, AjSet conditions, double pairs,
 }
 
 void
-aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
-					  double matches, AjClock since)
+aj_model_observe_index_loop(AjModel *model, AjProbeModel *probe, double tuples,
+							double matches, AjClock since)
 {
 	AjInputModel *input = &model->inputs[probe->input];
 	AjSet enforced = aj_probe_enforced_conditions(model, probe);
@@ -164,7 +165,8 @@ aj_model_observe_walk(AjModel *model, AjProbeModel *probe, double tuples,
 	aj_rate_add(&probe->fetches, tuples, 0, 0, AJ_FILTER_MEMORY);
 	aj_model_observe_fetch(model, probe, tuples, since);
 	input->lookup_cost = Max(
-		input->lookup_cost - tuples * aj_model_loop_saving(model, probe), 0);
+		input->lookup_cost - tuples * aj_model_param_scan_saving(model, probe),
+		0);
 	if (aj_set_is_empty(enforced))
 		aj_model_observe_probe(model, probe, tuples, matches);
 	aj_model_observe_skipped(model, enforced, pairs, matches);

@@ -46,12 +46,12 @@ typedef struct AjProbeModel
 	AjSet keys;
 	double selectivity; /* the planner's: the share of the rows that match */
 	bool unique;
-	AjRate matches;		/* tuples in, matches out */
-	double observed_at; /* on the clock */
-	double tuples;		/* under this driver */
-	bool hashed;		/* the input's complete SteM has this index */
-	bool distinct;		/* and no two of its rows share a key */
-	bool searched;		/* and it has been searched */
+	AjRate matches;			  /* tuples in, matches out */
+	double observed_at;		  /* on the clock */
+	double tuples;			  /* under this driver */
+	bool hashed;			  /* the input's complete SteM has this index */
+	bool distinct;			  /* and no two of its rows share a key */
+	bool has_condition_index; /* and it has been searched */
 	bool intersected;
 	bool dispensable;  /* intersections are to take its place */
 	double enumerated; /* rows of match lists, in all */
@@ -68,9 +68,9 @@ typedef struct AjProbeModel
 
 	/* The best B-tree for these keys, or else the nested loop, if any. */
 	int lookup;
-	int loop;
-	bool walks;			/* it is asked for one tuple at a time */
-	double lookup_keys; /* how many different ones there may be */
+	int param_scan;
+	bool uses_index_loop; /* it is asked for one tuple at a time */
+	double lookup_keys;	  /* how many different ones there may be */
 	double key_cost;
 	AjRate fetches; /* tuples in, keys fetched out, and their nominal cost */
 	AjPace pace;
@@ -154,8 +154,9 @@ extern void aj_model_observe_fetch(AjModel *model, AjProbeModel *probe,
 								   double keys, AjClock since);
 extern void aj_model_observe_skipped(AjModel *model, AjSet conditions,
 									 double pairs, double matches);
-extern void aj_model_observe_walk(AjModel *model, AjProbeModel *probe,
-								  double tuples, double matches, AjClock since);
+extern void aj_model_observe_index_loop(AjModel *model, AjProbeModel *probe,
+										double tuples, double matches,
+										AjClock since);
 
 /* probes.c */
 extern AjProbeModel *aj_model_probe(AjModel *model, int input, AjSet keys);
@@ -175,9 +176,9 @@ extern double aj_model_pair_selectivity(const AjModel *model,
 extern double aj_model_matching_cost(const AjModel *model,
 									 const AjProbeModel *probe);
 extern double aj_model_match_cost(const AjModel *model, int input,
-								  AjNarrowing narrowing);
-extern double aj_model_loop_saving(const AjModel *model,
-								   const AjProbeModel *probe);
+								  AjIndexSpec spec);
+extern double aj_model_param_scan_saving(const AjModel *model,
+										 const AjProbeModel *probe);
 extern double aj_model_hashing_cost(const AjModel *model,
 									const AjProbeModel *probe);
 extern double aj_model_spilling_cost(const AjModel *model,
@@ -266,7 +267,7 @@ aj_model_wants_first_rows(const AjModel *model)
 static inline bool
 aj_probe_is_cross_product(const AjModel *model, const AjProbeModel *probe)
 {
-	return aj_set_is_empty(probe->keys) && probe->loop == AJ_NONE &&
+	return aj_set_is_empty(probe->keys) && probe->param_scan == AJ_NONE &&
 		   aj_set_has(model->plan->inner, probe->input);
 }
 
@@ -274,9 +275,11 @@ aj_probe_is_cross_product(const AjModel *model, const AjProbeModel *probe)
 static inline AjSet
 aj_probe_enforced_conditions(const AjModel *model, const AjProbeModel *probe)
 {
-	return probe->loop != AJ_NONE &&
+	return probe->param_scan != AJ_NONE &&
 				   aj_set_has(model->plan->inner, probe->input) ?
-			   model->plan->inputs[probe->input].loops[probe->loop].enforced :
+			   model->plan->inputs[probe->input]
+				   .param_scans[probe->param_scan]
+				   .enforced :
 			   AJ_EMPTY_SET;
 }
 

@@ -71,7 +71,8 @@ extern void aj_review_scouted(AjPolicy *policy, double cost);
 extern AjSet aj_symmetric_choose_streams(const AjPlan *plan, AjState state,
 										 AjTurns turns);
 extern int aj_symmetric_choose_source(AjPolicy *policy, AjSet open);
-extern int aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples);
+extern int aj_symmetric_choose_join(AjPolicy *policy, AjReadySet *ready_set,
+									int tuples);
 
 static inline bool
 aj_policy_one_in(AjPolicy *policy, int n)
@@ -80,13 +81,13 @@ aj_policy_one_in(AjPolicy *policy, int n)
 }
 
 static inline int
-aj_policy_choose(AjPolicy *policy, AjFork *fork, int tuples)
+aj_policy_choose(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
-	if (fork->nchoices == 1)
+	if (ready_set->nchoices == 1)
 		return 0;
-	if (fork->choices[0].kind == AJ_CHOICE_TEST)
-		return policy->routing.choose_test(policy, fork, tuples);
-	return policy->routing.choose_join(policy, fork, tuples);
+	if (ready_set->choices[0].kind == AJ_CHOICE_PREDICATE)
+		return policy->routing.choose_predicate(policy, ready_set, tuples);
+	return policy->routing.choose_join(policy, ready_set, tuples);
 }
 
 static inline bool

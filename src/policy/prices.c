@@ -22,7 +22,7 @@ aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 
 	if (model->inputs[probe->input].plan->match_conditions == NIL)
 		return 0;
-	if (model->inputs[probe->input].plan->nsearches > 0)
+	if (model->inputs[probe->input].plan->nindexables > 0)
 		prior = Min(prior, 2 * AJ_COST_FIND);
 	return (probe->matching.cost + AJ_PRIOR_TUPLES * prior) /
 		   (probe->matching.in + AJ_PRIOR_TUPLES);
@@ -30,13 +30,14 @@ aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 
 /* What it costs to enumerate one row of a list, and to test it as a search would. */
 double
-aj_model_match_cost(const AjModel *model, int input, AjNarrowing narrowing)
+aj_model_match_cost(const AjModel *model, int input, AjIndexSpec spec)
 {
 	const AjPlanInput *plan = model->inputs[input].plan;
-	const AjPlanSearch *search = &plan->searches[narrowing.first];
-	const AjPlanTerm *term = search->terms;
+	const AjPlanIndexable *indexable = &plan->indexables[spec.first];
+	const AjPlanTerm *term = indexable->terms;
 
-	return AJ_COST_MATCH + (!aj_search_is_or(search) && IsA(term->own, Var) &&
+	return AJ_COST_MATCH + (!aj_indexable_is_or(indexable) &&
+									IsA(term->own, Var) &&
 									IsA(term->other, Var) ?
 								AJ_COST_KERNEL :
 								AJ_COST_EXPR);
@@ -47,21 +48,22 @@ aj_model_match_cost(const AjModel *model, int input, AjNarrowing narrowing)
  * unless a SteM can be searched by those too.
  */
 double
-aj_model_loop_saving(const AjModel *model, const AjProbeModel *probe)
+aj_model_param_scan_saving(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjPlanInput *plan = model->inputs[probe->input].plan;
 	const AjRate *rate;
 
-	if (probe->loop == AJ_NONE ||
+	if (probe->param_scan == AJ_NONE ||
 		aj_set_within(
-			plan->loops[probe->loop].enforced,
-			aj_narrowing_clauses(
-				plan, aj_plan_narrowing(plan, plan->loops[probe->loop].after))))
+			plan->param_scans[probe->param_scan].enforced,
+			aj_index_spec_clauses(
+				plan, aj_plan_index_spec(
+						  plan, plan->param_scans[probe->param_scan].after))))
 		return 0;
 	if (aj_role_is_dependent(plan->role))
 		return aj_model_matching_cost(model, probe);
-	rate =
-		&model->conditions[aj_set_next(&plan->loops[probe->loop].enforced, -1)];
+	rate = &model->conditions[aj_set_next(
+		&plan->param_scans[probe->param_scan].enforced, -1)];
 	return aj_probe_candidates(model, probe) *
 		   (AJ_COST_MATCH + rate->cost / rate->in);
 }
@@ -74,7 +76,7 @@ aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 	double row_cost = AJ_INSERT_PROBES * aj_probe_row_cost(probe);
 
 	/* The conditions of a nested loop would have to be searched by. */
-	if (probe->loop != AJ_NONE && input->plan->nsearches > 0)
+	if (probe->param_scan != AJ_NONE && input->plan->nindexables > 0)
 		row_cost += AJ_COST_SORT_ROW;
 	return probe->hashed ? 0 : input->build_cost + input->rows * row_cost;
 }
@@ -102,10 +104,10 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return (probe->lookup != AJ_NONE || probe->loop != AJ_NONE) &&
+	return (probe->lookup != AJ_NONE || probe->param_scan != AJ_NONE) &&
 		   input->can_look_up &&
 		   (!input->exhausted || (probe->dispensable && !probe->hashed) ||
-			aj_model_loop_saving(model, probe) > 0);
+			aj_model_param_scan_saving(model, probe) > 0);
 }
 
 /*
@@ -124,8 +126,8 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 							  aj_pace(&model->clock, model->fetching, 1));
 
 	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
-		   (probe->walks ?
-				tuples * (key_cost - aj_model_loop_saving(model, probe)) :
+		   (probe->uses_index_loop ?
+				tuples * (key_cost - aj_model_param_scan_saving(model, probe)) :
 				Min(misses, probe->lookup_keys) * key_cost);
 }
 
@@ -135,7 +137,7 @@ aj_probe_is_light(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	return !probe->walks && !input->spilled &&
+	return !probe->uses_index_loop && !input->spilled &&
 		   (aj_model_can_look_up(model, probe) ||
 			aj_model_spilling_cost(model, probe, 0) == 0);
 }

@@ -129,13 +129,13 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 }
 
 static AjProbeModel *
-make_probe(const AjPlan *plan, int input, AjSet keys, int loop)
+make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
 {
 	AjProbeModel *probe = palloc0(sizeof(AjProbeModel));
 
 	probe->input = input;
 	probe->keys = keys;
-	probe->loop = loop;
+	probe->param_scan = param_scan;
 	probe->unique = is_unique_on(&plan->inputs[input], keys) ||
 					(plan->inputs[input].role == AJ_ROLE_DISTINCT &&
 					 aj_set_equal(keys, plan->inputs[input].keys));
@@ -145,20 +145,20 @@ make_probe(const AjPlan *plan, int input, AjSet keys, int loop)
 		for (int i = 0; i < plan->keys[key].nmembers; i++)
 			probe->selectivity *= 1 - plan->keys[key].members[i].null_fraction;
 	}
-	probe->walks = loop != AJ_NONE;
-	if (loop == AJ_NONE)
+	probe->uses_index_loop = param_scan != AJ_NONE;
+	if (param_scan == AJ_NONE)
 		choose_lookup(plan, probe);
 	else
 	{
 		probe->lookup = AJ_NONE;
-		probe->key_cost =
-			plan->inputs[input].loops[loop].cost * AJ_COST_PLANNER_UNIT;
+		probe->key_cost = plan->inputs[input].param_scans[param_scan].cost *
+						  AJ_COST_PLANNER_UNIT;
 	}
 	return probe;
 }
 
 static AjProbeModel *
-find_probe(AjModel *model, int input, AjSet keys, int loop)
+find_probe(AjModel *model, int input, AjSet keys, int param_scan)
 {
 	AjProbeModel *probe;
 	MemoryContext caller;
@@ -167,12 +167,12 @@ find_probe(AjModel *model, int input, AjSet keys, int loop)
 	foreach(cell, model->inputs[input].probes)
 	{
 		probe = lfirst(cell);
-		if (aj_set_equal(probe->keys, keys) && probe->loop == loop)
+		if (aj_set_equal(probe->keys, keys) && probe->param_scan == param_scan)
 			return probe;
 	}
 
 	caller = MemoryContextSwitchTo(model->budget->context);
-	probe = make_probe(model->plan, input, keys, loop);
+	probe = make_probe(model->plan, input, keys, param_scan);
 	model->inputs[input].probes = lappend(model->inputs[input].probes, probe);
 	MemoryContextSwitchTo(caller);
 	return probe;
@@ -201,17 +201,18 @@ aj_model_probe_from(AjModel *model, int input, AjSet joined, AjSet known_keys)
 	AjProbeModel *probe = aj_model_probe(model, input, keys);
 	int best = AJ_NONE;
 
-	if (plan->nloops == 0 || aj_set_has(model->streams, input) ||
+	if (plan->nparam_scans == 0 || aj_set_has(model->streams, input) ||
 		(plan->role == AJ_ROLE_DISTINCT && !aj_set_equal(keys, plan->keys)))
 		return probe;
-	for (int i = 0; i < plan->nloops; i++)
+	for (int i = 0; i < plan->nparam_scans; i++)
 	{
-		const AjPlanLoop *loop = &plan->loops[i];
+		const AjPlanParamScan *param_scan = &plan->param_scans[i];
 
-		if (aj_set_within(loop->after, joined) &&
+		if (aj_set_within(param_scan->after, joined) &&
 			(probe->lookup == AJ_NONE ||
-			 (!probe->unique && !aj_set_is_empty(loop->enforced))) &&
-			(best == AJ_NONE || loop->cost < plan->loops[best].cost))
+			 (!probe->unique && !aj_set_is_empty(param_scan->enforced))) &&
+			(best == AJ_NONE ||
+			 param_scan->cost < plan->param_scans[best].cost))
 			best = i;
 	}
 	return best == AJ_NONE ? probe : find_probe(model, input, keys, best);

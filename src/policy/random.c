@@ -19,13 +19,13 @@ below(AjPolicy *policy, int limit)
 }
 
 static int
-choose(AjPolicy *policy, AjFork *fork, int tuples)
+choose(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	for (;;)
 	{
-		int choice = below(policy, fork->nchoices);
+		int choice = below(policy, ready_set->nchoices);
 
-		if (!fork->choices[choice].needless)
+		if (!ready_set->choices[choice].needless)
 			return choice;
 	}
 }
@@ -106,7 +106,7 @@ scouts_driver(AjPolicy *policy)
 
 const AjRouting aj_random_routing = {
 	.name = "random",
-	.choose_test = choose,
+	.choose_predicate = choose,
 	.choose_join = choose,
 	.is_random = true,
 	.prefers_hash = prefers_hash,

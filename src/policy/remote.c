@@ -20,7 +20,7 @@
 static bool
 is_untouched(const AjInputModel *input)
 {
-	return input->plan->is_remote && input->plan->nloops > 0 &&
+	return input->plan->is_remote && input->plan->nparam_scans > 0 &&
 		   input->can_look_up && !input->exhausted && input->lookup_cost == 0;
 }
 

@@ -16,7 +16,7 @@
 
 #include "utils/guc.h"
 
-#include "policy/fork.h"
+#include "policy/ready_set.h"
 
 /* The first is the default. */
 /* clang-format off */
@@ -48,8 +48,9 @@ typedef struct AjRouting
 	 * A place among the fork's choices, of which there are several.  A choice
 	 * that is "needless" is correct, but may be very slow.
 	 */
-	int (*choose_test)(AjPolicy *policy, AjFork *fork, int tuples);
-	int (*choose_join)(AjPolicy *policy, AjFork *fork, int tuples);
+	int (*choose_predicate)(AjPolicy *policy, AjReadySet *ready_set,
+							int tuples);
+	int (*choose_join)(AjPolicy *policy, AjReadySet *ready_set, int tuples);
 
 	/* The rest may be left out; routing.c has the defaults. */
 

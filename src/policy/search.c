@@ -97,7 +97,7 @@ begin_route(const AjSearch *search, int driver)
 static double
 sorting_cost(const AjModel *model, const AjProbeModel *probe)
 {
-	return probe->searched ?
+	return probe->has_condition_index ?
 			   0 :
 			   model->inputs[probe->input].rows * AJ_COST_SORT_ROW;
 }
@@ -215,12 +215,12 @@ charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 {
 	const AjProbeModel *probe = prefix->probe;
 	const AjInputModel *input = &model->inputs[probe->input];
-	const AjSet searched =
-		input->plan->nsearches == 0 || input->plan->role != AJ_ROLE_INNER ?
+	const AjSet indexed =
+		input->plan->nindexables == 0 || input->plan->role != AJ_ROLE_INNER ?
 			AJ_EMPTY_SET :
-			aj_narrowing_clauses(
+			aj_index_spec_clauses(
 				input->plan,
-				aj_plan_narrowing(input->plan, prefix->previous->inputs));
+				aj_plan_index_spec(input->plan, prefix->previous->inputs));
 	double found = tuples * prefix->fanout;
 	double cost = probe->distinct ? 0 : found * AJ_COST_MATCH;
 	double row_cost = AJ_COST_MATCH;
@@ -235,12 +235,12 @@ charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 			continue;
 		cost += tuples * prefix->fanout * rate->cost / rate->in;
 		prefix->fanout *= rate->out / rate->in;
-		if (aj_set_has(searched, lfirst_int(cell)))
+		if (aj_set_has(indexed, lfirst_int(cell)))
 			found *= rate->out / rate->in;
 		else
 			row_cost += rate->cost / rate->in;
 	}
-	if (!aj_set_is_empty(searched))
+	if (!aj_set_is_empty(indexed))
 		cost = Min(cost, sorting_cost(model, probe) + tuples * AJ_COST_FIND +
 							 found * row_cost);
 	prefix->cost += cost;
@@ -302,11 +302,11 @@ aj_route_evaluate(AjSearch *search, AjRoute *route)
 }
 
 static bool
-has_ready_loop(const AjPlanInput *input, AjSet joined)
+has_ready_param_scan(const AjPlanInput *input, AjSet joined)
 {
-	for (int i = 0; i < input->nloops; i++)
+	for (int i = 0; i < input->nparam_scans; i++)
 	{
-		if (aj_set_within(input->loops[i].after, joined))
+		if (aj_set_within(input->param_scans[i].after, joined))
 			return true;
 	}
 	return false;
@@ -332,8 +332,8 @@ candidates(const AjModel *model, const AjPrefix *prefix)
 	aj_set_foreach(input, unconnected)
 	{
 		if (aj_set_overlap(plan->inputs[input].keys, prefix->keys) ||
-			has_ready_loop(&plan->inputs[input], prefix->inputs) ||
-			aj_plan_narrowing(&plan->inputs[input], prefix->inputs).first !=
+			has_ready_param_scan(&plan->inputs[input], prefix->inputs) ||
+			aj_plan_index_spec(&plan->inputs[input], prefix->inputs).first !=
 				AJ_NONE)
 		{
 			aj_set_add(&connected, input);
@@ -365,7 +365,7 @@ next_inputs(const AjSearch *search, const AjPrefix *prefix)
 static void
 offer(AjPrefix *beam, int *size, int width, const AjPrefix *prefix)
 {
-	int rival = 0;
+	int worst = 0;
 
 	for (int i = 0; i < *size; i++)
 	{
@@ -375,13 +375,13 @@ offer(AjPrefix *beam, int *size, int width, const AjPrefix *prefix)
 				beam[i] = *prefix;
 			return;
 		}
-		if (beam[i].rank > beam[rival].rank)
-			rival = i;
+		if (beam[i].rank > beam[worst].rank)
+			worst = i;
 	}
 	if (*size < width)
 		beam[(*size)++] = *prefix;
-	else if (prefix->rank < beam[rival].rank)
-		beam[rival] = *prefix;
+	else if (prefix->rank < beam[worst].rank)
+		beam[worst] = *prefix;
 }
 
 /* Finds a good route for one driver, by the model as last refreshed. */

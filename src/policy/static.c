@@ -11,7 +11,7 @@
 
 /* Choices stand in the planner's order, and each input is expanded in turn. */
 static int
-choose_first(AjPolicy *policy, AjFork *fork, int tuples)
+choose_first(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	int choice = 0;
 
@@ -19,14 +19,14 @@ choose_first(AjPolicy *policy, AjFork *fork, int tuples)
 	 * Only a route that begins where the planner's did may need its cross
 	 * products.
 	 */
-	while (policy->model.driver != 0 && fork->choices[choice].needless)
+	while (policy->model.driver != 0 && ready_set->choices[choice].needless)
 		choice++;
 	return choice;
 }
 
 const AjRouting aj_static_routing = {
 	.name = "static",
-	.choose_test = choose_first,
+	.choose_predicate = choose_first,
 	.choose_join = choose_first,
 	.keeps_driver = true,
 };

@@ -55,9 +55,9 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 			plan->wanted_rows == 0)
 			continue;
 		if (input->may_be_slow &&
-			!(i > 0 && input->is_remote && input->nloops > 0))
+			!(i > 0 && input->is_remote && input->nparam_scans > 0))
 			aj_set_add(&slow, i);
-		if (input->read_lazily && input->nlookups + input->nloops == 0 &&
+		if (input->read_lazily && input->nlookups + input->nparam_scans == 0 &&
 			input->scan_cost * AJ_COST_PLANNER_UNIT > AJ_NOTICEABLE_WAIT)
 			slow = aj_set_with(aj_set_with(slow, 0), i);
 	}
@@ -122,15 +122,15 @@ expected_matches(AjModel *model, const AjChoice *choice)
 
 /* The driver changes with every batch, so "cost" decides one step at a time. */
 int
-aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
+aj_symmetric_choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
-	AjSet rivals = AJ_EMPTY_SET;
+	AjSet challengers = AJ_EMPTY_SET;
 	double least = INFINITY;
 	int best = 0;
 
-	for (int i = 0; i < fork->nchoices; i++)
+	for (int i = 0; i < ready_set->nchoices; i++)
 	{
-		const AjChoice *choice = &fork->choices[i];
+		const AjChoice *choice = &ready_set->choices[i];
 		double matches;
 
 		if (choice->needless)
@@ -144,13 +144,13 @@ aj_symmetric_choose_join(AjPolicy *policy, AjFork *fork, int tuples)
 		if (choice->kind != AJ_CHOICE_EXPAND &&
 			aj_set_has(policy->model.streams, choice->target) &&
 			!aj_set_is_empty(choice->probe->keys))
-			aj_set_add(&rivals, i);
+			aj_set_add(&challengers, i);
 	}
 
-	aj_set_remove(&rivals, best);
-	fork->credit += AJ_OTHER_EDGE_SHARE * tuples;
-	if (fork->credit < tuples || aj_set_is_empty(rivals))
+	aj_set_remove(&challengers, best);
+	ready_set->credit += AJ_OTHER_EDGE_SHARE * tuples;
+	if (ready_set->credit < tuples || aj_set_is_empty(challengers))
 		return best;
-	fork->credit = 0;
-	return aj_fork_draw(fork, rivals, &policy->random);
+	ready_set->credit = 0;
+	return aj_ready_set_draw(ready_set, challengers, &policy->random);
 }

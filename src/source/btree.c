@@ -23,7 +23,7 @@
 #include "storage/predicate.h"
 
 #include "source/btree.h"
-#include "source/fetch.h"
+#include "source/server/fetch.h"
 
 /* Fewer keys than this do not repay preparing a search of the leaves. */
 #define AJ_MIN_SEARCHED_KEYS 4
@@ -44,9 +44,9 @@ struct AjBtree
 	AjScanKeys keys;
 	int *index_columns; /* for each of the input's scan columns */
 
-	AjWindow *tuples;
-	AjWindow *values;
-	AjWindow *window; /* whichever of them is being filled */
+	AjScanChunk *tuples;
+	AjScanChunk *values;
+	AjScanChunk *chunk; /* whichever of them is being filled */
 	const AjRetired *retired;
 
 	/* The keys that are expected, of which "next" is the next to be gone to. */
@@ -135,11 +135,11 @@ aj_btree_close(AjBtree *btree)
 }
 
 /* Starts on a batch of keys, and returns the empty window for their rows. */
-AjWindow *
+AjScanChunk *
 aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 {
 	bool index_only = btree->lookup->index_only && !aj_retired_any(retired);
-	AjWindow **window = index_only ? &btree->values : &btree->tuples;
+	AjScanChunk **chunk = index_only ? &btree->values : &btree->tuples;
 
 	if (btree->desc && btree->desc->xs_want_itup != index_only)
 		end_scan(btree);
@@ -150,12 +150,12 @@ aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 		btree->desc->xs_want_itup = index_only;
 	}
 	aj_scan_keys_load_fixed(&btree->keys);
-	if (*window == NULL)
-		*window = aj_window_create(btree->schema, !index_only);
-	btree->window = *window;
+	if (*chunk == NULL)
+		*chunk = aj_chunk_create(btree->schema, !index_only);
+	btree->chunk = *chunk;
 	btree->retired = retired;
-	aj_window_reset(btree->window);
-	return btree->window;
+	aj_chunk_reset(btree->chunk);
+	return btree->chunk;
 }
 
 static void
@@ -293,27 +293,27 @@ take_index_tuple(AjBtree *btree, IndexTuple tuple)
 		if (btree->index_columns[column] != AJ_NONE)
 			value = index_getattr(tuple, btree->index_columns[column] + 1,
 								  RelationGetDescr(btree->index), &isnull);
-		aj_window_put(btree->window, column, value, isnull);
+		aj_chunk_put(btree->chunk, column, value, isnull);
 	}
-	btree->window->nrows++;
+	btree->chunk->nrows++;
 }
 
 static void
 take_heap_tuple(AjBtree *btree, HeapTuple tuple)
 {
-	AjWindow *window = btree->window;
+	AjScanChunk *chunk = btree->chunk;
 	const uint64 tid = aj_tid_number_of(&tuple->t_self);
 
 	if (aj_retired_has(btree->retired, tid))
 		return;
 
 	/* A copy costs less than keeping a pin for each row. */
-	window->tuples[window->nrows] =
-		memcpy(MemoryContextAlloc(window->values, tuple->t_len), tuple->t_data,
+	chunk->tuples[chunk->nrows] =
+		memcpy(MemoryContextAlloc(chunk->values, tuple->t_len), tuple->t_data,
 			   tuple->t_len);
-	window->value_bytes += tuple->t_len;
-	aj_window_put(window, btree->schema->plan->tid_column, tid, false);
-	window->nrows++;
+	chunk->value_bytes += tuple->t_len;
+	aj_chunk_put(chunk, btree->schema->plan->tid_column, tid, false);
+	chunk->nrows++;
 }
 
 static void
@@ -371,14 +371,14 @@ aj_btree_fetch(AjBtree *btree, int limit)
 {
 	while (!btree->is_scanning && btree->next_entry < btree->run.end)
 	{
-		if (aj_window_is_full(btree->window, limit))
+		if (aj_chunk_is_full(btree->chunk, limit))
 			return false;
 		CHECK_FOR_INTERRUPTS();
 		take_listed_entry(btree);
 	}
 	if (!btree->is_scanning && btree->run.is_complete)
 		return true;
-	while (!aj_window_is_full(btree->window, limit))
+	while (!aj_chunk_is_full(btree->chunk, limit))
 	{
 		ItemPointer tid;
 

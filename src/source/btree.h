@@ -9,7 +9,7 @@
 #define AJ_SOURCE_BTREE_H
 
 #include "source/retired.h"
-#include "source/window.h"
+#include "source/chunk.h"
 
 typedef struct AjBtree AjBtree;
 
@@ -19,7 +19,7 @@ extern AjBtree *aj_btree_open(const AjSchema *schema,
 							  EState *estate);
 extern void aj_btree_close(AjBtree *btree);
 
-extern AjWindow *aj_btree_begin(AjBtree *btree, const AjRetired *retired);
+extern AjScanChunk *aj_btree_begin(AjBtree *btree, const AjRetired *retired);
 extern void aj_btree_expect(AjBtree *btree, const AjKeys *keys,
 							uint32 *positions, int n, bool wants_few);
 extern void aj_btree_seek_next(AjBtree *btree);

@@ -11,7 +11,7 @@
 
 #include "executor/executor.h"
 
-#include "source/async.h"
+#include "source/server/async.h"
 #include "source/child.h"
 
 typedef struct AjChildScan
@@ -128,18 +128,18 @@ aj_child_abandon(AjChild *child)
  * wait a second time.
  */
 bool
-aj_child_fetch(AjChild *child, AjWindow *window, int limit)
+aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit)
 {
 	PlanState *state = child->state;
 	AppendState *requestor = child->requestor;
 	const int ncolumns = list_length(state->plan->targetlist);
-	const int tid_column = window->schema->plan->tid_column;
+	const int tid_column = chunk->schema->plan->tid_column;
 	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 	bool ended = false;
 
 	while (requestor && !aj_async_is_ready(requestor))
 		aj_async_wait(requestor, NIL, AJ_WAIT_FOREVER);
-	while (!aj_window_is_full(window, limit))
+	while (!aj_chunk_is_full(chunk, limit))
 	{
 		TupleTableSlot *slot =
 			requestor ? aj_async_next(requestor) : ExecProcNode(state);
@@ -156,9 +156,9 @@ aj_child_fetch(AjChild *child, AjWindow *window, int limit)
 
 			if (column == tid_column)
 				value = aj_tid_number_of((ItemPointer) DatumGetPointer(value));
-			aj_window_put(window, column, value, slot->tts_isnull[column]);
+			aj_chunk_put(chunk, column, value, slot->tts_isnull[column]);
 		}
-		window->nrows++;
+		chunk->nrows++;
 	}
 	MemoryContextSwitchTo(caller);
 	return ended;
@@ -167,9 +167,9 @@ aj_child_fetch(AjChild *child, AjWindow *window, int limit)
 static void
 child_read(AjScan *scan, int wanted)
 {
-	scan->window->is_filtered = scan->schema->plan->nmarks == 0;
+	scan->chunk->is_filtered = scan->schema->plan->nmarks == 0;
 	scan->exhausted =
-		aj_child_fetch(((AjChildScan *) scan)->child, scan->window, wanted);
+		aj_child_fetch(((AjChildScan *) scan)->child, scan->chunk, wanted);
 }
 
 static void

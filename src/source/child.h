@@ -20,7 +20,7 @@ typedef struct AjChild
 } AjChild;
 
 extern AjChild *aj_child_create(CustomScanState *node, int number, int eflags);
-extern bool aj_child_fetch(AjChild *child, AjWindow *window, int limit);
+extern bool aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit);
 extern bool aj_child_poll(AjChild *child);
 extern bool aj_child_wait(AjChild *child, List *others, long timeout);
 extern void aj_child_settle(AjChild *child);

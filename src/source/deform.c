@@ -34,7 +34,7 @@ typedef struct AjAttribute
 
 struct AjDeformer
 {
-	AjWindow *window;
+	AjScanChunk *chunk;
 	TupleDesc desc;
 	AttrNumber *numbers; /* by column; 0 for one that is no attribute */
 	int nattributes;	 /* up to the last one that the input uses */
@@ -67,7 +67,7 @@ alignment_bytes(char alignment)
 static void
 describe_attributes(AjDeformer *deformer, Relation table)
 {
-	const int ncolumns = deformer->window->schema->layout.ncolumns;
+	const int ncolumns = deformer->chunk->schema->layout.ncolumns;
 	MemoryContext context = GetMemoryChunkContext(deformer);
 	int n = 0;
 
@@ -97,12 +97,12 @@ describe_attributes(AjDeformer *deformer, Relation table)
 }
 
 AjDeformer *
-aj_deformer_create(AjWindow *window)
+aj_deformer_create(AjScanChunk *chunk)
 {
 	AjDeformer *deformer = palloc0(sizeof(AjDeformer));
-	const AjSchema *schema = window->schema;
+	const AjSchema *schema = chunk->schema;
 
-	deformer->window = window;
+	deformer->chunk = chunk;
 	deformer->numbers = palloc(sizeof(AttrNumber) * schema->layout.ncolumns);
 	for (int column = 0; column < schema->layout.ncolumns; column++)
 		deformer->numbers[column] = schema->columns[column].attribute;
@@ -133,7 +133,7 @@ aj_deformer_reset(AjDeformer *deformer)
 static void
 read_headers(AjDeformer *deformer, const uint32 *ids, int n)
 {
-	HeapTupleHeader *tuples = deformer->window->tuples;
+	HeapTupleHeader *tuples = deformer->chunk->tuples;
 	const char **data = deformer->data;
 	const bits8 **bitmaps = deformer->bitmaps;
 	const bits8 *no_nulls = deformer->no_nulls;
@@ -185,9 +185,9 @@ may_be_null(AjDeformer *deformer, int attribute, const uint32 *ids, int n)
 static AjColumn
 claim_column(AjDeformer *deformer, int column, bool nullable)
 {
-	AjColumn *result = &deformer->window->rows.columns[column];
+	AjColumn *result = &deformer->chunk->rows.columns[column];
 
-	*result = *aj_window_buffer(deformer->window, column);
+	*result = *aj_chunk_buffer(deformer->chunk, column);
 	if (!nullable)
 		result->nulls = NULL;
 	return *result;
@@ -447,7 +447,7 @@ load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 
 	for (int i = 0; i < n; i++)
 	{
-		HeapTupleData tuple = {.t_data = deformer->window->tuples[ids[i]]};
+		HeapTupleData tuple = {.t_data = deformer->chunk->tuples[ids[i]]};
 		Datum value =
 			heap_getattr(&tuple, target + 1, deformer->desc, &to.nulls[ids[i]]);
 

@@ -8,11 +8,11 @@
 #ifndef AJ_SOURCE_DEFORM_H
 #define AJ_SOURCE_DEFORM_H
 
-#include "source/window.h"
+#include "source/chunk.h"
 
 typedef struct AjDeformer AjDeformer;
 
-extern AjDeformer *aj_deformer_create(AjWindow *window);
+extern AjDeformer *aj_deformer_create(AjScanChunk *chunk);
 extern void aj_deformer_enter_part(AjDeformer *deformer, const AjPlanPart *part,
 								   Relation table);
 extern void aj_deformer_reset(AjDeformer *deformer);

@@ -22,7 +22,7 @@
 #include "compat.h"
 #include "source/deform.h"
 #include "source/heap.h"
-#include "source/visible.h"
+#include "source/server/visible.h"
 
 /* Half the ring of buffers in which the server reads a large table. */
 #define AJ_MAX_PINS 16
@@ -120,7 +120,7 @@ prepare_desc(AjHeapScan *heap)
 		table, heap->estate->es_snapshot, 0, NULL, true, false);
 	heap->max_pins = most_pins(table);
 	if (plan->nparts > 0)
-		aj_deformer_enter_part(heap->scan.window->deformer,
+		aj_deformer_enter_part(heap->scan.chunk->deformer,
 							   &plan->parts[heap->table], table);
 }
 
@@ -230,12 +230,12 @@ next_page(AjHeapScan *heap)
 static void
 take_tuples(AjHeapScan *heap, int n)
 {
-	AjWindow *window = heap->scan.window;
+	AjScanChunk *chunk = heap->scan.chunk;
 	const AjSchema *schema = heap->scan.schema;
 	const AjPageCursor *cursor = &heap->cursor;
 	Page page = BufferGetPage(cursor->buffer);
 	const OffsetNumber *offsets = cursor->offsets + heap->next;
-	HeapTupleHeader *tuples = window->tuples + window->nrows;
+	HeapTupleHeader *tuples = chunk->tuples + chunk->nrows;
 
 	IncrBufferRefCount(cursor->buffer);
 	heap->pins[heap->npins++] = cursor->buffer;
@@ -247,18 +247,17 @@ take_tuples(AjHeapScan *heap, int n)
 	}
 	if (schema->reads_tids)
 	{
-		Datum *tids =
-			aj_window_buffer(window, schema->plan->tid_column)->values;
+		Datum *tids = aj_chunk_buffer(chunk, schema->plan->tid_column)->values;
 
-		window->rows.columns[schema->plan->tid_column].values = tids;
+		chunk->rows.columns[schema->plan->tid_column].values = tids;
 		for (int i = 0; i < n; i++)
-			tids[window->nrows + i] = aj_tid_number(cursor->block, offsets[i]);
+			tids[chunk->nrows + i] = aj_tid_number(cursor->block, offsets[i]);
 	}
 
 	/* The cursor has counted the page's first tuple. */
 	for (int i = heap->next == 0; i < n; i++)
 		pgstat_count_heap_getnext(cursor->pages.relation);
-	window->nrows += n;
+	chunk->nrows += n;
 	heap->next += n;
 	heap->fraction += (double) n / heap->cursor.ntuples;
 	heap->scan.pages_read += (double) n / heap->cursor.ntuples;
@@ -270,15 +269,15 @@ heap_read(AjScan *scan, int wanted)
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
 	measure(heap);
-	while (scan->window->nrows < wanted && heap->npins < heap->max_pins &&
+	while (scan->chunk->nrows < wanted && heap->npins < heap->max_pins &&
 		   heap->position < heap->pause)
 	{
 		if (heap->next < heap->cursor.ntuples)
 			take_tuples(heap, Min(heap->cursor.ntuples - heap->next,
-								  wanted - scan->window->nrows));
+								  wanted - scan->chunk->nrows));
 		else if (heap->entered)
 			next_page(heap);
-		else if ((scan->window->nrows > 0 && heap->position < heap->end) ||
+		else if ((scan->chunk->nrows > 0 && heap->position < heap->end) ||
 				 !enter_table(heap))
 		{
 			scan->exhausted =

@@ -8,7 +8,7 @@
 #ifndef AJ_SOURCE_SCAN_H
 #define AJ_SOURCE_SCAN_H
 
-#include "source/window.h"
+#include "source/chunk.h"
 
 typedef struct AjScan AjScan;
 
@@ -27,7 +27,7 @@ struct AjScan
 {
 	const AjScanMethods *methods;
 	const AjSchema *schema;
-	AjWindow *window; /* made by the first read */
+	AjScanChunk *chunk; /* made by the first read */
 	bool exhausted;
 
 	/* Known for heap pages only. */
@@ -39,13 +39,13 @@ struct AjScan
 static inline void
 aj_scan_read(AjScan *scan, AjBatch *batch, int wanted)
 {
-	if (scan->window == NULL)
-		scan->window = aj_window_create(scan->schema,
-										scan->schema->plan->child == AJ_NONE);
+	if (scan->chunk == NULL)
+		scan->chunk =
+			aj_chunk_create(scan->schema, scan->schema->plan->child == AJ_NONE);
 	scan->methods->release(scan);
-	aj_window_reset(scan->window);
+	aj_chunk_reset(scan->chunk);
 	scan->methods->read(scan, wanted);
-	aj_window_publish(scan->window, batch);
+	aj_chunk_publish(scan->chunk, batch);
 }
 
 static inline void

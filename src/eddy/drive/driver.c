@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/drive/drive.h"
 #include "eddy/input/input.h"
 #include "eddy/route/frame.h"
@@ -43,7 +43,7 @@ skip_taken_rows(AjEddy *eddy, AjInput *input)
 
 	if (aj_is_offering(eddy, input, AJ_OFFER_ROWS))
 		size = aj_offer_reserve_rows(eddy, size);
-	while (eddy->crew && stem->nremoved > 0 &&
+	while (eddy->parallel && stem->nremoved > 0 &&
 		   input->next_row < stem->store.nrows && stem->dead[input->next_row])
 	{
 		input->next_row++;
@@ -218,10 +218,11 @@ switch_driver(AjEddy *eddy, int driver)
 {
 	AjInput *old = aj_eddy_driver(eddy);
 
-	if (aj_has_board(eddy))
+	if (aj_has_queue(eddy))
 	{
 		aj_offer_close(eddy);
-		eddy->crew->views = eddy->crew->task_views = InvalidDsaPointer;
+		eddy->parallel->remaining = eddy->parallel->task_remaining =
+			InvalidDsaPointer;
 	}
 	aj_sharing_forget(&eddy->policy.sharing);
 	aj_history_switch(&eddy->history,

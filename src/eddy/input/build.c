@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/input/input.h"
 #include "eddy/route/route.h"
 #include "eddy/spill/spill.h"
@@ -36,9 +36,9 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	double pages = scan->pages_read;
 	int read;
 
-	if (input->scan_sieve == NULL)
-		input->scan_sieve =
-			aj_sieve_for_input(eddy, input, input->child != NULL);
+	if (input->scan_filters == NULL)
+		input->scan_filters =
+			aj_filter_set_for_input(eddy, input, input->child != NULL);
 	if (input->plan->nlevels > 0)
 		aj_prune(eddy, input, to_store);
 	aj_scan_read(scan, batch, wanted);
@@ -51,7 +51,8 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 		read = 0;
 	else
 	{
-		int passed = aj_sieve_run(eddy, input->scan_sieve, batch, to_store);
+		int passed =
+			aj_filter_set_run(eddy, input->scan_filters, batch, to_store);
 
 		input->counts.scan_passed += input->is_recounted ? 0 : passed;
 	}
@@ -120,11 +121,12 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 
 	aj_set_foreach(key, input->plan->keys)
 	{
-		int rival = eddy->filter_sources[key];
+		int incumbent = eddy->filter_sources[key];
 
 		/* One that has passed the rival's filter is at least as strict. */
-		if (rival == AJ_NONE || aj_set_has(input->shaped_by, rival) ||
-			input->stem->store.nrows < eddy->inputs[rival].stem->store.nrows)
+		if (incumbent == AJ_NONE || aj_set_has(input->shaped_by, incumbent) ||
+			input->stem->store.nrows <
+				eddy->inputs[incumbent].stem->store.nrows)
 			eddy->filter_sources[key] = input->number;
 	}
 }
@@ -133,11 +135,11 @@ static void
 complete_input(AjEddy *eddy, AjInput *input)
 {
 	/* Others are to use it too, and so need new views. */
-	if (aj_has_board(eddy) && input != aj_eddy_driver(eddy))
+	if (aj_has_queue(eddy) && input != aj_eddy_driver(eddy))
 	{
 		aj_offer_close_driver(eddy);
 		if (input->spill == NULL)
-			aj_view_move_stem(eddy, input);
+			aj_transfer_move_stem(eddy, input);
 	}
 	if (input->spill)
 		return;

@@ -59,15 +59,15 @@ read_partition(AjScan *scan, int wanted)
 
 	aj_tape_read(distinct->eddy->spiller->deck, &distinct->current.rows,
 				 &distinct->rows);
-	memcpy(scan->window->rows.columns, distinct->rows.rows.columns,
+	memcpy(scan->chunk->rows.columns, distinct->rows.rows.columns,
 		   sizeof(AjColumn) * scan->schema->layout.ncolumns);
 	/* The rows have not been joined, however long ago they were read. */
 	for (int c = 0; c < scan->schema->layout.ncolumns; c++)
 	{
 		if (scan->schema->columns[c].origin == AJ_FROM_NEWNESS)
-			scan->window->rows.columns[c].values = NULL;
+			scan->chunk->rows.columns[c].values = NULL;
 	}
-	scan->window->nrows = (int) distinct->rows.nrows;
+	scan->chunk->nrows = (int) distinct->rows.nrows;
 	scan->exhausted = distinct->current.rows.unread == 0;
 }
 

@@ -39,7 +39,7 @@ extern AjCache *aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
 								const AjProbeModel *model);
 extern const AjKeys *aj_cache_keys(AjCache *cache, const AjProbe *probe,
 								   const AjKeys *keys);
-extern double aj_lookup_row_cost(const AjWindow *window);
+extern double aj_lookup_row_cost(const AjScanChunk *chunk);
 extern void aj_lookup_forget(AjInput *input);
 extern void aj_lookup_revive(AjInput *input);
 extern void aj_lookup_close(AjInput *input);
@@ -57,12 +57,12 @@ extern void aj_distinct_close(AjEddy *eddy, AjInput *input);
 extern void aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
 							   AjBatch *batch);
 
-/* overlap.c */
+/* async_wait.c */
 extern bool aj_input_is_ready(AjEddy *eddy, AjInput *input);
-extern bool aj_overlap_wait(AjEddy *eddy, AjInput *input);
-extern bool aj_overlap_delays_batch(AjEddy *eddy);
-extern int aj_overlap_choose_stream(AjEddy *eddy, AjSet open);
-extern void aj_overlap_suspend(AjEddy *eddy);
+extern bool aj_wait_for_input(AjEddy *eddy, AjInput *input);
+extern bool aj_wait_before_batch(AjEddy *eddy);
+extern int aj_wait_for_stream(AjEddy *eddy, AjSet open);
+extern void aj_wait_for_replies(AjEddy *eddy);
 
 static inline void
 aj_count_lookups(AjInput *input, int keys)

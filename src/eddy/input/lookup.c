@@ -17,7 +17,7 @@
 #include "eddy/drive/drive.h"
 #include "eddy/input/input.h"
 #include "eddy/route/route.h"
-#include "source/leaves.h"
+#include "source/server/leaves.h"
 
 /* Keys fetched between two questions whether to go on. */
 #define AJ_KEYS_PER_SLICE 64
@@ -38,7 +38,7 @@ typedef struct AjFetch
 	AjInput *input;
 	AjCache *cache;
 	AjProbeModel *model;
-	AjWindow *window;
+	AjScanChunk *chunk;
 	int keys;		 /* since the last flush */
 	int last_passed; /* the last row of that flush to pass the filters, or -1 */
 	bool first_only; /* one row that passes them is enough for a key */
@@ -126,8 +126,8 @@ find_cache(AjEddy *eddy, AjInput *input, const AjProbe *probe, int number)
 	};
 	clear_cache(cache);
 	input->caches = lappend(input->caches, cache);
-	if (input->lookup_sieve == NULL)
-		input->lookup_sieve = aj_sieve_for_input(eddy, input, false);
+	if (input->lookup_filters == NULL)
+		input->lookup_filters = aj_filter_set_for_input(eddy, input, false);
 	/* Opening the index says nothing about the pace of lookups. */
 	input->model->lookup_cost += aj_eddy_lap(eddy, AJ_COST_INDEX_OPEN);
 	return cache;
@@ -164,10 +164,10 @@ aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
 }
 
 double
-aj_lookup_row_cost(const AjWindow *window)
+aj_lookup_row_cost(const AjScanChunk *chunk)
 {
 	return AJ_COST_INDEX_ENTRY +
-		   (window->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
+		   (chunk->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
 }
 
 /* Moves the fetched rows that pass the filters to the cache. */
@@ -180,19 +180,19 @@ flush(AjFetch *fetch)
 	AjModel *model = &eddy->policy.model;
 	AjClock started = model->clock;
 
-	aj_window_publish(fetch->window, batch);
+	aj_chunk_publish(fetch->chunk, batch);
 	input->counts.fetched += batch->size;
 	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT +
-						  batch->size * aj_lookup_row_cost(fetch->window));
+						  batch->size * aj_lookup_row_cost(fetch->chunk));
 	input->counts.lookup_passed +=
-		aj_sieve_run(eddy, input->lookup_sieve, batch, true);
+		aj_filter_set_run(eddy, input->lookup_filters, batch, true);
 
 	fetch->last_passed =
 		batch->size > 0 ? (int) batch->ids[input->number][batch->size - 1] : -1;
 	aj_drop_retired(eddy, input, batch, NULL);
 	aj_drop_duplicates(eddy, input, &fetch->cache->seen, batch);
 	aj_stem_add(fetch->cache->stem, batch, eddy->positions);
-	aj_window_reset(fetch->window);
+	aj_chunk_reset(fetch->chunk);
 	aj_eddy_lap(eddy, batch->size * aj_store_row_cost(input->plan));
 
 	aj_model_observe_fetch(model, fetch->model, fetch->keys, started);
@@ -217,7 +217,7 @@ flush_and_go_on(AjFetch *fetch)
 		return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
 	if (plan->role != AJ_ROLE_DISTINCT ||
 		aj_input_needs_one_match(plan, fetch->model->keys))
-		fetch->model->walks = true;
+		fetch->model->uses_index_loop = true;
 	else
 		fetch->input->model->can_look_up = false;
 	return false;
@@ -232,20 +232,20 @@ fetch_key(AjFetch *fetch)
 
 	for (int64 taken = 0;;)
 	{
-		const int first = fetch->window->nrows;
+		const int first = fetch->chunk->nrows;
 		int64 wanted =
 			fetch->first_only ? taken + 1 + filtered : fetch->most_rows - taken;
 
 		if (aj_btree_fetch(fetch->cache->btree,
 						   (int) Min(first + wanted, capacity)))
 			return true;
-		taken += fetch->window->nrows - first;
+		taken += fetch->chunk->nrows - first;
 		if (fetch->first_only && !filtered && taken > 0)
 			return true;
 		if (taken >= fetch->most_rows)
 		{
 			flush(fetch);
-			fetch->model->walks = true;
+			fetch->model->uses_index_loop = true;
 			return false;
 		}
 		if (!flush_and_go_on(fetch))
@@ -334,7 +334,7 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	fetch.most_bytes = cache_bytes(fetch.cache) +
 					   Max(eddy->budget.share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
 	aj_retire_begin_fetch(input);
-	fetch.window = aj_btree_begin(fetch.cache->btree, &input->retired);
+	fetch.chunk = aj_btree_begin(fetch.cache->btree, &input->retired);
 	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
 					nmissing,
 					fetch.first_only || fetch.most_rows <= AJ_LEAVES_SAMPLE);

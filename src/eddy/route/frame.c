@@ -23,7 +23,7 @@ aj_frame_next(AjEddy *eddy)
 	}
 	(*frame)->choice = (*frame)->forced = (*frame)->settled = AJ_NONE;
 	(*frame)->dividing = false;
-	(*frame)->finder = NULL;
+	(*frame)->cond_index = NULL;
 	(*frame)->intersection = NULL;
 	(*frame)->folding = NULL;
 	(*frame)->walking = false;
@@ -35,7 +35,7 @@ aj_frame_next(AjEddy *eddy)
 
 /* Pushes a frame with some inputs of the top frame's tuples at these positions. */
 AjFrame *
-aj_frame_push_some(AjEddy *eddy, AjStop *stop, AjSet inputs,
+aj_frame_push_some(AjEddy *eddy, AjRouteState *route_state, AjSet inputs,
 				   const uint32 *positions, int n)
 {
 	const AjBatch *from = &eddy->frames[eddy->depth - 1]->batch;
@@ -46,7 +46,7 @@ aj_frame_push_some(AjEddy *eddy, AjStop *stop, AjSet inputs,
 	aj_set_foreach(input, inputs)
 		aj_gather_ids(aj_batch_add_input(&child->batch, input),
 					  from->ids[input], positions, n);
-	child->stop = stop;
+	child->route_state = route_state;
 	eddy->depth++;
 	return child;
 }

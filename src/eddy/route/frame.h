@@ -19,7 +19,7 @@
 typedef struct AjCrossing
 {
 	AjStair *stair;
-	const AjStop *from;
+	const AjRouteState *from;
 	AjProbeModel *model; /* to tell of the matches, if any */
 	int next_shelf;
 	const AjStep *step; /* for the current shelf */
@@ -30,7 +30,7 @@ typedef struct AjCrossing
 typedef struct AjFrame
 {
 	AjBatch batch;
-	AjStop *stop;
+	AjRouteState *route_state;
 	int choice; /* under way, or AJ_NONE */
 	int forced; /* the input to be joined next whatever the policy, or AJ_NONE */
 	const struct AjFolding *folding; /* that waits for the frames above */
@@ -44,10 +44,10 @@ typedef struct AjFrame
 	AjOperandList *operands;
 
 	AjExpansion expansion;
-	AjFinder *finder;	/* that searches the lists, if any */
-	double list_length; /* on average */
-	bool walking;		/* the expansion has no lists, and asks an index */
-	bool has_match;		/* the tuple that it has reached */
+	AjConditionIndex *cond_index; /* that searches the lists, if any */
+	double list_length;			  /* on average */
+	bool walking;	/* the expansion has no lists, and asks an index */
+	bool has_match; /* the tuple that it has reached */
 	AjCrossing crossing;
 	double matches; /* of the crossing so far */
 	double cost;
@@ -59,8 +59,9 @@ typedef struct AjFrame
 } AjFrame;
 
 extern AjFrame *aj_frame_next(AjEddy *eddy);
-extern AjFrame *aj_frame_push_some(AjEddy *eddy, AjStop *stop, AjSet inputs,
-								   const uint32 *positions, int n);
+extern AjFrame *aj_frame_push_some(AjEddy *eddy, AjRouteState *route_state,
+								   AjSet inputs, const uint32 *positions,
+								   int n);
 extern void aj_frame_pop(AjEddy *eddy);
 
 /* NULL if no batch is in flight. */
@@ -74,7 +75,7 @@ aj_frame_top(const AjEddy *eddy)
 static inline const AjChoice *
 aj_frame_choice(const AjFrame *frame)
 {
-	return &frame->stop->fork.choices[frame->choice];
+	return &frame->route_state->ready_set.choices[frame->choice];
 }
 
 /* Takes the frame's choice back, in favour of the one for an input. */

@@ -15,7 +15,7 @@
 #include "eddy/route/rest.h"
 #include "eddy/state.h"
 
-typedef struct AjSieve AjSieve;
+typedef struct AjFilterSet AjFilterSet;
 
 /* A branch of the join that is summed up for each key; see shortcut/fold.c. */
 typedef struct AjFold
@@ -38,25 +38,25 @@ typedef struct AjFold
 /* What follows from one choice at a stop; filled in when it is first taken. */
 typedef struct AjStep
 {
-	struct AjStop *next;
+	struct AjRouteState *next;
 	AjProbe *probe; /* for a lookup */
 	struct AjCache *cache;
-	struct AjStep *walked;		/* the expansion, if the lookup is a walk */
-	struct AjStep *searched;	/* the same expansion through a finder */
+	struct AjStep *looped;		/* the expansion, if the lookup is a walk */
+	struct AjStep *indexed;		/* the same expansion through a finder */
 	struct AjStep *intersected; /* and together with rivals */
 	AjStair *stair;				/* to probe */
-	int end;			 /* of the tree, to be stored at first, or AJ_NONE */
-	AjSet added;		 /* the inputs that an expansion brings */
-	AjSet carried;		 /* for an expansion: the inputs still of use */
-	AjSieve *conditions; /* that become ready */
-	bool drops_old;		 /* the tuples now have all former streams */
+	int end;	   /* of the tree, to be stored at first, or AJ_NONE */
+	AjSet added;   /* the inputs that an expansion brings */
+	AjSet carried; /* for an expansion: the inputs still of use */
+	AjFilterSet *conditions;   /* that become ready */
+	bool drops_old;			   /* the tuples now have all former streams */
 	struct AjFolding *folding; /* instead of an expansion */
 } AjStep;
 
 /* A done set, with its ready set and the routes that lead on from it. */
-typedef struct AjStop
+typedef struct AjRouteState
 {
-	AjFork fork;
+	AjReadySet ready_set;
 	AjStep *steps; /* one for each choice */
 
 	/* Among joins only. */
@@ -67,44 +67,52 @@ typedef struct AjStop
 	AjFold *scope; /* the branch that its tuples are to join, or NULL for all */
 	List *factors;
 	AjSet folded; /* their inputs */
-} AjStop;
+} AjRouteState;
 
-/* stops.c */
-extern AjStop *aj_stop_find(AjEddy *eddy, const void *owner, AjSet done,
-							AjSet pending, bool *is_new);
-extern void aj_stop_allocate(AjEddy *eddy, AjStop *stop, int nchoices);
-extern void aj_stops_forget(AjEddy *eddy);
-extern void aj_stops_trim(AjEddy *eddy);
+/* route_cache.c */
+extern AjRouteState *aj_route_state_find(AjEddy *eddy, const void *owner,
+										 AjSet done, AjSet pending,
+										 bool *is_new);
+extern void aj_route_state_allocate(AjEddy *eddy, AjRouteState *route_state,
+									int nchoices);
+extern void aj_routes_forget(AjEddy *eddy);
+extern void aj_routes_trim(AjEddy *eddy);
 
 /* routes.c */
-extern AjStop *aj_route_start(AjEddy *eddy);
-extern AjStop *aj_route_resume(AjEddy *eddy, AjSet done);
-extern AjStop *aj_route_folded(AjEddy *eddy, const AjStop *stop, AjFold *fold);
-extern AjStop *aj_route_inside(AjEddy *eddy, const AjStop *stop, AjFold *fold);
-extern AjSet aj_route_remaining(const AjEddy *eddy, const AjStop *stop);
+extern AjRouteState *aj_route_start(AjEddy *eddy);
+extern AjRouteState *aj_route_resume(AjEddy *eddy, AjSet done);
+extern AjRouteState *
+aj_route_folded(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold);
+extern AjRouteState *
+aj_route_inside(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold);
+extern AjSet aj_route_remaining(const AjEddy *eddy,
+								const AjRouteState *route_state);
 extern AjSet aj_route_carried(const AjEddy *eddy, const AjFold *scope,
 							  AjSet done);
-extern AjStop *aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs);
-extern AjStep *aj_route_step(AjEddy *eddy, AjStop *stop, int number);
-extern AjStop *aj_route_migrating(AjEddy *eddy, AjSet inputs);
-extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjStop *from,
+extern AjRouteState *
+aj_route_without(AjEddy *eddy, const AjRouteState *route_state, AjSet inputs);
+extern AjStep *aj_route_step(AjEddy *eddy, AjRouteState *route_state,
+							 int number);
+extern AjRouteState *aj_route_migrating(AjEddy *eddy, AjSet inputs);
+extern AjStep *aj_route_shelf_step(AjEddy *eddy, const AjRouteState *from,
 								   AjSet shelf);
-extern AjStep *aj_route_walk(AjEddy *eddy, AjStep *lookup,
-							 const AjProbeModel *probe);
-extern AjStep *aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
-									AjNarrowing narrowing);
-extern AjStep *aj_route_intersection(AjEddy *eddy, AjStop *stop, int number,
-									 AjSet inputs);
-extern int aj_route_choice_for(const AjStop *stop, int input);
+extern AjStep *aj_route_index_loop(AjEddy *eddy, AjStep *lookup,
+								   const AjProbeModel *probe);
+extern AjStep *aj_route_indexed_step(AjEddy *eddy, AjRouteState *route_state,
+									 int number, AjIndexSpec spec);
+extern AjStep *aj_route_intersection(AjEddy *eddy, AjRouteState *route_state,
+									 int number, AjSet inputs);
+extern int aj_route_choice_for(const AjRouteState *route_state, int input);
 
-/* sieve.c */
-extern AjSieve *aj_sieve_for_input(AjEddy *eddy, AjInput *input,
-								   bool for_child);
-extern AjSieve *aj_sieve_for_conditions(AjEddy *eddy, AjSet conditions);
+/* filter_set.c */
+extern AjFilterSet *aj_filter_set_for_input(AjEddy *eddy, AjInput *input,
+											bool for_child);
+extern AjFilterSet *aj_filter_set_for_conditions(AjEddy *eddy,
+												 AjSet conditions);
 extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,
 									 int key, bool to_store);
-extern int aj_sieve_run(AjEddy *eddy, AjSieve *sieve, AjBatch *batch,
-						bool to_store);
+extern int aj_filter_set_run(AjEddy *eddy, AjFilterSet *filter_set,
+							 AjBatch *batch, bool to_store);
 
 /* Where a tuple in a branch has the entry that it is for: after all inputs. */
 static inline int

@@ -34,55 +34,58 @@ remaining_inputs(const AjPlan *plan, const AjFold *scope, AjSet expanded)
 
 /* The inputs that a stop's tuples have yet to join. */
 AjSet
-aj_route_remaining(const AjEddy *eddy, const AjStop *stop)
+aj_route_remaining(const AjEddy *eddy, const AjRouteState *route_state)
 {
-	return aj_set_minus(
-		remaining_inputs(eddy->plan, stop->scope, stop->fork.done),
-		stop->folded);
+	return aj_set_minus(remaining_inputs(eddy->plan, route_state->scope,
+										 route_state->ready_set.done),
+						route_state->folded);
 }
 
 /* The chain that an input heads, if the tuple has met none of its inputs. */
 static bool
-chain_is_ready(const AjEddy *eddy, const AjStop *stop, int input)
+chain_is_ready(const AjEddy *eddy, const AjRouteState *route_state, int input)
 {
 	const AjShelf *chain;
 
 	if (eddy->stairs[input].shelves == NIL)
 		return false;
 	chain = linitial(eddy->stairs[input].shelves);
-	return aj_set_within(
-		chain->tuples.live,
-		aj_set_minus(aj_route_remaining(eddy, stop), stop->pending));
+	return aj_set_within(chain->tuples.live,
+						 aj_set_minus(aj_route_remaining(eddy, route_state),
+									  route_state->pending));
 }
 
 static void
-add_choice(AjEddy *eddy, AjStop *stop, AjChoiceKind kind, AjProbeModel *probe)
+add_choice(AjEddy *eddy, AjRouteState *route_state, AjChoiceKind kind,
+		   AjProbeModel *probe)
 {
 	double cost =
 		kind == AJ_CHOICE_EXPAND ? AJ_COST_MATCH : aj_probe_row_cost(probe);
 
-	stop->fork.choices[stop->fork.nchoices++] = (AjChoice){
-		.kind = kind,
-		.target = probe->input,
-		.probe = probe,
-		.rate =
-			aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe), cost),
-	};
+	route_state->ready_set.choices[route_state->ready_set.nchoices++] =
+		(AjChoice){
+			.kind = kind,
+			.target = probe->input,
+			.probe = probe,
+			.rate = aj_rate_guess(aj_model_fanout(&eddy->policy.model, probe),
+								  cost),
+		};
 }
 
 /* The choice for an input that is not met through an edge of a tree. */
 static void
-add_input_choice(AjEddy *eddy, AjStop *stop, int input, AjSet known_keys)
+add_input_choice(AjEddy *eddy, AjRouteState *route_state, int input,
+				 AjSet known_keys)
 {
 	AjChoiceKind kind = AJ_CHOICE_LOOKUP;
 
-	if (aj_set_has(stop->pending, input))
+	if (aj_set_has(route_state->pending, input))
 		kind = AJ_CHOICE_EXPAND;
-	else if (!eddy->on_tree && chain_is_ready(eddy, stop, input))
+	else if (!eddy->on_tree && chain_is_ready(eddy, route_state, input))
 		kind = AJ_CHOICE_STAIR;
-	add_choice(eddy, stop, kind,
-			   aj_model_probe_from(&eddy->policy.model, input, stop->fork.done,
-								   known_keys));
+	add_choice(eddy, route_state, kind,
+			   aj_model_probe_from(&eddy->policy.model, input,
+								   route_state->ready_set.done, known_keys));
 }
 
 static AjConnection
@@ -107,37 +110,40 @@ connection(const AjEddy *eddy, AjSet done, const AjProbeModel *probe)
  * of the edges that leave the tuple: a STAIR holds only inner inputs.
  */
 static void
-add_choices(AjEddy *eddy, AjStop *stop)
+add_choices(AjEddy *eddy, AjRouteState *route_state)
 {
 	const AjPlan *plan = eddy->plan;
 	AjModel *model = &eddy->policy.model;
-	AjFork *fork = &stop->fork;
-	AjSet ready = aj_set_intersect(aj_plan_ready_inputs(plan, fork->done),
-								   aj_route_remaining(eddy, stop));
-	AjSet known = aj_plan_known_keys(plan, fork->done);
+	AjReadySet *ready_set = &route_state->ready_set;
+	AjSet ready = aj_set_intersect(aj_plan_ready_inputs(plan, ready_set->done),
+								   aj_route_remaining(eddy, route_state));
+	AjSet known = aj_plan_known_keys(plan, ready_set->done);
 	bool in_tree = eddy->on_tree && aj_set_overlap(ready, plan->inner);
 	AjConnection best = AJ_PRODUCT;
 
 	if (model->refreshes == 0)
 		aj_model_refresh(model);
-	aj_stop_allocate(eddy, stop, aj_set_count(ready));
+	aj_route_state_allocate(eddy, route_state, aj_set_count(ready));
 	aj_set_foreach(input, ready)
 	{
-		int end = in_tree ? aj_tree_find_end(&eddy->tree, fork->done, input) :
-							AJ_NONE;
+		int end = in_tree ?
+					  aj_tree_find_end(&eddy->tree, ready_set->done, input) :
+					  AJ_NONE;
 
 		if (!in_tree)
-			add_input_choice(eddy, stop, input, known);
+			add_input_choice(eddy, route_state, input, known);
 		else if (end != AJ_NONE)
-			add_choice(eddy, stop, AJ_CHOICE_STAIR,
+			add_choice(eddy, route_state, AJ_CHOICE_STAIR,
 					   aj_end_probe(model, &eddy->tree.ends[end]));
 	}
 
-	for (int i = 0; i < fork->nchoices; i++)
-		best = Max(best, connection(eddy, fork->done, fork->choices[i].probe));
-	for (int i = 0; i < fork->nchoices; i++)
-		fork->choices[i].needless =
-			connection(eddy, fork->done, fork->choices[i].probe) < best;
+	for (int i = 0; i < ready_set->nchoices; i++)
+		best = Max(best, connection(eddy, ready_set->done,
+									ready_set->choices[i].probe));
+	for (int i = 0; i < ready_set->nchoices; i++)
+		ready_set->choices[i].needless =
+			connection(eddy, ready_set->done, ready_set->choices[i].probe) <
+			best;
 }
 
 /*
@@ -145,106 +151,112 @@ add_choices(AjEddy *eddy, AjStop *stop)
  * else is joined, so the folded inputs tell the factors.  To find the stop by, they
  * count as both done and pending.
  */
-static AjStop *
-find_stop(AjEddy *eddy, const AjStop *like, AjSet expanded, AjSet pending)
+static AjRouteState *
+find_route_state(AjEddy *eddy, const AjRouteState *like, AjSet expanded,
+				 AjSet pending)
 {
 	/* On a tree it makes no difference which input a tuple began with. */
 	const void *owner = like->scope	  ? (void *) like->scope :
 						eddy->on_tree ? NULL :
 										aj_eddy_driver(eddy);
 	bool is_new;
-	AjStop *stop =
-		aj_stop_find(eddy, owner, aj_set_union(expanded, like->folded),
-					 aj_set_union(pending, like->folded), &is_new);
+	AjRouteState *route_state =
+		aj_route_state_find(eddy, owner, aj_set_union(expanded, like->folded),
+							aj_set_union(pending, like->folded), &is_new);
 
 	if (!is_new)
-		return stop;
-	stop->fork.done = expanded;
-	stop->pending = pending;
-	stop->scope = like->scope;
-	stop->factors = like->factors;
-	stop->folded = like->folded;
-	add_choices(eddy, stop);
-	return stop;
+		return route_state;
+	route_state->ready_set.done = expanded;
+	route_state->pending = pending;
+	route_state->scope = like->scope;
+	route_state->factors = like->factors;
+	route_state->folded = like->folded;
+	add_choices(eddy, route_state);
+	return route_state;
 }
 
 /* Where stored tuples begin when they are promoted. */
-AjStop *
+AjRouteState *
 aj_route_migrating(AjEddy *eddy, AjSet inputs)
 {
 	bool is_new;
-	AjStop *stop =
-		aj_stop_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
+	AjRouteState *route_state =
+		aj_route_state_find(eddy, eddy->stairs, inputs, AJ_EMPTY_SET, &is_new);
 
-	stop->migrating = true;
-	return stop;
+	route_state->migrating = true;
+	return route_state;
 }
 
 /* Where the driver's rows begin, once they have passed its filters. */
-AjStop *
+AjRouteState *
 aj_route_start(AjEddy *eddy)
 {
 	return aj_route_resume(eddy, aj_set_of(aj_eddy_driver(eddy)->number));
 }
 
 /* Where deferred tuples go on. */
-AjStop *
+AjRouteState *
 aj_route_resume(AjEddy *eddy, AjSet done)
 {
-	static const AjStop nothing_folded = {0};
+	static const AjRouteState nothing_folded = {0};
 
-	return find_stop(eddy, &nothing_folded, done, AJ_EMPTY_SET);
+	return find_route_state(eddy, &nothing_folded, done, AJ_EMPTY_SET);
 }
 
 /* Where tuples go on once they have folded a branch. */
-AjStop *
-aj_route_folded(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+AjRouteState *
+aj_route_folded(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 {
-	AjStop like = {.scope = stop->scope,
-				   .factors = lappend(list_copy(stop->factors), &fold->factor),
-				   .folded = aj_set_union(stop->folded, fold->factor.inputs)};
+	AjRouteState like = {
+		.scope = route_state->scope,
+		.factors = lappend(list_copy(route_state->factors), &fold->factor),
+		.folded = aj_set_union(route_state->folded, fold->factor.inputs)};
 
-	return find_stop(eddy, &like, stop->fork.done,
-					 aj_set_minus(stop->pending, fold->factor.inputs));
+	return find_route_state(
+		eddy, &like, route_state->ready_set.done,
+		aj_set_minus(route_state->pending, fold->factor.inputs));
 }
 
 /* Where tuples begin to join only a branch. */
-AjStop *
-aj_route_inside(AjEddy *eddy, const AjStop *stop, AjFold *fold)
+AjRouteState *
+aj_route_inside(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 {
-	return find_stop(eddy, &(AjStop){.scope = fold}, stop->fork.done,
-					 aj_set_intersect(stop->pending, fold->factor.inputs));
+	return find_route_state(
+		eddy, &(AjRouteState){.scope = fold}, route_state->ready_set.done,
+		aj_set_intersect(route_state->pending, fold->factor.inputs));
 }
 
 /* The stop that differs in that these inputs are not pending. */
-AjStop *
-aj_route_without(AjEddy *eddy, const AjStop *stop, AjSet inputs)
+AjRouteState *
+aj_route_without(AjEddy *eddy, const AjRouteState *route_state, AjSet inputs)
 {
-	return find_stop(eddy, stop, stop->fork.done,
-					 aj_set_minus(stop->pending, inputs));
+	return find_route_state(eddy, route_state, route_state->ready_set.done,
+							aj_set_minus(route_state->pending, inputs));
 }
 
 /* The choice for an input that is ready: its expansion, if it is pending. */
 int
-aj_route_choice_for(const AjStop *stop, int input)
+aj_route_choice_for(const AjRouteState *route_state, int input)
 {
 	int choice = 0;
 
-	while (stop->fork.choices[choice].target != input)
+	while (route_state->ready_set.choices[choice].target != input)
 		choice++;
 	return choice;
 }
 
 static void
-plan_lookup(AjEddy *eddy, const AjStop *stop, const AjChoice *choice,
-			AjStep *step)
+plan_lookup(AjEddy *eddy, const AjRouteState *route_state,
+			const AjChoice *choice, AjStep *step)
 {
 	/* A driving row comes only once, so its being dead would be no news. */
-	step->probe = aj_probe_create(
-		&eddy->prober, stop->fork.done, aj_eddy_driver(eddy)->number,
-		aj_set_of(choice->target), choice->probe->keys);
-	step->next = find_stop(eddy, stop, stop->fork.done,
-						   aj_set_with(stop->pending, choice->target));
+	step->probe =
+		aj_probe_create(&eddy->prober, route_state->ready_set.done,
+						aj_eddy_driver(eddy)->number, aj_set_of(choice->target),
+						choice->probe->keys);
+	step->next =
+		find_route_state(eddy, route_state, route_state->ready_set.done,
+						 aj_set_with(route_state->pending, choice->target));
 }
 
 /* Of the inputs that a tuple has, those that its later steps or the output read. */
@@ -278,22 +290,22 @@ aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
 
 /* "enforced" has the conditions that the added rows are known to satisfy. */
 static void
-plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
-			   AjStep *step)
+plan_expansion(AjEddy *eddy, const AjRouteState *route_state, AjSet added,
+			   AjSet enforced, AjStep *step)
 {
 	const AjPlan *plan = eddy->plan;
-	AjSet done = stop->fork.done;
+	AjSet done = route_state->ready_set.done;
 	AjSet expanded = aj_set_union(done, added);
-	AjSet still_pending = aj_set_minus(stop->pending, added);
+	AjSet still_pending = aj_set_minus(route_state->pending, added);
 	AjSet new_keys = aj_set_minus(aj_plan_known_keys(plan, expanded),
 								  aj_plan_known_keys(plan, done));
 	AjSet probed_by = aj_set_intersect(aj_plan_spanned_keys(plan, done),
 									   aj_plan_own_keys(plan, added));
 	AjSet pending = AJ_EMPTY_SET;
 	AjSet ready = AJ_EMPTY_SET;
-	AjSet needed = stop->migrating ?
+	AjSet needed = route_state->migrating ?
 					   expanded :
-					   aj_route_carried(eddy, stop->scope, expanded);
+					   aj_route_carried(eddy, route_state->scope, expanded);
 	ListCell *cell;
 
 	aj_set_foreach(other, still_pending)
@@ -318,25 +330,29 @@ plan_expansion(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced,
 	if (step->drops_old)
 		needed = aj_set_union(needed, eddy->former_streams);
 
-	foreach(cell, stop->factors)
+	foreach(cell, route_state->factors)
 		aj_set_add(&needed, ((AjFactor *) lfirst(cell))->place);
-	if (stop->scope)
+	if (route_state->scope)
 		aj_set_add(&needed, aj_entry_place(eddy));
 
 	step->added = added;
 	step->carried = aj_set_union(needed, pending);
-	step->conditions =
-		aj_set_is_empty(ready) ? NULL : aj_sieve_for_conditions(eddy, ready);
-	step->next =
-		stop->migrating ? NULL : find_stop(eddy, stop, expanded, pending);
+	step->conditions = aj_set_is_empty(ready) ?
+						   NULL :
+						   aj_filter_set_for_conditions(eddy, ready);
+	step->next = route_state->migrating ?
+					 NULL :
+					 find_route_state(eddy, route_state, expanded, pending);
 }
 
 static void
-plan_crossing(AjEddy *eddy, const AjStop *stop, int input, AjStep *step)
+plan_crossing(AjEddy *eddy, const AjRouteState *route_state, int input,
+			  AjStep *step)
 {
-	step->end = eddy->on_tree ?
-					aj_tree_find_end(&eddy->tree, stop->fork.done, input) :
-					AJ_NONE;
+	step->end =
+		eddy->on_tree ?
+			aj_tree_find_end(&eddy->tree, route_state->ready_set.done, input) :
+			AJ_NONE;
 	step->stair =
 		&eddy->stairs[eddy->on_tree ? aj_opposite_end(step->end) : input];
 }
@@ -360,21 +376,22 @@ conditions_within(const AjPlan *plan, AjSet inputs)
  * share.
  */
 AjStep *
-aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
+aj_route_shelf_step(AjEddy *eddy, const AjRouteState *from, AjSet shelf)
 {
 	bool is_new;
-	AjStop *holder = aj_stop_find(eddy, from, shelf, AJ_EMPTY_SET, &is_new);
+	AjRouteState *holder =
+		aj_route_state_find(eddy, from, shelf, AJ_EMPTY_SET, &is_new);
 
 	if (is_new)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
-		AjSet keys =
-			aj_set_intersect(aj_plan_known_keys(eddy->plan, from->fork.done),
-							 aj_plan_own_keys(eddy->plan, shelf));
+		AjSet keys = aj_set_intersect(
+			aj_plan_known_keys(eddy->plan, from->ready_set.done),
+			aj_plan_own_keys(eddy->plan, shelf));
 
-		aj_stop_allocate(eddy, holder, 1);
-		holder->steps->probe = aj_probe_create(&eddy->prober, from->fork.done,
-											   AJ_NONE, shelf, keys);
+		aj_route_state_allocate(eddy, holder, 1);
+		holder->steps->probe = aj_probe_create(
+			&eddy->prober, from->ready_set.done, AJ_NONE, shelf, keys);
 		plan_expansion(eddy, from, shelf, conditions_within(eddy->plan, shelf),
 					   holder->steps);
 		MemoryContextSwitchTo(caller);
@@ -383,22 +400,22 @@ aj_route_shelf_step(AjEddy *eddy, const AjStop *from, AjSet shelf)
 }
 
 AjStep *
-aj_route_step(AjEddy *eddy, AjStop *stop, int number)
+aj_route_step(AjEddy *eddy, AjRouteState *route_state, int number)
 {
-	const AjChoice *choice = &stop->fork.choices[number];
-	AjStep *step = &stop->steps[number];
+	const AjChoice *choice = &route_state->ready_set.choices[number];
+	AjStep *step = &route_state->steps[number];
 
 	if (step->next == NULL && step->stair == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
 
 		if (choice->kind == AJ_CHOICE_LOOKUP)
-			plan_lookup(eddy, stop, choice, step);
+			plan_lookup(eddy, route_state, choice, step);
 		else if (choice->kind == AJ_CHOICE_EXPAND)
-			plan_expansion(eddy, stop, aj_set_of(choice->target), AJ_EMPTY_SET,
-						   step);
+			plan_expansion(eddy, route_state, aj_set_of(choice->target),
+						   AJ_EMPTY_SET, step);
 		else
-			plan_crossing(eddy, stop, choice->target, step);
+			plan_crossing(eddy, route_state, choice->target, step);
 		MemoryContextSwitchTo(caller);
 	}
 	return step;
@@ -406,53 +423,55 @@ aj_route_step(AjEddy *eddy, AjStop *stop, int number)
 
 /* An expansion that takes the place of the one for a stop's choice. */
 static AjStep *
-create_variant(AjEddy *eddy, const AjStop *stop, AjSet added, AjSet enforced)
+create_variant(AjEddy *eddy, const AjRouteState *route_state, AjSet added,
+			   AjSet enforced)
 {
 	MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
 	AjStep *step = palloc0(sizeof(AjStep));
 
-	plan_expansion(eddy, stop, added, enforced, step);
+	plan_expansion(eddy, route_state, added, enforced, step);
 	MemoryContextSwitchTo(caller);
 	return step;
 }
 
 /* The expansion that a lookup includes if it is a walk. */
 AjStep *
-aj_route_walk(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
+aj_route_index_loop(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
 {
-	if (lookup->walked == NULL)
-		lookup->walked = create_variant(
+	if (lookup->looped == NULL)
+		lookup->looped = create_variant(
 			eddy, lookup->next, aj_set_of(probe->input),
 			aj_probe_enforced_conditions(&eddy->policy.model, probe));
-	return lookup->walked;
+	return lookup->looped;
 }
 
 /* An expansion through a finder, which is the same whenever it is taken at this stop. */
 AjStep *
-aj_route_search_step(AjEddy *eddy, AjStop *stop, int number,
-					 AjNarrowing narrowing)
+aj_route_indexed_step(AjEddy *eddy, AjRouteState *route_state, int number,
+					  AjIndexSpec spec)
 {
-	const int target = stop->fork.choices[number].target;
+	const int target = route_state->ready_set.choices[number].target;
 	const AjPlanInput *input = &eddy->plan->inputs[target];
-	AjStep *step = &stop->steps[number];
+	AjStep *step = &route_state->steps[number];
 
-	if (step->searched == NULL)
-		step->searched =
-			create_variant(eddy, stop, aj_set_of(target),
-						   input->role == AJ_ROLE_INNER ?
-							   aj_narrowing_enforced(input, narrowing) :
-							   AJ_EMPTY_SET);
-	return step->searched;
+	if (step->indexed == NULL)
+		step->indexed = create_variant(eddy, route_state, aj_set_of(target),
+									   input->role == AJ_ROLE_INNER ?
+										   aj_index_spec_enforced(input, spec) :
+										   AJ_EMPTY_SET);
+	return step->indexed;
 }
 
 /* The expansion of a choice's input together with its rivals. */
 AjStep *
-aj_route_intersection(AjEddy *eddy, AjStop *stop, int number, AjSet inputs)
+aj_route_intersection(AjEddy *eddy, AjRouteState *route_state, int number,
+					  AjSet inputs)
 {
-	AjStep *step = &stop->steps[number];
+	AjStep *step = &route_state->steps[number];
 
 	if (step->intersected == NULL ||
 		!aj_set_equal(step->intersected->added, inputs))
-		step->intersected = create_variant(eddy, stop, inputs, AJ_EMPTY_SET);
+		step->intersected =
+			create_variant(eddy, route_state, inputs, AJ_EMPTY_SET);
 	return step->intersected;
 }

@@ -40,11 +40,11 @@
 typedef struct AjFolding
 {
 	AjFold *fold; /* NULL if the input has no branch */
-	AjStop *after;
+	AjRouteState *after;
 
 	/* With a memo. */
 	AjProbe *probe;
-	AjStop *inside;
+	AjRouteState *inside;
 	AjSet carried;
 } AjFolding;
 
@@ -83,20 +83,22 @@ find_fold(AjEddy *eddy, AjSet branch, bool only_counts)
 }
 
 static void
-plan_folding(AjEddy *eddy, const AjStop *stop, int input, AjFolding *folding)
+plan_folding(AjEddy *eddy, const AjRouteState *route_state, int input,
+			 AjFolding *folding)
 {
 	const AjPlan *plan = eddy->plan;
-	const AjSet done = stop->fork.done;
+	const AjSet done = route_state->ready_set.done;
 	AjSet branch = aj_plan_branch(plan, done, input);
 	AjSet keys = aj_set_intersect(aj_plan_known_keys(plan, done),
 								  aj_plan_own_keys(plan, branch));
 
 	if (aj_set_is_empty(branch) || aj_set_count(keys) >= AJ_MAX_GROUPER_PARTS ||
-		(stop->scope && aj_set_equal(stop->scope->factor.inputs, branch)))
+		(route_state->scope &&
+		 aj_set_equal(route_state->scope->factor.inputs, branch)))
 		return;
 	folding->fold =
 		find_fold(eddy, branch, aj_plan_only_counts(plan, done, input));
-	folding->after = aj_route_folded(eddy, stop, folding->fold);
+	folding->after = aj_route_folded(eddy, route_state, folding->fold);
 	if (folding->fold->factor.memo == NULL)
 		return;
 	folding->probe =
@@ -105,23 +107,24 @@ plan_folding(AjEddy *eddy, const AjStop *stop, int input, AjFolding *folding)
 	/* The memo holds the tuples' values, and not the branch's. */
 	for (int p = 0; p < folding->probe->keys.nparts; p++)
 		folding->probe->parts[p].equal = folding->probe->parts[p].column->equal;
-	folding->inside = aj_route_inside(eddy, stop, folding->fold);
+	folding->inside = aj_route_inside(eddy, route_state, folding->fold);
 	folding->carried = aj_set_union(aj_route_carried(eddy, folding->fold, done),
 									folding->inside->pending);
 }
 
 /* How one of a stop's choices would fold its input's branch, or NULL. */
 static const AjFolding *
-folding_for(AjEddy *eddy, AjStop *stop, int choice)
+folding_for(AjEddy *eddy, AjRouteState *route_state, int choice)
 {
-	AjStep *step = &stop->steps[choice];
+	AjStep *step = &route_state->steps[choice];
 
 	if (step->folding == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
 
 		step->folding = palloc0(sizeof(AjFolding));
-		plan_folding(eddy, stop, stop->fork.choices[choice].target,
+		plan_folding(eddy, route_state,
+					 route_state->ready_set.choices[choice].target,
 					 step->folding);
 		MemoryContextSwitchTo(caller);
 	}
@@ -153,7 +156,7 @@ aj_folds_forget(AjEddy *eddy)
 /* The frame's tuples have their ids for the factor; drops those for which it is zero. */
 static void
 finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
-			   AjStop *after)
+			   AjRouteState *after)
 {
 	const Datum *counts = factor->memo ? aj_memo_counts(factor->memo) : NULL;
 	const uint32 *ids = frame->batch.ids[factor->place];
@@ -166,15 +169,15 @@ finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
 		nkept += (counts ? counts[ids[i]] : ids[i]) > 0;
 	}
 	aj_batch_keep(&frame->batch, eddy->positions, nkept);
-	aj_fork_observe(&frame->stop->fork, frame->choice, given, nkept,
-					aj_eddy_lap(eddy, given * AJ_COST_MATCH));
+	aj_ready_set_observe(&frame->route_state->ready_set, frame->choice, given,
+						 nkept, aj_eddy_lap(eddy, given * AJ_COST_MATCH));
 	for (int i = 0; frame->trail && i < eddy->plan->ninputs; i++)
 	{
 		if (aj_set_has(factor->inputs, eddy->policy.route.order[i]))
 			frame->trail =
 				aj_trail_extend(frame->trail, eddy->policy.route.order[i]);
 	}
-	frame->stop = after;
+	frame->route_state = after;
 	frame->choice = AJ_NONE;
 	frame->folding = NULL;
 }
@@ -262,7 +265,7 @@ aj_fold_resume(AjEddy *eddy, AjFrame *frame)
 					   fold->entries * AJ_COST_MEMO_ENTRY;
 
 		/* Beside other factors, it also turns a product into a sum. */
-		if (folding->after->fork.nchoices > 0 ||
+		if (folding->after->ready_set.nchoices > 0 ||
 			fold->entries < AJ_FOLD_FEW_ENTRIES * fold->tuples ||
 			saved + AJ_FOLD_STAKE * fold->work > price)
 			fold->rest.length = AJ_FOLD_REST_TUPLES;
@@ -285,7 +288,8 @@ aj_fold_abandon(AjEddy *eddy)
 	fold = frame->folding->fold;
 	clear_memo(fold);
 	fold->tuples = fold->entries = fold->work = 0;
-	frame->stop = aj_route_without(eddy, frame->stop, fold->factor.inputs);
+	frame->route_state =
+		aj_route_without(eddy, frame->route_state, fold->factor.inputs);
 	frame->choice = AJ_NONE;
 	frame->folding = NULL;
 }
@@ -294,7 +298,7 @@ aj_fold_abandon(AjEddy *eddy)
 void
 aj_fold_deposit(AjEddy *eddy, AjFrame *frame)
 {
-	AjFold *scope = frame->stop->scope;
+	AjFold *scope = frame->route_state->scope;
 	AjMemo *memo = scope ? scope->factor.memo : NULL;
 
 	aj_frame_visit(eddy, frame,
@@ -303,7 +307,7 @@ aj_fold_deposit(AjEddy *eddy, AjFrame *frame)
 				   frame->batch.size);
 	aj_aggregator_add(eddy->aggregator, memo,
 					  frame->batch.ids[aj_entry_place(eddy)], &frame->batch,
-					  frame->stop->factors);
+					  frame->route_state->factors);
 	aj_eddy_lap(eddy, frame->batch.size * AJ_COST_MATCH *
 						  (eddy->plan->naggregates + eddy->plan->ngroup_keys));
 	aj_frame_pop(eddy);
@@ -333,7 +337,7 @@ has_spilled_input(const AjEddy *eddy, AjSet inputs)
  * then an argument that can fail might meet rows that are in no result.
  */
 static bool
-is_sure_of_result(const AjEddy *eddy, const AjStop *after)
+is_sure_of_result(const AjEddy *eddy, const AjRouteState *after)
 {
 	AjSet others = aj_route_remaining(eddy, after);
 
@@ -346,7 +350,7 @@ is_sure_of_result(const AjEddy *eddy, const AjStop *after)
 			  (aj_set_has(after->pending, input) &&
 			   aj_set_within(
 				   model->plan->keys,
-				   aj_plan_known_keys(eddy->plan, after->fork.done)))))
+				   aj_plan_known_keys(eddy->plan, after->ready_set.done)))))
 			return false;
 	}
 	return true;
@@ -356,17 +360,17 @@ is_sure_of_result(const AjEddy *eddy, const AjStop *after)
 static bool
 step_aside(AjEddy *eddy, AjFrame *frame, const AjFold *fold)
 {
-	const AjFork *fork = &frame->stop->fork;
+	const AjReadySet *ready_set = &frame->route_state->ready_set;
 
-	for (int i = 0; i < fork->nchoices; i++)
+	for (int i = 0; i < ready_set->nchoices; i++)
 	{
-		const AjChoice *choice = &fork->choices[i];
+		const AjChoice *choice = &ready_set->choices[i];
 		const AjFolding *other;
 
 		if (aj_set_has(fold->factor.inputs, choice->target) || choice->needless)
 			continue;
 		other = choice->kind == AJ_CHOICE_EXPAND ?
-					folding_for(eddy, frame->stop, i) :
+					folding_for(eddy, frame->route_state, i) :
 					NULL;
 		if (choice->kind == AJ_CHOICE_LOOKUP ||
 			(other && !other->fold->can_fail))
@@ -390,7 +394,8 @@ bool
 aj_fold(AjEddy *eddy, AjFrame *frame)
 {
 	const AjFolding *folding =
-		can_fold(eddy) ? folding_for(eddy, frame->stop, frame->choice) : NULL;
+		can_fold(eddy) ? folding_for(eddy, frame->route_state, frame->choice) :
+						 NULL;
 	AjFold *fold = folding ? folding->fold : NULL;
 
 	if (fold == NULL)
@@ -398,7 +403,7 @@ aj_fold(AjEddy *eddy, AjFrame *frame)
 
 	/* A loaded partition is gone before a tuple could come back to it. */
 	if (eddy->spiller && has_spilled_input(eddy, fold->factor.inputs) &&
-		(fold->factor.memo || folding->after->fork.nchoices > 0))
+		(fold->factor.memo || folding->after->ready_set.nchoices > 0))
 		return false;
 	if (aj_rest_skips(&fold->rest, frame->batch.size) ||
 		!aj_policy_takes_shortcut(&eddy->policy, true))
@@ -417,31 +422,32 @@ bool
 aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 {
 	AjInput *input = &eddy->inputs[aj_frame_choice(frame)->target];
-	const AjFinder *finder = frame->finder;
-	AjSet enforced = aj_narrowing_enforced(input->plan, finder->narrowing);
+	const AjConditionIndex *cond_index = frame->cond_index;
+	AjSet enforced = aj_index_spec_enforced(input->plan, cond_index->spec);
 	AjFolding *folding;
 	double matches = 0;
 
 	if (!can_fold(eddy) || input->stem->nremoved > 0 ||
-		!aj_plan_counts_ranges(eddy->plan, frame->stop->fork.done,
+		!aj_plan_counts_ranges(eddy->plan, frame->route_state->ready_set.done,
 							   input->number))
 		return false;
 
 	/* The conditions leave the input no branch, so this is not in use otherwise. */
-	folding = frame->stop->steps[frame->choice].folding;
+	folding = frame->route_state->steps[frame->choice].folding;
 	if (folding->after == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eddy->routes);
 
-		folding->after = aj_route_folded(
-			eddy, frame->stop, find_fold(eddy, aj_set_of(input->number), true));
+		folding->after =
+			aj_route_folded(eddy, frame->route_state,
+							find_fold(eddy, aj_set_of(input->number), true));
 		MemoryContextSwitchTo(caller);
 	}
-	if (input->spill && folding->after->fork.nchoices > 0)
+	if (input->spill && folding->after->ready_set.nchoices > 0)
 		return false;
 	for (int i = 0; i < frame->batch.size; i++)
 		matches += frame->batch.ids[input->number][i] =
-			aj_range_count(finder, i);
+			aj_range_index_count(cond_index, i);
 	aj_model_observe_skipped(&eddy->policy.model, enforced,
 							 frame->list_length * frame->batch.size, matches);
 	input->counts.lists_counted += frame->batch.size;

@@ -17,9 +17,9 @@
 
 /* The one open key that these choices' inputs share, if it is an integer; or AJ_NONE. */
 static int
-common_key(const AjEddy *eddy, const AjFork *fork, AjSet choices)
+common_key(const AjEddy *eddy, const AjReadySet *ready_set, AjSet choices)
 {
-	const AjSet known = aj_plan_known_keys(eddy->plan, fork->done);
+	const AjSet known = aj_plan_known_keys(eddy->plan, ready_set->done);
 	AjSet seen = AJ_EMPTY_SET;
 	AjSet shared = AJ_EMPTY_SET;
 	int key;
@@ -27,7 +27,7 @@ common_key(const AjEddy *eddy, const AjFork *fork, AjSet choices)
 	aj_set_foreach(i, choices)
 	{
 		AjSet keys = aj_set_minus(
-			eddy->plan->inputs[fork->choices[i].target].keys, known);
+			eddy->plan->inputs[ready_set->choices[i].target].keys, known);
 
 		shared = aj_set_union(shared, aj_set_intersect(seen, keys));
 		seen = aj_set_union(seen, keys);
@@ -62,8 +62,8 @@ sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
 bool
 aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices)
 {
-	AjFork *fork = &frame->stop->fork;
-	const int key = common_key(eddy, fork, choices);
+	AjReadySet *ready_set = &frame->route_state->ready_set;
+	const int key = common_key(eddy, ready_set, choices);
 	AjSet inputs = AJ_EMPTY_SET;
 	int n = 0;
 
@@ -71,7 +71,7 @@ aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices)
 		return false;
 	aj_set_foreach(i, choices)
 	{
-		const AjInput *input = &eddy->inputs[fork->choices[i].target];
+		const AjInput *input = &eddy->inputs[ready_set->choices[i].target];
 
 		if (input->probed != input->stem || !input->scan->exhausted ||
 			input->index->lists == NULL)
@@ -82,17 +82,18 @@ aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices)
 		frame->operands = palloc(sizeof(AjOperandList) * eddy->plan->ninputs);
 	aj_set_foreach(i, choices)
 	{
-		frame->operands[n].groups = frame->batch.ids[fork->choices[i].target];
+		frame->operands[n].groups =
+			frame->batch.ids[ready_set->choices[i].target];
 		frame->operands[n].lists =
-			sorted_lists(eddy, fork->choices[i].probe, key);
+			sorted_lists(eddy, ready_set->choices[i].probe, key);
 		if (frame->operands[n++].lists == NULL)
 			return false;
 	}
-	fork->choices[frame->choice].probe->intersected = true;
+	ready_set->choices[frame->choice].probe->intersected = true;
 	aj_set_foreach(input, inputs)
 		eddy->inputs[input].counts.intersections += frame->batch.size;
 	frame->intersection =
-		aj_route_intersection(eddy, frame->stop, frame->choice, inputs);
+		aj_route_intersection(eddy, frame->route_state, frame->choice, inputs);
 	return true;
 }
 
@@ -125,13 +126,14 @@ aj_intersection_next(AjEddy *eddy, AjFrame *frame, AjBatch *results,
  * much as sorting.
  */
 bool
-aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet rivals,
+aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet partners,
 					   double matches)
 {
 	AjModel *model = &eddy->policy.model;
-	const AjFork *fork = &frame->stop->fork;
-	const AjProbeModel *own = fork->choices[frame->choice].probe;
-	const int key = common_key(eddy, fork, aj_set_with(rivals, frame->choice));
+	const AjReadySet *ready_set = &frame->route_state->ready_set;
+	const AjProbeModel *own = ready_set->choices[frame->choice].probe;
+	const int key =
+		common_key(eddy, ready_set, aj_set_with(partners, frame->choice));
 	const double own_rows = model->inputs[own->input].rows;
 	bool is_due = true;
 	double rows = 0;
@@ -139,13 +141,13 @@ aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet rivals,
 	if (key == AJ_NONE || aj_has_streams(eddy) || eddy->spiller ||
 		!aj_model_probe(model, own->input, aj_set_with(own->keys, key))->unique)
 		return false;
-	aj_set_foreach(i, rivals)
-		rows += model->inputs[fork->choices[i].target].rows;
+	aj_set_foreach(i, partners)
+		rows += model->inputs[ready_set->choices[i].target].rows;
 	if (own_rows > AJ_MOST_EXTRA_ROWS * rows)
 		return false;
-	aj_set_foreach(i, rivals)
+	aj_set_foreach(i, partners)
 	{
-		const AjProbeModel *probe = fork->choices[i].probe;
+		const AjProbeModel *probe = ready_set->choices[i].probe;
 		AjProbeModel *check =
 			aj_model_probe(model, probe->input, aj_set_with(probe->keys, key));
 
@@ -167,7 +169,8 @@ aj_intersection_prepare(AjEddy *eddy, AjFrame *frame, AjSet choices)
 {
 	aj_set_foreach(i, choices)
 	{
-		const AjProbeModel *probe = frame->stop->fork.choices[i].probe;
+		const AjProbeModel *probe =
+			frame->route_state->ready_set.choices[i].probe;
 		AjInput *input = &eddy->inputs[probe->input];
 
 		if (input->scan->exhausted)
@@ -179,8 +182,8 @@ aj_intersection_prepare(AjEddy *eddy, AjFrame *frame, AjSet choices)
 
 		/* The lists that the tuples have are those of a cache. */
 		if (input->scan->exhausted)
-			frame->stop =
-				aj_route_without(eddy, frame->stop, aj_set_of(input->number));
+			frame->route_state = aj_route_without(eddy, frame->route_state,
+												  aj_set_of(input->number));
 		frame->choice = AJ_NONE;
 		return true;
 	}

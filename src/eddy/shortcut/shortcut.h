@@ -22,21 +22,22 @@ extern void aj_fold_abandon(AjEddy *eddy);
 extern void aj_fold_deposit(AjEddy *eddy, AjFrame *frame);
 extern void aj_folds_forget(AjEddy *eddy);
 
-/* rivals.c */
-extern bool aj_rivals_divide(AjEddy *eddy, AjFrame *frame, double matches);
-extern void aj_rivals_next(AjEddy *eddy, AjFrame *frame);
+/* multiway.c */
+extern bool aj_multiway_begin(AjEddy *eddy, AjFrame *frame, double matches);
+extern void aj_multiway_next(AjEddy *eddy, AjFrame *frame);
 
 /* intersection.c */
 extern bool aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame,
-								   AjSet rivals, double matches);
+								   AjSet partners, double matches);
 extern bool aj_intersection_prepare(AjEddy *eddy, AjFrame *frame,
 									AjSet choices);
 extern bool aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices);
 extern int aj_intersection_next(AjEddy *eddy, AjFrame *frame, AjBatch *results,
 								uint32 *tuples);
 
-/* narrow.c */
-extern AjFinder *aj_narrow(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
-						   double matches);
+/* indexed.c */
+extern AjConditionIndex *aj_frame_use_index(AjEddy *eddy, AjFrame *frame,
+											AjProbeModel *probe,
+											double matches);
 
 #endif

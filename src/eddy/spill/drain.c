@@ -166,7 +166,7 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 }
 
 static void
-load_chunk(AjEddy *eddy, AjDrain *drain)
+load_portion(AjEddy *eddy, AjDrain *drain)
 {
 	AjInput *input = drain->input;
 	AjStore *store = &input->stem->store;
@@ -221,7 +221,7 @@ enter_partition(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 	const double tuples = partition->tuples.rows;
 	double bytes = aj_memory_to_hash(input, input->spill->keys, rows,
 									 partition->rows.bytes);
-	double chunks;
+	double portions;
 
 	if (tuples + input->spill->strays.rows == 0 ||
 		(rows == 0 && !aj_role_keeps_unmatched(input->plan->role)))
@@ -230,19 +230,19 @@ enter_partition(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 		return;
 	}
 	aj_stem_clear(input->stem);
-	chunks = bytes / aj_memory_for_partition(eddy, input);
+	portions = bytes / aj_memory_for_partition(eddy, input);
 	aj_tape_rewind(&partition->rows);
 
 	/* Each further chunk reads the tuples again; a division writes and reads all. */
 	if (rows < AJ_USEFUL_DIVISION * level->rows &&
-		(chunks - 1) * tuples > 2 * (rows + tuples))
+		(portions - 1) * tuples > 2 * (rows + tuples))
 	{
 		divide(eddy, drain, partition, bytes, batch);
 		leave_partition(eddy, drain, partition, is_top);
 		return;
 	}
 	drain->partition = partition;
-	load_chunk(eddy, drain);
+	load_portion(eddy, drain);
 }
 
 /* The first input on the route that has tuples waiting, or NULL. */
@@ -289,7 +289,7 @@ advance(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 	else if (drain->partition && ended == &drain->partition->tuples)
 		aj_tape_rewind(drain->source = &drain->input->spill->strays);
 	else if (drain->partition && drain->partition->rows.unread > 0)
-		load_chunk(eddy, drain);
+		load_portion(eddy, drain);
 	else if (drain->partition)
 		leave_partition(eddy, drain, drain->partition,
 						list_length(drain->levels) == 1);
@@ -379,7 +379,7 @@ aj_drain_next(AjEddy *eddy)
 	if (frame->batch.size == 0)
 		return true;
 
-	frame->stop = aj_route_resume(eddy, shape->done);
+	frame->route_state = aj_route_resume(eddy, shape->done);
 	frame->trail = shape->trail;
 	frame->weight = 0;
 	frame->station = shape->station;

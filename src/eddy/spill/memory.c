@@ -36,17 +36,17 @@
 
 /* About what a finder's index takes for each row. */
 double
-aj_memory_to_search(const AjInput *input)
+aj_memory_to_index(const AjInput *input)
 {
 	double most = 0;
 
-	for (int i = 0; i < input->plan->nsearches; i++)
+	for (int i = 0; i < input->plan->nindexables; i++)
 	{
-		const AjPlanSearch *search = &input->plan->searches[i];
+		const AjPlanIndexable *indexable = &input->plan->indexables[i];
 
-		most =
-			Max(most, aj_search_is_or(search) ? AJ_ARM_BYTES * search->nterms :
-												AJ_RANGE_BYTES);
+		most = Max(most, aj_indexable_is_or(indexable) ?
+							 AJ_ARM_BYTES * indexable->nterms :
+							 AJ_RANGE_BYTES);
 	}
 	return most;
 }
@@ -62,7 +62,7 @@ aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 	if (rows + AJ_KEY_TABLE_SLACK > AJ_MAX_ROWS)
 		return get_float8_infinity();
 	if (aj_set_is_empty(keys) || input->spill)
-		row_bytes += aj_memory_to_search(input);
+		row_bytes += aj_memory_to_index(input);
 	for (int c = 0; c < layout->ncolumns; c++)
 		row_bytes += layout->stored[c] ? sizeof(Datum) + sizeof(bool) : 0;
 	aj_set_foreach(key, keys)
@@ -141,10 +141,10 @@ drop_caches(AjEddy *eddy)
 
 	for (int depth = 0; depth < eddy->depth; depth++)
 	{
-		const AjStop *stop = eddy->frames[depth]->stop;
+		const AjRouteState *route_state = eddy->frames[depth]->route_state;
 
-		in_use =
-			aj_set_union(in_use, aj_set_union(stop->fork.done, stop->pending));
+		in_use = aj_set_union(in_use, aj_set_union(route_state->ready_set.done,
+												   route_state->pending));
 	}
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{

@@ -15,7 +15,7 @@
 
 extern double aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 								double value_bytes);
-extern double aj_memory_to_search(const AjInput *input);
+extern double aj_memory_to_index(const AjInput *input);
 extern double aj_memory_for_partition(AjEddy *eddy, const AjInput *input);
 extern bool aj_memory_can_build(AjEddy *eddy, AjInput *input, AjSet keys);
 extern bool aj_memory_is_half_used(const AjEddy *eddy);

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/input/input.h"
 #include "eddy/route/frame.h"
 #include "eddy/spill/memory.h"
@@ -29,13 +29,13 @@ aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys, int bits)
 }
 
 static void
-share_files(AjBoard *board, AjPartitions *partitions)
+share_files(AjWorkQueue *queue, AjPartitions *partitions)
 {
 	for (int p = 0; p < aj_partition_count(partitions); p++)
 	{
-		partitions->parts[p].rows.files = &board->shared->files.fs;
+		partitions->parts[p].rows.files = &queue->shared->files.fs;
 		partitions->parts[p].rows.name =
-			pg_atomic_fetch_add_u32(&board->shared->next_file, 1);
+			pg_atomic_fetch_add_u32(&queue->shared->next_file, 1);
 	}
 }
 
@@ -53,8 +53,8 @@ aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
 						  (double) stem->store.block_bytes *
 							  input->model->rows / Max(stem->store.nrows, 1));
 	spill = aj_spill_create(eddy, input, keys, aj_partition_bits(eddy, bytes));
-	if (aj_has_board(eddy))
-		share_files(&eddy->crew->board, &spill->top);
+	if (aj_has_queue(eddy))
+		share_files(&eddy->parallel->queue, &spill->top);
 	for (uint32 first = 0; first < stem->store.nrows;)
 	{
 		first += aj_stem_read(stem, first, eddy->batch_size, &eddy->reading,
@@ -83,7 +83,7 @@ find_shape(AjEddy *eddy, const AjFrame *frame, const AjInput *input,
 		   bool has_keys)
 {
 	AjSpiller *spiller = eddy->spiller;
-	AjSet done = frame->stop->fork.done;
+	AjSet done = frame->route_state->ready_set.done;
 	MemoryContext caller;
 	AjShape *shape;
 	ListCell *cell;

@@ -25,7 +25,7 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 		frame == eddy->frames[0] && !eddy->draining ?
 			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
 			step->carried;
-	frame->stop = step->next;
+	frame->route_state = step->next;
 	if (frame->trail)
 	{
 		frame->trail = aj_trail_extend(frame->trail, input);
@@ -34,12 +34,12 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 							   frame->trail :
 							   aj_trail_extend(frame->trail, other);
 	}
-	if (step->next->fork.nchoices > 0)
+	if (step->next->ready_set.nchoices > 0)
 		eddy->history.intermediates += frame->batch.size;
 	if (step->drops_old)
 		aj_streams_drop_old(eddy, &frame->batch);
 	if (step->conditions)
-		aj_sieve_run(eddy, step->conditions, &frame->batch, false);
+		aj_filter_set_run(eddy, step->conditions, &frame->batch, false);
 }
 
 /*
@@ -57,33 +57,34 @@ aj_frame_push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child,
 	frame->weight -= child->weight;
 	eddy->depth++;
 	aj_frame_arrive(eddy, child, step, aj_frame_choice(frame)->target);
-	if (aj_set_overlap(frame->outdated, child->stop->pending))
-		child->stop = aj_route_without(eddy, child->stop, frame->outdated);
+	if (aj_set_overlap(frame->outdated, child->route_state->pending))
+		child->route_state =
+			aj_route_without(eddy, child->route_state, frame->outdated);
 }
 
 static void
-search_lists(AjEddy *eddy, AjFrame *frame, const AjInput *input,
-			 AjCandidates *results)
+expand_by_index(AjEddy *eddy, AjFrame *frame, const AjInput *input,
+				AjCandidates *results)
 {
-	const AjNarrowing narrowing = frame->finder->narrowing;
+	const AjIndexSpec spec = frame->cond_index->spec;
 	const bool is_inner = input->plan->role == AJ_ROLE_INNER;
 	const int started = frame->expansion.tuple;
 	double pairs;
 	int passed;
 
-	results->size = aj_finder_expand(frame->finder, &frame->expansion,
-									 frame->batch.size, eddy->expansion_size,
-									 !is_inner, results->tuples, results->rows);
+	results->size = aj_condition_index_expand(
+		frame->cond_index, &frame->expansion, frame->batch.size,
+		eddy->expansion_size, !is_inner, results->tuples, results->rows);
 	if (!is_inner)
 		return;
 
 	/* The rows of an OR are counted when they are tested. */
 	pairs = frame->list_length * (frame->expansion.tuple - started);
-	passed = aj_search_is_or(&input->plan->searches[narrowing.first]) ?
+	passed = aj_indexable_is_or(&input->plan->indexables[spec.first]) ?
 				 0 :
 				 results->size;
 	aj_model_observe_skipped(&eddy->policy.model,
-							 aj_narrowing_clauses(input->plan, narrowing),
+							 aj_index_spec_clauses(input->plan, spec),
 							 Max(pairs - results->size, 0) + passed, passed);
 }
 
@@ -96,8 +97,8 @@ enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	const int started = frame->expansion.tuple;
 	double cost;
 
-	if (frame->finder)
-		search_lists(eddy, frame, input, results);
+	if (frame->cond_index)
+		expand_by_index(eddy, frame, input, results);
 	else
 		results->size = aj_hash_index_expand(
 			input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
@@ -109,10 +110,11 @@ enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 
 	cost = results->size * list_length(input->plan->match_conditions) *
 		   AJ_COST_EXPR;
-	aj_match_test(input->matcher, &frame->batch, results,
-				  frame->finder ? aj_narrowing_enforced(
-									  input->plan, frame->finder->narrowing) :
-								  AJ_EMPTY_SET);
+	aj_match_test(
+		input->matcher, &frame->batch, results,
+		frame->cond_index ?
+			aj_index_spec_enforced(input->plan, frame->cond_index->spec) :
+			AJ_EMPTY_SET);
 	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,
 					&frame->has_match,
 					aj_store_null_row(&input->probed->store));
@@ -153,13 +155,13 @@ aj_frame_expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 			aj_intersection_next(eddy, frame, &child->batch, results.tuples);
 	}
 	else if (frame->walking)
-		step =
-			aj_walk_next(eddy, &eddy->inputs[choice->target], frame, &results);
+		step = aj_index_loop_next(eddy, &eddy->inputs[choice->target], frame,
+								  &results);
 	else
 		enumerate(eddy, frame, choice, &results);
-	if (frame->finder)
-		step = aj_route_search_step(eddy, frame->stop, frame->choice,
-									frame->finder->narrowing);
+	if (frame->cond_index)
+		step = aj_route_indexed_step(eddy, frame->route_state, frame->choice,
+									 frame->cond_index->spec);
 	others = aj_set_minus(step->carried, step->added);
 	aj_set_foreach(other, others)
 		aj_gather_ids(aj_batch_add_input(&child->batch, other),
@@ -167,8 +169,9 @@ aj_frame_expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	child->batch.size = results.size;
 
 	finished = frame->expansion.tuple - started;
-	aj_fork_observe(&frame->stop->fork, frame->choice, finished, results.size,
-					aj_eddy_lap(eddy, results.size * AJ_COST_MATCH));
+	aj_ready_set_observe(&frame->route_state->ready_set, frame->choice,
+						 finished, results.size,
+						 aj_eddy_lap(eddy, results.size * AJ_COST_MATCH));
 	aj_frame_push_matches(eddy, frame, child, step, finished,
 						  from->size - started);
 }
@@ -198,12 +201,12 @@ aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 	matches = total_length(eddy->inputs[choice->target].index,
 						   frame->batch.ids[choice->target], frame->batch.size);
 	frame->expansion = (AjExpansion){0, 0};
-	if (may_wait && frame->stop->fork.nchoices > 1 &&
-		aj_rivals_divide(eddy, frame, matches))
+	if (may_wait && frame->route_state->ready_set.nchoices > 1 &&
+		aj_multiway_begin(eddy, frame, matches))
 		return;
 	frame->has_match = false;
 	frame->list_length = matches / frame->batch.size;
-	frame->finder = aj_narrow(eddy, frame, choice->probe, matches);
-	if (frame->finder && aj_fold_ranges(eddy, frame))
-		frame->finder = NULL;
+	frame->cond_index = aj_frame_use_index(eddy, frame, choice->probe, matches);
+	if (frame->cond_index && aj_fold_ranges(eddy, frame))
+		frame->cond_index = NULL;
 }

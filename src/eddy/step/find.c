@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "eddy/crew/crew.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/input/input.h"
 #include "eddy/route/frame.h"
 #include "eddy/shortcut/shortcut.h"
@@ -56,12 +56,12 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		 input->stem->store.nrows > input->next_try &&
 		 aj_input_needs_one_match(input->plan, probe->keys)))
 		return input->stem;
-	if (aj_overlap_wait(eddy, input))
+	if (aj_wait_for_input(eddy, input))
 		return NULL;
 	if (eddy->policy.switches_driver && !aj_memory_is_half_used(eddy))
 		reducer = aj_choose_reducer(&eddy->policy.model, input->number);
-	if (eddy->crew)
-		eddy->crew->awaited = reducer != AJ_NONE ? reducer : input->number;
+	if (eddy->parallel)
+		eddy->parallel->awaited = reducer != AJ_NONE ? reducer : input->number;
 	if (reducer != AJ_NONE)
 		aj_input_build(eddy, &eddy->inputs[reducer]);
 	else if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
@@ -73,7 +73,7 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		/* It may be better for the input to drive, or to be looked up. */
 		input->may_spill = true;
 		aj_review_now(&eddy->policy);
-		if (eddy->crew)
+		if (eddy->parallel)
 			eddy->next_poll = 0;
 	}
 	return NULL;
@@ -169,8 +169,8 @@ skip_expansion(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	}
 	aj_frame_arrive(
 		eddy, frame,
-		aj_route_step(eddy, frame->stop,
-					  aj_route_choice_for(frame->stop, input->number)),
+		aj_route_step(eddy, frame->route_state,
+					  aj_route_choice_for(frame->route_state, input->number)),
 		input->number);
 }
 
@@ -186,12 +186,13 @@ find_first_matches(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 	AjMatcher *matcher = input->matcher;
 	uint32 *groups = frame->batch.ids[input->number];
 	const double tested = matcher->tested;
-	AjFinder *finder = aj_narrow(eddy, frame, probe, matches);
+	AjConditionIndex *cond_index =
+		aj_frame_use_index(eddy, frame, probe, matches);
 	const int nmatched =
-		finder ? aj_match_first_found(matcher, &frame->batch, finder, groups,
-									  eddy->positions) :
-				 aj_match_first(matcher, &frame->batch, input->index, groups,
-								eddy->positions);
+		cond_index ? aj_match_first_found(matcher, &frame->batch, cond_index,
+										  groups, eddy->positions) :
+					 aj_match_first(matcher, &frame->batch, input->index,
+									groups, eddy->positions);
 
 	probe->enumerated += matcher->tested - tested;
 	*work += (matcher->tested - tested) * AJ_COST_EXPR;
@@ -239,12 +240,13 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 	matches = apply_role(eddy, input, batch, nmatched, matches);
 
 	cost = aj_eddy_lap(eddy, work);
-	aj_fork_observe(&frame->stop->fork, frame->choice, given, matches, cost);
+	aj_ready_set_observe(&frame->route_state->ready_set, frame->choice, given,
+						 matches, cost);
 	if (!tests_later)
 		aj_model_observe_probe(&eddy->policy.model, probe, given, matches);
 	if (stops_at_first)
 		aj_rate_add(&probe->matching, given, 0, cost, AJ_JOIN_MEMORY);
-	frame->stop = step->next;
+	frame->route_state = step->next;
 	frame->choice = AJ_NONE;
 
 	/* Where no two rows share a key, the groups are the rows already. */
@@ -267,17 +269,17 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 	for (int depth = 0; depth < eddy->depth - 1; depth++)
 		aj_set_add(&eddy->frames[depth]->outdated, probe->input);
 
-	if (input->spill && frame->stop->scope)
+	if (input->spill && frame->route_state->scope)
 		aj_fold_abandon(eddy);
 	else if (input->spill && input->scan->exhausted)
 		aj_spill_defer(eddy, frame, input, probe->keys);
-	else if (!hashed && probe->walks)
+	else if (!hashed && probe->uses_index_loop)
 	{
-		if (!aj_walk_begin(eddy, input, step, probe, &frame->batch))
+		if (!aj_index_loop_begin(eddy, input, step, probe, &frame->batch))
 			return;
 		aj_frame_visit(eddy, frame, input->number, frame->batch.size);
-		frame->stop = step->next;
-		frame->choice = aj_route_choice_for(frame->stop, probe->input);
+		frame->route_state = step->next;
+		frame->choice = aj_route_choice_for(frame->route_state, probe->input);
 		frame->expansion = (AjExpansion){0, 0};
 		frame->has_match = false;
 		frame->walking = true;
@@ -297,14 +299,14 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	AjProbeModel *probe;
 	AjStep *step;
 
-	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	frame->choice = aj_route_choice_for(frame->route_state, input->number);
 	probe = aj_frame_choice(frame)->probe;
-	step = aj_route_step(eddy, frame->stop, frame->choice);
+	step = aj_route_step(eddy, frame->route_state, frame->choice);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));
-	if (aj_set_has(frame->stop->fork.done, input->number) ||
+	if (aj_set_has(frame->route_state->ready_set.done, input->number) ||
 		frame->batch.size == 0)
 		return;
-	frame->choice = aj_route_choice_for(frame->stop, input->number);
+	frame->choice = aj_route_choice_for(frame->route_state, input->number);
 	aj_frame_begin_expansion(eddy, frame, false);
 }

@@ -33,10 +33,10 @@ extern void aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame,
 extern void aj_frame_expand(AjEddy *eddy, AjFrame *frame,
 							const AjChoice *choice, const AjStep *step);
 
-/* walk.c */
-extern bool aj_walk_begin(AjEddy *eddy, AjInput *input, AjStep *step,
-						  AjProbeModel *model, const AjBatch *batch);
-extern const AjStep *aj_walk_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
-								  AjCandidates *results);
+/* index_loop.c */
+extern bool aj_index_loop_begin(AjEddy *eddy, AjInput *input, AjStep *step,
+								AjProbeModel *model, const AjBatch *batch);
+extern const AjStep *aj_index_loop_next(AjEddy *eddy, AjInput *input,
+										AjFrame *frame, AjCandidates *results);
 
 #endif

@@ -18,11 +18,12 @@ begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 {
 	aj_frame_visit(eddy, frame, choice->target, frame->batch.size);
 	if (step->end != AJ_NONE)
-		aj_stairs_store(eddy, step->end, &frame->batch, frame->stop->fork.done,
+		aj_stairs_store(eddy, step->end, &frame->batch,
+						frame->route_state->ready_set.done,
 						aj_eddy_driver(eddy)->number);
 	if (!eddy->on_tree)
 		aj_chain_restore_rows(eddy, step->stair);
-	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->stop,
+	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->route_state,
 					  eddy->on_tree ? choice->probe : NULL);
 	frame->matches = 0;
 	frame->cost =
@@ -40,8 +41,9 @@ cross(AjEddy *eddy, AjFrame *frame)
 
 	if (step == NULL)
 	{
-		aj_fork_observe(&frame->stop->fork, frame->choice, frame->batch.size,
-						frame->matches, frame->cost + aj_eddy_lap(eddy, 0));
+		aj_ready_set_observe(&frame->route_state->ready_set, frame->choice,
+							 frame->batch.size, frame->matches,
+							 frame->cost + aj_eddy_lap(eddy, 0));
 		aj_frame_pop(eddy);
 		return;
 	}
@@ -59,17 +61,17 @@ cross(AjEddy *eddy, AjFrame *frame)
 static bool
 meet_streams_first(const AjEddy *eddy, AjFrame *frame)
 {
-	const AjFork *fork = &frame->stop->fork;
-	AjSet streams = aj_set_minus(eddy->policy.model.streams, fork->done);
+	const AjReadySet *ready_set = &frame->route_state->ready_set;
+	AjSet streams = aj_set_minus(eddy->policy.model.streams, ready_set->done);
 	int best = AJ_NONE;
 
-	if (eddy->inputs[fork->choices[frame->choice].target].spill == NULL ||
+	if (eddy->inputs[ready_set->choices[frame->choice].target].spill == NULL ||
 		aj_set_is_empty(streams))
 		return false;
-	for (int i = 0; i < fork->nchoices; i++)
+	for (int i = 0; i < ready_set->nchoices; i++)
 	{
-		if (aj_set_has(streams, fork->choices[i].target) &&
-			(best == AJ_NONE || fork->choices[best].needless))
+		if (aj_set_has(streams, ready_set->choices[i].target) &&
+			(best == AJ_NONE || ready_set->choices[best].needless))
 			best = i;
 	}
 	frame->choice = best;
@@ -83,11 +85,12 @@ choose(AjEddy *eddy, AjFrame *frame)
 
 	frame->forced = AJ_NONE;
 	if (forced == AJ_NONE && frame->settled != AJ_NONE &&
-		aj_set_has(aj_route_remaining(eddy, frame->stop), frame->settled))
+		aj_set_has(aj_route_remaining(eddy, frame->route_state),
+				   frame->settled))
 		forced = frame->settled;
 	return forced != AJ_NONE ?
-			   aj_route_choice_for(frame->stop, forced) :
-			   aj_policy_choose(&eddy->policy, &frame->stop->fork,
+			   aj_route_choice_for(frame->route_state, forced) :
+			   aj_policy_choose(&eddy->policy, &frame->route_state->ready_set,
 								frame->batch.size);
 }
 
@@ -106,7 +109,7 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	}
 	if (frame->dividing)
 	{
-		aj_rivals_next(eddy, frame);
+		aj_multiway_next(eddy, frame);
 		return;
 	}
 	if (fresh)
@@ -114,7 +117,7 @@ aj_frame_step(AjEddy *eddy, AjFrame *frame)
 	if (unlikely(eddy->spiller != NULL))
 		fresh |= meet_streams_first(eddy, frame);
 	choice = aj_frame_choice(frame);
-	step = aj_route_step(eddy, frame->stop, frame->choice);
+	step = aj_route_step(eddy, frame->route_state, frame->choice);
 
 	if (choice->kind == AJ_CHOICE_LOOKUP)
 		aj_frame_look_up(eddy, frame, choice, step);

@@ -66,7 +66,7 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 {
 	AjMover *mover = get_mover(eddy);
 	AjSet inputs = shelf->tuples.live;
-	const AjStop *from = aj_route_migrating(eddy, inputs);
+	const AjRouteState *from = aj_route_migrating(eddy, inputs);
 	AjProbeModel *model =
 		over == AJ_NONE ?
 			NULL :
@@ -91,7 +91,8 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 			eddy->history.intermediates += mover->matches.size;
 			aj_eddy_lap(eddy, mover->matches.size * AJ_COST_HASH_ROW);
 			if (step->conditions)
-				aj_sieve_run(eddy, step->conditions, &mover->matches, false);
+				aj_filter_set_run(eddy, step->conditions, &mover->matches,
+								  false);
 
 			/* Parts that do not overlap cannot make wholes that do. */
 			aj_stair_append(stair, &mover->matches, step->carried);
@@ -219,7 +220,7 @@ promote_chain(AjEddy *eddy, const AjChain *chain)
 	/* If the chain has no tuple, the join has no result left. */
 	if (stair->shelves == NIL)
 		eddy->phase = AJ_PHASE_DONE;
-	aj_stops_forget(eddy);
+	aj_routes_forget(eddy);
 }
 
 static double

@@ -46,7 +46,7 @@ aj_stairs_clear(AjEddy *eddy)
 		aj_stair_clear(&eddy->stairs[i]);
 	eddy->chained = AJ_EMPTY_SET;
 	eddy->migrated = false;
-	aj_stops_forget(eddy);
+	aj_routes_forget(eddy);
 }
 
 /* The same, counting the tuples that this takes apart. */
@@ -128,7 +128,7 @@ aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain)
 
 void
 aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing, AjStair *stair,
-				  const AjStop *from, AjProbeModel *model)
+				  const AjRouteState *from, AjProbeModel *model)
 {
 	if (crossing->cursor.groups == NULL)
 		aj_cursor_init(&crossing->cursor, eddy->batch_size);

@@ -51,7 +51,7 @@ aj_streams_take_turn(AjEddy *eddy)
 
 	if (aj_set_is_empty(open))
 		return false;
-	policy->model.driver = aj_overlap_choose_stream(eddy, open);
+	policy->model.driver = aj_wait_for_stream(eddy, open);
 	input = aj_eddy_driver(eddy);
 	if (aj_set_count(open) == 1)
 	{
@@ -150,5 +150,5 @@ aj_streams_resume(AjEddy *eddy)
 	eddy->policy.model.streams = eddy->former_streams;
 	eddy->former_streams = AJ_EMPTY_SET;
 	eddy->on_tree = eddy->uses_tree;
-	aj_stops_forget(eddy);
+	aj_routes_forget(eddy);
 }

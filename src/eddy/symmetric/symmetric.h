@@ -32,7 +32,7 @@ extern void aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch,
 							AjSet inputs, int newcomer);
 extern void aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain);
 extern void aj_crossing_begin(AjEddy *eddy, AjCrossing *crossing,
-							  AjStair *stair, const AjStop *from,
+							  AjStair *stair, const AjRouteState *from,
 							  AjProbeModel *model);
 extern const AjStep *aj_crossing_next(AjEddy *eddy, AjCrossing *crossing,
 									  const AjBatch *from, int limit,

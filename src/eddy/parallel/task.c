@@ -1,0 +1,270 @@
+/*-------------------------------------------------------------------------
+ *
+ * task.c
+ *	  Take on work that another process has offered.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/parallel/parallel.h"
+#include "eddy/drive/drive.h"
+#include "eddy/input/input.h"
+#include "eddy/loop.h"
+#include "eddy/symmetric/symmetric.h"
+#include "parallel/shared.h"
+
+/* The pages of one parcel: enough to repay its allocation, and few enough to wait for. */
+#define AJ_PARCEL_PAGES 32
+
+/* A task is at most one of this many for each process, of what is left of the offer. */
+#define AJ_TASKS_PER_PROCESS 2
+
+/* Can the eddy take the task as more of the same, and keep all that it has? */
+static bool
+continues(AjEddy *eddy, const AjOffer *task)
+{
+	/* A complete driver's keys may have filtered other inputs. */
+	return task->remaining == eddy->parallel->task_remaining &&
+		   eddy->complete[task->input] == NULL;
+}
+
+/* Tasks shrink towards the end of an offer, so that all finish together. */
+static uint64
+any_task(void *context, const AjOffer *offer)
+{
+	AjEddy *eddy = context;
+	const AjParallel *parallel = eddy->parallel;
+	const uint64 fair = (offer->back - offer->front) /
+							(AJ_TASKS_PER_PROCESS *
+							 (uint64) aj_queue_members(&parallel->queue)) +
+						1;
+
+	if (offer->kind == AJ_OFFER_BUILD)
+		return Min(fair, AJ_PARCEL_PAGES);
+	return continues(eddy, offer) && offer->kind == parallel->task.kind ?
+			   Min(fair, parallel->task_size) :
+			   1;
+}
+
+static uint64
+more_of_the_same(void *context, const AjOffer *offer)
+{
+	return continues(context, offer) ? any_task(context, offer) : 0;
+}
+
+static void
+copy_data(void *context, const AjOffer *task)
+{
+	AjEddy *eddy = context;
+	AjParallel *parallel = eddy->parallel;
+	const AjInput *input = &eddy->inputs[task->input];
+	AjStore offered;
+
+	if (task->kind != AJ_OFFER_ROWS)
+	{
+		const Size bytes =
+			sizeof(BlockNumber) * aj_heap_table_count(input->plan);
+
+		parallel->sizes =
+			aj_resize(CurrentMemoryContext, parallel->sizes, bytes);
+		memcpy(parallel->sizes,
+			   dsa_get_address(parallel->queue.area, task->data), bytes);
+		return;
+	}
+	parallel->rows = aj_stem_create(input->schema);
+	aj_store_init(&offered, &input->schema->layout, parallel->rows->context);
+	aj_store_borrow(&offered, parallel->queue.area, task->data,
+					(uint32) task->front, (uint32) (task->back - task->front));
+	for (uint32 first = 0; first < offered.nrows; first += eddy->batch_size)
+	{
+		const int n = (int) Min(offered.nrows - first, eddy->batch_size);
+
+		aj_fill_sequence(eddy->positions, first, n);
+		aj_stem_append(parallel->rows, &offered.rows, eddy->positions, n);
+	}
+	aj_store_release(&offered);
+}
+
+/* A task has no streams: all inputs but its driver are complete. */
+static void
+suspend_streams(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	if (!aj_has_streams(eddy))
+		return;
+	parallel->suspended_streams = eddy->policy.model.streams;
+	eddy->policy.model.streams = AJ_EMPTY_SET;
+	aj_stairs_clear(eddy);
+	eddy->on_tree = false;
+}
+
+/* The route of a policy that makes none may not begin with the driver. */
+static void
+follow_driver(AjEddy *eddy, int driver)
+{
+	AjPolicy *policy = &eddy->policy;
+
+	aj_model_set_driver(&policy->model, driver);
+	if (!aj_set_is_empty(eddy->parallel->suspended_streams))
+		aj_policy_end_streams(policy, driver);
+	else if (policy->route.order[0] == driver)
+		aj_review_evaluate_route(policy);
+}
+
+static void
+start_again(AjEddy *eddy, const AjOffer *task)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	aj_streams_resume(eddy);
+	suspend_streams(eddy);
+	aj_eddy_restart(eddy, aj_transfer_held(eddy, task->remaining));
+	aj_transfer_import(eddy, task->remaining);
+	eddy->inputs[task->input].is_recounted = false;
+	aj_eddy_start(eddy);
+	parallel->task_remaining = task->remaining;
+	parallel->remaining =
+		task->kind == AJ_OFFER_BUILD ? InvalidDsaPointer : task->remaining;
+	eddy->drive.size = 1;
+}
+
+static void
+load_pages(AjEddy *eddy, AjInput *input, const AjOffer *task)
+{
+	aj_heap_scan_seek(input->scan, eddy->parallel->sizes,
+					  (AjPageRange){task->front, task->back}, 0);
+	aj_retire_outside(
+		input, aj_tid_number((BlockNumber) task->front, InvalidOffsetNumber),
+		task->back);
+	input->model->exhausted = false;
+	input->model->pages = input->scan->pages;
+}
+
+static void
+load_rows(AjEddy *eddy, AjInput *input)
+{
+	AjStem *rows = eddy->parallel->rows;
+
+	MemoryContextDelete(input->stem->context);
+	*input->stem = *rows;
+	pfree(rows);
+	input->scan->exhausted = input->model->exhausted = true;
+	input->model->stored = input->stem->store.nrows;
+	input->has_retired = true;
+	aj_retire_end_lookups(input);
+}
+
+/* Reads the task's pages through the input's filters, and sends the rows to the offerer. */
+static void
+build(AjEddy *eddy, AjInput *input)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+	AjStore *store = &input->stem->store;
+	dsa_pointer parcel = InvalidDsaPointer;
+	Size bytes = 0;
+
+	while (!input->scan->exhausted)
+	{
+		CHECK_FOR_INTERRUPTS();
+		aj_input_scan(eddy, input, &eddy->reading);
+		aj_stem_add(input->stem, &eddy->reading, eddy->positions);
+	}
+	input->scan->methods->release(input->scan);
+	if (store->nrows > 0)
+		parcel =
+			aj_store_export(store, 0, store->nrows, false, queue->area, &bytes);
+	aj_budget_measure(&eddy->budget);
+	aj_store_clear(store);
+	aj_queue_deliver(queue, parcel, bytes);
+}
+
+static void
+begin_task(AjEddy *eddy, const AjOffer *task)
+{
+	AjParallel *parallel = eddy->parallel;
+	AjInput *input = &eddy->inputs[task->input];
+	const bool is_new = !continues(eddy, task);
+
+	if (is_new)
+		start_again(eddy, task);
+	parallel->task = *task;
+	parallel->task_began = aj_nanoseconds();
+	eddy->history.tasks++;
+	eddy->phase = AJ_PHASE_RUN;
+	if (input->next_row > 0)
+		aj_stem_clear(input->stem);
+	input->next_row = input->marked_rows = 0;
+	if (input->is_shuffled || task->kind == AJ_OFFER_ROWS)
+		aj_retire_end_lookups(input);
+	if (task->kind == AJ_OFFER_ROWS)
+		load_rows(eddy, input);
+	else
+		load_pages(eddy, input, task);
+	if (task->kind == AJ_OFFER_BUILD)
+	{
+		build(eddy, input);
+		return;
+	}
+	if (is_new)
+		follow_driver(eddy, task->input);
+	aj_sharing_trust_driver(&eddy->policy);
+}
+
+static void
+end_task(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	aj_offer_close(eddy);
+	if (parallel->task_began != 0)
+		parallel->task_size = aj_sharing_task_size(
+			&eddy->policy, parallel->task.back - parallel->task.front,
+			(double) (aj_nanoseconds() - parallel->task_began));
+	parallel->task_began = 0;
+}
+
+/* Gives an ended driver more rows, if that takes neither waiting nor a new start. */
+bool
+aj_task_extend(AjEddy *eddy)
+{
+	AjClaim claim = {more_of_the_same, copy_data, eddy};
+
+	end_task(eddy);
+	if (!aj_queue_claim(&eddy->parallel->queue, &claim))
+		return false;
+	begin_task(eddy, &claim.task);
+	return true;
+}
+
+/*
+ * aj_task_await
+ *		Give an eddy that has no work some more; false if there will be none.
+ *
+ * The leader waits only where no rows come before the end, since it must collect them.
+ */
+bool
+aj_task_await(AjEddy *eddy, bool was_busy)
+{
+	AjParallel *parallel = eddy->parallel;
+	AjClaim claim = {any_task, copy_data, eddy};
+
+	/* An eddy that has ended early has not used up its driver. */
+	if (eddy->depth > 0 || eddy->drive.active ||
+		!aj_eddy_driver(eddy)->scan->exhausted ||
+		aj_has_rows_to_drive(aj_eddy_driver(eddy)))
+		parallel->task_remaining = InvalidDsaPointer;
+	end_task(eddy);
+	for (;; was_busy = true)
+	{
+		if (!aj_queue_await(&parallel->queue, &claim, was_busy,
+							!parallel->is_leader || eddy->aggregator))
+			return false;
+		aj_clock_resume(&eddy->policy.model.clock);
+		aj_sharing_pause(&eddy->policy.sharing);
+		begin_task(eddy, &claim.task);
+		if (claim.task.kind != AJ_OFFER_BUILD)
+			return true;
+	}
+}

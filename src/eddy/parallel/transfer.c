@@ -1,0 +1,461 @@
+/*-------------------------------------------------------------------------
+ *
+ * transfer.c
+ *	  Tell another process which rows of each input are left.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/parallel/parallel.h"
+#include "eddy/drive/drive.h"
+#include "eddy/spill/spill.h"
+#include "parallel/shared.h"
+
+/* Shared memory may take this much however small the budget is. */
+#define AJ_LEAST_SHARED_ROOM (1024.0 * 1024)
+
+typedef enum AjTransferKind
+{
+	AJ_TRANSFER_WHOLE, /* all rows, to be scanned or looked up as the taker sees fit */
+	AJ_TRANSFER_RANGE, /* the same between two TIDs */
+	AJ_TRANSFER_STEM,
+	AJ_TRANSFER_FILES,
+	AJ_TRANSFER_NONE /* there is no telling */
+} AjTransferKind;
+
+typedef struct AjSharedIndex
+{
+	AjSet keys;
+	dsa_pointer copy;
+} AjSharedIndex;
+
+typedef struct AjSharedFile
+{
+	uint32 name;
+	double rows;
+	double bytes;
+} AjSharedFile;
+
+typedef struct AjTransfer
+{
+	AjTransferKind kind;
+	int route_input; /* what the offerer's route has in this input's place */
+	bool has_retired;
+
+	uint64 last_tid;
+	uint64 end_page;
+	BlockNumber pages;
+
+	dsa_pointer stem;
+	double stem_bytes;
+	dsa_pointer dead;
+	uint32 ndead;
+
+	AjSet spill_keys;
+	int spill_bits;
+
+	dsa_pointer items; /* indexes or files */
+	int nitems;
+} AjTransfer;
+
+static bool
+has_param_scan_with_conditions(const AjPlanInput *input)
+{
+	for (int i = 0; i < input->nparam_scans; i++)
+	{
+		if (!aj_set_is_empty(input->param_scans[i].enforced))
+			return true;
+	}
+	return false;
+}
+
+static AjTransferKind
+kind_to_drive(const AjInput *input)
+{
+	const bool has_own_files =
+		input->spill && input->spill->top.parts[0].rows.files == NULL;
+
+	/* The taker would have to do without lookups that no hash index stands in for. */
+	if (input->has_retired && input->model->can_look_up &&
+		has_param_scan_with_conditions(input->plan))
+		return AJ_TRANSFER_NONE;
+	if (input->scan->exhausted && !has_own_files)
+		return input->spill ? AJ_TRANSFER_FILES : AJ_TRANSFER_STEM;
+	if (!input->has_retired)
+		return AJ_TRANSFER_WHOLE;
+	return input->plan->has_tids && input->retired.in_order &&
+				   input->model->can_look_up ?
+			   AJ_TRANSFER_RANGE :
+			   AJ_TRANSFER_NONE;
+}
+
+/* To build an input takes only the SteMs whose keys filter it. */
+static AjTransferKind
+kind_of(AjEddy *eddy, const AjInput *input, int offered, bool to_drive)
+{
+	if (input->number == offered)
+		return AJ_TRANSFER_WHOLE;
+	if (to_drive)
+		return kind_to_drive(input);
+	aj_set_foreach(key, eddy->plan->inputs[offered].keys)
+	{
+		if (eddy->filter_sources[key] == input->number)
+			return AJ_TRANSFER_STEM;
+	}
+	return AJ_TRANSFER_WHOLE;
+}
+
+static bool
+has_room(AjEddy *eddy, double bytes)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+
+	return (double) aj_queue_kept_bytes(queue) + bytes <=
+		   Max(eddy->budget.limit * (aj_queue_members(queue) - 1),
+			   AJ_LEAST_SHARED_ROOM);
+}
+
+/*
+ * What views for an offer of this input would add to shared memory; negative if there
+ * can be none.
+ */
+double
+aj_transfer_bytes(AjEddy *eddy, int offered, bool to_drive)
+{
+	double bytes = 0;
+
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		const AjStem *stem = eddy->inputs[i].stem;
+		AjTransferKind kind =
+			kind_of(eddy, &eddy->inputs[i], offered, to_drive);
+
+		if (kind == AJ_TRANSFER_NONE)
+			return -1;
+		if (kind == AJ_TRANSFER_STEM && !DsaPointerIsValid(stem->copy))
+			bytes += (double) aj_store_bytes(&stem->store);
+	}
+	return has_room(eddy, bytes) ? bytes : -1;
+}
+
+/* The cost of the scans that whoever drives with this input's rows must begin anew. */
+double
+aj_transfer_repeated_cost(AjEddy *eddy, int offered)
+{
+	double cost = 0;
+
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (i != offered &&
+			kind_to_drive(&eddy->inputs[i]) == AJ_TRANSFER_WHOLE)
+			cost += eddy->inputs[i].model->sunk_cost;
+	}
+	return cost;
+}
+
+static dsa_pointer
+share_bytes(AjWorkQueue *queue, const void *data, Size bytes)
+{
+	dsa_pointer pointer;
+
+	if (bytes == 0)
+		return InvalidDsaPointer;
+	pointer = dsa_allocate_extended(queue->area, bytes, DSA_ALLOC_HUGE);
+	memcpy(dsa_get_address(queue->area, pointer), data, bytes);
+	aj_queue_keep(queue, pointer, bytes);
+	return pointer;
+}
+
+static void
+count_borrowed(AjEddy *eddy, AjStem *stem, double bytes)
+{
+	stem->borrowed_bytes += bytes;
+	eddy->budget.shared += bytes;
+	aj_budget_measure(&eddy->budget);
+}
+
+static void
+export_rows(AjEddy *eddy, AjInput *input)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+	AjStem *stem = input->stem;
+
+	stem->copy = aj_store_export(&stem->store, 0, stem->store.nrows,
+								 aj_role_keeps_unmatched(input->plan->role),
+								 queue->area, &stem->copy_bytes);
+	aj_queue_keep(queue, stem->copy, stem->copy_bytes);
+	input->counts.shared_bytes += (double) stem->copy_bytes;
+}
+
+/*
+ * For a SteM that is complete just now, and not the driver's.  Nothing points into it
+ * before it has an index.
+ */
+void
+aj_transfer_move_stem(AjEddy *eddy, AjInput *input)
+{
+	AjStem *stem = input->stem;
+	const double bytes = (double) aj_store_bytes(&stem->store);
+
+	if (stem->indexes != NIL || aj_has_streams(eddy) ||
+		aj_queue_members(&eddy->parallel->queue) < 2 ||
+		!aj_sharing_moves_stem(&eddy->policy, bytes) || !has_room(eddy, bytes))
+		return;
+	export_rows(eddy, input);
+	aj_store_borrow(&stem->store, eddy->parallel->queue.area, stem->copy, 0,
+					AJ_MAX_ROWS);
+	count_borrowed(eddy, stem, (double) stem->copy_bytes);
+}
+
+static AjKeys
+describe_keys(AjInput *input, AjSet keys)
+{
+	AjKeys result = {.parts = palloc(sizeof(AjKeyPart) * aj_set_count(keys))};
+
+	aj_set_foreach(key, keys)
+		result.parts[result.nparts++].type = &input->schema->keys[key]->type;
+	return result;
+}
+
+static void
+export_index(AjEddy *eddy, AjInput *input, AjStemIndex *entry)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+	const AjStore *store = &input->stem->store;
+	AjKeys keys = describe_keys(input, entry->keys);
+	Size bytes;
+
+	entry->copy =
+		aj_hash_index_export(entry->index, store, &keys, queue->area, &bytes);
+	if (DsaPointerIsValid(entry->copy))
+	{
+		aj_queue_keep(queue, entry->copy, bytes);
+		aj_hash_index_borrow(entry->index, store, &keys, queue->area,
+							 entry->copy);
+		count_borrowed(eddy, input->stem, (double) bytes);
+		input->counts.shared_bytes += (double) bytes;
+	}
+	pfree(keys.parts);
+}
+
+static void
+export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjTransfer *transfer)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+	AjStem *stem = input->stem;
+	AjSharedIndex *indexes;
+	ListCell *cell;
+
+	if (!DsaPointerIsValid(stem->copy))
+		export_rows(eddy, input);
+	transfer->stem = stem->copy;
+	transfer->stem_bytes = Max(stem->borrowed_bytes, (double) stem->copy_bytes);
+	if (!to_drive)
+		return;
+	indexes = palloc(sizeof(AjSharedIndex) * list_length(stem->indexes));
+	foreach(cell, stem->indexes)
+	{
+		AjStemIndex *entry = lfirst(cell);
+
+		if (!DsaPointerIsValid(entry->copy) &&
+			entry->index->nentries == stem->store.nrows)
+			export_index(eddy, input, entry);
+		if (DsaPointerIsValid(entry->copy))
+			indexes[transfer->nitems++] =
+				(AjSharedIndex){entry->keys, entry->copy};
+	}
+	transfer->items =
+		share_bytes(queue, indexes, sizeof(AjSharedIndex) * transfer->nitems);
+	pfree(indexes);
+	transfer->stem_bytes = Max(stem->borrowed_bytes, transfer->stem_bytes);
+
+	/* Rows that only lack partners would cost more to tell of than to meet. */
+	transfer->ndead = stem->nremoved > 0 ? stem->ndead : 0;
+	transfer->dead =
+		share_bytes(queue, stem->dead_rows, sizeof(uint32) * transfer->ndead);
+}
+
+static void
+export_files(AjEddy *eddy, const AjSpill *spill, AjTransfer *transfer)
+{
+	AjSharedFile *files =
+		palloc(sizeof(AjSharedFile) * aj_partition_count(&spill->top));
+
+	transfer->spill_keys = spill->keys;
+	transfer->spill_bits = spill->top.bits;
+	for (; transfer->nitems < aj_partition_count(&spill->top);
+		 transfer->nitems++)
+	{
+		AjTape *tape = &spill->top.parts[transfer->nitems].rows;
+
+		aj_tape_export(tape);
+		files[transfer->nitems] =
+			(AjSharedFile){tape->name, tape->rows, tape->bytes};
+	}
+	transfer->items = share_bytes(&eddy->parallel->queue, files,
+								  sizeof(AjSharedFile) * transfer->nitems);
+	pfree(files);
+}
+
+static void
+export_range(AjInput *input, AjTransfer *transfer)
+{
+	transfer->pages = *aj_heap_scan_sizes(input->scan);
+	transfer->last_tid = input->retired.last;
+	transfer->end_page = aj_heap_scan_unread(input->scan).end;
+}
+
+/* aj_transfer_bytes() must have agreed. */
+dsa_pointer
+aj_transfer_export(AjEddy *eddy, int offered, bool to_drive)
+{
+	const int ninputs = eddy->plan->ninputs;
+	AjTransfer *transfers = palloc(sizeof(AjTransfer) * ninputs);
+	dsa_pointer pointer;
+
+	for (int i = 0; i < ninputs; i++)
+	{
+		AjInput *input = &eddy->inputs[i];
+
+		transfers[i] =
+			(AjTransfer){kind_of(eddy, input, offered, to_drive),
+						 eddy->policy.route.order[i], input->has_retired};
+		if (transfers[i].kind == AJ_TRANSFER_STEM)
+			export_stem(eddy, input, to_drive, &transfers[i]);
+		else if (transfers[i].kind == AJ_TRANSFER_FILES)
+			export_files(eddy, input->spill, &transfers[i]);
+		else if (transfers[i].kind == AJ_TRANSFER_RANGE)
+			export_range(input, &transfers[i]);
+	}
+	pointer = share_bytes(&eddy->parallel->queue, transfers,
+						  sizeof(AjTransfer) * ninputs);
+	pfree(transfers);
+	aj_eddy_lap_preparing(eddy, 0);
+	return pointer;
+}
+
+/* The inputs whose SteMs have the rows that some views are of. */
+AjSet
+aj_transfer_held(AjEddy *eddy, dsa_pointer pointer)
+{
+	const AjTransfer *transfers =
+		dsa_get_address(eddy->parallel->queue.area, pointer);
+	AjSet held = AJ_EMPTY_SET;
+
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (transfers[i].kind == AJ_TRANSFER_STEM &&
+			transfers[i].stem == eddy->inputs[i].stem->copy)
+			aj_set_add(&held, i);
+	}
+	return held;
+}
+
+static void
+import_index(AjEddy *eddy, AjInput *input, const AjSharedIndex *transfer)
+{
+	AjStemIndex *entry = aj_stem_add_index(input->stem, transfer->keys);
+	AjProbeModel *probe =
+		aj_model_probe(&eddy->policy.model, input->number, transfer->keys);
+	AjKeys keys = describe_keys(input, transfer->keys);
+
+	entry->copy = transfer->copy;
+	aj_hash_index_borrow(entry->index, &input->stem->store, &keys,
+						 eddy->parallel->queue.area, transfer->copy);
+	pfree(keys.parts);
+	probe->hashed = true;
+	probe->distinct = entry->index->lists == NULL;
+}
+
+/* The input has that many rows, as if its scan had ended. */
+static void
+end_scan(AjInput *input, const AjTransfer *transfer, double rows)
+{
+	input->scan->exhausted = input->model->exhausted = true;
+	input->model->read = input->model->kept = Max(rows, 1);
+	input->model->stored = rows - transfer->ndead;
+	input->has_retired = transfer->has_retired;
+	if (transfer->has_retired)
+		aj_retire_end_lookups(input);
+}
+
+static void
+import_stem(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
+{
+	dsa_area *area = eddy->parallel->queue.area;
+	AjStem *stem = input->stem;
+	const uint32 *dead = dsa_get_address(area, transfer->dead);
+	const AjSharedIndex *indexes = dsa_get_address(area, transfer->items);
+
+	if (stem->copy != transfer->stem)
+	{
+		stem->copy = transfer->stem;
+		aj_store_borrow(&stem->store, area, transfer->stem, 0, AJ_MAX_ROWS);
+		count_borrowed(eddy, stem, transfer->stem_bytes);
+	}
+	for (int i = 0; i < transfer->nitems; i++)
+	{
+		if (aj_stem_find_index(stem, indexes[i].keys) == NULL)
+			import_index(eddy, input, &indexes[i]);
+	}
+	for (uint32 i = 0; i < transfer->ndead; i++)
+		aj_stem_remove(stem, dead[i]);
+	aj_retire_out_of_order(input);
+	end_scan(input, transfer, stem->store.nrows);
+}
+
+static void
+import_files(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
+{
+	AjWorkQueue *queue = &eddy->parallel->queue;
+	const AjSharedFile *files = dsa_get_address(queue->area, transfer->items);
+	AjSpill *spill = aj_spill_create(eddy, input, transfer->spill_keys,
+									 transfer->spill_bits);
+	double rows = 0;
+
+	for (int p = 0; p < transfer->nitems; p++)
+	{
+		AjTape *tape = &spill->top.parts[p].rows;
+
+		*tape = (AjTape){.rows = files[p].rows,
+						 .bytes = files[p].bytes,
+						 .files = &queue->shared->files.fs,
+						 .name = files[p].name};
+		aj_tape_borrow(tape);
+		rows += tape->rows;
+	}
+	end_scan(input, transfer, rows);
+}
+
+static void
+import_range(AjInput *input, const AjTransfer *transfer)
+{
+	aj_heap_scan_seek(
+		input->scan, &transfer->pages,
+		(AjPageRange){aj_tid_block(transfer->last_tid), transfer->end_page},
+		transfer->last_tid);
+	aj_retire_outside(input, transfer->last_tid, transfer->end_page);
+}
+
+/* The eddy must have started again, keeping only what aj_transfer_held() returned. */
+void
+aj_transfer_import(AjEddy *eddy, dsa_pointer pointer)
+{
+	const AjTransfer *transfers =
+		dsa_get_address(eddy->parallel->queue.area, pointer);
+
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		AjInput *input = &eddy->inputs[i];
+
+		eddy->policy.route.order[i] = transfers[i].route_input;
+		input->is_recounted = true;
+		if (transfers[i].kind == AJ_TRANSFER_STEM)
+			import_stem(eddy, input, &transfers[i]);
+		else if (transfers[i].kind == AJ_TRANSFER_FILES)
+			import_files(eddy, input, &transfers[i]);
+		else if (transfers[i].kind == AJ_TRANSFER_RANGE)
+			import_range(input, &transfers[i]);
+	}
+}
