@@ -241,7 +241,7 @@ aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number)
 	const AjPlanInput *input = &plan->inputs[number];
 	const AjIndexSpec spec = aj_plan_index_spec(input, joined);
 
-	return input->role == AJ_ROLE_INNER && spec.first != AJ_NONE &&
+	return aj_role_is_plain(input->role) && spec.first != AJ_NONE &&
 		   (spec.second == AJ_NONE ||
 			input->indexables[spec.second].order ==
 				input->indexables[spec.first].order) &&

@@ -17,27 +17,10 @@
 
 #include "nodes/plannodes.h"
 
+#include "role.h"
 #include "set.h"
 
 #define AJ_NONE (-1)
-
-/*
- * How an input takes part in the join.  The result is that of the inner inputs'
- * join, taken through each dependent input in turn, and filtered by the
- * conditions.  Any order that gives a dependent input its "after" is legal.
- */
-typedef enum AjRole
-{
-	AJ_ROLE_INNER,
-
-	/* A semi-join on keys alone: inner, with one row for each value of them. */
-	AJ_ROLE_DISTINCT,
-
-	/* The dependent roles. */
-	AJ_ROLE_LEFT,
-	AJ_ROLE_SEMI,
-	AJ_ROLE_ANTI
-} AjRole;
 
 /* One side of a key: an expression over one input, or over several. */
 typedef struct AjPlanMember
@@ -424,26 +407,24 @@ aj_mark_column(const AjPlanInput *input, int mark)
 	return input->ncolumns + mark;
 }
 
-static inline bool
-aj_role_is_dependent(AjRole role)
-{
-	return role >= AJ_ROLE_LEFT;
-}
-
-/* Does a tuple without a match go on, with nulls for the input's columns? */
-static inline bool
-aj_role_keeps_unmatched(AjRole role)
-{
-	return role == AJ_ROLE_LEFT || role == AJ_ROLE_ANTI;
-}
-
 /* Is a tuple's first match by these keys the only one that counts? */
 static inline bool
 aj_input_needs_one_match(const AjPlanInput *input, AjSet keys)
 {
-	return input->role == AJ_ROLE_SEMI || input->role == AJ_ROLE_ANTI ||
-		   (input->role == AJ_ROLE_DISTINCT &&
+	return aj_role_stops_at_first(input->role) ||
+		   (aj_role_is_distinct(input->role) &&
 			aj_set_within(input->keys, keys));
+}
+
+/*
+ * May an index loop serve a probe by these keys?  It keeps no rows, so it can leave
+ * out a distinct input's duplicates only by stopping at the first match.
+ */
+static inline bool
+aj_input_allows_index_loop(const AjPlanInput *input, AjSet keys)
+{
+	return !aj_role_is_distinct(input->role) ||
+		   aj_input_needs_one_match(input, keys);
 }
 
 #endif

@@ -84,9 +84,9 @@ static List *
 describe_operator(const AjWording *wording, const AjInput *input)
 {
 	const AjInputCounts *counts = &input->counts;
-	List *lines =
-		list_make1(psprintf("%s with %s", aj_word_role(input->plan->role),
-							wording->names[input->number]));
+	List *lines = list_make1(psprintf("%s with %s",
+									  aj_role_traits(input->plan->role)->name,
+									  wording->names[input->number]));
 
 	if (counts->lookups > 0)
 		lines = lappend(lines, counted(counts->lookups, "index lookup"));

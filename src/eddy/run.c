@@ -68,7 +68,7 @@ run(AjEddy *eddy)
 		/* The node may not be ended for a long time yet. */
 		AjScan *driver = aj_eddy_driver(eddy)->scan;
 
-		driver->methods->release(driver);
+		aj_scan_release(driver);
 		if (!aj_has_queue(eddy) ||
 			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
 			eddy->phase = AJ_PHASE_END;

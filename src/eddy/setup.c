@@ -117,7 +117,7 @@ compile_input(AjEddy *eddy, AjInput *input)
 							  plan->indexables[i].terms[t].other);
 		}
 	}
-	if (plan->role != AJ_ROLE_INNER)
+	if (!aj_role_is_plain(plan->role))
 		input->matcher =
 			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
 							  eddy->batch_size, eddy->rows);
@@ -170,25 +170,21 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 			&input->param_scans[i], &input->plan->param_scans[i],
 			aj_child_create(node, input->plan->param_scans[i].child, eflags),
 			eddy->evaluator);
-	if (input->plan->child == AJ_NONE)
-	{
-		input->scan = aj_heap_scan_create(schema, eddy->estate, eflags);
-		input->retired.in_order = true;
-
-		input->model->pages = input->scan->pages;
-	}
-	else
+	if (input->plan->child != AJ_NONE)
 	{
 		input->child = aj_child_create(node, input->plan->child, eflags);
-		input->scan = aj_child_scan_create(schema, input->child);
 		input->model->startup_cost =
 			input->child->state->plan->startup_cost * AJ_COST_PLANNER_UNIT;
 	}
+	input->scan = aj_scan_create(schema, input->child, eddy->estate, eflags);
+	if (aj_scan_has_pages(input->scan))
+		input->model->pages = input->scan->pages;
+	input->retired.in_order = input->child == NULL;
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
 		open_indexes(eddy, input);
 	if (eddy->history.routes && list_length(input->plan->filters) > 1)
 		input->filter_orders = aj_trail_create();
-	if (input->plan->role == AJ_ROLE_DISTINCT)
+	if (aj_role_is_distinct(input->plan->role))
 		aj_distinct_init(eddy, input);
 	compile_input(eddy, input);
 }

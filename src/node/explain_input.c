@@ -120,9 +120,9 @@ show_input_details(const AjExplain *explain, const AjInput *input)
 {
 	ExplainState *es = explain->es;
 
-	if (input->plan->role != AJ_ROLE_INNER || !aj_explain_is_text(explain))
+	if (!aj_role_is_plain(input->plan->role) || !aj_explain_is_text(explain))
 		ExplainPropertyText(aj_label(explain, "Role"),
-							aj_word_role(input->plan->role), es);
+							aj_role_traits(input->plan->role)->name, es);
 	aj_show_clauses(explain, "Match Keys", input->plan->match_equalities);
 	aj_show_clauses(explain, "Match Filter", input->plan->match_conditions);
 	ExplainPropertyList(aj_label(explain, "Access Methods"),

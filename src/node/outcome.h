@@ -38,7 +38,6 @@ extern AjWording aj_wording(PlanState *state, AjEddy *eddy, List *ancestors,
 							const ExplainState *es);
 extern char *aj_word_expr(const AjWording *wording, Expr *expr);
 extern char *aj_word_input(const AjWording *wording, const AjInput *input);
-extern const char *aj_word_role(AjRole role);
 extern List *aj_word_routes(const AjTrail *trail, char **labels);
 extern List *aj_word_switches(const AjWording *wording);
 

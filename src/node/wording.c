@@ -16,12 +16,6 @@
 /* Further routes are summed up in one line. */
 #define AJ_MAX_SHOWN_ROUTES 8
 
-static const char *const role_names[] = {
-	[AJ_ROLE_INNER] = "inner join", [AJ_ROLE_DISTINCT] = "semi join",
-	[AJ_ROLE_LEFT] = "left join",	[AJ_ROLE_SEMI] = "semi join",
-	[AJ_ROLE_ANTI] = "anti join",
-};
-
 static char *
 input_name(const AjInput *input, const ExplainState *es)
 {
@@ -66,12 +60,6 @@ aj_word_input(const AjWording *wording, const AjInput *input)
 			name;
 
 	return strcmp(table, name) == 0 ? name : psprintf("%s on %s", name, table);
-}
-
-const char *
-aj_word_role(AjRole role)
-{
-	return role_names[role];
 }
 
 static char *

@@ -252,7 +252,7 @@ aj_match_settle(AjMatcher *matcher, AjCandidates *matches, int first, int end,
 		{
 			results->tuples[n] = tuple;
 			results->rows[n] = matches->rows[next];
-			n += role == AJ_ROLE_LEFT || (role != AJ_ROLE_ANTI && !*has_match);
+			n += aj_role_returns_match(role, *has_match);
 			*has_match = true;
 		}
 		if (tuple == end)

@@ -77,7 +77,7 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 	Assert(path != NULL);
 	input->tid_column = list_length(columns);
 	columns = lappend(columns, tid);
-	input->has_tids = input->role == AJ_ROLE_INNER && input->nlookups > 0 &&
+	input->has_tids = aj_role_is_plain(input->role) && input->nlookups > 0 &&
 					  input->nparam_scans == 0 &&
 					  (reads_pages || can_supply_tids(leaf));
 	if (!reads_pages && input->has_tids)

@@ -141,7 +141,7 @@ is_unique_for_island(const AjIsland *island, const AjLeaf *leaf)
 {
 	ListCell *cell;
 
-	if (leaf->role != AJ_ROLE_INNER || !IsA(leaf->stock, UniquePath))
+	if (!aj_role_is_plain(leaf->role) || !IsA(leaf->stock, UniquePath))
 		return false;
 	foreach(cell, island->root->join_info_list)
 	{

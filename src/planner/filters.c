@@ -207,7 +207,7 @@ can_separate(const AjIsland *island, int number)
 static bool
 can_test_output(const AjIsland *island, const AjLeaf *leaf, AjExposure exposure)
 {
-	return leaf->role == AJ_ROLE_INNER && !island->plan->has_rechecks &&
+	return aj_role_is_plain(leaf->role) && !island->plan->has_rechecks &&
 		   (!exposure.is_opaque ||
 			(leaf->memoized == NULL &&
 			 aj_set_count(aj_island_inputs_of(island, leaf->after)) ==
@@ -286,7 +286,7 @@ has_early_risk(const AjIsland *island)
 		if (leaf->is_held ||
 			aj_risk_of(island, aj_bare_clauses(leaf->clauses)) !=
 				AJ_RISK_NONE ||
-			(leaf->guarded != NIL && leaf->role != AJ_ROLE_INNER))
+			(leaf->guarded != NIL && !aj_role_is_plain(leaf->role)))
 			return true;
 	}
 	return false;

@@ -294,7 +294,7 @@ append_leaves(const AjIsland *island, List *leaves, Relids joined, List *right)
 			AjLeaf *leaf = lfirst(cell);
 			int strength = connection(island, joined, leaf);
 
-			if (leaf->role == AJ_ROLE_INNER && strength > best_connection)
+			if (aj_role_is_plain(leaf->role) && strength > best_connection)
 			{
 				best = leaf;
 				best_connection = strength;

@@ -183,7 +183,7 @@ aj_plan_indexables(AjIsland *island, int number)
 	foreach(cell, input->match_conditions)
 		add_indexable(island, number, lfirst(cell), foreach_current_index(cell),
 					  input->after);
-	for (int c = 0; c < plan->nconditions && input->role == AJ_ROLE_INNER; c++)
+	for (int c = 0; c < plan->nconditions && aj_role_is_plain(input->role); c++)
 	{
 		if (plan->conditions[c].kind != AJ_CONDITION_RETEST &&
 			aj_set_has(plan->conditions[c].inputs, number))

@@ -57,23 +57,16 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 	return Min(selectivity, 1);
 }
 
-/* What a join in this role returns for a tuple with about that many matches. */
+/* Estimates the results of a dependent input's join for a tuple with that many matches. */
 static double
 results_of(AjRole role, double matches)
 {
-	double unmatched = exp(-matches);
+	const double unmatched = exp(-matches);
 
-	switch (role)
-	{
-		case AJ_ROLE_LEFT:
-			return Max(matches, 1);
-		case AJ_ROLE_SEMI:
-			return 1 - unmatched;
-		case AJ_ROLE_ANTI:
-			return Max(unmatched, AJ_LEAST_UNMATCHED);
-		default:
-			return matches;
-	}
+	if (aj_role_keeps_all(role))
+		return Max(matches, 1);
+	return aj_role_keeps_unmatched(role) ? Max(unmatched, AJ_LEAST_UNMATCHED) :
+										   1 - unmatched;
 }
 
 /* Matches for each tuple, as of the last refresh. */

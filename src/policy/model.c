@@ -19,7 +19,7 @@ find_idle_inputs(const AjModel *model)
 
 	for (int i = plan->ninputs; i-- > 0;)
 	{
-		if (plan->inputs[i].role == AJ_ROLE_LEFT && !aj_set_has(wanted, i) &&
+		if (aj_role_keeps_all(plan->inputs[i].role) && !aj_set_has(wanted, i) &&
 			model->inputs[i].conditions == NIL)
 			aj_set_add(&idle, i);
 		else

@@ -137,7 +137,7 @@ make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
 	probe->keys = keys;
 	probe->param_scan = param_scan;
 	probe->unique = is_unique_on(&plan->inputs[input], keys) ||
-					(plan->inputs[input].role == AJ_ROLE_DISTINCT &&
+					(aj_role_is_distinct(plan->inputs[input].role) &&
 					 aj_set_equal(keys, plan->inputs[input].keys));
 	probe->selectivity = 1 / distinct_keys(plan, input, keys);
 	aj_set_foreach(key, keys)
@@ -202,7 +202,7 @@ aj_model_probe_from(AjModel *model, int input, AjSet joined, AjSet known_keys)
 	int best = AJ_NONE;
 
 	if (plan->nparam_scans == 0 || aj_set_has(model->streams, input) ||
-		(plan->role == AJ_ROLE_DISTINCT && !aj_set_equal(keys, plan->keys)))
+		!aj_input_allows_index_loop(plan, keys))
 		return probe;
 	for (int i = 0; i < plan->nparam_scans; i++)
 	{

@@ -54,7 +54,7 @@ meets_all_rows(const AjPolicy *policy, int input)
 		return false;
 	for (const int *step = &policy->route.order[1]; *step != input; step++)
 	{
-		if (model->inputs[*step].plan->role != AJ_ROLE_LEFT ||
+		if (!aj_role_keeps_all(model->inputs[*step].plan->role) ||
 			model->inputs[*step].conditions != NIL)
 			return false;
 	}

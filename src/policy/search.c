@@ -216,7 +216,7 @@ charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 	const AjProbeModel *probe = prefix->probe;
 	const AjInputModel *input = &model->inputs[probe->input];
 	const AjSet indexed =
-		input->plan->nindexables == 0 || input->plan->role != AJ_ROLE_INNER ?
+		input->plan->nindexables == 0 || !aj_role_is_plain(input->plan->role) ?
 			AJ_EMPTY_SET :
 			aj_index_spec_clauses(
 				input->plan,

@@ -11,13 +11,15 @@
 
 #include "executor/executor.h"
 
-#include "source/server/async.h"
 #include "source/child.h"
+#include "source/server/append.h"
+#include "source/server/async.h"
 
 typedef struct AjChildScan
 {
 	AjScan scan;
 	AjChild *child;
+	AjAppendPruning pruning;
 } AjChildScan;
 
 /* Initialises one of the node's custom plans. */
@@ -179,6 +181,7 @@ child_restart(AjScan *scan)
 	PlanState *state = child->state;
 	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 
+	aj_append_restore(&((AjChildScan *) scan)->pruning);
 	aj_child_abandon(child);
 
 	/* With changed parameters, it restarts itself when next called. */
@@ -193,8 +196,22 @@ child_release(AjScan *scan)
 {
 }
 
-static const AjScanMethods child_methods = {child_read, child_release,
-											child_restart, child_release};
+static void
+child_prune(AjScan *scan, const Bitmapset *parts)
+{
+	AjChildScan *self = (AjChildScan *) scan;
+
+	aj_append_prune(&self->pruning, self->child->state, scan->schema->plan,
+					parts);
+}
+
+static const AjScanMethods child_methods = {
+	.read = child_read,
+	.release = child_release,
+	.restart = child_restart,
+	.end = child_release,
+	.prune = child_prune,
+};
 
 AjScan *
 aj_child_scan_create(const AjSchema *schema, AjChild *child)

@@ -36,7 +36,6 @@ typedef struct AjHeapScan
 	EState *estate;
 
 	/* The tables.  Their sizes are fixed when they are first needed. */
-	int ntables;
 	BlockNumber *sizes;
 	bool measured;
 	Bitmapset *pruned;
@@ -130,7 +129,7 @@ count_pages(AjHeapScan *heap)
 	uint64 start = heap->table_start;
 
 	heap->scan.pages = heap->scan.pages_read - heap->fraction;
-	for (int i = heap->table; i < heap->ntables; start += heap->sizes[i++])
+	for (int i = heap->table; i < heap->scan.ntables; start += heap->sizes[i++])
 	{
 		uint64 first = Max(start, heap->position);
 		uint64 end = Min(start + heap->sizes[i], heap->end);
@@ -161,7 +160,7 @@ measure(AjHeapScan *heap)
 		return;
 	heap->measured = true;
 	heap->end = 0;
-	for (int i = 0; i < heap->ntables; i++)
+	for (int i = 0; i < heap->scan.ntables; i++)
 	{
 		if (heap->scan.schema->plan->nparts == 0)
 		{
@@ -338,8 +337,78 @@ heap_end(AjScan *scan)
 		table_endscan(&heap->desc->rs_base);
 }
 
-static const AjScanMethods heap_methods = {heap_read, heap_release,
-										   heap_restart, heap_end};
+static void
+prune_parts(AjScan *scan, const Bitmapset *parts)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	heap->pruned = bms_add_members(heap->pruned, parts);
+	if (bms_is_member(heap->table, parts))
+		leave_table(heap);
+	if (heap->measured)
+		count_pages(heap);
+}
+
+static const BlockNumber *
+table_sizes(AjScan *scan)
+{
+	measure((AjHeapScan *) scan);
+	return ((AjHeapScan *) scan)->sizes;
+}
+
+static AjPageRange
+unread_pages(AjScan *scan)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	measure(heap);
+	return (AjPageRange){Min(heap->position + (heap->next > 0), heap->end),
+						 heap->end};
+}
+
+static void
+limit_pages(AjScan *scan, uint64 pause, uint64 end)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	heap->pause = pause;
+	if (end == heap->end)
+		return;
+	heap->end = end;
+	if (heap->position >= end)
+		leave_table(heap);
+	count_pages(heap);
+}
+
+static void
+seek_pages(AjScan *scan, const BlockNumber *sizes, AjPageRange range,
+		   uint64 last_tid)
+{
+	AjHeapScan *heap = (AjHeapScan *) scan;
+
+	memcpy(heap->sizes, sizes, sizeof(BlockNumber) * heap->scan.ntables);
+	heap->measured = true;
+	heap->end = range.end;
+	go_to(heap, range.first, last_tid);
+	scan->exhausted = false;
+	count_pages(heap);
+
+	/* The table's statistics are to count one scan, and not one for each range. */
+	if (heap->desc)
+		heap->desc->rs_base.rs_flags &= ~SO_TYPE_SEQSCAN;
+}
+
+static const AjScanMethods heap_methods = {
+	.read = heap_read,
+	.release = heap_release,
+	.restart = heap_restart,
+	.end = heap_end,
+	.prune = prune_parts,
+	.sizes = table_sizes,
+	.unread = unread_pages,
+	.limit = limit_pages,
+	.seek = seek_pages,
+};
 
 AjScan *
 aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
@@ -349,8 +418,8 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 	heap->scan.methods = &heap_methods;
 	heap->scan.schema = schema;
 	heap->estate = estate;
-	heap->ntables = aj_heap_table_count(schema->plan);
-	heap->sizes = palloc0(sizeof(BlockNumber) * heap->ntables);
+	heap->scan.ntables = Max(schema->plan->nparts, 1);
+	heap->sizes = palloc0(sizeof(BlockNumber) * heap->scan.ntables);
 	heap->pause = AJ_NO_PAUSE;
 	heap->max_pins = AJ_MAX_PINS;
 
@@ -367,70 +436,4 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 						   schema->plan->pages :
 						   RelationGetNumberOfBlocks(schema->table);
 	return &heap->scan;
-}
-
-/* Leaves out whatever has yet to be read of these parts. */
-void
-aj_heap_scan_prune(AjScan *scan, const Bitmapset *parts)
-{
-	AjHeapScan *heap = (AjHeapScan *) scan;
-
-	heap->pruned = bms_add_members(heap->pruned, parts);
-	if (bms_is_member(heap->table, parts))
-		leave_table(heap);
-	if (heap->measured)
-		count_pages(heap);
-}
-
-/* Of each table, in the numbering of pages that this scan uses. */
-const BlockNumber *
-aj_heap_scan_sizes(AjScan *scan)
-{
-	measure((AjHeapScan *) scan);
-	return ((AjHeapScan *) scan)->sizes;
-}
-
-/* The pages of which no row has been read. */
-AjPageRange
-aj_heap_scan_unread(AjScan *scan)
-{
-	AjHeapScan *heap = (AjHeapScan *) scan;
-
-	measure(heap);
-	return (AjPageRange){Min(heap->position + (heap->next > 0), heap->end),
-						 heap->end};
-}
-
-/* Neither may be among the pages that have been read from. */
-void
-aj_heap_scan_limit(AjScan *scan, uint64 pause, uint64 end)
-{
-	AjHeapScan *heap = (AjHeapScan *) scan;
-
-	heap->pause = pause;
-	if (end == heap->end)
-		return;
-	heap->end = end;
-	if (heap->position >= end)
-		leave_table(heap);
-	count_pages(heap);
-}
-
-/* Makes the scan go on with some of another scan's pages, after a TID or 0. */
-void
-aj_heap_scan_seek(AjScan *scan, const BlockNumber *sizes, AjPageRange range,
-				  uint64 last_tid)
-{
-	AjHeapScan *heap = (AjHeapScan *) scan;
-
-	memcpy(heap->sizes, sizes, sizeof(BlockNumber) * heap->ntables);
-	heap->measured = true;
-	heap->end = range.end;
-	go_to(heap, range.first, last_tid);
-	scan->exhausted = false;
-	count_pages(heap);
-
-	/* The table's statistics are to count one scan, and not one for each range. */
-	if (heap->desc)
-		heap->desc->rs_base.rs_flags &= ~SO_TYPE_SEQSCAN;
 }

@@ -236,7 +236,7 @@ switch_driver(AjEddy *eddy, int driver)
 		aj_stem_remove(old->stem, old->marked_rows++);
 	if (old->has_retired)
 		aj_lookup_forget(old);
-	old->scan->methods->release(old->scan);
+	aj_scan_release(old->scan);
 
 	aj_folds_forget(eddy);
 	aj_migrate_release(eddy, driver);

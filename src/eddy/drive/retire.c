@@ -160,7 +160,7 @@ images_of(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 static AjKeys
 identities_of(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 {
-	return input->plan->role == AJ_ROLE_DISTINCT ?
+	return aj_role_is_distinct(input->plan->role) ?
 			   aj_input_keys(eddy, input, input->plan->keys, batch) :
 			   images_of(eddy, input, batch);
 }
@@ -294,7 +294,7 @@ aj_drop_retired(AjEddy *eddy, AjInput *input, AjBatch *batch,
 
 		if (tally && tally->asker != asker)
 			*tally = (AjTally){tally->retired, 0, asker};
-		if (tally == NULL || (input->plan->role != AJ_ROLE_DISTINCT &&
+		if (tally == NULL || (!aj_role_is_distinct(input->plan->role) &&
 							  tally->left_out++ >= tally->retired))
 			eddy->positions[nkept++] = i;
 	}

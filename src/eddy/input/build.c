@@ -163,7 +163,7 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 		aj_spill_rows(eddy, input, batch);
 	else
 		aj_stem_add(input->stem, batch, eddy->positions);
-	input->scan->methods->release(input->scan);
+	aj_scan_release(input->scan);
 	input->model->stored += batch->size;
 	input->counts.stored += batch->size;
 	aj_budget_measure(&eddy->budget);

@@ -43,7 +43,7 @@ aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
 {
 	AjKeys keys;
 
-	if (input->plan->role != AJ_ROLE_DISTINCT || batch->size == 0)
+	if (!aj_role_is_distinct(input->plan->role) || batch->size == 0)
 		return;
 	keys = aj_input_keys(eddy, input, input->plan->keys, batch);
 	aj_batch_keep(batch, eddy->positions,
@@ -80,7 +80,7 @@ release_partition(AjScan *scan)
 {
 	AjScan *own = ((AjDistinct *) scan)->own_scan;
 
-	own->methods->release(own);
+	aj_scan_release(own);
 }
 
 static const AjScanMethods partition_methods = {.read = read_partition,

@@ -215,8 +215,7 @@ flush_and_go_on(AjFetch *fetch)
 	flush(fetch);
 	if (cache_bytes(fetch->cache) <= fetch->most_bytes)
 		return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
-	if (plan->role != AJ_ROLE_DISTINCT ||
-		aj_input_needs_one_match(plan, fetch->model->keys))
+	if (aj_input_allows_index_loop(plan, fetch->model->keys))
 		fetch->model->uses_index_loop = true;
 	else
 		fetch->input->model->can_look_up = false;
@@ -283,7 +282,7 @@ limit_keys(AjFetch *fetch)
 	fetch->most_rows = PG_INT32_MAX;
 	if (one_match && !fetch->first_only)
 		fetch->most_rows = AJ_LONG_KEY_ROWS_FOR_ONE;
-	else if (!one_match && plan->role != AJ_ROLE_DISTINCT &&
+	else if (!one_match && !aj_role_is_distinct(plan->role) &&
 			 aj_model_wants_first_rows(&fetch->eddy->policy.model))
 		fetch->most_rows = AJ_LONG_KEY_ROWS;
 }

@@ -10,73 +10,23 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/execPartition.h"
-#include "utils/rel.h"
 
 #include "eddy/input/input.h"
 #include "eddy/route/route.h"
 #include "source/bounds.h"
-#include "source/heap.h"
 
 /* Placing the keys may take this share of the time that the rest of the scan would. */
 #define AJ_PRUNING_SHARE 0.1
 
+/* What has been pruned from one input's current scan.  Only this file writes it. */
 typedef struct AjPruner
 {
-	int *sources;	  /* by level: the input that it was last pruned by */
-	Bitmapset *parts; /* that are left out */
+	/* For each level of partitioning, this has the input whose keys last pruned it. */
+	int *sources;
 
-	/* A child Append's sets of plans to run, from before they were changed. */
-	AppendState *append;
-	Bitmapset *plans;
-	Bitmapset *async_plans;
+	/* The scan leaves these parts out. */
+	Bitmapset *parts;
 } AjPruner;
-
-static bool
-scans_pruned_part(const AjInput *input, const PlanState *state)
-{
-	Oid table;
-
-	if (!IsA(state, SeqScanState) && !IsA(state, IndexScanState) &&
-		!IsA(state, IndexOnlyScanState) && !IsA(state, BitmapHeapScanState) &&
-		!IsA(state, ForeignScanState))
-		return false;
-	table = RelationGetRelid(((const ScanState *) state)->ss_currentRelation);
-	for (int part = -1;
-		 (part = bms_next_member(input->pruner->parts, part)) >= 0;)
-	{
-		if (input->plan->parts[part].table == table)
-			return true;
-	}
-	return false;
-}
-
-/* An Append that prunes by parameters keeps its own counsel. */
-static void
-prune_child(AjInput *input)
-{
-	AjPruner *pruner = input->pruner;
-	AppendState *append = (AppendState *) input->child->state;
-
-	if (!IsA(append, AppendState) ||
-		(append->as_prune_state && append->as_prune_state->do_exec_prune))
-		return;
-	if (pruner->append == NULL)
-	{
-		pruner->append = append;
-		pruner->plans = bms_copy(append->as_valid_subplans);
-		pruner->async_plans = bms_copy(append->as_valid_asyncplans);
-	}
-	for (int i = 0; i < append->as_nplans; i++)
-	{
-		if (!scans_pruned_part(input, append->appendplans[i]))
-			continue;
-		append->as_valid_subplans =
-			bms_del_member(append->as_valid_subplans, i);
-		append->as_valid_asyncplans =
-			bms_del_member(append->as_valid_asyncplans, i);
-	}
-}
 
 static void
 prune_level(AjEddy *eddy, AjInput *input, const AjPlanLevel *level,
@@ -99,10 +49,7 @@ prune_level(AjEddy *eddy, AjInput *input, const AjPlanLevel *level,
 	input->pruner->parts = bms_join(input->pruner->parts, parts);
 	input->counts.pruned += bms_num_members(input->pruner->parts) - before;
 	input->shaped_by = aj_set_union(input->shaped_by, source->shaped_by);
-	if (input->child)
-		prune_child(input);
-	else
-		aj_heap_scan_prune(input->scan, input->pruner->parts);
+	input->scan->methods->prune(input->scan, input->pruner->parts);
 }
 
 /* For an input that is about to be read.  "to_store": its rows go into a SteM. */
@@ -147,11 +94,4 @@ aj_prune_forget(AjInput *input)
 		pruner->sources[i] = AJ_NONE;
 	bms_free(pruner->parts);
 	pruner->parts = NULL;
-	if (pruner->append == NULL)
-		return;
-	bms_free(pruner->append->as_valid_subplans);
-	bms_free(pruner->append->as_valid_asyncplans);
-	pruner->append->as_valid_subplans = pruner->plans;
-	pruner->append->as_valid_asyncplans = pruner->async_plans;
-	pruner->append = NULL;
 }

@@ -63,10 +63,9 @@ pages_to_offer(AjInput *input)
 {
 	AjPageRange range;
 
-	if (input->child || input->scan->exhausted ||
-		aj_distinct_is_rereading(input))
+	if (!aj_scan_has_pages(input->scan) || input->scan->exhausted)
 		return 0;
-	range = aj_heap_scan_unread(input->scan);
+	range = input->scan->methods->unread(input->scan);
 	return (double) (range.end - range.first) - 1;
 }
 
@@ -74,8 +73,8 @@ static void
 offer_pages(AjEddy *eddy, AjInput *input, AjOfferKind kind)
 {
 	dsa_area *area = eddy->parallel->queue.area;
-	const Size bytes = sizeof(BlockNumber) * aj_heap_table_count(input->plan);
-	const AjPageRange range = aj_heap_scan_unread(input->scan);
+	const Size bytes = sizeof(BlockNumber) * input->scan->ntables;
+	const AjPageRange range = input->scan->methods->unread(input->scan);
 	AjOffer offer = {kind, input->number,
 					 remaining_for(eddy, input, kind == AJ_OFFER_PAGES),
 					 .front = range.first + 1, .back = range.end};
@@ -83,8 +82,8 @@ offer_pages(AjEddy *eddy, AjInput *input, AjOfferKind kind)
 	if (!DsaPointerIsValid(offer.remaining))
 		return;
 	offer.data = dsa_allocate(area, bytes);
-	memcpy(dsa_get_address(area, offer.data), aj_heap_scan_sizes(input->scan),
-		   bytes);
+	memcpy(dsa_get_address(area, offer.data),
+		   input->scan->methods->sizes(input->scan), bytes);
 	post(eddy, offer);
 }
 
@@ -206,7 +205,7 @@ aj_offer_consider(AjEddy *eddy, int awaited)
 void
 aj_offer_reserve_pages(AjEddy *eddy, AjInput *input, int wanted)
 {
-	const AjPageRange unread = aj_heap_scan_unread(input->scan);
+	const AjPageRange unread = input->scan->methods->unread(input->scan);
 	const AjOffer offer =
 		aj_queue_reserve(&eddy->parallel->queue,
 						 unread.first + 1 + wanted / AJ_RESERVED_PAGE_ROWS);
@@ -214,7 +213,7 @@ aj_offer_reserve_pages(AjEddy *eddy, AjInput *input, int wanted)
 	if (offer.front == offer.back)
 		aj_offer_close(eddy);
 	else
-		aj_heap_scan_limit(input->scan, offer.front, offer.back);
+		input->scan->methods->limit(input->scan, offer.front, offer.back);
 }
 
 /* How many of the driver's stored rows, which are on offer, it may take next. */
@@ -296,7 +295,7 @@ aj_offer_close(AjEddy *eddy)
 	aj_queue_withdraw(&parallel->queue);
 	parallel->offer.kind = AJ_OFFER_NONE;
 	if (offer.kind != AJ_OFFER_ROWS)
-		aj_heap_scan_limit(input->scan, AJ_NO_PAUSE, back);
+		input->scan->methods->limit(input->scan, AJ_NO_PAUSE, back);
 	if (back < offer.back && offer.kind == AJ_OFFER_PAGES)
 		aj_retire_outside(input, input->retired.last, back);
 	else if (back < offer.back && offer.kind == AJ_OFFER_ROWS)

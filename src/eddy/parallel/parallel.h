@@ -19,7 +19,6 @@
 
 #include "eddy/state.h"
 #include "parallel/work_queue.h"
-#include "source/heap.h"
 
 typedef struct AjParallel
 {

@@ -63,8 +63,7 @@ copy_data(void *context, const AjOffer *task)
 
 	if (task->kind != AJ_OFFER_ROWS)
 	{
-		const Size bytes =
-			sizeof(BlockNumber) * aj_heap_table_count(input->plan);
+		const Size bytes = sizeof(BlockNumber) * input->scan->ntables;
 
 		parallel->sizes =
 			aj_resize(CurrentMemoryContext, parallel->sizes, bytes);
@@ -133,8 +132,8 @@ start_again(AjEddy *eddy, const AjOffer *task)
 static void
 load_pages(AjEddy *eddy, AjInput *input, const AjOffer *task)
 {
-	aj_heap_scan_seek(input->scan, eddy->parallel->sizes,
-					  (AjPageRange){task->front, task->back}, 0);
+	input->scan->methods->seek(input->scan, eddy->parallel->sizes,
+							   (AjPageRange){task->front, task->back}, 0);
 	aj_retire_outside(
 		input, aj_tid_number((BlockNumber) task->front, InvalidOffsetNumber),
 		task->back);
@@ -171,7 +170,7 @@ build(AjEddy *eddy, AjInput *input)
 		aj_input_scan(eddy, input, &eddy->reading);
 		aj_stem_add(input->stem, &eddy->reading, eddy->positions);
 	}
-	input->scan->methods->release(input->scan);
+	aj_scan_release(input->scan);
 	if (store->nrows > 0)
 		parcel =
 			aj_store_export(store, 0, store->nrows, false, queue->area, &bytes);

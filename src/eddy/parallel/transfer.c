@@ -301,9 +301,9 @@ export_files(AjEddy *eddy, const AjSpill *spill, AjTransfer *transfer)
 static void
 export_range(AjInput *input, AjTransfer *transfer)
 {
-	transfer->pages = *aj_heap_scan_sizes(input->scan);
+	transfer->pages = *input->scan->methods->sizes(input->scan);
 	transfer->last_tid = input->retired.last;
-	transfer->end_page = aj_heap_scan_unread(input->scan).end;
+	transfer->end_page = input->scan->methods->unread(input->scan).end;
 }
 
 /* aj_transfer_bytes() must have agreed. */
@@ -431,7 +431,7 @@ import_files(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 static void
 import_range(AjInput *input, const AjTransfer *transfer)
 {
-	aj_heap_scan_seek(
+	input->scan->methods->seek(
 		input->scan, &transfer->pages,
 		(AjPageRange){aj_tid_block(transfer->last_tid), transfer->end_page},
 		transfer->last_tid);

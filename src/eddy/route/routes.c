@@ -456,7 +456,7 @@ aj_route_indexed_step(AjEddy *eddy, AjRouteState *route_state, int number,
 
 	if (step->indexed == NULL)
 		step->indexed = create_variant(eddy, route_state, aj_set_of(target),
-									   input->role == AJ_ROLE_INNER ?
+									   aj_role_is_plain(input->role) ?
 										   aj_index_spec_enforced(input, spec) :
 										   AJ_EMPTY_SET);
 	return step->indexed;

@@ -346,7 +346,7 @@ is_sure_of_result(const AjEddy *eddy, const AjRouteState *after)
 		const AjInputModel *model = &eddy->policy.model.inputs[input];
 
 		if (model->conditions != NIL ||
-			!(model->plan->role == AJ_ROLE_LEFT ||
+			!(aj_role_keeps_all(model->plan->role) ||
 			  (aj_set_has(after->pending, input) &&
 			   aj_set_within(
 				   model->plan->keys,

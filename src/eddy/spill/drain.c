@@ -333,7 +333,7 @@ keep_decided(AjEddy *eddy, AjDrain *drain, const AjShape *shape, AjBatch *batch)
 		eddy->positions[nkept] = i;
 		if (now)
 		{
-			nkept += role == AJ_ROLE_LEFT || (role == AJ_ROLE_SEMI && !before);
+			nkept += aj_role_returns_match(role, before);
 			*byte |= bit;
 		}
 		else

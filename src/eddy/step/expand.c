@@ -67,7 +67,7 @@ expand_by_index(AjEddy *eddy, AjFrame *frame, const AjInput *input,
 				AjCandidates *results)
 {
 	const AjIndexSpec spec = frame->cond_index->spec;
-	const bool is_inner = input->plan->role == AJ_ROLE_INNER;
+	const bool is_inner = aj_role_is_plain(input->plan->role);
 	const int started = frame->expansion.tuple;
 	double pairs;
 	int passed;
@@ -105,7 +105,7 @@ enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 			frame->batch.ids[input->number], frame->batch.size,
 			eddy->expansion_size, results->tuples, results->rows);
 	choice->probe->enumerated += results->size;
-	if (input->plan->role != AJ_ROLE_LEFT)
+	if (!aj_role_keeps_all(input->plan->role))
 		return;
 
 	cost = results->size * list_length(input->plan->match_conditions) *

@@ -128,30 +128,33 @@ kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
 	owner->counts.dead += owner->probed->ndead - before;
 }
 
-/* Keeps the tuples that the input's role lets go on; returns their number of rows. */
+/*
+ * Keeps the tuples that the input's role lets go on, and returns the number of results
+ * that they will have.  eddy->positions must list the tuples that have a match.
+ */
 static double
 apply_role(AjEddy *eddy, AjInput *input, AjBatch *batch, int nmatched,
 		   double matches)
 {
+	const AjRole role = input->plan->role;
 	const uint32 *groups = batch->ids[input->number];
 	int nunmatched = 0;
 
-	switch (input->plan->role)
+	if (aj_role_keeps_all(role))
+		return matches + batch->size - nmatched;
+	if (!aj_role_keeps_unmatched(role))
 	{
-		case AJ_ROLE_LEFT:
-			return matches + batch->size - nmatched;
-		case AJ_ROLE_ANTI:
-			for (int i = 0; i < batch->size; i++)
-			{
-				eddy->positions[nunmatched] = i;
-				nunmatched += groups[i] == AJ_NO_GROUP;
-			}
-			aj_batch_keep(batch, eddy->positions, nunmatched);
-			return nunmatched;
-		default:
-			aj_batch_keep(batch, eddy->positions, nmatched);
-			return input->plan->role == AJ_ROLE_SEMI ? nmatched : matches;
+		aj_batch_keep(batch, eddy->positions, nmatched);
+		return aj_role_stops_at_first(role) ? nmatched : matches;
 	}
+	Assert(aj_role_traits(role)->returns == AJ_RETURNS_NONE);
+	for (int i = 0; i < batch->size; i++)
+	{
+		eddy->positions[nunmatched] = i;
+		nunmatched += groups[i] == AJ_NO_GROUP;
+	}
+	aj_batch_keep(batch, eddy->positions, nunmatched);
+	return nunmatched;
 }
 
 /* Each tuple has its one row already, or is to have nulls. */
@@ -206,7 +209,7 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 	AjInput *input = &eddy->inputs[probe->input];
 	AjBatch *batch = &frame->batch;
 	const AjRole role = input->plan->role;
-	const bool stops_at_first = role == AJ_ROLE_SEMI || role == AJ_ROLE_ANTI;
+	const bool stops_at_first = aj_role_stops_at_first(role);
 	const bool tests_later =
 		!stops_at_first && input->plan->match_conditions != NIL;
 	const int owner = step->probe->owner;

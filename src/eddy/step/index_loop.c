@@ -257,7 +257,7 @@ settle(AjInput *input, AjFrame *frame, int started, AjCandidates *results)
 	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,
 					&frame->has_match,
 					aj_store_null_row(&index_loop->stem->store));
-	if (frame->has_match && input->plan->role != AJ_ROLE_LEFT)
+	if (frame->has_match && !aj_role_keeps_all(input->plan->role))
 	{
 		frame->expansion = (AjExpansion){frame->expansion.tuple + 1, 0};
 		frame->has_match = false;
