@@ -248,9 +248,11 @@ count_pairs(AjAggregator *aggregator, int number)
 	pfree(zeros);
 }
 
-static void
-begin_finishing(AjAggregator *aggregator)
+/* Must be called once, after the last tuple and before the first group is asked for. */
+void
+aj_aggregator_finish(AjAggregator *aggregator)
 {
+	Assert(!aggregator->finishing);
 	aggregator->finishing = true;
 	for (int a = 0; a < aggregator->plan->naggregates; a++)
 	{
@@ -293,8 +295,7 @@ aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
 	uint32 first;
 	int n;
 
-	if (!aggregator->finishing)
-		begin_finishing(aggregator);
+	Assert(aggregator->finishing);
 	MemoryContextReset(aggregator->values);
 	n = aj_groups_read(groups, &first);
 	if (n == 0)

@@ -31,6 +31,15 @@ typedef struct AjAggregate
 	AjGroups *pairs;
 } AjAggregate;
 
+/* What became of a join's tuples, in all scans so far. */
+typedef struct AjResultCounts
+{
+	/* A tuple with folded branches counts as all the tuples that it stands for. */
+	double tuples;
+	double groups;
+	double group_spills;
+} AjResultCounts;
+
 /* How far the groups have been packed; see partial.c. */
 typedef struct AjShipment
 {
@@ -51,9 +60,8 @@ typedef struct AjAggregator
 	int nkey_columns;  /* the first of those, which are all that pairs have */
 	bool finishing;
 	double earlier_spills; /* before this scan */
-	double workers_spills;
-	double ngroups; /* that have been finished */
-	double ntuples; /* of the join, folded or not */
+	double ngroups;		   /* that have been finished */
+	double ntuples;		   /* of the join, folded or not */
 
 	AjShipment shipment;
 
@@ -82,6 +90,7 @@ extern AjAggregator *aj_aggregator_create(const AjPlan *plan,
 										  AjEvaluator *evaluator,
 										  AjBudget *budget, int batch_size,
 										  const int *places, int nplaces);
+extern void aj_aggregator_finish(AjAggregator *aggregator);
 extern bool aj_aggregator_next(AjAggregator *aggregator, AjStore *output);
 extern bool aj_aggregator_rewind(AjAggregator *aggregator);
 extern void aj_aggregator_reset(AjAggregator *aggregator);
@@ -94,5 +103,20 @@ extern void aj_aggregator_absorb(AjAggregator *aggregator, const bytea *parcel);
 extern void aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo,
 							  const uint32 *entries, const AjBatch *batch,
 							  const List *factors);
+
+static inline AjResultCounts
+aj_aggregator_counts(const AjAggregator *aggregator)
+{
+	return (AjResultCounts){aggregator->ntuples, aggregator->ngroups,
+							aggregator->tables.spills};
+}
+
+static inline void
+aj_result_counts_add(AjResultCounts *sum, AjResultCounts counts)
+{
+	sum->tuples += counts.tuples;
+	sum->groups += counts.groups;
+	sum->group_spills += counts.group_spills;
+}
 
 #endif

@@ -75,7 +75,8 @@ describe_input(const AjWording *wording, const AjInput *input)
 static const char *
 state_name(const AjEddy *eddy, const AjInput *input)
 {
-	if (!eddy->uses_tree || !aj_set_has(eddy->plan->inner, input->number))
+	if (eddy->status->first_mode != AJ_MODE_TREE ||
+		!aj_set_has(eddy->plan->inner, input->number))
 		return "SteM";
 	return aj_state == AJ_STATE_SHJ ? "symmetric hash join" : "STAIR";
 }
@@ -117,12 +118,12 @@ describe_result(const AjEddy *eddy)
 	const double abandoned =
 		tuples_into(eddy->history.flows, AJ_TO_RESULT(eddy->plan->ninputs)) -
 		found;
-	List *lines = list_make2(eddy->aggregator ? "aggregate" : "result",
-							 psprintf("estimated %s, found %.0f",
-									  counted(eddy->plan->rows, "row"),
-									  found / Max(eddy->history.scans, 1)));
+	List *lines = list_make2(
+		eddy->plan->has_aggregation ? "aggregate" : "result",
+		psprintf("estimated %s, found %.0f", counted(eddy->plan->rows, "row"),
+				 found / Max(eddy->history.scans, 1)));
 
-	if (eddy->aggregator == NULL && abandoned > 0)
+	if (!eddy->plan->has_aggregation && abandoned > 0)
 		lines = lappend(lines,
 						psprintf("%.0f more in abandoned batches", abandoned));
 	return lines;

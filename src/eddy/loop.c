@@ -13,44 +13,32 @@
 
 #include "miscadmin.h"
 
-#include "eddy/parallel/parallel.h"
-#include "eddy/drive/drive.h"
+#include "eddy/core/sizes.h"
+#include "eddy/core/verdicts.h"
+#include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
 #include "eddy/loop.h"
-#include "eddy/route/frame.h"
-#include "eddy/shortcut/shortcut.h"
-#include "eddy/spill/memory.h"
-#include "eddy/spill/spill.h"
+#include "eddy/parallel/parallel.h"
 #include "eddy/step/step.h"
-#include "eddy/symmetric/symmetric.h"
 
-/* The driver has ended; false unless there is other work. */
+/* Brings the next deferred tuples back from disk; false if none is waiting. */
 static bool
-find_more_work(AjEddy *eddy)
+resume_deferred(AjEddy *eddy)
 {
-	return (aj_has_queue(eddy) && aj_task_extend(eddy)) ||
-		   (eddy->spiller != NULL && aj_drain_next(eddy));
-}
+	AjInput *loaded = aj_drain_next(eddy);
 
-/* Stores the driver's next rows while the policy asks; true if it had to wait. */
-static bool
-scout_driver(AjEddy *eddy)
-{
-	AjPolicy *policy = &eddy->policy;
-	AjInput *driver = aj_eddy_driver(eddy);
-
-	while (policy->switches_driver && !driver->scan->exhausted &&
-		   !aj_memory_is_half_used(eddy) &&
-		   policy->routing.scouts_driver(policy))
+	if (eddy->depth > 0)
 	{
-		if (aj_wait_for_input(eddy, driver))
-			return true;
-		aj_input_build(eddy, driver);
+		aj_frame_look_up_loaded(eddy, aj_frame_top(eddy), loaded);
+		aj_budget_measure(&eddy->budget);
 	}
-	return false;
+	return loaded != NULL;
 }
 
-/* A child plan applies the filters itself, so a row from there has been tested too. */
+/*
+ * Ends the hold on each input whose awaited filter has been applied to some row.  A child
+ * plan applies the filters itself, so a row from there has been tested too.
+ */
 static void
 release_tested_inputs(AjEddy *eddy)
 {
@@ -76,63 +64,96 @@ between_batches(AjEddy *eddy)
 {
 	release_tested_inputs(eddy);
 	aj_routes_trim(eddy);
-	if (eddy->spiller && aj_drain_is_due(eddy) && aj_drain_next(eddy))
+	if (eddy->spiller && aj_drain_is_due(eddy) && resume_deferred(eddy))
 		return false;
-	if (scout_driver(eddy))
+	if (aj_driver_scout(eddy))
 		return false;
-	if (!eddy->stairs_full)
-		aj_migrate(eddy);
+	aj_migrate(eddy);
 	if (aj_has_streams(eddy))
 		aj_streams_check_memory(eddy);
-	return eddy->phase != AJ_PHASE_DONE && !aj_wait_before_batch(eddy);
+	return eddy->status->phase != AJ_PHASE_DONE && !aj_wait_before_batch(eddy);
 }
 
+/* Once the driver has ended, there may be another task, and after that deferred tuples. */
 static void
 begin_batch(AjEddy *eddy)
 {
-	AjFrame *frame = aj_frame_next(eddy);
+	if (!aj_driver_next_batch(eddy) &&
+		!(aj_has_queue(eddy) && aj_task_extend(eddy)) &&
+		!(eddy->spiller && resume_deferred(eddy)))
+		aj_status_set_phase(eddy->status, AJ_PHASE_DONE);
+}
 
-	if (!aj_drive_begin(eddy, &frame->batch))
-	{
-		if (!find_more_work(eddy))
-			eddy->phase = AJ_PHASE_DONE;
-	}
-	else if (frame->batch.size > 0)
-	{
-		const int driver = aj_eddy_driver(eddy)->number;
+/* Do results now come in the order of the first input's scan? */
+static bool
+keeps_order(const AjEddy *eddy)
+{
+	return aj_eddy_driver(eddy)->number == 0 &&
+		   aj_eddy_allows(eddy, AJ_FEATURE_ORDERED_OUTPUT) &&
+		   (eddy->spiller == NULL || eddy->spiller->waiting == 0 ||
+			eddy->plan->is_paced);
+}
 
-		frame->route_state = aj_route_start(eddy);
-		frame->trail = aj_trail_step(eddy->history.routes, driver);
-		frame->weight = frame->batch.size;
-		frame->station = AJ_FROM_SCAN(eddy->plan->ninputs, driver);
-		eddy->depth++;
+/* Gives the top frame's tuples to the sink; true if its output is to leave now. */
+static bool
+deliver(AjEddy *eddy, AjFrame *frame)
+{
+	AjSink *sink = eddy->sink;
+	const int size = frame->batch.size;
+
+	/* The first frame is the driving batch itself, which is about to retire. */
+	const bool may_hold = eddy->depth > 1 && aj_drive_holds_output(eddy);
+	AjIntake intake;
+
+	Assert(aj_set_is_empty(aj_route_remaining(eddy, frame->route_state)));
+	Assert(aj_set_within(aj_set_minus(sink->inputs, frame->route_state->folded),
+						 frame->batch.live));
+	intake = sink->methods->consume(sink, &frame->batch,
+									frame->route_state->factors, may_hold);
+	Assert(intake != AJ_INTAKE_HELD || may_hold);
+	aj_eddy_lap(eddy, size * sink->tuple_cost);
+	aj_frame_visit(eddy, frame, AJ_TO_RESULT(eddy->plan->ninputs), size);
+	aj_frame_pop(eddy);
+	if (intake != AJ_INTAKE_HELD)
+		aj_drive_release(eddy);
+	if (intake != AJ_INTAKE_ABSORBED)
+	{
+		eddy->policy.model.emitted += size;
+		sink->is_in_order = keeps_order(eddy);
 	}
+	return intake == AJ_INTAKE_READY;
+}
+
+/* Reads ahead in an input whose size the policy would like to know. */
+static void
+scout(AjEddy *eddy)
+{
+	const double started = aj_eddy_now(eddy);
+	const int input = aj_ask_scout(eddy);
+
+	if (input == AJ_NONE || aj_memory_is_half_used(eddy) ||
+		!aj_input_is_ready(eddy, &eddy->inputs[input]))
+		return;
+	aj_input_build(eddy, &eddy->inputs[input]);
+	aj_review_scouted(&eddy->policy, aj_eddy_now(eddy) - started);
 }
 
 /* Gives the policy its turn if that is due; true if it took one. */
 static inline bool
 adapt(AjEddy *eddy)
 {
-	AjPolicy *policy = &eddy->policy;
-	double now = aj_eddy_now(eddy);
+	const AjPolicy *policy = &eddy->policy;
+	const double now = aj_eddy_now(eddy);
 
 	if (now >= policy->next_full_review &&
+		aj_eddy_allows(eddy, AJ_FEATURE_NEW_DRIVER) &&
 		(!eddy->drive.active || aj_drive_can_drop(eddy)))
-		aj_drive_review(eddy, true);
+		aj_driver_review(eddy, true);
 	else if (now >= policy->next_review)
-		aj_drive_review(eddy, false);
-	else if (now >= policy->next_scout)
-	{
-		int input = policy->routing.choose_scout(policy);
-
-		if (input != AJ_NONE && !aj_set_has(eddy->plan->held, input) &&
-			!aj_memory_is_half_used(eddy) &&
-			aj_input_is_ready(eddy, &eddy->inputs[input]))
-		{
-			aj_input_build(eddy, &eddy->inputs[input]);
-			aj_review_scouted(policy, aj_eddy_now(eddy) - now);
-		}
-	}
+		aj_driver_review(eddy, false);
+	else if (now >= policy->next_scout &&
+			 aj_eddy_allows(eddy, AJ_FEATURE_NEW_DRIVER))
+		scout(eddy);
 	else
 		return false;
 	return true;
@@ -145,7 +166,7 @@ adapt(AjEddy *eddy)
 bool
 aj_eddy_route(AjEddy *eddy)
 {
-	while (eddy->phase == AJ_PHASE_RUN)
+	while (eddy->status->phase == AJ_PHASE_RUN)
 	{
 		AjFrame *top = aj_frame_top(eddy);
 
@@ -153,20 +174,20 @@ aj_eddy_route(AjEddy *eddy)
 		if (top == NULL && eddy->drive.active)
 		{
 			/* The driving batch has been through everything. */
-			aj_drive_finish(eddy, &eddy->frames[0]->batch);
+			aj_drive_finish(eddy);
 			if (aj_has_queue(eddy))
-				eddy->next_poll = 0;
-			if (eddy->output.nrows > 0)
+				aj_parallel_poll_soon(eddy);
+			if (aj_sink_peek(eddy->sink))
 				return true;
 		}
 		else if (top && top->batch.size == 0)
 			aj_frame_pop(eddy);
 		else if (top && top->route_state->ready_set.nchoices == 0)
 		{
-			/* Nothing is left to join, so these are results. */
-			if (eddy->aggregator)
+			/* Nothing is left to join, so these are results of a branch or of the whole. */
+			if (top->route_state->scope)
 				aj_fold_deposit(eddy, top);
-			else if (aj_output_add(eddy, top))
+			else if (deliver(eddy, top))
 				return true;
 		}
 		else if (aj_eddy_now(eddy) >= eddy->next_poll)

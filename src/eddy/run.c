@@ -7,10 +7,11 @@
  */
 #include "postgres.h"
 
-#include "eddy/parallel/parallel.h"
+#include "eddy/core/remaining.h"
 #include "eddy/eddy.h"
-#include "eddy/input/input.h"
+#include "eddy/flow/flow.h"
 #include "eddy/loop.h"
+#include "eddy/parallel/parallel.h"
 
 typedef struct AjCall
 {
@@ -49,31 +50,31 @@ expect_interruptions(AjEddy *eddy)
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		if (eddy->plan->inputs[i].is_remote)
-			aj_model_forget_retired(&eddy->policy.model, i, 0);
+			aj_remaining_reset(eddy, &eddy->inputs[i], false);
 	}
 }
 
 static bool
 run(AjEddy *eddy)
 {
-	if (eddy->phase == AJ_PHASE_START)
+	if (eddy->status->phase == AJ_PHASE_START)
 	{
 		if (eddy->history.scans++ == 0 &&
 			eddy->estate != aj_uninterrupted_query)
 			expect_interruptions(eddy);
 		aj_eddy_start(eddy);
 	}
-	while (eddy->phase != AJ_PHASE_END && !aj_eddy_route(eddy))
+	while (eddy->status->phase != AJ_PHASE_END && !aj_eddy_route(eddy))
 	{
-		/* The node may not be ended for a long time yet. */
-		AjScan *driver = aj_eddy_driver(eddy)->scan;
-
-		aj_scan_release(driver);
-		if (!aj_has_queue(eddy) ||
-			!aj_task_await(eddy, eddy->phase == AJ_PHASE_DONE))
-			eddy->phase = AJ_PHASE_END;
+		/* The node may not be ended for a long time yet, so no page stays pinned. */
+		aj_scan_release(aj_eddy_driver(eddy)->scan);
+		if (aj_has_queue(eddy) &&
+			aj_task_await(eddy, eddy->status->phase == AJ_PHASE_DONE))
+			continue;
+		aj_status_set_phase(eddy->status, AJ_PHASE_END);
+		aj_sink_finish(eddy->sink);
 	}
-	return eddy->phase != AJ_PHASE_END;
+	return eddy->status->phase != AJ_PHASE_END;
 }
 
 static bool
@@ -82,7 +83,7 @@ resume(AjEddy *eddy)
 	bool goes_on;
 
 	aj_clock_resume(&eddy->policy.model.clock);
-	if (eddy->parallel == NULL || eddy->phase == AJ_PHASE_END)
+	if (eddy->parallel == NULL || eddy->status->phase == AJ_PHASE_END)
 		return run(eddy);
 	aj_parallel_enter(eddy);
 	goes_on = run(eddy);
@@ -92,7 +93,7 @@ resume(AjEddy *eddy)
 
 /*
  * aj_eddy_run
- *		Replace the rows in eddy->output by the next ones; false at the end.
+ *		Replace the rows in the sink's output by the next ones; false at the end.
  *
  * The values in the output are good until the next call.
  */
@@ -102,40 +103,12 @@ aj_eddy_run(AjEddy *eddy)
 	const AjCall call = enter(eddy);
 	bool found;
 
-	aj_store_clear(&eddy->output);
-	found =
-		resume(eddy) || (eddy->aggregator &&
-						 aj_aggregator_next(eddy->aggregator, &eddy->output));
+	aj_store_clear(&eddy->sink->output);
+	found = resume(eddy) || aj_sink_next(eddy->sink);
+	Assert(found == (eddy->sink->output.nrows > 0));
 	aj_wait_for_replies(eddy);
 	leave(eddy, call);
 	return found;
-}
-
-/* The same for a partial aggregate: returns the next parcel of groups, or NULL. */
-bytea *
-aj_eddy_run_partial(AjEddy *eddy)
-{
-	const AjCall call = enter(eddy);
-	bytea *parcel;
-
-	resume(eddy);
-	parcel = eddy->keeps_groups ? NULL : aj_aggregator_pack(eddy->aggregator);
-	leave(eddy, call);
-	return parcel;
-}
-
-/*
- * aj_eddy_keep_groups
- *		Make a partial eddy keep its groups, for the caller to add others' to and finish.
- *
- * "outputs" replaces that field of the aggregator, which is returned.
- */
-AjAggregator *
-aj_eddy_keep_groups(AjEddy *eddy, int *outputs)
-{
-	eddy->keeps_groups = true;
-	eddy->aggregator->outputs = outputs;
-	return eddy->aggregator;
 }
 
 /*
@@ -151,11 +124,9 @@ aj_eddy_run_alone(AjEddy *eddy, double launch_time)
 	const AjCall call = enter(eddy);
 	bool goes_on;
 
-	eddy->parallel->alone_since = aj_nanoseconds();
-	eddy->parallel->launch_time = launch_time;
+	aj_parallel_begin_head_start(eddy, launch_time);
 	goes_on = resume(eddy);
-	eddy->parallel->alone_since = 0;
-	eddy->parallel->has_head_start = goes_on;
+	aj_parallel_end_head_start(eddy, goes_on);
 	leave(eddy, call);
 	return !goes_on;
 }

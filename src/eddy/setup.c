@@ -19,13 +19,11 @@
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
 
-#include "eddy/parallel/parallel.h"
+#include "eddy/core/remaining.h"
 #include "eddy/eddy.h"
+#include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
-#include "eddy/loop.h"
-#include "eddy/route/frame.h"
-#include "eddy/spill/spill.h"
-#include "eddy/symmetric/symmetric.h"
+#include "eddy/parallel/parallel.h"
 
 /* Batches may take about this share of the budget, at this much for each input. */
 #define AJ_BATCH_SHARE 0.25
@@ -34,16 +32,23 @@
 /* A small budget is exceeded rather than spend the time on routing. */
 #define AJ_LEAST_BATCH_SIZE 64
 
-/* An expansion may come after a fold and a division of the batch. */
-#define AJ_FRAMES_PER_INPUT 3
-
-/* The places in the scan list that are read after a row has been stored. */
+/* Returns the places in the scan list that the node reads from the sink's output. */
 static Bitmapset *
-needed_places(const AjEddy *eddy)
+output_places(const AjPlan *plan, const Plan *scan)
 {
-	const AjPlan *plan = eddy->plan;
+	List *exprs =
+		plan->is_partial ? NIL : list_make2(scan->targetlist, scan->qual);
+
+	for (int i = 0; i < plan->nsort_keys; i++)
+		exprs = lappend(exprs, plan->sort_keys[i].expr);
+	return aj_expr_places((Node *) exprs);
+}
+
+/* Returns the places that are read after a row has been stored, given those of the output. */
+static Bitmapset *
+needed_places(const AjPlan *plan, const Bitmapset *output)
+{
 	List *exprs = list_copy(plan->group_columns);
-	Bitmapset *places;
 
 	for (int c = 0; c < plan->nconditions; c++)
 		exprs = lappend(exprs, plan->conditions[c].expr);
@@ -60,10 +65,7 @@ needed_places(const AjEddy *eddy)
 	for (int a = 0; a < plan->naggregates; a++)
 		exprs = lappend(lappend(exprs, plan->aggregates[a].arg),
 						plan->aggregates[a].filter);
-	places = aj_expr_places((Node *) exprs);
-	for (int i = 0; i < eddy->output_layout.ncolumns; i++)
-		places = bms_add_member(places, eddy->output_places[i]);
-	return places;
+	return bms_add_members(aj_expr_places((Node *) exprs), output);
 }
 
 static bool
@@ -179,7 +181,7 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	input->scan = aj_scan_create(schema, input->child, eddy->estate, eflags);
 	if (aj_scan_has_pages(input->scan))
 		input->model->pages = input->scan->pages;
-	input->retired.in_order = input->child == NULL;
+	aj_remaining_create(eddy, input);
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
 		open_indexes(eddy, input);
 	if (eddy->history.routes && list_length(input->plan->filters) > 1)
@@ -194,7 +196,7 @@ init_inputs(AjEddy *eddy, CustomScanState *node, const Bitmapset *needed,
 			int eflags)
 {
 	const AjPlan *plan = eddy->plan;
-	const AjSet streams = eddy->policy.model.streams;
+	const AjSet streams = eddy->status->facts.streams;
 	AjSchema **schemas = palloc(sizeof(AjSchema *) * plan->ninputs);
 
 	eddy->inputs = palloc0(sizeof(AjInput) * plan->ninputs);
@@ -250,13 +252,13 @@ init_routing(AjEddy *eddy)
 										 ALLOCSET_DEFAULT_SIZES);
 	eddy->filter_sources = palloc(sizeof(int) * plan->nkeys);
 	eddy->complete = palloc0(sizeof(AjStore *) * plan->ninputs);
-	eddy->frames =
-		palloc0(sizeof(AjFrame *) * AJ_FRAMES_PER_INPUT * plan->ninputs);
+	aj_frames_init(eddy);
 	eddy->positions = palloc(batch_bytes);
 	eddy->missing = palloc(batch_bytes);
 	eddy->tuples = palloc(batch_bytes);
 	aj_batch_init(&eddy->reading, plan->ninputs, eddy->batch_size, NULL);
-	eddy->drive.size = eddy->expansion_size = 1;
+	aj_drive_resize(eddy, 1);
+	eddy->expansion_size = 1;
 }
 
 AjEddy *
@@ -266,6 +268,7 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	AjEddy *eddy = palloc0(sizeof(AjEddy));
+	const Bitmapset *output = output_places(plan, node->ss.ps.plan);
 
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
@@ -276,10 +279,9 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 							  .share = (double) get_hash_memory_limit()};
 	eddy->batch_size = choose_batch_size(eddy);
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);
-	aj_policy_init(&eddy->policy, plan, &eddy->budget);
-	eddy->on_tree = eddy->uses_tree =
-		aj_has_streams(eddy) &&
-		(aj_state == AJ_STATE_SHJ || aj_state == AJ_STATE_STAIR);
+	eddy->policy.routing = aj_routing_by_value(aj_routing);
+	eddy->status = aj_status_create(plan, eddy->policy.routing.keeps_driver);
+	aj_policy_init(&eddy->policy, plan, &eddy->status->facts, &eddy->budget);
 	if (eddy->estate->es_instrument)
 	{
 		eddy->history.routes = aj_trail_create();
@@ -287,13 +289,12 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	}
 
 	eddy->rows = palloc0(sizeof(AjRows *) * plan->ninputs);
-	aj_output_init(eddy, node);
-	init_inputs(eddy, node, needed_places(eddy), eflags);
+	init_inputs(eddy, node, needed_places(plan, output), eflags);
 	compile_clauses(eddy);
-	if (plan->has_aggregation)
-		eddy->aggregator = aj_aggregator_create(
-			plan, eddy->evaluator, &eddy->budget, eddy->batch_size,
-			eddy->output_places, eddy->output_layout.ncolumns);
+	eddy->sink = plan->has_aggregation ?
+					 aj_group_sink_create(plan, eddy->evaluator, output,
+										  &eddy->budget, eddy->batch_size) :
+					 aj_row_sink_create(eddy->evaluator, output);
 
 	init_routing(eddy);
 	eddy->next_poll = INFINITY;
@@ -314,9 +315,8 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 void
 aj_eddy_end(AjEddy *eddy)
 {
-	aj_spill_end(eddy);
-	if (eddy->aggregator)
-		aj_aggregator_reset(eddy->aggregator);
+	aj_eddy_stop(eddy);
+	aj_sink_reset(eddy->sink);
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		aj_lookup_close(&eddy->inputs[i]);

@@ -87,9 +87,11 @@ next_groups(AjNode *node)
 
 	if (!combiner->has_groups)
 		collect_groups(combiner);
-	combiner->has_groups = true;
 	caller =
 		MemoryContextSwitchTo(combiner->aggregator->tables.budget->context);
+	if (!combiner->has_groups)
+		aj_aggregator_finish(combiner->aggregator);
+	combiner->has_groups = true;
 	aj_store_clear(&combiner->output);
 	found = aj_aggregator_next(combiner->aggregator, &combiner->output);
 	MemoryContextSwitchTo(caller);
@@ -121,8 +123,8 @@ create_aggregator(AjCombiner *combiner)
 
 	/* The two have the same columns, so the eddy's can fill this node's output. */
 	if (combiner->eddy != NULL)
-		combiner->aggregator =
-			aj_eddy_keep_groups(combiner->eddy, combiner->aggregator->outputs);
+		combiner->aggregator = aj_group_sink_keep(
+			combiner->eddy->sink, combiner->aggregator->outputs);
 }
 
 static void

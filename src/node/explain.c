@@ -63,7 +63,7 @@ show_streams(const AjExplain *explain)
 {
 	List *names = NIL;
 
-	aj_set_foreach(input, explain->eddy->policy.model.streams)
+	aj_set_foreach(input, explain->eddy->status->facts.streams)
 		names = lappend(names, explain->wording.names[input]);
 	if (names != NIL || !aj_explain_is_text(explain))
 		ExplainPropertyList("Inputs Read in Turn", names, explain->es);
@@ -94,11 +94,10 @@ show_aggregation(const AjExplain *explain, const AjNode *node)
 }
 
 static void
-show_groups(const AjExplain *explain, const AjAggregator *aggregator)
+show_groups(const AjExplain *explain, AjResultCounts counts)
 {
-	aj_show_count(explain, "Groups", aggregator->ngroups);
-	aj_show_count(explain, "Group Spills",
-				  aggregator->tables.spills + aggregator->workers_spills);
+	aj_show_count(explain, "Groups", counts.groups);
+	aj_show_count(explain, "Group Spills", counts.group_spills);
 }
 
 static void
@@ -174,7 +173,7 @@ aj_explain_combiner(CustomScanState *scan, const AjAggregator *aggregator,
 
 	show_aggregation(&explain, (AjNode *) scan);
 	if (explain.analyzed && aggregator != NULL)
-		show_groups(&explain, aggregator);
+		show_groups(&explain, aj_aggregator_counts(aggregator));
 }
 
 void
@@ -193,7 +192,7 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	if (plan->has_aggregation)
 		show_aggregation(&explain, (AjNode *) scan);
 	if (plan->has_aggregation && explain.analyzed)
-		show_groups(&explain, eddy->aggregator);
+		show_groups(&explain, aj_sink_explain(eddy->sink));
 	aj_show_clauses(&explain, "One-Time Filter", plan->gates);
 	aj_show_clauses(&explain, "Join Keys", plan->equalities);
 	aj_show_clauses(&explain, "Join Filter", conditions);

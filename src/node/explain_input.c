@@ -22,7 +22,7 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 		list_make1(input->child ? psprintf("child plan %d", plan->child + 1) :
 								  pstrdup("table scan"));
 
-	if (aj_set_has(eddy->policy.model.streams, input->number))
+	if (aj_set_has(eddy->status->facts.streams, input->number))
 		return methods;
 	for (int i = 0; i < plan->nlookups; i++)
 		methods = lappend(

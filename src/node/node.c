@@ -21,17 +21,17 @@ run_eddy(AjNode *node)
 	return aj_eddy_run(node->eddy);
 }
 
+/* The sink of a partial eddy makes one row at a time, whose only column is a parcel. */
 static TupleTableSlot *
 exec_partial(PlanState *state)
 {
+	AjNode *node = (AjNode *) state;
 	TupleTableSlot *slot = ExecClearTuple(state->ps_ResultTupleSlot);
-	const bytea *parcel;
 
 	CHECK_FOR_INTERRUPTS();
-	parcel = aj_eddy_run_partial(((AjNode *) state)->eddy);
-	if (parcel == NULL)
+	if (!run_eddy(node))
 		return slot;
-	slot->tts_values[0] = PointerGetDatum(parcel);
+	slot->tts_values[0] = node->output->rows.columns[0].values[0];
 	slot->tts_isnull[0] = false;
 	return ExecStoreVirtualTuple(slot);
 }
@@ -48,8 +48,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		aj_plan_for_serializable(plan);
 	node->plan = plan;
 	node->eddy = aj_eddy_create(scan, plan, eflags);
-	node->output = &node->eddy->output;
-	node->places = node->eddy->output_places;
+	node->output = &node->eddy->sink->output;
+	node->places = node->eddy->sink->places;
 	node->refill = run_eddy;
 	if (plan->is_partial)
 		node->next = exec_partial;
@@ -108,9 +108,8 @@ rescan(CustomScanState *scan)
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
 	if (node->merger)
 		aj_order_reset(node);
-	if (!(node->plan->is_grouped && !node->plan->is_partial &&
-		  !affects_join(scan, changed) &&
-		  aj_aggregator_rewind(node->eddy->aggregator)))
+	if (!(node->plan->is_grouped && !affects_join(scan, changed) &&
+		  aj_sink_rewind(node->eddy->sink)))
 		aj_eddy_rescan(node->eddy, changed);
 	node->next_row = node->nrows = 0;
 }

@@ -226,7 +226,7 @@ load_next(AjNode *node)
 	{
 		if (!aj_node_refill(node))
 			merger->ended = true;
-		else if (!node->eddy->output_in_order)
+		else if (!node->eddy->sink->is_in_order)
 			collect_rows(node);
 	}
 	if (find_head(merger) && (merger->ended || head_comes_first(node)))

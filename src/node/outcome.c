@@ -27,7 +27,7 @@ aj_actual_rows(const AjEddy *eddy, const AjInput *input)
 double
 aj_result_rows(const AjEddy *eddy)
 {
-	return eddy->aggregator ? eddy->aggregator->ntuples : eddy->history.results;
+	return aj_sink_explain(eddy->sink).tuples;
 }
 
 static double

@@ -7,17 +7,13 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "fmgr.h"
 #include "utils/wait_event.h"
 
-#include "compat.h"
 #include "parallel/work_queue.h"
 
 /* An idle process leaves if nobody else has been in the node for this many milliseconds. */
 #define AJ_PATIENCE 100
-
-/* Between two looks at the board.  Only tests linger, so nothing signals the change. */
-#define AJ_LINGER_MICROSECONDS 50
 
 /* An element of a list of blocks. */
 typedef struct AjLink
@@ -328,17 +324,11 @@ aj_queue_deliver(AjWorkQueue *queue, dsa_pointer parcel, Size bytes)
 	unlock_and_tell(queue);
 }
 
-/* Waits for a while for there to be idle processes, or none. */
-void
-aj_queue_linger(AjWorkQueue *queue, bool for_idle, long milliseconds)
+/* Returns NULL unless a library of the tests has been loaded. */
+const AjQueuePlugin *
+aj_queue_plugin(void)
 {
-	const int64 deadline = aj_nanoseconds() + milliseconds * 1000000;
-
-	while (aj_queue_has_idle(queue) != for_idle && aj_nanoseconds() < deadline)
-	{
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(AJ_LINGER_MICROSECONDS);
-	}
+	return *find_rendezvous_variable(AJ_QUEUE_PLUGIN);
 }
 
 /* Leaves some bytes for the leader; false if it will not read them. */

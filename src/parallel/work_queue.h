@@ -87,6 +87,21 @@ typedef struct AjClaim
 	AjOffer task;
 } AjClaim;
 
+/*
+ * A library of the tests can watch the queue, by pointing the rendezvous variable of this
+ * name at such a struct.  It may delay a process, so that even a tiny join is shared.
+ */
+#define AJ_QUEUE_PLUGIN "adaptive_join queue plugin"
+
+typedef struct AjQueuePlugin
+{
+	/* This process has the whole join.  "launched" counts the workers; it is NULL in one. */
+	void (*joined_first)(const AjWorkQueue *queue, const int *launched);
+
+	/* This process has posted an offer. */
+	void (*posted)(const AjWorkQueue *queue);
+} AjQueuePlugin;
+
 extern void aj_queue_init(AjWorkQueue *queue, dsm_segment *segment);
 extern void aj_queue_reset(AjWorkQueue *queue);
 extern bool aj_queue_join(AjWorkQueue *queue);
@@ -106,8 +121,7 @@ extern bool aj_queue_await(AjWorkQueue *queue, AjClaim *claim, bool was_busy,
 						   bool patient);
 extern void aj_queue_deliver(AjWorkQueue *queue, dsa_pointer parcel,
 							 Size bytes);
-extern void aj_queue_linger(AjWorkQueue *queue, bool for_idle,
-							long milliseconds);
+extern const AjQueuePlugin *aj_queue_plugin(void);
 
 extern bool aj_queue_report(AjWorkQueue *queue, const char *data, Size bytes);
 extern char *aj_queue_take_report(AjWorkQueue *queue);

@@ -192,7 +192,7 @@ plan_join(AjPolicy *policy, const AjReadySet *ready_set)
 		!is_off_route(policy, ready_set, choice->target) ||
 		aj_model_fanout(&policy->model, choice->probe) <= AJ_HARMLESS_FANOUT)
 		return planned;
-	aj_route_search(&search, policy->model.driver, &policy->trial);
+	aj_route_search(&search, policy->model.facts->driver, &policy->trial);
 	return follow_route(policy, &policy->trial, ready_set);
 }
 
@@ -235,7 +235,7 @@ choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	const AjModel *model = &policy->model;
 
-	if (!aj_set_is_empty(model->streams))
+	if (!aj_set_is_empty(model->facts->streams))
 		return aj_symmetric_choose_join(policy, ready_set, tuples);
 	if (policy->version == 0)
 		aj_review_evaluate_route(policy);

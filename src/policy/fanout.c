@@ -109,7 +109,7 @@ aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)
 	double pairs = 1 / Max(probe->selectivity, AJ_LEAST_SELECTIVITY);
 	double matches = 1;
 
-	aj_set_foreach(input, model->streams)
+	aj_set_foreach(input, model->facts->streams)
 	{
 		ListCell *cell;
 

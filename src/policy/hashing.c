@@ -24,7 +24,7 @@
 static double
 rows_to_drive(const AjModel *model)
 {
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 
 	if (driver->plan->child == AJ_NONE)
 		return driver->rows;
@@ -70,7 +70,7 @@ aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
 		return false;
 
-	aj_model_refresh_input(model, model->driver);
+	aj_model_refresh_input(model, model->facts->driver);
 	foreseen = input->arrivals * rows_to_drive(model) / Max(model->driven, 1);
 	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
 		   aj_model_hashing_cost(model, probe) +

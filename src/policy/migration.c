@@ -126,7 +126,7 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 	 * cost as much.
 	 */
 	return matches_so_far(model, current) > price &&
-		   saving * share_to_come(model, model->streams) >
+		   saving * share_to_come(model, model->facts->streams) >
 			   AJ_MIGRATION_MARGIN * price;
 }
 
@@ -314,7 +314,7 @@ extend_chain(const AjModel *model, AjSet available, AjChain *chain)
 	{
 		keys = aj_set_union(
 			keys, aj_set_minus(model->plan->inputs[chain->inputs[i]].keys,
-							   model->plan->inputs[model->driver].keys));
+							   model->plan->inputs[model->facts->driver].keys));
 		aj_set_remove(&available, chain->inputs[i]);
 		aj_set_foreach(input, available)
 		{
@@ -345,14 +345,14 @@ aj_migration_choose_chain(AjPolicy *policy, AjSet taken, AjChain *chain)
 	double future =
 		aj_model_wants_first_rows(model) ?
 			1 :
-			model->inputs[model->driver].rows / Max(model->driven, 1);
+			model->inputs[model->facts->driver].rows / Max(model->driven, 1);
 	AjSet available = AJ_EMPTY_SET;
 	double best_gain = 0;
 	AjChain trial;
 
 	aj_set_foreach(i, model->plan->inner)
 	{
-		if (i != model->driver && model->inputs[i].exhausted &&
+		if (i != model->facts->driver && model->inputs[i].exhausted &&
 			!aj_set_has(taken, i))
 			aj_set_add(&available, i);
 	}

@@ -29,20 +29,15 @@ find_idle_inputs(const AjModel *model)
 }
 
 void
-aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget,
-			  AjSet streams)
+aj_model_init(AjModel *model, const AjPlan *plan, const AjFacts *facts,
+			  const AjBudget *budget)
 {
-	model->plan = plan;
-	model->streams = streams;
-	model->budget = budget;
+	memcpy(model, &(AjModel){plan, facts, budget}, sizeof(AjModel));
 	model->inputs = palloc0(sizeof(AjInputModel) * plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
-	{
 		model->inputs[i] = (AjInputModel){.plan = &plan->inputs[i],
 										  .pages = plan->inputs[i].pages,
 										  .expected = plan->inputs[i].rows};
-		aj_model_forget_retired(model, i, 0);
-	}
 	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
 	{
@@ -55,10 +50,10 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjBudget *budget,
 	model->idle = find_idle_inputs(model);
 }
 
+/* Starts the counts again that are kept for each driver. */
 void
-aj_model_set_driver(AjModel *model, int driver)
+aj_model_forget_driver(AjModel *model)
 {
-	model->driver = driver;
 	model->driven = 0;
 	model->emitted_before = model->emitted;
 	for (int i = 0; i < model->plan->ninputs; i++)
@@ -79,9 +74,6 @@ aj_model_forget_retired(AjModel *model, int number, double stored)
 
 	input->stored = stored;
 	input->unstored = input->retired = 0;
-	input->can_look_up =
-		input->plan->nlookups + input->plan->nparam_scans > 0 &&
-		!aj_set_has(model->streams, number);
 }
 
 /* The input's scan starts again, and its SteM is empty. */
@@ -112,7 +104,7 @@ aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 
-	if (aj_set_has(model->streams, probe->input))
+	if (aj_set_has(model->facts->streams, probe->input))
 	{
 		aj_model_observe_pairs(
 			probe, tuples * aj_model_arrived_rows(model, probe->input),

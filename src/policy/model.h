@@ -11,8 +11,8 @@
 #ifndef AJ_POLICY_MODEL_H
 #define AJ_POLICY_MODEL_H
 
-#include "plan.h"
 #include "policy/clock.h"
+#include "policy/facts.h"
 #include "store/budget.h"
 
 /* Tuples into and out of an operator, and their cost; older ones count less. */
@@ -42,8 +42,14 @@ typedef struct AjRate
  */
 typedef struct AjProbeModel
 {
-	int input;
-	AjSet keys;
+	/* These say which probe this is, and never change. */
+	const int input;
+	const AjSet keys;
+
+	/* It has the best B-tree for the keys, or a parameterised scan; the other is AJ_NONE. */
+	const int lookup;
+	const int param_scan;
+
 	double selectivity; /* the planner's: the share of the rows that match */
 	bool unique;
 	AjRate matches;			  /* tuples in, matches out */
@@ -66,9 +72,6 @@ typedef struct AjProbeModel
 	/* For a dependent input: tuples in, and the cost of testing their lists. */
 	AjRate matching;
 
-	/* The best B-tree for these keys, or else the nested loop, if any. */
-	int lookup;
-	int param_scan;
 	bool uses_index_loop; /* it is asked for one tuple at a time */
 	double lookup_keys;	  /* how many different ones there may be */
 	double key_cost;
@@ -108,7 +111,6 @@ typedef struct AjInputModel
 	bool spilled;
 	AjSet spill_keys;
 
-	bool can_look_up;
 	double lookup_cost; /* since the SteM was last cleared */
 	double arrivals;	/* for lookups, under this driver */
 
@@ -124,8 +126,11 @@ typedef struct AjInputModel
 
 typedef struct AjModel
 {
-	const AjPlan *plan;
-	const AjBudget *budget;
+	/* These are the executor's, and cannot be changed through the model. */
+	const AjPlan *const plan;
+	const AjFacts *const facts;
+	const AjBudget *const budget;
+
 	AjClock clock;
 	AjInputModel *inputs;
 	AjRate *conditions;
@@ -134,9 +139,7 @@ typedef struct AjModel
 	AjPace fetching;
 	uint64 refreshes;
 
-	AjSet idle;	   /* left joins that no other step has any use for */
-	AjSet streams; /* the inputs that are read in turn */
-	int driver;
+	AjSet idle;		/* left joins that no other step has any use for */
 	double driven;	/* rows, since it became the driver or the scan began */
 	double emitted; /* in this scan */
 	double emitted_before; /* that driver */
@@ -144,8 +147,8 @@ typedef struct AjModel
 
 /* model.c */
 extern void aj_model_init(AjModel *model, const AjPlan *plan,
-						  const AjBudget *budget, AjSet streams);
-extern void aj_model_set_driver(AjModel *model, int driver);
+						  const AjFacts *facts, const AjBudget *budget);
+extern void aj_model_forget_driver(AjModel *model);
 extern void aj_model_forget_retired(AjModel *model, int number, double stored);
 extern void aj_model_forget_scan(AjModel *model, int number);
 extern void aj_model_observe_probe(AjModel *model, AjProbeModel *probe,
@@ -188,6 +191,12 @@ extern bool aj_model_can_look_up(const AjModel *model,
 extern double aj_model_lookup_cost(const AjModel *model,
 								   const AjProbeModel *probe, double tuples);
 extern bool aj_probe_is_light(const AjModel *model, const AjProbeModel *probe);
+
+static inline bool
+aj_model_has_lookups(const AjModel *model, int input)
+{
+	return aj_set_has(model->facts->can_look_up, input);
+}
 
 static inline void
 aj_rate_add(AjRate *rate, double in, double out, double cost, double memory)
@@ -261,7 +270,7 @@ static inline bool
 aj_model_wants_first_rows(const AjModel *model)
 {
 	return model->plan->first_rows &&
-		   (model->plan->nsort_keys == 0 || model->driver == 0);
+		   (model->plan->nsort_keys == 0 || model->facts->driver == 0);
 }
 
 static inline bool

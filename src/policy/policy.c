@@ -11,13 +11,6 @@
 
 #include "policy/migration.h"
 
-static bool
-may_switch_driver(const AjPolicy *policy)
-{
-	return !policy->routing.keeps_driver && !policy->model.plan->keeps_driver &&
-		   aj_set_is_empty(policy->model.streams);
-}
-
 /* With fewer than three inputs there are no intermediate results to move. */
 static bool
 uses_migration(const AjPolicy *policy)
@@ -26,20 +19,16 @@ uses_migration(const AjPolicy *policy)
 		aj_set_count(policy->model.plan->inner) < 3)
 		return false;
 	return aj_state == AJ_STATE_STAIR ||
-		   (aj_state == AJ_STATE_AUTO && policy->switches_driver);
+		   (aj_state == AJ_STATE_AUTO && policy->model.facts->switches_driver);
 }
 
-/* Sets a zeroed policy up by the current settings. */
+/* Sets a policy up by the current settings.  All of it but its routing must be zeroed. */
 void
-aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
+aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjFacts *facts,
+			   const AjBudget *budget)
 {
-	AjSet streams =
-		aj_symmetric_choose_streams(plan, aj_state, aj_read_in_turn);
-
-	policy->routing = aj_routing_by_value(aj_routing);
 	policy->migration = aj_migration;
-	aj_model_init(&policy->model, plan, budget, streams);
-	policy->switches_driver = may_switch_driver(policy);
+	aj_model_init(&policy->model, plan, facts, budget);
 	policy->model.clock.timed = aj_seed == 0;
 	pg_prng_seed(&policy->random, aj_seed != 0 ?
 									  (uint64) aj_seed :
@@ -48,7 +37,7 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjBudget *budget)
 	aj_route_init(&policy->best, plan->ninputs);
 	aj_route_init(&policy->trial, plan->ninputs);
 
-	if (!policy->switches_driver)
+	if (!policy->model.facts->switches_driver)
 		policy->next_review = policy->next_full_review =
 			policy->earliest_review = policy->next_scout = INFINITY;
 	else if (policy->routing.review == aj_review)
@@ -70,31 +59,29 @@ aj_policy_rescan(AjPolicy *policy)
 	if (policy->committed)
 	{
 		policy->committed = false;
-		policy->switches_driver = may_switch_driver(policy);
-		if (policy->switches_driver)
+		if (policy->model.facts->switches_driver)
 			policy->next_full_review = policy->next_scout = policy->next_review;
 		if (policy->migrates)
 			aj_migration_schedule(policy, 0);
 	}
-	if (model->plan->nsort_keys > 0 && model->driver != 0)
+	if (model->plan->nsort_keys > 0 && policy->route.order[0] != 0)
 	{
-		model->driver = 0;
 		for (int i = 0; i < model->plan->ninputs; i++)
 			policy->route.order[i] = i;
 	}
 	model->emitted = 0;
 	aj_sharing_forget(&policy->sharing);
-	aj_model_set_driver(model, model->driver);
+	aj_model_forget_driver(model);
 	policy->scan_started = policy->reviewed_at = model->clock.total;
 	policy->ordered_time = policy->unordered_time = 0;
 }
 
-/* Keeps the driver, and migrates nothing, for the rest of this scan. */
+/* The driver stays and nothing migrates for the rest of this scan, so no time goes to either. */
 static void
 commit(AjPolicy *policy)
 {
 	policy->committed = true;
-	policy->switches_driver = false;
+
 	policy->next_full_review = policy->next_scout = policy->next_migration =
 		INFINITY;
 }
@@ -107,19 +94,17 @@ aj_policy_spilled(AjPolicy *policy, int input, AjSet keys)
 	commit(policy);
 	model->spilled = true;
 	model->spill_keys = keys;
-	model->can_look_up = false;
 }
 
 /* From now on one input drives, by the best route that is known. */
 void
-aj_policy_end_streams(AjPolicy *policy, int driver)
+aj_policy_end_streams(AjPolicy *policy)
 {
 	AjSearch search = {.model = &policy->model, .share = 1};
 
 	commit(policy);
-	policy->model.streams = AJ_EMPTY_SET;
-	aj_model_set_driver(&policy->model, driver);
+	aj_model_forget_driver(&policy->model);
 	aj_model_refresh(&policy->model);
-	aj_route_search(&search, driver, &policy->route);
+	aj_route_search(&search, policy->model.facts->driver, &policy->route);
 	policy->version++;
 }

@@ -19,7 +19,7 @@ struct AjPolicy
 {
 	AjRouting routing;
 	AjMigration migration;
-	bool switches_driver;
+
 	bool migrates;
 	bool committed; /* for this scan, to its driver and to no migration */
 	AjModel model;
@@ -49,10 +49,10 @@ struct AjPolicy
 
 /* policy.c */
 extern void aj_policy_init(AjPolicy *policy, const AjPlan *plan,
-						   const AjBudget *budget);
+						   const AjFacts *facts, const AjBudget *budget);
 extern void aj_policy_rescan(AjPolicy *policy);
 extern void aj_policy_spilled(AjPolicy *policy, int input, AjSet keys);
-extern void aj_policy_end_streams(AjPolicy *policy, int driver);
+extern void aj_policy_end_streams(AjPolicy *policy);
 
 /* hashing.c */
 extern bool aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples);
@@ -78,30 +78,6 @@ static inline bool
 aj_policy_one_in(AjPolicy *policy, int n)
 {
 	return pg_prng_uint64_range(&policy->random, 1, n) == 1;
-}
-
-static inline int
-aj_policy_choose(AjPolicy *policy, AjReadySet *ready_set, int tuples)
-{
-	if (ready_set->nchoices == 1)
-		return 0;
-	if (ready_set->choices[0].kind == AJ_CHOICE_PREDICATE)
-		return policy->routing.choose_predicate(policy, ready_set, tuples);
-	return policy->routing.choose_join(policy, ready_set, tuples);
-}
-
-static inline bool
-aj_policy_prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
-{
-	return !aj_model_can_look_up(&policy->model, probe) ||
-		   (!aj_set_has(policy->model.plan->held, probe->input) &&
-			policy->routing.prefers_hash(policy, probe, tuples));
-}
-
-static inline bool
-aj_policy_takes_shortcut(AjPolicy *policy, bool pays)
-{
-	return policy->routing.takes_shortcut(policy, pays);
 }
 
 #endif

@@ -105,7 +105,7 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 	const AjInputModel *input = &model->inputs[probe->input];
 
 	return (probe->lookup != AJ_NONE || probe->param_scan != AJ_NONE) &&
-		   input->can_look_up &&
+		   aj_model_has_lookups(model, probe->input) &&
 		   (!input->exhausted || (probe->dispensable && !probe->hashed) ||
 			aj_model_param_scan_saving(model, probe) > 0);
 }

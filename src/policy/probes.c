@@ -80,12 +80,13 @@ bounding_keys(const AjPlanLookup *lookup, AjSet keys)
 	return bounding;
 }
 
-static void
+/* Returns the cheapest B-tree for the probe, or AJ_NONE, and notes its cost. */
+static int
 choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 {
 	const AjPlanInput *input = &plan->inputs[probe->input];
+	int best = AJ_NONE;
 
-	probe->lookup = AJ_NONE;
 	for (int i = 0; i < input->nlookups; i++)
 	{
 		const AjPlanLookup *lookup = &input->lookups[i];
@@ -119,23 +120,23 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 			   rows * ((lookup->index_only ? AJ_COST_INDEX_ENTRY :
 											 AJ_COST_HEAP_FETCH) +
 					   aj_filtering_cost(input) + aj_store_row_cost(input));
-		if (probe->lookup == AJ_NONE || cost < probe->key_cost)
+		if (best == AJ_NONE || cost < probe->key_cost)
 		{
-			probe->lookup = i;
+			best = i;
 			probe->lookup_keys = distinct;
 			probe->key_cost = cost;
 		}
 	}
+	return best;
 }
 
 static AjProbeModel *
 make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
 {
-	AjProbeModel *probe = palloc0(sizeof(AjProbeModel));
+	AjProbeModel *probe = palloc(sizeof(AjProbeModel));
 
-	probe->input = input;
-	probe->keys = keys;
-	probe->param_scan = param_scan;
+	memcpy(probe, &(AjProbeModel){input, keys, AJ_NONE, param_scan},
+		   sizeof(AjProbeModel));
 	probe->unique = is_unique_on(&plan->inputs[input], keys) ||
 					(aj_role_is_distinct(plan->inputs[input].role) &&
 					 aj_set_equal(keys, plan->inputs[input].keys));
@@ -147,13 +148,10 @@ make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
 	}
 	probe->uses_index_loop = param_scan != AJ_NONE;
 	if (param_scan == AJ_NONE)
-		choose_lookup(plan, probe);
+		*unconstify(int *, &probe->lookup) = choose_lookup(plan, probe);
 	else
-	{
-		probe->lookup = AJ_NONE;
 		probe->key_cost = plan->inputs[input].param_scans[param_scan].cost *
 						  AJ_COST_PLANNER_UNIT;
-	}
 	return probe;
 }
 
@@ -196,12 +194,12 @@ aj_model_probe(AjModel *model, int input, AjSet keys)
 AjProbeModel *
 aj_model_probe_from(AjModel *model, int input, AjSet joined, AjSet known_keys)
 {
-	const AjPlanInput *plan = model->inputs[input].plan;
+	const AjPlanInput *plan = &model->plan->inputs[input];
 	AjSet keys = aj_set_intersect(known_keys, plan->keys);
 	AjProbeModel *probe = aj_model_probe(model, input, keys);
 	int best = AJ_NONE;
 
-	if (plan->nparam_scans == 0 || aj_set_has(model->streams, input) ||
+	if (plan->nparam_scans == 0 || aj_set_has(model->facts->streams, input) ||
 		!aj_input_allows_index_loop(plan, keys))
 		return probe;
 	for (int i = 0; i < plan->nparam_scans; i++)

@@ -73,7 +73,7 @@ some_time_later(AjPolicy *policy)
 static AjVerdict
 review(AjPolicy *policy, bool may_switch)
 {
-	AjVerdict verdict = {policy->model.driver, false};
+	AjVerdict verdict = {policy->model.facts->driver, false};
 
 	policy->next_review = some_time_later(policy);
 	if (may_switch)
@@ -92,8 +92,9 @@ choose_scout(AjPolicy *policy)
 	int input = below(policy, policy->model.plan->ninputs);
 
 	policy->next_scout = some_time_later(policy);
-	return input == policy->model.driver ||
-				   policy->model.inputs[input].exhausted ?
+	return input == policy->model.facts->driver ||
+				   policy->model.inputs[input].exhausted ||
+				   aj_set_has(policy->model.plan->held, input) ?
 			   AJ_NONE :
 			   input;
 }

@@ -31,10 +31,10 @@ typedef enum AjChoiceKind
 
 typedef struct AjChoice
 {
-	AjChoiceKind kind;
-	int target;			 /* the test or the input */
-	AjProbeModel *probe; /* unless a test */
-	bool needless;		 /* a cross product, where a closer join is ready */
+	const AjChoiceKind kind;
+	const int target;		   /* the test or the input */
+	AjProbeModel *const probe; /* unless a test */
+	bool needless; /* a cross product, where a closer join is ready */
 
 	/* What it did with tuples that had this fork's done set. */
 	AjRate rate;
@@ -46,9 +46,9 @@ typedef struct AjChoice
 /* The ready set of one done set, in the planner's order. */
 typedef struct AjReadySet
 {
-	AjSet done; /* tests applied, or inputs expanded */
-	int nchoices;
-	AjChoice *choices;
+	const AjSet done; /* tests applied, or inputs expanded */
+	const int nchoices;
+	AjChoice *const choices;
 
 	int last_choice;
 	int span;	   /* the tuples that it stands for */

@@ -55,7 +55,7 @@ find_reduction(AjModel *model, int input, double allowance, AjSet *seen,
 		aj_set_add(seen, i);
 		aj_model_refresh_input(model, i);
 		if (!source->exhausted &&
-			(i == model->driver || source->plan->may_be_slow ||
+			(i == model->facts->driver || source->plan->may_be_slow ||
 			 source->build_cost > allowance))
 			continue;
 		if ((!source->exhausted &&
@@ -72,13 +72,14 @@ find_reduction(AjModel *model, int input, double allowance, AjSet *seen,
 
 /* The input to build before one that is to be hashed, or AJ_NONE. */
 int
-aj_choose_reducer(AjModel *model, int number)
+aj_choose_reducer(AjPolicy *policy, int number)
 {
+	AjModel *model = &policy->model;
 	AjInputModel *input = &model->inputs[number];
 	AjSet seen = aj_set_of(number);
 	int first = AJ_NONE;
 
-	if (input->is_reduced || !aj_set_is_empty(model->streams))
+	if (input->is_reduced)
 		return AJ_NONE;
 	aj_model_refresh_input(model, number);
 	find_reduction(model, number,
@@ -106,7 +107,7 @@ bool
 aj_driver_would_reduce(AjModel *model)
 {
 	const AjPlan *plan = model->plan;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 	const bool may_be_tiny = driver->plan->child == AJ_NONE &&
 							 driver->retired == 0 && !plan->first_rows;
 
@@ -114,15 +115,15 @@ aj_driver_would_reduce(AjModel *model)
 	{
 		const AjInputModel *input = &model->inputs[i];
 		const bool awaits_keys =
-			!input->can_look_up && input->read == 0 &&
+			!aj_model_has_lookups(model, i) && input->read == 0 &&
 			(aj_set_overlap(input->plan->keys, driver->plan->filter_keys) ||
 			 aj_set_overlap(input->plan->pruning_keys, driver->plan->keys));
 
-		if (i == model->driver || !(awaits_keys || may_be_tiny) ||
+		if (i == model->facts->driver || !(awaits_keys || may_be_tiny) ||
 			may_end_early(input->plan))
 			continue;
 		aj_model_refresh_input(model, i);
-		aj_model_refresh_input(model, model->driver);
+		aj_model_refresh_input(model, model->facts->driver);
 		if (may_be_tiny &&
 			driver->build_cost < AJ_TINY_SHARE * input->scan_cost)
 			return true;

@@ -8,9 +8,9 @@
 #ifndef AJ_POLICY_REDUCE_H
 #define AJ_POLICY_REDUCE_H
 
-#include "policy/model.h"
+#include "policy/policy.h"
 
-extern int aj_choose_reducer(AjModel *model, int number);
+extern int aj_choose_reducer(AjPolicy *policy, int number);
 extern bool aj_driver_would_reduce(AjModel *model);
 
 #endif

@@ -18,10 +18,13 @@
 
 /* Could the input be looked up on a server, which has had no request yet? */
 static bool
-is_untouched(const AjInputModel *input)
+is_untouched(const AjModel *model, int number)
 {
+	const AjInputModel *input = &model->inputs[number];
+
 	return input->plan->is_remote && input->plan->nparam_scans > 0 &&
-		   input->can_look_up && !input->exhausted && input->lookup_cost == 0;
+		   aj_model_has_lookups(model, number) && !input->exhausted &&
+		   input->lookup_cost == 0;
 }
 
 /* Does the present route hash the input, rather than look it up? */
@@ -31,7 +34,7 @@ aj_remote_route_hashes(AjPolicy *policy, int input)
 	const AjModel *model = &policy->model;
 	const AjProbeModel *probe;
 
-	if (!model->inputs[input].can_look_up)
+	if (!aj_model_has_lookups(model, input))
 		return true;
 	if (policy->version == 0)
 		aj_review_evaluate_route(policy);
@@ -49,8 +52,10 @@ meets_all_rows(const AjPolicy *policy, int input)
 {
 	const AjModel *model = &policy->model;
 
-	if (aj_model_wants_first_rows(model) || !aj_set_is_empty(model->streams) ||
-		policy->route.order[0] != model->driver || input == model->driver)
+	if (aj_model_wants_first_rows(model) ||
+		!aj_set_is_empty(model->facts->streams) ||
+		policy->route.order[0] != model->facts->driver ||
+		input == model->facts->driver)
 		return false;
 	for (const int *step = &policy->route.order[1]; *step != input; step++)
 	{
@@ -66,10 +71,10 @@ bool
 aj_remote_has_many_keys(const AjPolicy *policy, const AjProbeModel *probe)
 {
 	const AjModel *model = &policy->model;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 	const double keys = driver->stored + driver->unstored;
 
-	return is_untouched(&model->inputs[probe->input]) &&
+	return is_untouched(model, probe->input) &&
 		   meets_all_rows(policy, probe->input) &&
 		   aj_model_lookup_cost(model, probe, keys) >=
 			   aj_model_hashing_cost(model, probe) +
@@ -87,8 +92,8 @@ aj_remote_counts_keys(AjPolicy *policy)
 		return false;
 	for (int i = 0; i < policy->model.plan->ninputs; i++)
 	{
-		if (is_untouched(&policy->model.inputs[i]) &&
-			meets_all_rows(policy, i) && aj_remote_route_hashes(policy, i) &&
+		if (is_untouched(&policy->model, i) && meets_all_rows(policy, i) &&
+			aj_remote_route_hashes(policy, i) &&
 			!aj_remote_has_many_keys(policy, policy->route.probes[i]))
 			return true;
 	}
@@ -103,7 +108,7 @@ bool
 aj_remote_reviews_first(AjPolicy *policy)
 {
 	if (policy->version > 0 ||
-		!is_untouched(&policy->model.inputs[policy->model.driver]))
+		!is_untouched(&policy->model, policy->model.facts->driver))
 		return false;
 	aj_review_evaluate_route(policy);
 	aj_review_now(policy);
@@ -112,7 +117,7 @@ aj_remote_reviews_first(AjPolicy *policy)
 
 /*
  * aj_remote_choose_pruner
- *		A local input to store before the driver's scan begins, or AJ_NONE.
+ *		A local input to store before a remote driver's scan begins, or AJ_NONE.
  *
  * That scan asks all servers at once, also those whose partitions the input's keys
  * would rule out.
@@ -121,11 +126,10 @@ int
 aj_remote_choose_pruner(AjPolicy *policy)
 {
 	AjModel *model = &policy->model;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 	double allowed;
 
-	if (!driver->plan->is_remote || driver->read > 0 ||
-		aj_model_wants_first_rows(model))
+	if (driver->read > 0 || aj_model_wants_first_rows(model))
 		return AJ_NONE;
 	allowed =
 		AJ_PRUNING_DELAY * driver->plan->scan_cost * AJ_COST_PLANNER_UNIT -

@@ -70,7 +70,7 @@ aj_review_now(AjPolicy *policy)
 {
 	if (!isinf(policy->next_review))
 		policy->next_review = 0;
-	if (policy->switches_driver)
+	if (policy->model.facts->switches_driver)
 		policy->next_full_review = 0;
 }
 
@@ -79,7 +79,7 @@ void
 aj_review_soon(AjPolicy *policy)
 {
 	policy->next_review = Min(policy->next_review, policy->earliest_review);
-	if (policy->switches_driver)
+	if (policy->model.facts->switches_driver)
 		policy->next_full_review =
 			Min(policy->next_full_review, policy->earliest_review);
 }
@@ -96,8 +96,8 @@ judge_order(AjPolicy *policy, AjSearch *search)
 	const AjInputModel *ordered = &model->inputs[0];
 	double elapsed = model->clock.total - policy->reviewed_at;
 
-	*(model->driver == 0 ? &policy->ordered_time : &policy->unordered_time) +=
-		elapsed;
+	*(model->facts->driver == 0 ? &policy->ordered_time :
+								  &policy->unordered_time) += elapsed;
 	policy->reviewed_at = model->clock.total;
 	search->share = Min((ordered->retired + 1) / Max(ordered->rows, 1), 1);
 	search->least_ordered = search->share < 1 ? policy->ordered_time : 0;
@@ -147,7 +147,7 @@ swap_routes(AjRoute *a, AjRoute *b)
 static bool
 improve_route(AjPolicy *policy, AjSearch *search)
 {
-	aj_route_search(search, policy->model.driver, &policy->trial);
+	aj_route_search(search, policy->model.facts->driver, &policy->trial);
 	if (policy->trial.cost >= AJ_ROUTE_MARGIN * policy->route.cost)
 		return false;
 	swap_routes(&policy->route, &policy->trial);
@@ -177,7 +177,7 @@ improve_driver(AjPolicy *policy, AjSearch *search)
 	policy->best.cost = to_beat;
 	aj_set_foreach(input, model->plan->drivers)
 	{
-		if (input == model->driver ||
+		if (input == model->facts->driver ||
 			model->inputs[input].scan_cost * aj_search_share(search, input) >=
 				policy->best.cost)
 			continue;
@@ -226,9 +226,10 @@ aj_review(AjPolicy *policy, bool may_switch)
 	verdict.restart = may_switch && rerouted &&
 					  policy->route.cost < AJ_RESTART_MARGIN * old_cost &&
 					  batch_age > AJ_STUCK_SHARE * policy->model.clock.total;
-	policy->patience = rerouted || verdict.driver != policy->model.driver ?
-						   1 :
-						   Min(2 * policy->patience, AJ_MOST_PATIENCE);
+	policy->patience =
+		rerouted || verdict.driver != policy->model.facts->driver ?
+			1 :
+			Min(2 * policy->patience, AJ_MOST_PATIENCE);
 	schedule_next(policy, aj_clock_lap(&policy->model.clock, search.work),
 				  may_switch);
 	return verdict;
@@ -267,7 +268,7 @@ aj_review_choose_scout(AjPolicy *policy)
 	{
 		const AjInputModel *input = &model->inputs[i];
 
-		if (i != model->driver && worth_scouting(policy, input) &&
+		if (i != model->facts->driver && worth_scouting(policy, input) &&
 			aj_takes_lead(&policy->random,
 						  1 / (input->scan_cost + AJ_COST_STEP), &total))
 			winner = i;
@@ -284,7 +285,7 @@ bool
 aj_review_scouts_driver(AjPolicy *policy)
 {
 	AjModel *model = &policy->model;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 
 	if (model->clock.total < policy->trusted_until)
 		return false;

@@ -9,7 +9,11 @@
 
 #include <math.h>
 
-#include "policy/policy.h"
+#include "fmgr.h"
+
+#include "policy/migration.h"
+#include "policy/reduce.h"
+#include "policy/remote.h"
 
 /*
  * A batch should take about this long, in nanoseconds.  Once it has output the
@@ -55,6 +59,7 @@ if_it_pays(AjPolicy *policy, bool pays)
 AjRouting
 aj_routing_by_value(int value)
 {
+	static void **plugin;
 	AjRouting routing = *routings[value];
 
 	if (routing.prefers_hash == NULL)
@@ -71,5 +76,20 @@ aj_routing_by_value(int value)
 		routing.choose_scout = aj_review_choose_scout;
 	if (routing.scouts_driver == NULL)
 		routing.scouts_driver = aj_review_scouts_driver;
+	if (routing.choose_reducer == NULL)
+		routing.choose_reducer = aj_choose_reducer;
+	if (routing.choose_pruner == NULL)
+		routing.choose_pruner = aj_remote_choose_pruner;
+	if (routing.choose_tree == NULL)
+		routing.choose_tree = aj_migration_choose_tree;
+	if (routing.choose_move == NULL)
+		routing.choose_move = aj_migration_choose_move;
+	if (routing.choose_chain == NULL)
+		routing.choose_chain = aj_migration_choose_chain;
+
+	if (plugin == NULL)
+		plugin = find_rendezvous_variable(AJ_ROUTING_PLUGIN);
+	if (*plugin != NULL)
+		((const AjRoutingPlugin *) *plugin)->amend(&routing);
 	return routing;
 }

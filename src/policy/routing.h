@@ -3,8 +3,8 @@
  * routing.h
  *	  What a routing policy provides, and the table of them.
  *
- * A policy sees statistics, never rows, and chooses only among steps that are
- * all correct.  So no policy can change a result.
+ * A policy sees statistics, never rows.  Whatever else it sees is const, and the executor
+ * checks each of its verdicts in eddy/core/verdicts.c.  So no policy can change a result.
  *
  * To add one, define an AjRouting in a new file, as static.c does, and enter it
  * in AJ_ROUTINGS.
@@ -28,6 +28,9 @@
 /* clang-format on */
 
 typedef struct AjPolicy AjPolicy;
+struct AjChain;
+struct AjMove;
+struct AjTree;
 
 /* The outcome of a review. */
 typedef struct AjVerdict
@@ -78,7 +81,31 @@ typedef struct AjRouting
 
 	/* Whether to store the driver's next rows before any more are joined. */
 	bool (*scouts_driver)(AjPolicy *policy);
+
+	/* Returns an input to store before one that is to be hashed, or AJ_NONE. */
+	int (*choose_reducer)(AjPolicy *policy, int input);
+
+	/* Returns an input to store before a remote driver's scan begins, or AJ_NONE. */
+	int (*choose_pruner)(AjPolicy *policy);
+
+	/* These decide on migration; migration.c describes them. */
+	bool (*choose_tree)(AjPolicy *policy, const struct AjTree *current,
+						struct AjTree *next);
+	struct AjMove (*choose_move)(AjPolicy *policy, const struct AjTree *tree,
+								 int end, AjSet inputs, double tuples);
+	bool (*choose_chain)(AjPolicy *policy, AjSet taken, struct AjChain *chain);
 } AjRouting;
+
+/*
+ * A library of the tests can amend each eddy's routing, by pointing the rendezvous variable
+ * of this name at such a struct.  The routing has all of its callbacks by then.
+ */
+#define AJ_ROUTING_PLUGIN "adaptive_join routing plugin"
+
+typedef struct AjRoutingPlugin
+{
+	void (*amend)(AjRouting *routing);
+} AjRoutingPlugin;
 
 #define AJ_DECLARE_ROUTING(routing) extern const AjRouting routing;
 AJ_ROUTINGS(AJ_DECLARE_ROUTING)

@@ -116,7 +116,7 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 	if (aj_model_can_look_up(model, probe))
 		cost = Min(input->plan->hold == AJ_HOLD_NONE ? cost : INFINITY,
 				   aj_model_lookup_cost(model, probe, prefix->arrivals));
-	else if (!input->can_look_up)
+	else if (!aj_model_has_lookups(model, probe->input))
 		prefix->fixed_cost +=
 			input->build_cost / uses + aj_model_spilling_cost(model, probe, 0);
 	prefix->cost +=
@@ -251,7 +251,8 @@ extend_route(AjSearch *search, const AjPrefix *previous, int number)
 {
 	AjModel *model = search->model;
 	const AjPlan *plan = model->plan;
-	const bool folds = plan->has_aggregation && aj_set_is_empty(model->streams);
+	const bool folds =
+		plan->has_aggregation && aj_set_is_empty(model->facts->streams);
 	AjPrefix prefix = *previous;
 
 	prefix.previous = previous;

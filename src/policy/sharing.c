@@ -64,9 +64,9 @@ static double
 driving_left(AjPolicy *policy)
 {
 	AjModel *model = &policy->model;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 
-	aj_model_refresh_input(model, model->driver);
+	aj_model_refresh_input(model, model->facts->driver);
 	return Max(driver->scan_cost, driver->rows * policy->sharing.row_time);
 }
 
@@ -113,7 +113,7 @@ aj_sharing_moves_stem(AjPolicy *policy, double bytes)
 	return bytes > Min(AJ_SMALL_STEM_BYTES,
 					   AJ_SMALL_STEM_SHARE * model->budget->limit) &&
 		   driving_left(policy) +
-				   model->inputs[model->driver].rows * AJ_COST_HASH_ROW >
+				   model->inputs[model->facts->driver].rows * AJ_COST_HASH_ROW >
 			   AJ_SHARING_MARGIN * AJ_COST_SHARED_BYTE * bytes;
 }
 
@@ -122,7 +122,7 @@ double
 aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 {
 	const AjModel *model = &policy->model;
-	const AjInputModel *driver = &model->inputs[model->driver];
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
 	const double reading =
 		driver->exhausted ? 0 : driver->scan_cost / Max(driver->unread, 1);
 	const double joining = policy->sharing.row_time - reading;
@@ -140,12 +140,11 @@ aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 		2 * processes);
 }
 
-/* With so many pages left to offer, would rows divide the work better? */
+/* Should rows be offered even though the driver has pages left to offer? */
 bool
-aj_sharing_prefers_rows(AjPolicy *policy, double pages)
+aj_sharing_prefers_rows(AjPolicy *policy)
 {
-	return pages < 1 ||
-		   (policy->routing.is_random && aj_policy_one_in(policy, 3));
+	return policy->routing.is_random && aj_policy_one_in(policy, 3);
 }
 
 /* Should the rows that the driving batch has yet to expand be taken out of it? */

@@ -32,7 +32,7 @@ extern bool aj_sharing_pays(struct AjPolicy *policy, int awaited, double bytes);
 extern bool aj_sharing_affords_repeat(struct AjPolicy *policy, double cost);
 extern bool aj_sharing_moves_stem(struct AjPolicy *policy, double bytes);
 extern double aj_sharing_rows_to_offer(struct AjPolicy *policy, int processes);
-extern bool aj_sharing_prefers_rows(struct AjPolicy *policy, double pages);
+extern bool aj_sharing_prefers_rows(struct AjPolicy *policy);
 extern bool aj_sharing_cuts_batch(struct AjPolicy *policy);
 extern uint64 aj_sharing_task_size(struct AjPolicy *policy, uint64 size,
 								   double time);

@@ -89,7 +89,7 @@ aj_model_refresh_input(AjModel *model, int number)
 			input->plan->child == AJ_NONE ?
 				estimate_pages(input,
 							   aj_pace(&model->clock, model->scanning, 1),
-							   aj_set_has(model->streams, number)) :
+							   aj_set_has(model->facts->streams, number)) :
 				estimate_child(input);
 	input->unread = Max(input->unread, !input->exhausted);
 	unstored = input->unstored + input->unread;

@@ -19,7 +19,8 @@ choose_first(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 	 * Only a route that begins where the planner's did may need its cross
 	 * products.
 	 */
-	while (policy->model.driver != 0 && ready_set->choices[choice].needless)
+	while (policy->model.facts->driver != 0 &&
+		   ready_set->choices[choice].needless)
 		choice++;
 	return choice;
 }

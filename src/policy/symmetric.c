@@ -37,10 +37,6 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 {
 	AjSet slow = AJ_EMPTY_SET;
 
-	/* Each stream must be able to drive, and to find the others by their keys. */
-	if (plan->keeps_driver || !aj_set_is_empty(plan->held) ||
-		plan->has_guarded_keys)
-		return AJ_EMPTY_SET;
 	if (state == AJ_STATE_SHJ || state == AJ_STATE_STAIR ||
 		turns == AJ_TURNS_ON)
 		return plan->inner;
@@ -112,7 +108,7 @@ expected_matches(AjModel *model, const AjChoice *choice)
 {
 	int input = choice->target;
 
-	if (!aj_set_has(model->streams, input))
+	if (!aj_set_has(model->facts->streams, input))
 		return aj_model_fanout(model, choice->probe);
 	return aj_model_pair_selectivity(model, choice->probe) *
 		   (choice->kind == AJ_CHOICE_STAIR ?
@@ -142,7 +138,7 @@ aj_symmetric_choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 			best = i;
 		}
 		if (choice->kind != AJ_CHOICE_EXPAND &&
-			aj_set_has(policy->model.streams, choice->target) &&
+			aj_set_has(policy->model.facts->streams, choice->target) &&
 			!aj_set_is_empty(choice->probe->keys))
 			aj_set_add(&challengers, i);
 	}

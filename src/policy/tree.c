@@ -15,11 +15,15 @@
 /* Makes a cross product the last resort, however small its inputs. */
 #define AJ_CROSS_PRODUCT_WEIGHT 1e30
 
-void
-aj_tree_init(AjTree *tree, const AjPlan *plan)
+/* The tree's ends are yet to be filled in. */
+AjTree *
+aj_tree_create(const AjPlan *plan)
 {
-	tree->nends = 2 * (aj_set_count(plan->inner) - 1);
-	tree->ends = palloc(sizeof(AjEnd) * tree->nends);
+	const int nends = 2 * (aj_set_count(plan->inner) - 1);
+	AjTree *tree = palloc(offsetof(AjTree, ends) + sizeof(AjEnd) * nends);
+
+	tree->nends = nends;
+	return tree;
 }
 
 /* How a tuple at this end probes the other. */
@@ -59,8 +63,8 @@ edge_weight(AjPolicy *policy, int a, int b, bool at_random)
 }
 
 /* Each edge adds a leaf, whose side is all that is later added beneath it. */
-static void
-find_sides(AjTree *tree, const AjPlan *plan)
+void
+aj_tree_find_sides(AjTree *tree, const AjPlan *plan)
 {
 	AjSet *beneath = palloc0(sizeof(AjSet) * plan->ninputs);
 
@@ -109,7 +113,7 @@ aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 		aj_set_remove(&outside, best);
 		added = best;
 	}
-	find_sides(tree, plan);
+	aj_tree_find_sides(tree, plan);
 }
 
 /*

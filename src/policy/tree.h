@@ -18,13 +18,19 @@ typedef struct AjEnd
 	AjSet side;	 /* the inputs that stay with "input" if the edge is cut */
 } AjEnd;
 
+/*
+ * A spanning tree of the inner inputs.  The first edge leaves input 0, and each edge adds
+ * one input to those that the earlier ones reach.  The executor owns the tree in use, and
+ * gives a policy another in which to propose a change.
+ */
 typedef struct AjTree
 {
 	int nends;
-	AjEnd *ends;
+	AjEnd ends[FLEXIBLE_ARRAY_MEMBER];
 } AjTree;
 
-extern void aj_tree_init(AjTree *tree, const AjPlan *plan);
+extern AjTree *aj_tree_create(const AjPlan *plan);
+extern void aj_tree_find_sides(AjTree *tree, const AjPlan *plan);
 extern void aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random);
 extern int aj_tree_find_end(const AjTree *tree, AjSet inputs, int partner);
 extern bool aj_tree_has_edge(const AjTree *tree, const AjEnd *end);

@@ -10,10 +10,10 @@
  */
 #include "postgres.h"
 
-#include "eddy/parallel/parallel.h"
+#include "eddy/core/hooks.h"
+#include "eddy/core/remaining.h"
 #include "eddy/input/input.h"
-#include "eddy/route/route.h"
-#include "eddy/spill/spill.h"
+#include "eddy/input/partition.h"
 
 /* A child or a costly filter may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
@@ -88,9 +88,10 @@ void
 aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 			  bool to_store)
 {
-	if (aj_is_offering(eddy, input, AJ_OFFER_PAGES) ||
-		aj_is_offering(eddy, input, AJ_OFFER_BUILD))
-		aj_offer_reserve_pages(eddy, input, wanted);
+	/* The rows of an active driving batch may still be in the scan's chunk. */
+	Assert(input != aj_eddy_driver(eddy) || !eddy->drive.active);
+	if (eddy->hooks)
+		eddy->hooks->before_read(eddy, input, wanted);
 	read_rows(eddy, input, batch, wanted, to_store, true);
 }
 
@@ -98,22 +99,24 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
  * Offers a complete SteM's keys as filters, and ends the join if it is empty and
  * every result needs one of its rows.  A paced driver goes on, as in a nested loop.
  */
-void
-aj_input_publish(AjEddy *eddy, AjInput *input)
+static void
+publish(AjEddy *eddy, AjInput *input)
 {
 	/* A stream's rows stay in the join after they have driven. */
-	uint32 retired = aj_is_stream(eddy, input) ? 0 : input->next_row;
+	uint32 retired = aj_is_stream(eddy, input) ? 0 : input->remaining->next_row;
+
+	Assert(input->scan->exhausted);
 
 	/* Deferred tuples have driving rows that the SteM has not. */
 	if (input->spill || (eddy->spiller && input == aj_eddy_driver(eddy)))
 		return;
 	if (retired == input->stem->store.nrows && !eddy->plan->is_paced &&
 		!aj_role_keeps_unmatched(input->plan->role))
-		eddy->phase = AJ_PHASE_DONE;
+		aj_status_set_phase(eddy->status, AJ_PHASE_DONE);
 	eddy->complete[input->number] = &input->stem->store;
 
-	/* On a tree the SteMs only keep rows for the STAIRs. */
-	if (eddy->on_tree || aj_role_is_dependent(input->plan->role))
+	if (!aj_eddy_allows(eddy, AJ_FEATURE_KEY_FILTERS) ||
+		aj_role_is_dependent(input->plan->role))
 		return;
 
 	aj_set_foreach(key, input->plan->filter_keys)
@@ -131,16 +134,24 @@ aj_input_publish(AjEddy *eddy, AjInput *input)
 	}
 }
 
+/* At the start of a scan, publishes the SteMs that are complete from an earlier one. */
+void
+aj_inputs_publish(AjEddy *eddy)
+{
+	for (int key = 0; key < eddy->plan->nkeys; key++)
+		eddy->filter_sources[key] = AJ_NONE;
+	for (int i = 0; i < eddy->plan->ninputs; i++)
+	{
+		if (eddy->inputs[i].scan->exhausted)
+			publish(eddy, &eddy->inputs[i]);
+	}
+}
+
 static void
 complete_input(AjEddy *eddy, AjInput *input)
 {
-	/* Others are to use it too, and so need new views. */
-	if (aj_has_queue(eddy) && input != aj_eddy_driver(eddy))
-	{
-		aj_offer_close_driver(eddy);
-		if (input->spill == NULL)
-			aj_transfer_move_stem(eddy, input);
-	}
+	if (eddy->hooks)
+		eddy->hooks->after_build(eddy, input);
 	if (input->spill)
 		return;
 
@@ -148,7 +159,7 @@ complete_input(AjEddy *eddy, AjInput *input)
 	if (input->plan->read_lazily && !aj_is_stream(eddy, input))
 		input->stem->indexes = NIL;
 	input->model->lookup_cost = 0;
-	aj_input_publish(eddy, input);
+	publish(eddy, input);
 	aj_review_soon(&eddy->policy);
 }
 
@@ -180,13 +191,48 @@ aj_input_build(AjEddy *eddy, AjInput *input)
 	double started = aj_eddy_now(eddy);
 	int wanted = eddy->batch_size;
 
+	Assert(!input->scan->exhausted);
 	if (input->child || aj_filtering_cost(input->plan) > AJ_COST_CHILD_ROW)
 		wanted = (int) Min(wanted, AJ_FIRST_SLICE_ROWS + input->model->read);
-	if (!aj_is_offering(eddy, input, AJ_OFFER_BUILD) ||
-		!aj_offer_take_parcel(eddy, false))
+	if (eddy->hooks == NULL || !eddy->hooks->store_parcel(eddy, input))
 	{
 		aj_input_read(eddy, input, &eddy->reading, wanted, true);
 		aj_input_store(eddy, input, &eddy->reading);
 	}
-	eddy->drive.preparation += aj_eddy_now(eddy) - started;
+	aj_eddy_count_preparation(eddy, aj_eddy_now(eddy) - started);
+}
+
+/*
+ * Makes all of the input's rows remain again, for a new scan.  Its SteM and caches are
+ * kept, unless "is_stale" says that its rows would now be different, or more.
+ */
+void
+aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale)
+{
+	Assert(input->spill == NULL && !aj_distinct_is_rereading(input));
+	if (is_stale)
+	{
+		eddy->budget.shared -= input->stem->borrowed_bytes;
+		aj_prune_forget(input);
+		aj_scan_restart(input->scan);
+		aj_stem_clear(input->stem);
+		if (input->distinct)
+			aj_distinct_forget(input);
+		aj_lookup_forget(input);
+		aj_model_forget_scan(&eddy->policy.model, input->number);
+		input->shaped_by = aj_set_of(input->number);
+		input->keys_fetched = input->next_try = 0;
+		input->may_spill = false;
+		eddy->complete[input->number] = NULL;
+	}
+	else
+	{
+		aj_stem_revive(input->stem);
+
+		/* The caches lack the rows that had retired when they were filled. */
+		if (input->remaining->has_retired)
+			aj_lookup_forget(input);
+		aj_lookup_revive(input);
+	}
+	aj_remaining_reset(eddy, input, !is_stale);
 }

@@ -10,9 +10,9 @@
  */
 #include "postgres.h"
 
+#include "eddy/core/sizes.h"
 #include "eddy/input/input.h"
-#include "eddy/spill/memory.h"
-#include "eddy/spill/spill.h"
+#include "eddy/input/partition.h"
 
 /* Of a share of the budget.  The table may double before it is seen to be full. */
 #define AJ_SEEN_SHARE 0.25
@@ -219,7 +219,7 @@ aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch)
 											input->model->rows :
 											distinct->current.rows.unread,
 										0)));
-		aj_set_add(&eddy->consumed, input->number);
+		aj_input_note_consumed(eddy, input);
 	}
 }
 

@@ -8,7 +8,7 @@
 #ifndef AJ_EDDY_INPUT_INPUT_H
 #define AJ_EDDY_INPUT_INPUT_H
 
-#include "eddy/route/route.h"
+#include "eddy/core/route.h"
 #include "source/btree.h"
 
 /* A SteM with all the rows that a B-tree has for each key fetched from it. */
@@ -30,7 +30,8 @@ extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
 						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);
 extern void aj_input_build(AjEddy *eddy, AjInput *input);
-extern void aj_input_publish(AjEddy *eddy, AjInput *input);
+extern void aj_inputs_publish(AjEddy *eddy);
+extern void aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale);
 
 /* lookup.c */
 extern AjStem *aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step,
@@ -57,12 +58,9 @@ extern void aj_distinct_close(AjEddy *eddy, AjInput *input);
 extern void aj_drop_duplicates(AjEddy *eddy, AjInput *input, AjKeyTable *seen,
 							   AjBatch *batch);
 
-/* async_wait.c */
-extern bool aj_input_is_ready(AjEddy *eddy, AjInput *input);
-extern bool aj_wait_for_input(AjEddy *eddy, AjInput *input);
-extern bool aj_wait_before_batch(AjEddy *eddy);
-extern int aj_wait_for_stream(AjEddy *eddy, AjSet open);
-extern void aj_wait_for_replies(AjEddy *eddy);
+/* memory.c */
+extern double aj_memory_for_partition(AjEddy *eddy, const AjInput *input);
+extern bool aj_memory_can_build(AjEddy *eddy, AjInput *input, AjSet keys);
 
 static inline void
 aj_count_lookups(AjInput *input, int keys)

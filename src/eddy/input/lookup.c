@@ -14,9 +14,9 @@
  */
 #include "postgres.h"
 
-#include "eddy/drive/drive.h"
+#include "eddy/core/retired_values.h"
+#include "eddy/core/verdicts.h"
 #include "eddy/input/input.h"
-#include "eddy/route/route.h"
 #include "source/server/leaves.h"
 
 /* Keys fetched between two questions whether to go on. */
@@ -189,7 +189,7 @@ flush(AjFetch *fetch)
 
 	fetch->last_passed =
 		batch->size > 0 ? (int) batch->ids[input->number][batch->size - 1] : -1;
-	aj_drop_retired(eddy, input, batch, NULL);
+	aj_retired_values_drop(input->remaining->values, eddy, input, batch, NULL);
 	aj_drop_duplicates(eddy, input, &fetch->cache->seen, batch);
 	aj_stem_add(fetch->cache->stem, batch, eddy->positions);
 	aj_chunk_reset(fetch->chunk);
@@ -214,11 +214,11 @@ flush_and_go_on(AjFetch *fetch)
 
 	flush(fetch);
 	if (cache_bytes(fetch->cache) <= fetch->most_bytes)
-		return !aj_policy_prefers_hash(&fetch->eddy->policy, fetch->model, 0);
+		return !aj_ask_hash(fetch->eddy, fetch->model, 0);
 	if (aj_input_allows_index_loop(plan, fetch->model->keys))
 		fetch->model->uses_index_loop = true;
 	else
-		fetch->input->model->can_look_up = false;
+		aj_remaining_end_lookups(fetch->eddy, fetch->input);
 	return false;
 }
 
@@ -317,6 +317,7 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	int nmissing;
 	bool finished;
 
+	Assert(aj_input_can_look_up(eddy, input) && model->lookup != AJ_NONE);
 	fetch.cache = aj_lookup_cache(eddy, input, step, model);
 	trim_cache(eddy, input, fetch.cache);
 	model->opened = true;
@@ -332,8 +333,9 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	limit_keys(&fetch);
 	fetch.most_bytes = cache_bytes(fetch.cache) +
 					   Max(eddy->budget.share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
-	aj_retire_begin_fetch(input);
-	fetch.chunk = aj_btree_begin(fetch.cache->btree, &input->retired);
+	aj_retired_values_begin_fetch(input->remaining->values);
+	fetch.chunk =
+		aj_btree_begin(fetch.cache->btree, &input->remaining->retired);
 	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
 					nmissing,
 					fetch.first_only || fetch.most_rows <= AJ_LEAVES_SAMPLE);

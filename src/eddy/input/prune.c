@@ -12,7 +12,6 @@
 #include "access/xact.h"
 
 #include "eddy/input/input.h"
-#include "eddy/route/route.h"
 #include "source/bounds.h"
 
 /* Placing the keys may take this share of the time that the rest of the scan would. */

@@ -7,10 +7,11 @@
  */
 #include "postgres.h"
 
-#include "eddy/parallel/parallel.h"
-#include "eddy/drive/drive.h"
+#include "eddy/core/remaining.h"
+#include "eddy/core/sizes.h"
+#include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
-#include "eddy/spill/memory.h"
+#include "eddy/parallel/parallel.h"
 #include "parallel/shared.h"
 
 /* Pages are reserved as if they had this many rows each. */
@@ -18,9 +19,6 @@
 
 /* Of the budget, for parcels that have not been opened yet. */
 #define AJ_PARCEL_SHARE 0.0625
-
-/* Under "routing = random", an offer waits this many milliseconds to be noticed. */
-#define AJ_TEST_OFFER_WAIT 2
 
 /* The views for an offer, if it is worth making and can be made. */
 static dsa_pointer
@@ -49,12 +47,15 @@ post(AjEddy *eddy, AjOffer offer)
 {
 	AjParallel *parallel = eddy->parallel;
 
+	Assert(parallel->offer.kind == AJ_OFFER_NONE && offer.front < offer.back);
+	Assert((offer.kind == AJ_OFFER_BUILD) ==
+		   (offer.input != aj_eddy_driver(eddy)->number));
 	if (!aj_queue_post(&parallel->queue, &offer,
 					   (Size) (AJ_PARCEL_SHARE * eddy->budget.limit)))
 		return;
 	parallel->offer = offer;
-	if (eddy->policy.routing.is_random)
-		aj_queue_linger(&parallel->queue, false, AJ_TEST_OFFER_WAIT);
+	if (aj_queue_plugin())
+		aj_queue_plugin()->posted(&parallel->queue);
 }
 
 /* All unread pages but the first, which may have rows that are retired. */
@@ -93,7 +94,7 @@ first_waiting_row(AjEddy *eddy)
 {
 	const AjDrive *drive = &eddy->drive;
 
-	return aj_eddy_driver(eddy)->next_row +
+	return aj_eddy_driver(eddy)->remaining->next_row +
 		   (drive->active && drive->from_store ? drive->rows : 0);
 }
 
@@ -113,8 +114,10 @@ gather_rows(AjEddy *eddy, AjInput *input, double wanted)
 	if (eddy->depth > 0 || input->scan->exhausted)
 		return;
 	aj_drive_forget_retired(eddy);
-	while (!input->scan->exhausted && store->nrows - input->next_row < wanted &&
-		   (store->nrows == input->next_row || !aj_memory_is_half_used(eddy)))
+	while (!input->scan->exhausted &&
+		   store->nrows - input->remaining->next_row < wanted &&
+		   (store->nrows == input->remaining->next_row ||
+			!aj_memory_is_half_used(eddy)))
 	{
 		CHECK_FOR_INTERRUPTS();
 		aj_input_build(eddy, input);
@@ -142,7 +145,7 @@ offer_rows(AjEddy *eddy, AjInput *input)
 		   !(stem->nremoved > 0 && stem->dead[first + offer.back]))
 		offer.back++;
 	offer.remaining = parallel->remaining;
-	if (offer.back < 2 || eddy->phase != AJ_PHASE_RUN ||
+	if (offer.back < 2 || eddy->status->phase != AJ_PHASE_RUN ||
 		!DsaPointerIsValid(offer.remaining))
 		return;
 	parallel->first_row = first;
@@ -167,7 +170,7 @@ offer_driver(AjEddy *eddy)
 		if (input->turn_size == 0 && pages > 0)
 			offer_pages(eddy, input, AJ_OFFER_PAGES);
 	}
-	else if (aj_sharing_prefers_rows(&eddy->policy, pages))
+	else if (pages < 1 || aj_sharing_prefers_rows(&eddy->policy))
 		offer_rows(eddy, input);
 	else
 		offer_pages(eddy, input, AJ_OFFER_PAGES);
@@ -193,7 +196,7 @@ aj_offer_consider(AjEddy *eddy, int awaited)
 	}
 	if (!aj_queue_has_idle(&parallel->queue) ||
 		!aj_queue_is_free(&parallel->queue) ||
-		!aj_set_is_empty(eddy->former_streams))
+		!aj_eddy_allows(eddy, AJ_FEATURE_OFFERS))
 		return;
 	if (awaited == AJ_NONE)
 		offer_driver(eddy);
@@ -222,7 +225,7 @@ aj_offer_reserve_rows(AjEddy *eddy, int wanted)
 {
 	AjParallel *parallel = eddy->parallel;
 	const int64 next =
-		(int64) aj_eddy_driver(eddy)->next_row - parallel->first_row;
+		(int64) aj_eddy_driver(eddy)->remaining->next_row - parallel->first_row;
 	const AjOffer offer =
 		aj_queue_reserve(&parallel->queue, Max(next + wanted, 0));
 
@@ -244,7 +247,7 @@ aj_offer_take_parcel(AjEddy *eddy, bool wait)
 
 	if (!DsaPointerIsValid(parcel))
 		return false;
-	aj_retire_out_of_order(input);
+	aj_remaining_shuffle(input);
 	aj_store_init(&rows, &input->schema->layout, CurrentMemoryContext);
 	aj_store_borrow(&rows, parallel->queue.area, parcel, 0, AJ_MAX_ROWS);
 	for (uint32 first = 0; first < rows.nrows; first += eddy->batch_size)
@@ -259,23 +262,6 @@ aj_offer_take_parcel(AjEddy *eddy, bool wait)
 	pfree(rows.rows.columns);
 	dsa_free(parallel->queue.area, parcel);
 	return true;
-}
-
-/* The driver's stored rows from "first" to "end" have been taken. */
-static void
-retire_taken_rows(AjEddy *eddy, AjInput *input, uint32 first, uint32 end)
-{
-	input->retired.in_order = false;
-	input->has_retired = true;
-	for (uint32 row = first; row < end;)
-	{
-		row += aj_stem_read(input->stem, row,
-							(int) Min(end - row, eddy->batch_size),
-							&eddy->reading, eddy->positions);
-		aj_retire_rows(eddy, input, &eddy->reading);
-	}
-	for (uint32 row = first; row < end; row++)
-		aj_stem_remove(input->stem, row);
 }
 
 /* Takes back what is left of the process's offer, if it has one up. */
@@ -294,13 +280,13 @@ aj_offer_close(AjEddy *eddy)
 		;
 	aj_queue_withdraw(&parallel->queue);
 	parallel->offer.kind = AJ_OFFER_NONE;
-	if (offer.kind != AJ_OFFER_ROWS)
+	if (offer.kind == AJ_OFFER_ROWS && back < offer.back)
+		aj_remaining_retire(eddy, input, parallel->first_row + back,
+							parallel->first_row + offer.back);
+	else if (offer.kind == AJ_OFFER_PAGES && back < offer.back)
+		aj_remaining_restrict(eddy, input, back);
+	else if (offer.kind != AJ_OFFER_ROWS)
 		input->scan->methods->limit(input->scan, AJ_NO_PAUSE, back);
-	if (back < offer.back && offer.kind == AJ_OFFER_PAGES)
-		aj_retire_outside(input, input->retired.last, back);
-	else if (back < offer.back && offer.kind == AJ_OFFER_ROWS)
-		retire_taken_rows(eddy, input, parallel->first_row + back,
-						  parallel->first_row + offer.back);
 }
 
 /* The views that the driver was offered with are out of date. */

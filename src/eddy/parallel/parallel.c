@@ -11,9 +11,9 @@
 
 #include "access/parallel.h"
 
+#include "eddy/flow/flow.h"
+#include "eddy/parallel/attach.h"
 #include "eddy/parallel/parallel.h"
-#include "eddy/eddy.h"
-#include "eddy/spill/spill.h"
 
 /* On the eddy's clock, in nanoseconds: a thousand steps, and far less than a launch. */
 #define AJ_POLL_INTERVAL 100000.0
@@ -22,13 +22,6 @@
 #define AJ_LEAST_SHARED_WORK 2
 #define AJ_MOST_HEAD_START 3
 
-/*
- * Under "routing = random" the first process waits for a second, so that tests share even
- * tiny joins.  A worker cannot tell whether one will come.  Both are in milliseconds.
- */
-#define AJ_TEST_LEADER_WAIT 200
-#define AJ_TEST_WORKER_WAIT 10
-
 void
 aj_parallel_create(AjEddy *eddy)
 {
@@ -36,6 +29,24 @@ aj_parallel_create(AjEddy *eddy)
 		MemoryContextAllocZero(eddy->budget.context, sizeof(AjParallel));
 	eddy->parallel->is_leader = !IsParallelWorker();
 	eddy->parallel->awaited = AJ_NONE;
+	eddy->hooks = &aj_parallel_hooks;
+}
+
+/* Until this is ended, the leader runs without the queue and watches for too much work. */
+void
+aj_parallel_begin_head_start(AjEddy *eddy, double launch_time)
+{
+	Assert(eddy->parallel->is_leader && !eddy->parallel->has_joined);
+	eddy->parallel->alone_since = aj_nanoseconds();
+	eddy->parallel->launch_time = launch_time;
+}
+
+/* "goes_on" says that the head start has not finished the join. */
+void
+aj_parallel_end_head_start(AjEddy *eddy, bool goes_on)
+{
+	eddy->parallel->alone_since = 0;
+	eddy->parallel->has_head_start = goes_on;
 }
 
 /* The board is new, and no worker has been launched. */
@@ -97,7 +108,7 @@ aj_parallel_enter(AjEddy *eddy)
 {
 	AjParallel *parallel = eddy->parallel;
 
-	eddy->next_poll = 0;
+	aj_parallel_poll_soon(eddy);
 	if (parallel->queue.shared == NULL || parallel->alone_since != 0)
 		return;
 	aj_queue_enter(&parallel->queue);
@@ -105,12 +116,9 @@ aj_parallel_enter(AjEddy *eddy)
 		return;
 	parallel->has_joined = parallel->has_shared = true;
 	if (!aj_queue_join(&parallel->queue))
-		eddy->phase = AJ_PHASE_IDLE;
-	else if (eddy->policy.routing.is_random &&
-			 (parallel->launched == NULL || *parallel->launched > 0))
-		aj_queue_linger(&parallel->queue, true,
-						parallel->launched ? AJ_TEST_LEADER_WAIT :
-											 AJ_TEST_WORKER_WAIT);
+		aj_status_set_phase(eddy->status, AJ_PHASE_IDLE);
+	else if (aj_queue_plugin())
+		aj_queue_plugin()->joined_first(&parallel->queue, parallel->launched);
 }
 
 void
@@ -163,20 +171,22 @@ aj_parallel_poll(AjEddy *eddy)
 	return false;
 }
 
-/* For a new scan.  The workers of the last one have gone. */
-void
+/*
+ * Prepares for a new scan, once the workers of the last one have gone.  True if that scan
+ * was shared, so that none of the eddy's SteMs can be kept.
+ */
+bool
 aj_parallel_reset(AjEddy *eddy)
 {
 	AjParallel *parallel = eddy->parallel;
+	const bool has_shared = parallel->has_shared;
 
 	parallel->has_joined = parallel->has_shared = parallel->has_head_start =
 		false;
 	parallel->offer.kind = parallel->task.kind = AJ_OFFER_NONE;
 	parallel->remaining = parallel->task_remaining = InvalidDsaPointer;
 	parallel->awaited = AJ_NONE;
-	if (!aj_set_is_empty(parallel->suspended_streams))
-		eddy->former_streams = parallel->suspended_streams;
-	parallel->suspended_streams = AJ_EMPTY_SET;
+	return has_shared;
 }
 
 /*
@@ -195,7 +205,7 @@ aj_eddy_leave_queue(AjEddy *eddy)
 	else
 		aj_report_send(eddy);
 	if (parallel->is_leader ||
-		(parallel->has_joined && eddy->phase != AJ_PHASE_END))
+		(parallel->has_joined && eddy->status->phase != AJ_PHASE_END))
 		aj_queue_stop(&parallel->queue);
 	aj_spill_end(eddy);
 	parallel->queue.shared = NULL;

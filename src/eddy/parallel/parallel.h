@@ -3,11 +3,11 @@
  * parallel.h
  *	  One process's part in a parallel eddy.
  *
- * What a process has left to do is always the join of some rows of each input.  To share
- * that, it offers part of its driver, with a *view* of every other input: the rows of it
- * that are left.  Whoever takes a task makes its own eddy hold just those rows, and runs it
- * as usual.  So it adapts within the task, and can offer part of the task in turn.  For the
- * offerer, the rows that were taken are retired.
+ * What a process has left to do is always the join of each input's remaining rows.  To share
+ * that, it offers part of its driver, and describes the remaining rows of every other input.
+ * Whoever takes a task makes its own eddy hold just those rows, and runs it as usual.  So it
+ * adapts within the task, and can offer part of the task in turn.  For the offerer, the rows
+ * that were taken are retired.
  *
  * The pages of an input that is being hashed can be offered too.  Their rows come back in
  * parcels, to the offerer's SteM, which goes to shared memory once it is complete.
@@ -17,42 +17,74 @@
 #ifndef AJ_EDDY_PARALLEL_PARALLEL_H
 #define AJ_EDDY_PARALLEL_PARALLEL_H
 
-#include "eddy/state.h"
+#include "eddy/core/hooks.h"
 #include "parallel/work_queue.h"
 
+/*
+ * What one process knows of the work that it shares.  Only this folder writes it.  It lives
+ * as long as the eddy, and aj_parallel_reset() clears what belongs to one scan.
+ */
 typedef struct AjParallel
 {
 	AjWorkQueue queue;
 	bool is_leader;
-	bool has_joined;	 /* in this scan */
-	bool has_shared;	 /* so nothing that it holds can outlast the scan */
-	const int *launched; /* in the leader: how many workers there are */
-	int64 alone_since;	 /* on the wall clock, in a head start; or else 0 */
-	double launch_time;	 /* that workers are taken to need */
-	bool has_head_start; /* and so must be the first to join */
-	int awaited; /* the input that tuples have waited for since the last poll */
 
-	/* Its own offer, as it was posted. */
+	/* The process is a member of the queue in this scan. */
+	bool has_joined;
+
+	/* It has been a member, so nothing that it holds can outlast the scan. */
+	bool has_shared;
+
+	/* In the leader, core puts the number of workers here once it has launched them. */
+	const int *launched;
+
+	/* A head start began at this time on the wall clock.  It is 0 outside of one. */
+	int64 alone_since;
+
+	/* Workers are taken to need this long to start. */
+	double launch_time;
+
+	/* The process has begun the join alone, and so must be the first member. */
+	bool has_head_start;
+
+	/* Tuples have waited for this input's SteM since the last poll, unless it is AJ_NONE. */
+	int awaited;
+
+	/* This is the process's own offer, as it was posted. */
 	AjOffer offer;
-	uint32 first_row;	   /* in the SteM, of an offer of rows */
-	dsa_pointer remaining; /* that describe its inputs as they are, if any */
 
-	/* Its task. */
+	/* An offer of rows begins at this row of the driver's SteM. */
+	uint32 first_row;
+
+	/* This describes the inputs' remaining rows as they are now, if it is valid. */
+	dsa_pointer remaining;
+
+	/* This is the process's latest task, and the time at which it began. */
 	AjOffer task;
-	dsa_pointer task_remaining; /* under which it needs no new start */
-	uint64 task_size;
 	int64 task_began;
+
+	/* A further task that comes with this description needs no new start. */
+	dsa_pointer task_remaining;
+
+	/* Such a task is to have this many pages or rows. */
+	uint64 task_size;
+
+	/* These hold a task's table sizes, or its rows, from its claim until it begins. */
 	BlockNumber *sizes;
-	AjStem *rows; /* until the task begins */
-	AjSet suspended_streams;
+	AjStem *rows;
 } AjParallel;
 
-/* crew.c; what the node calls is in eddy/eddy.h */
+/* parallel.c; what the node calls is in attach.h */
 extern void aj_parallel_create(AjEddy *eddy);
+extern void aj_parallel_begin_head_start(AjEddy *eddy, double launch_time);
+extern void aj_parallel_end_head_start(AjEddy *eddy, bool goes_on);
 extern void aj_parallel_enter(AjEddy *eddy);
 extern bool aj_parallel_poll(AjEddy *eddy);
 extern void aj_parallel_exit(AjEddy *eddy);
-extern void aj_parallel_reset(AjEddy *eddy);
+extern bool aj_parallel_reset(AjEddy *eddy);
+
+/* hooks.c */
+extern const AjParallelHooks aj_parallel_hooks;
 
 /* report.c */
 extern void aj_report_send(AjEddy *eddy);
@@ -75,7 +107,8 @@ extern double aj_transfer_bytes(AjEddy *eddy, int offered, bool to_drive);
 extern double aj_transfer_repeated_cost(AjEddy *eddy, int offered);
 extern dsa_pointer aj_transfer_export(AjEddy *eddy, int offered, bool to_drive);
 extern AjSet aj_transfer_held(AjEddy *eddy, dsa_pointer pointer);
-extern void aj_transfer_import(AjEddy *eddy, dsa_pointer pointer);
+extern void aj_transfer_import(AjEddy *eddy, dsa_pointer pointer,
+							   bool to_drive);
 extern void aj_transfer_move_stem(AjEddy *eddy, AjInput *input);
 
 /* Can other processes come to have some of this scan's work? */
@@ -90,6 +123,13 @@ aj_is_offering(const AjEddy *eddy, const AjInput *input, AjOfferKind kind)
 {
 	return eddy->parallel != NULL && eddy->parallel->offer.kind == kind &&
 		   eddy->parallel->offer.input == input->number;
+}
+
+/* Makes the routing loop look to the other processes before its next step. */
+static inline void
+aj_parallel_poll_soon(AjEddy *eddy)
+{
+	eddy->next_poll = 0;
 }
 
 #endif

@@ -18,9 +18,7 @@ typedef struct AjTotals
 	double memory;
 	double disk;
 	double disk_written;
-	double tuples;
-	double groups;
-	double group_spills;
+	AjResultCounts results;
 } AjTotals;
 
 #define PUT(report, value) \
@@ -86,17 +84,12 @@ put_flows(StringInfo report, const AjFlows *flows)
 void
 aj_report_send(AjEddy *eddy)
 {
-	const AjAggregator *aggregator = eddy->aggregator;
 	StringInfoData report;
 	AjTotals totals;
 
 	aj_budget_measure(&eddy->budget);
-	totals = (AjTotals){eddy->budget.peak,
-						eddy->budget.disk_peak,
-						eddy->budget.disk_written,
-						aggregator ? aggregator->ntuples : 0,
-						aggregator ? aggregator->ngroups : 0,
-						aggregator ? aggregator->tables.spills : 0};
+	totals = (AjTotals){eddy->budget.peak, eddy->budget.disk_peak,
+						eddy->budget.disk_written, aj_sink_explain(eddy->sink)};
 	initStringInfo(&report);
 	PUT(&report, totals);
 	PUT(&report, eddy->history);
@@ -126,7 +119,6 @@ add_history(AjHistory *history, const AjHistory *other)
 	for (int kind = 0; kind < AJ_SWITCH_KINDS; kind++)
 		history->switches_by_kind[kind] += other->switches_by_kind[kind];
 	history->time += other->time;
-	history->results += other->results;
 	history->dropped_batches += other->dropped_batches;
 	history->tasks += other->tasks;
 	history->scans += other->scans;
@@ -188,12 +180,7 @@ add_report(AjEddy *eddy, const char *cursor)
 	eddy->budget.disk_written += totals.disk_written;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 		add_input(&cursor, &eddy->inputs[i]);
-	if (eddy->aggregator)
-	{
-		eddy->aggregator->ngroups += eddy->keeps_groups ? 0 : totals.groups;
-		eddy->aggregator->ntuples += totals.tuples;
-		eddy->aggregator->workers_spills += totals.group_spills;
-	}
+	aj_result_counts_add(&eddy->sink->workers, totals.results);
 	return totals;
 }
 

@@ -7,11 +7,10 @@
  */
 #include "postgres.h"
 
-#include "eddy/parallel/parallel.h"
-#include "eddy/drive/drive.h"
+#include "eddy/core/remaining.h"
+#include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
-#include "eddy/loop.h"
-#include "eddy/symmetric/symmetric.h"
+#include "eddy/parallel/parallel.h"
 #include "parallel/shared.h"
 
 /* The pages of one parcel: enough to repay its allocation, and few enough to wait for. */
@@ -85,58 +84,27 @@ copy_data(void *context, const AjOffer *task)
 	aj_store_release(&offered);
 }
 
-/* A task has no streams: all inputs but its driver are complete. */
-static void
-suspend_streams(AjEddy *eddy)
-{
-	AjParallel *parallel = eddy->parallel;
-
-	if (!aj_has_streams(eddy))
-		return;
-	parallel->suspended_streams = eddy->policy.model.streams;
-	eddy->policy.model.streams = AJ_EMPTY_SET;
-	aj_stairs_clear(eddy);
-	eddy->on_tree = false;
-}
-
-/* The route of a policy that makes none may not begin with the driver. */
-static void
-follow_driver(AjEddy *eddy, int driver)
-{
-	AjPolicy *policy = &eddy->policy;
-
-	aj_model_set_driver(&policy->model, driver);
-	if (!aj_set_is_empty(eddy->parallel->suspended_streams))
-		aj_policy_end_streams(policy, driver);
-	else if (policy->route.order[0] == driver)
-		aj_review_evaluate_route(policy);
-}
-
 static void
 start_again(AjEddy *eddy, const AjOffer *task)
 {
 	AjParallel *parallel = eddy->parallel;
 
-	aj_streams_resume(eddy);
-	suspend_streams(eddy);
-	aj_eddy_restart(eddy, aj_transfer_held(eddy, task->remaining));
-	aj_transfer_import(eddy, task->remaining);
+	aj_eddy_stop(eddy);
+	aj_eddy_restart_keeping(eddy, aj_transfer_held(eddy, task->remaining));
+	aj_transfer_import(eddy, task->remaining, task->kind != AJ_OFFER_BUILD);
 	eddy->inputs[task->input].is_recounted = false;
 	aj_eddy_start(eddy);
 	parallel->task_remaining = task->remaining;
 	parallel->remaining =
 		task->kind == AJ_OFFER_BUILD ? InvalidDsaPointer : task->remaining;
-	eddy->drive.size = 1;
+	aj_drive_resize(eddy, 1);
 }
 
 static void
 load_pages(AjEddy *eddy, AjInput *input, const AjOffer *task)
 {
-	input->scan->methods->seek(input->scan, eddy->parallel->sizes,
-							   (AjPageRange){task->front, task->back}, 0);
-	aj_retire_outside(
-		input, aj_tid_number((BlockNumber) task->front, InvalidOffsetNumber),
-		task->back);
+	aj_remaining_adopt_pages(eddy, input, eddy->parallel->sizes,
+							 (AjPageRange){task->front, task->back}, 0);
 	input->model->exhausted = false;
 	input->model->pages = input->scan->pages;
 }
@@ -149,10 +117,8 @@ load_rows(AjEddy *eddy, AjInput *input)
 	MemoryContextDelete(input->stem->context);
 	*input->stem = *rows;
 	pfree(rows);
-	input->scan->exhausted = input->model->exhausted = true;
+	aj_remaining_adopt_stored(eddy, input, true);
 	input->model->stored = input->stem->store.nrows;
-	input->has_retired = true;
-	aj_retire_end_lookups(input);
 }
 
 /* Reads the task's pages through the input's filters, and sends the rows to the offerer. */
@@ -186,17 +152,15 @@ begin_task(AjEddy *eddy, const AjOffer *task)
 	AjInput *input = &eddy->inputs[task->input];
 	const bool is_new = !continues(eddy, task);
 
+	Assert(parallel->offer.kind == AJ_OFFER_NONE);
 	if (is_new)
 		start_again(eddy, task);
 	parallel->task = *task;
 	parallel->task_began = aj_nanoseconds();
 	eddy->history.tasks++;
-	eddy->phase = AJ_PHASE_RUN;
-	if (input->next_row > 0)
-		aj_stem_clear(input->stem);
-	input->next_row = input->marked_rows = 0;
-	if (input->is_shuffled || task->kind == AJ_OFFER_ROWS)
-		aj_retire_end_lookups(input);
+	aj_status_set_phase(eddy->status, AJ_PHASE_RUN);
+	if (input->remaining->next_row > 0)
+		aj_remaining_clear_stem(input);
 	if (task->kind == AJ_OFFER_ROWS)
 		load_rows(eddy, input);
 	else
@@ -207,7 +171,8 @@ begin_task(AjEddy *eddy, const AjOffer *task)
 		return;
 	}
 	if (is_new)
-		follow_driver(eddy, task->input);
+		aj_driver_adopt(eddy, task->input);
+	Assert(input == aj_eddy_driver(eddy));
 	aj_sharing_trust_driver(&eddy->policy);
 }
 
@@ -258,7 +223,7 @@ aj_task_await(AjEddy *eddy, bool was_busy)
 	for (;; was_busy = true)
 	{
 		if (!aj_queue_await(&parallel->queue, &claim, was_busy,
-							!parallel->is_leader || eddy->aggregator))
+							!parallel->is_leader || eddy->sink->aggregator))
 			return false;
 		aj_clock_resume(&eddy->policy.model.clock);
 		aj_sharing_pause(&eddy->policy.sharing);

@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
+#include "eddy/core/verdicts.h"
+#include "eddy/flow/flow.h"
 #include "eddy/parallel/parallel.h"
-#include "eddy/drive/drive.h"
-#include "eddy/spill/spill.h"
 #include "parallel/shared.h"
 
 /* Shared memory may take this much however small the budget is. */
@@ -71,21 +71,21 @@ has_param_scan_with_conditions(const AjPlanInput *input)
 }
 
 static AjTransferKind
-kind_to_drive(const AjInput *input)
+kind_to_drive(const AjEddy *eddy, const AjInput *input)
 {
 	const bool has_own_files =
 		input->spill && input->spill->top.parts[0].rows.files == NULL;
 
 	/* The taker would have to do without lookups that no hash index stands in for. */
-	if (input->has_retired && input->model->can_look_up &&
+	if (input->remaining->has_retired && aj_input_can_look_up(eddy, input) &&
 		has_param_scan_with_conditions(input->plan))
 		return AJ_TRANSFER_NONE;
 	if (input->scan->exhausted && !has_own_files)
 		return input->spill ? AJ_TRANSFER_FILES : AJ_TRANSFER_STEM;
-	if (!input->has_retired)
+	if (!input->remaining->has_retired)
 		return AJ_TRANSFER_WHOLE;
-	return input->plan->has_tids && input->retired.in_order &&
-				   input->model->can_look_up ?
+	return input->plan->has_tids && input->remaining->retired.in_order &&
+				   aj_input_can_look_up(eddy, input) ?
 			   AJ_TRANSFER_RANGE :
 			   AJ_TRANSFER_NONE;
 }
@@ -97,7 +97,7 @@ kind_of(AjEddy *eddy, const AjInput *input, int offered, bool to_drive)
 	if (input->number == offered)
 		return AJ_TRANSFER_WHOLE;
 	if (to_drive)
-		return kind_to_drive(input);
+		return kind_to_drive(eddy, input);
 	aj_set_foreach(key, eddy->plan->inputs[offered].keys)
 	{
 		if (eddy->filter_sources[key] == input->number)
@@ -148,7 +148,7 @@ aj_transfer_repeated_cost(AjEddy *eddy, int offered)
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		if (i != offered &&
-			kind_to_drive(&eddy->inputs[i]) == AJ_TRANSFER_WHOLE)
+			kind_to_drive(eddy, &eddy->inputs[i]) == AJ_TRANSFER_WHOLE)
 			cost += eddy->inputs[i].model->sunk_cost;
 	}
 	return cost;
@@ -198,7 +198,7 @@ aj_transfer_move_stem(AjEddy *eddy, AjInput *input)
 	AjStem *stem = input->stem;
 	const double bytes = (double) aj_store_bytes(&stem->store);
 
-	if (stem->indexes != NIL || aj_has_streams(eddy) ||
+	if (stem->indexes != NIL || !aj_eddy_allows(eddy, AJ_FEATURE_MOVE_STEM) ||
 		aj_queue_members(&eddy->parallel->queue) < 2 ||
 		!aj_sharing_moves_stem(&eddy->policy, bytes) || !has_room(eddy, bytes))
 		return;
@@ -302,7 +302,7 @@ static void
 export_range(AjInput *input, AjTransfer *transfer)
 {
 	transfer->pages = *input->scan->methods->sizes(input->scan);
-	transfer->last_tid = input->retired.last;
+	transfer->last_tid = input->remaining->retired.last;
 	transfer->end_page = input->scan->methods->unread(input->scan).end;
 }
 
@@ -311,6 +311,7 @@ dsa_pointer
 aj_transfer_export(AjEddy *eddy, int offered, bool to_drive)
 {
 	const int ninputs = eddy->plan->ninputs;
+	const int *order = aj_ask_order(eddy);
 	AjTransfer *transfers = palloc(sizeof(AjTransfer) * ninputs);
 	dsa_pointer pointer;
 
@@ -318,9 +319,9 @@ aj_transfer_export(AjEddy *eddy, int offered, bool to_drive)
 	{
 		AjInput *input = &eddy->inputs[i];
 
-		transfers[i] =
-			(AjTransfer){kind_of(eddy, input, offered, to_drive),
-						 eddy->policy.route.order[i], input->has_retired};
+		transfers[i] = (AjTransfer){kind_of(eddy, input, offered, to_drive),
+									order[i], input->remaining->has_retired};
+		Assert(transfers[i].kind != AJ_TRANSFER_NONE);
 		if (transfers[i].kind == AJ_TRANSFER_STEM)
 			export_stem(eddy, input, to_drive, &transfers[i]);
 		else if (transfers[i].kind == AJ_TRANSFER_FILES)
@@ -370,14 +371,11 @@ import_index(AjEddy *eddy, AjInput *input, const AjSharedIndex *transfer)
 
 /* The input has that many rows, as if its scan had ended. */
 static void
-end_scan(AjInput *input, const AjTransfer *transfer, double rows)
+end_scan(AjEddy *eddy, AjInput *input, const AjTransfer *transfer, double rows)
 {
-	input->scan->exhausted = input->model->exhausted = true;
+	aj_remaining_adopt_stored(eddy, input, transfer->has_retired);
 	input->model->read = input->model->kept = Max(rows, 1);
 	input->model->stored = rows - transfer->ndead;
-	input->has_retired = transfer->has_retired;
-	if (transfer->has_retired)
-		aj_retire_end_lookups(input);
 }
 
 static void
@@ -401,8 +399,8 @@ import_stem(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 	}
 	for (uint32 i = 0; i < transfer->ndead; i++)
 		aj_stem_remove(stem, dead[i]);
-	aj_retire_out_of_order(input);
-	end_scan(input, transfer, stem->store.nrows);
+	aj_remaining_shuffle(input);
+	end_scan(eddy, input, transfer, stem->store.nrows);
 }
 
 static void
@@ -425,22 +423,21 @@ import_files(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 		aj_tape_borrow(tape);
 		rows += tape->rows;
 	}
-	end_scan(input, transfer, rows);
+	end_scan(eddy, input, transfer, rows);
 }
 
 static void
-import_range(AjInput *input, const AjTransfer *transfer)
+import_range(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 {
-	input->scan->methods->seek(
-		input->scan, &transfer->pages,
+	aj_remaining_adopt_pages(
+		eddy, input, &transfer->pages,
 		(AjPageRange){aj_tid_block(transfer->last_tid), transfer->end_page},
 		transfer->last_tid);
-	aj_retire_outside(input, transfer->last_tid, transfer->end_page);
 }
 
 /* The eddy must have started again, keeping only what aj_transfer_held() returned. */
 void
-aj_transfer_import(AjEddy *eddy, dsa_pointer pointer)
+aj_transfer_import(AjEddy *eddy, dsa_pointer pointer, bool to_drive)
 {
 	const AjTransfer *transfers =
 		dsa_get_address(eddy->parallel->queue.area, pointer);
@@ -449,13 +446,15 @@ aj_transfer_import(AjEddy *eddy, dsa_pointer pointer)
 	{
 		AjInput *input = &eddy->inputs[i];
 
-		eddy->policy.route.order[i] = transfers[i].route_input;
+		/* A route begins with the driver, which a task of building does not change. */
+		if (to_drive)
+			eddy->policy.route.order[i] = transfers[i].route_input;
 		input->is_recounted = true;
 		if (transfers[i].kind == AJ_TRANSFER_STEM)
 			import_stem(eddy, input, &transfers[i]);
 		else if (transfers[i].kind == AJ_TRANSFER_FILES)
 			import_files(eddy, input, &transfers[i]);
 		else if (transfers[i].kind == AJ_TRANSFER_RANGE)
-			import_range(input, &transfers[i]);
+			import_range(eddy, input, &transfers[i]);
 	}
 }

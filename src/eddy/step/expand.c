@@ -9,10 +9,8 @@
  */
 #include "postgres.h"
 
-#include "eddy/route/frame.h"
-#include "eddy/shortcut/shortcut.h"
+#include "eddy/flow/flow.h"
 #include "eddy/step/step.h"
-#include "eddy/symmetric/symmetric.h"
 
 /* The frame's tuples now have rows of more inputs, reached through this one. */
 void
@@ -22,7 +20,7 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 	 * The first frame keeps the driver, to decode its rows and to retire them.
 	 */
 	frame->batch.live =
-		frame == eddy->frames[0] && !eddy->draining ?
+		frame == eddy->frames[0] && !aj_is_draining(eddy) ?
 			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
 			step->carried;
 	frame->route_state = step->next;
@@ -55,88 +53,108 @@ aj_frame_push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child,
 	child->trail = frame->trail;
 	child->weight = frame->weight * finished / left;
 	frame->weight -= child->weight;
-	eddy->depth++;
+	aj_frame_push(eddy);
 	aj_frame_arrive(eddy, child, step, aj_frame_choice(frame)->target);
 	if (aj_set_overlap(frame->outdated, child->route_state->pending))
 		child->route_state =
 			aj_route_without(eddy, child->route_state, frame->outdated);
 }
 
+/*
+ * Turns the rows that the lists have given into a dependent input's results.  The frame's
+ * tuples from "started" on had not been finished, and "enforced" need not be tested.
+ */
 static void
-expand_by_index(AjEddy *eddy, AjFrame *frame, const AjInput *input,
-				AjCandidates *results)
+match_rows(AjEddy *eddy, AjFrame *frame, int started, AjSet enforced,
+		   AjCandidates *results)
 {
-	const AjIndexSpec spec = frame->cond_index->spec;
-	const bool is_inner = aj_role_is_plain(input->plan->role);
-	const int started = frame->expansion.tuple;
-	double pairs;
-	int passed;
+	const AjChoice *choice = aj_frame_choice(frame);
+	const AjInput *input = &eddy->inputs[choice->target];
+	const int finished = frame->expansion.tuple - started;
+	const double cost = results->size *
+						list_length(input->plan->match_conditions) *
+						AJ_COST_EXPR;
 
-	results->size = aj_condition_index_expand(
-		frame->cond_index, &frame->expansion, frame->batch.size,
-		eddy->expansion_size, !is_inner, results->tuples, results->rows);
-	if (!is_inner)
-		return;
-
-	/* The rows of an OR are counted when they are tested. */
-	pairs = frame->list_length * (frame->expansion.tuple - started);
-	passed = aj_indexable_is_or(&input->plan->indexables[spec.first]) ?
-				 0 :
-				 results->size;
-	aj_model_observe_skipped(&eddy->policy.model,
-							 aj_index_spec_clauses(input->plan, spec),
-							 Max(pairs - results->size, 0) + passed, passed);
-}
-
-/* The next results from the match lists that the frame's tuples have. */
-static void
-enumerate(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
-		  AjCandidates *results)
-{
-	AjInput *input = &eddy->inputs[choice->target];
-	const int started = frame->expansion.tuple;
-	double cost;
-
-	if (frame->cond_index)
-		expand_by_index(eddy, frame, input, results);
-	else
-		results->size = aj_hash_index_expand(
-			input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
-			frame->batch.ids[input->number], frame->batch.size,
-			eddy->expansion_size, results->tuples, results->rows);
-	choice->probe->enumerated += results->size;
-	if (!aj_role_keeps_all(input->plan->role))
-		return;
-
-	cost = results->size * list_length(input->plan->match_conditions) *
-		   AJ_COST_EXPR;
-	aj_match_test(
-		input->matcher, &frame->batch, results,
-		frame->cond_index ?
-			aj_index_spec_enforced(input->plan, frame->cond_index->spec) :
-			AJ_EMPTY_SET);
+	aj_match_test(input->matcher, &frame->batch, results, enforced);
 	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,
 					&frame->has_match,
 					aj_store_null_row(&input->probed->store));
-	if (input->plan->match_conditions != NIL)
-	{
-		int finished = frame->expansion.tuple - started;
+	if (input->plan->match_conditions == NIL)
+		return;
+	aj_rate_add(&choice->probe->matching, finished, 0, aj_eddy_lap(eddy, cost),
+				AJ_JOIN_MEMORY);
+	aj_model_observe_probe(&eddy->policy.model, choice->probe, finished,
+						   results->size);
+}
 
-		aj_rate_add(&choice->probe->matching, finished, 0,
-					aj_eddy_lap(eddy, cost), AJ_JOIN_MEMORY);
-		aj_model_observe_probe(&eddy->policy.model, choice->probe, finished,
-							   results->size);
-	}
+/* This AjEnumerator reads the match lists through. */
+const AjStep *
+aj_lists_next(AjEddy *eddy, AjFrame *frame, AjBatch *batch,
+			  AjCandidates *results)
+{
+	const AjChoice *choice = aj_frame_choice(frame);
+	const AjInput *input = &eddy->inputs[choice->target];
+	const int started = frame->expansion.tuple;
+
+	results->size = aj_hash_index_expand(
+		input->index, aj_stem_dead_rows(input->probed), &frame->expansion,
+		frame->batch.ids[input->number], frame->batch.size,
+		eddy->expansion_size, results->tuples, results->rows);
+	choice->probe->enumerated += results->size;
+	if (aj_role_keeps_all(input->plan->role))
+		match_rows(eddy, frame, started, AJ_EMPTY_SET, results);
+	return aj_frame_chosen_step(eddy, frame);
+}
+
+/* Tells the model that the rows which an index has skipped failed its conditions. */
+static void
+observe_index(AjEddy *eddy, const AjFrame *frame, const AjPlanInput *input,
+			  int finished, int found)
+{
+	const AjIndexSpec spec = frame->cond_index->spec;
+	const double pairs = frame->list_length * finished;
+
+	/* The rows of an OR are counted when they are tested. */
+	const int passed =
+		aj_indexable_is_or(&input->indexables[spec.first]) ? 0 : found;
+
+	aj_model_observe_skipped(&eddy->policy.model,
+							 aj_index_spec_clauses(input, spec),
+							 Max(pairs - found, 0) + passed, passed);
+}
+
+/* This AjEnumerator takes the rows that a range index or an OR index finds in the lists. */
+const AjStep *
+aj_indexed_next(AjEddy *eddy, AjFrame *frame, AjBatch *batch,
+				AjCandidates *results)
+{
+	const AjChoice *choice = aj_frame_choice(frame);
+	const AjPlanInput *input = &eddy->plan->inputs[choice->target];
+	const AjIndexSpec spec = frame->cond_index->spec;
+	const int started = frame->expansion.tuple;
+
+	results->size = aj_condition_index_expand(
+		frame->cond_index, &frame->expansion, frame->batch.size,
+		eddy->expansion_size, !aj_role_is_plain(input->role), results->tuples,
+		results->rows);
+	choice->probe->enumerated += results->size;
+	if (aj_role_is_plain(input->role))
+		observe_index(eddy, frame, input, frame->expansion.tuple - started,
+					  results->size);
+	else if (aj_role_keeps_all(input->role))
+		match_rows(eddy, frame, started, aj_index_spec_enforced(input, spec),
+				   results);
+	return aj_route_indexed_step(eddy, frame->route_state, frame->choice, spec);
 }
 
 /* Pushes a frame with the next matches, or pops this one if it has no more. */
 void
-aj_frame_expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
-				const AjStep *step)
+aj_frame_expand(AjEddy *eddy, AjFrame *frame, AjEnumerator enumerate)
 {
 	const AjBatch *from = &frame->batch;
 	const int started = frame->expansion.tuple;
 	AjCandidates results = {.tuples = eddy->tuples};
+	const AjStep *step;
 	AjFrame *child;
 	AjSet others;
 	int finished;
@@ -147,22 +165,11 @@ aj_frame_expand(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 		return;
 	}
 	child = aj_frame_next(eddy);
-	results.rows = aj_batch_add_input(&child->batch, choice->target);
-	if (frame->intersection)
-	{
-		step = frame->intersection;
-		results.size =
-			aj_intersection_next(eddy, frame, &child->batch, results.tuples);
-	}
-	else if (frame->walking)
-		step = aj_index_loop_next(eddy, &eddy->inputs[choice->target], frame,
-								  &results);
-	else
-		enumerate(eddy, frame, choice, &results);
-	if (frame->cond_index)
-		step = aj_route_indexed_step(eddy, frame->route_state, frame->choice,
-									 frame->cond_index->spec);
+	results.rows =
+		aj_batch_add_input(&child->batch, aj_frame_choice(frame)->target);
+	step = enumerate(eddy, frame, &child->batch, &results);
 	others = aj_set_minus(step->carried, step->added);
+	Assert(aj_set_within(others, from->live));
 	aj_set_foreach(other, others)
 		aj_gather_ids(aj_batch_add_input(&child->batch, other),
 					  from->ids[other], results.tuples, results.size);
@@ -196,6 +203,7 @@ aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 	const AjChoice *choice = aj_frame_choice(frame);
 	double matches;
 
+	Assert(aj_set_has(frame->route_state->pending, choice->target));
 	if (aj_fold(eddy, frame))
 		return;
 	matches = total_length(eddy->inputs[choice->target].index,
@@ -207,6 +215,8 @@ aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)
 	frame->has_match = false;
 	frame->list_length = matches / frame->batch.size;
 	frame->cond_index = aj_frame_use_index(eddy, frame, choice->probe, matches);
-	if (frame->cond_index && aj_fold_ranges(eddy, frame))
-		frame->cond_index = NULL;
+	if (frame->cond_index == NULL)
+		aj_frame_begin_step(frame, AJ_FRAME_EXPANDING);
+	else if (!aj_fold_ranges(eddy, frame))
+		aj_frame_begin_step(frame, AJ_FRAME_USING_INDEX);
 }

@@ -10,15 +10,12 @@
  */
 #include "postgres.h"
 
-#include "eddy/parallel/parallel.h"
+#include "eddy/core/hooks.h"
+#include "eddy/core/sizes.h"
+#include "eddy/core/verdicts.h"
+#include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
-#include "eddy/route/frame.h"
-#include "eddy/shortcut/shortcut.h"
-#include "eddy/spill/memory.h"
-#include "eddy/spill/spill.h"
 #include "eddy/step/step.h"
-#include "eddy/symmetric/symmetric.h"
-#include "policy/reduce.h"
 
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
@@ -58,10 +55,12 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		return input->stem;
 	if (aj_wait_for_input(eddy, input))
 		return NULL;
-	if (eddy->policy.switches_driver && !aj_memory_is_half_used(eddy))
-		reducer = aj_choose_reducer(&eddy->policy.model, input->number);
-	if (eddy->parallel)
-		eddy->parallel->awaited = reducer != AJ_NONE ? reducer : input->number;
+	if (aj_eddy_allows(eddy, AJ_FEATURE_NEW_DRIVER) &&
+		!aj_memory_is_half_used(eddy))
+		reducer = aj_ask_reducer(eddy, input->number);
+	if (eddy->hooks)
+		eddy->hooks->awaits_build(
+			eddy, reducer != AJ_NONE ? reducer : input->number, false);
 	if (reducer != AJ_NONE)
 		aj_input_build(eddy, &eddy->inputs[reducer]);
 	else if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
@@ -73,8 +72,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		/* It may be better for the input to drive, or to be looked up. */
 		input->may_spill = true;
 		aj_review_now(&eddy->policy);
-		if (eddy->parallel)
-			eddy->next_poll = 0;
+		if (eddy->hooks)
+			eddy->hooks->awaits_build(eddy, input->number, true);
 	}
 	return NULL;
 }
@@ -96,6 +95,9 @@ prepare_input(AjEddy *eddy, const AjBatch *batch, AjProbeModel *probe,
 	if (input->probed == NULL)
 		return NULL;
 
+	/* No probe finds a retired row.  A stream's rows do not retire by driving. */
+	Assert(aj_is_stream(eddy, input) ||
+		   input->remaining->hidden_rows == input->remaining->next_row);
 	eddy->rows[input->number] = &input->probed->store.rows;
 	complete = hashed && input->scan->exhausted;
 	input->index = aj_stem_index(input->probed, probe->keys, complete,
@@ -222,6 +224,7 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		aj_hash_index_lookup(input->index, aj_stem_dead_rows(input->probed),
 							 keys, groups, eddy->positions, &matches);
 
+	Assert(input != aj_eddy_driver(eddy));
 	if (stops_at_first)
 		nmatched = find_first_matches(eddy, frame, probe, matches, &work);
 
@@ -235,7 +238,8 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		aj_eddy_lap_preparing(eddy, work);
 		return;
 	}
-	if (nmatched < given && owner != AJ_NONE && !eddy->draining &&
+	if (nmatched < given && owner != AJ_NONE &&
+		aj_eddy_allows(eddy, AJ_FEATURE_DEAD_ROWS) &&
 		owner != aj_eddy_driver(eddy)->number &&
 		!aj_set_has(aj_streams_open(eddy), input->number))
 		kill_unmatched(&eddy->inputs[owner], batch, groups);
@@ -249,24 +253,51 @@ probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		aj_model_observe_probe(&eddy->policy.model, probe, given, matches);
 	if (stops_at_first)
 		aj_rate_add(&probe->matching, given, 0, cost, AJ_JOIN_MEMORY);
-	frame->route_state = step->next;
-	frame->choice = AJ_NONE;
+	aj_frame_end_step(frame, step->next);
 
 	/* Where no two rows share a key, the groups are the rows already. */
 	if (stops_at_first || (input->index->lists == NULL && !tests_later))
 		skip_expansion(eddy, frame, input);
 }
 
-/* Leaves the frame's choice as it is if the input is not ready yet. */
-void
-aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
+/*
+ * Is the probe to ask for one tuple at a time?  A B-tree does so once its keys have turned
+ * out to be long, but that is a statistic, so it counts only where the result is the same.
+ */
+static bool
+uses_index_loop(const AjInput *input, const AjProbeModel *probe)
+{
+	return probe->param_scan != AJ_NONE ||
+		   (probe->uses_index_loop &&
+			aj_input_allows_index_loop(input->plan, probe->keys));
+}
+
+static void
+begin_index_loop(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 				 AjStep *step)
 {
-	AjProbeModel *probe = choice->probe;
+	if (!aj_index_loop_begin(eddy, &eddy->inputs[probe->input], step, probe,
+							 &frame->batch))
+		return;
+	aj_frame_visit(eddy, frame, probe->input, frame->batch.size);
+	aj_frame_end_step(frame, step->next);
+	frame->choice = aj_route_choice_for(frame->route_state, probe->input);
+	frame->expansion = (AjExpansion){0, 0};
+	frame->has_match = false;
+	aj_frame_begin_step(frame, AJ_FRAME_LOOPING);
+}
+
+/* Looks the frame's chosen input up.  The frame stays as it is if that is not ready yet. */
+void
+aj_frame_look_up(AjEddy *eddy, AjFrame *frame)
+{
+	AjProbeModel *probe = aj_frame_choice(frame)->probe;
+	AjStep *step = &frame->route_state->steps[frame->choice];
 	AjInput *input = &eddy->inputs[probe->input];
-	bool hashed =
-		aj_policy_prefers_hash(&eddy->policy, probe, frame->batch.size);
+	const bool hashed = aj_ask_hash(eddy, probe, frame->batch.size);
 	const AjKeys *keys;
+
+	Assert(frame->state == AJ_FRAME_LOOKING_UP && step->probe != NULL);
 
 	/* An input has one set of match lists in use at a time. */
 	for (int depth = 0; depth < eddy->depth - 1; depth++)
@@ -276,17 +307,8 @@ aj_frame_look_up(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 		aj_fold_abandon(eddy);
 	else if (input->spill && input->scan->exhausted)
 		aj_spill_defer(eddy, frame, input, probe->keys);
-	else if (!hashed && probe->uses_index_loop)
-	{
-		if (!aj_index_loop_begin(eddy, input, step, probe, &frame->batch))
-			return;
-		aj_frame_visit(eddy, frame, input->number, frame->batch.size);
-		frame->route_state = step->next;
-		frame->choice = aj_route_choice_for(frame->route_state, probe->input);
-		frame->expansion = (AjExpansion){0, 0};
-		frame->has_match = false;
-		frame->walking = true;
-	}
+	else if (!hashed && uses_index_loop(input, probe))
+		begin_index_loop(eddy, frame, probe, step);
 	else if ((keys = prepare_input(eddy, &frame->batch, probe, step, hashed)) !=
 			 NULL)
 		probe_stem(eddy, frame, probe, step, keys);
@@ -304,7 +326,8 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 
 	frame->choice = aj_route_choice_for(frame->route_state, input->number);
 	probe = aj_frame_choice(frame)->probe;
-	step = aj_route_step(eddy, frame->route_state, frame->choice);
+	step = aj_frame_chosen_step(eddy, frame);
+	aj_frame_begin_step(frame, AJ_FRAME_LOOKING_UP);
 	probe_stem(eddy, frame, probe, step,
 			   prepare_input(eddy, &frame->batch, probe, step, true));
 	if (aj_set_has(frame->route_state->ready_set.done, input->number) ||

@@ -11,9 +11,9 @@
  */
 #include "postgres.h"
 
-#include "eddy/drive/drive.h"
+#include "eddy/core/remaining.h"
+#include "eddy/core/retired_values.h"
 #include "eddy/input/input.h"
-#include "eddy/route/frame.h"
 #include "eddy/step/step.h"
 
 /* Where one match is enough, a tuple's rows are tested after this many. */
@@ -104,6 +104,8 @@ aj_index_loop_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 		input->index_loop ? input->index_loop : create_index_loop(eddy, input);
 	const AjKeys *keys;
 
+	Assert(aj_input_can_look_up(eddy, input));
+	Assert(aj_input_allows_index_loop(input->plan, model->keys));
 	input->index_loop = index_loop;
 	index_loop->step = step;
 	index_loop->model = model;
@@ -119,8 +121,9 @@ aj_index_loop_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 	else
 	{
 		index_loop->param_scan = NULL;
-		index_loop->chunk = aj_btree_begin(
-			aj_lookup_cache(eddy, input, step, model)->btree, &input->retired);
+		index_loop->chunk =
+			aj_btree_begin(aj_lookup_cache(eddy, input, step, model)->btree,
+						   &input->remaining->retired);
 	}
 	model->opened = true;
 	keys = aj_probe_keys(step->probe, batch);
@@ -130,7 +133,7 @@ aj_index_loop_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 		return false;
 	input->model->arrivals += batch->size;
 	input->probed = index_loop->stem;
-	aj_retire_begin_fetch(input);
+	aj_retired_values_begin_fetch(input->remaining->values);
 	return true;
 }
 
@@ -231,7 +234,8 @@ take_candidates(AjEddy *eddy, AjInput *input, AjIndexLoop *index_loop,
 			aj_filter_set_run(eddy, input->lookup_filters, batch, false);
 	if (batch->size > 0)
 		check_keys(eddy, input, index_loop, keys);
-	aj_drop_retired(eddy, input, batch, index_loop->askers);
+	aj_retired_values_drop(input->remaining->values, eddy, input, batch,
+						   index_loop->askers);
 
 	aj_stem_clear(index_loop->stem);
 	eddy->rows[input->number] = &index_loop->stem->store.rows;
@@ -266,9 +270,10 @@ settle(AjInput *input, AjFrame *frame, int started, AjCandidates *results)
 
 /* Finds the frame's next results, and returns the step that they have taken. */
 const AjStep *
-aj_index_loop_next(AjEddy *eddy, AjInput *input, AjFrame *frame,
+aj_index_loop_next(AjEddy *eddy, AjFrame *frame, AjBatch *batch,
 				   AjCandidates *results)
 {
+	AjInput *input = &eddy->inputs[aj_frame_choice(frame)->target];
 	AjIndexLoop *index_loop = input->index_loop;
 	AjModel *model = &eddy->policy.model;
 	const AjKeys *keys =

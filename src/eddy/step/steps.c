@@ -7,24 +7,24 @@
  */
 #include "postgres.h"
 
-#include "eddy/route/frame.h"
-#include "eddy/shortcut/shortcut.h"
+#include "eddy/core/verdicts.h"
+#include "eddy/flow/flow.h"
 #include "eddy/step/step.h"
-#include "eddy/symmetric/symmetric.h"
 
 static void
 begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 			   const AjStep *step)
 {
+	aj_frame_begin_step(frame, AJ_FRAME_CROSSING);
 	aj_frame_visit(eddy, frame, choice->target, frame->batch.size);
 	if (step->end != AJ_NONE)
 		aj_stairs_store(eddy, step->end, &frame->batch,
 						frame->route_state->ready_set.done,
 						aj_eddy_driver(eddy)->number);
-	if (!eddy->on_tree)
+	if (!aj_is_on_tree(eddy))
 		aj_chain_restore_rows(eddy, step->stair);
 	aj_crossing_begin(eddy, &frame->crossing, step->stair, frame->route_state,
-					  eddy->on_tree ? choice->probe : NULL);
+					  aj_is_on_tree(eddy) ? choice->probe : NULL);
 	frame->matches = 0;
 	frame->cost =
 		aj_eddy_lap(eddy, frame->batch.size * aj_probe_row_cost(choice->probe));
@@ -55,27 +55,25 @@ cross(AjEddy *eddy, AjFrame *frame)
 }
 
 /*
- * A tuple is deferred only once it has met all streams, since they will have
- * grown by the time it comes back.  True if that changes the frame's choice.
+ * A tuple is deferred only once it has met all streams, since they will have grown by the
+ * time that it comes back.  Returns the choice to take in place of a spilled input's.
  */
-static bool
-meet_streams_first(const AjEddy *eddy, AjFrame *frame)
+static int
+meet_streams_first(const AjEddy *eddy, const AjReadySet *ready_set, int choice)
 {
-	const AjReadySet *ready_set = &frame->route_state->ready_set;
-	AjSet streams = aj_set_minus(eddy->policy.model.streams, ready_set->done);
+	AjSet streams;
 	int best = AJ_NONE;
 
-	if (eddy->inputs[ready_set->choices[frame->choice].target].spill == NULL ||
-		aj_set_is_empty(streams))
-		return false;
+	if (likely(eddy->inputs[ready_set->choices[choice].target].spill == NULL))
+		return choice;
+	streams = aj_set_minus(eddy->status->facts.streams, ready_set->done);
 	for (int i = 0; i < ready_set->nchoices; i++)
 	{
 		if (aj_set_has(streams, ready_set->choices[i].target) &&
 			(best == AJ_NONE || ready_set->choices[best].needless))
 			best = i;
 	}
-	frame->choice = best;
-	return true;
+	return best != AJ_NONE ? best : choice;
 }
 
 static int
@@ -90,45 +88,80 @@ choose(AjEddy *eddy, AjFrame *frame)
 		forced = frame->settled;
 	return forced != AJ_NONE ?
 			   aj_route_choice_for(frame->route_state, forced) :
-			   aj_policy_choose(&eddy->policy, &frame->route_state->ready_set,
-								frame->batch.size);
+			   aj_ask_choice(eddy, &frame->route_state->ready_set,
+							 frame->batch.size);
 }
 
-/* Takes, or goes on with, the next step of a batch that has inputs to join. */
+static void
+begin_step(AjEddy *eddy, AjFrame *frame, int number)
+{
+	const AjChoice *choice;
+	const AjStep *step;
+
+	frame->choice =
+		meet_streams_first(eddy, &frame->route_state->ready_set, number);
+	choice = aj_frame_choice(frame);
+	step = aj_frame_chosen_step(eddy, frame);
+	Assert(aj_set_has(
+		aj_plan_ready_inputs(eddy->plan, frame->route_state->ready_set.done),
+		choice->target));
+	if (choice->kind == AJ_CHOICE_LOOKUP)
+	{
+		aj_frame_begin_step(frame, AJ_FRAME_LOOKING_UP);
+		aj_frame_look_up(eddy, frame);
+	}
+	else if (choice->kind == AJ_CHOICE_EXPAND)
+		aj_frame_begin_expansion(eddy, frame, true);
+	else
+	{
+		begin_crossing(eddy, frame, choice, step);
+		cross(eddy, frame);
+	}
+}
+
+/* Tries a lookup again that had to wait.  Its input may have been spilled meanwhile. */
+static void
+resume_lookup(AjEddy *eddy, AjFrame *frame)
+{
+	const int choice = frame->choice;
+
+	aj_frame_end_step(frame, frame->route_state);
+	begin_step(eddy, frame, choice);
+}
+
+/* Takes, or goes on with, the next step of the top batch, which has inputs to join. */
 void
 aj_frame_step(AjEddy *eddy, AjFrame *frame)
 {
-	bool fresh = frame->choice == AJ_NONE;
-	const AjChoice *choice;
-	AjStep *step;
-
-	if (frame->folding)
+	Assert(frame == aj_frame_top(eddy) && frame->batch.size > 0);
+	switch (frame->state)
 	{
-		aj_fold_resume(eddy, frame);
-		return;
-	}
-	if (frame->dividing)
-	{
-		aj_multiway_next(eddy, frame);
-		return;
-	}
-	if (fresh)
-		frame->choice = choose(eddy, frame);
-	if (unlikely(eddy->spiller != NULL))
-		fresh |= meet_streams_first(eddy, frame);
-	choice = aj_frame_choice(frame);
-	step = aj_route_step(eddy, frame->route_state, frame->choice);
-
-	if (choice->kind == AJ_CHOICE_LOOKUP)
-		aj_frame_look_up(eddy, frame, choice, step);
-	else if (choice->kind == AJ_CHOICE_EXPAND && fresh)
-		aj_frame_begin_expansion(eddy, frame, true);
-	else if (choice->kind == AJ_CHOICE_EXPAND)
-		aj_frame_expand(eddy, frame, choice, step);
-	else
-	{
-		if (fresh)
-			begin_crossing(eddy, frame, choice, step);
-		cross(eddy, frame);
+		case AJ_FRAME_CHOOSING:
+			begin_step(eddy, frame, choose(eddy, frame));
+			break;
+		case AJ_FRAME_LOOKING_UP:
+			resume_lookup(eddy, frame);
+			break;
+		case AJ_FRAME_EXPANDING:
+			aj_frame_expand(eddy, frame, aj_lists_next);
+			break;
+		case AJ_FRAME_USING_INDEX:
+			aj_frame_expand(eddy, frame, aj_indexed_next);
+			break;
+		case AJ_FRAME_LOOPING:
+			aj_frame_expand(eddy, frame, aj_index_loop_next);
+			break;
+		case AJ_FRAME_INTERSECTING:
+			aj_frame_expand(eddy, frame, aj_intersection_next);
+			break;
+		case AJ_FRAME_DIVIDING:
+			aj_multiway_next(eddy, frame);
+			break;
+		case AJ_FRAME_CROSSING:
+			cross(eddy, frame);
+			break;
+		case AJ_FRAME_FOLDING:
+			aj_fold_resume(eddy, frame);
+			break;
 	}
 }

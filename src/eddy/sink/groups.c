@@ -1,0 +1,143 @@
+/*-------------------------------------------------------------------------
+ *
+ * groups.c
+ *	  The sinks that aggregate finished tuples.
+ *
+ * They differ in what becomes of the groups.  One finishes them as rows.  Another packs
+ * them, unfinished, for a node that combines groups.  The third leaves them where they are,
+ * for that node to add the other processes' groups to.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/sink/sinks.h"
+#include "policy/clock.h"
+
+static AjIntake
+consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
+{
+	aj_aggregator_add(sink->aggregator, NULL, NULL, batch, factors);
+	return AJ_INTAKE_ABSORBED;
+}
+
+static void
+finish(AjSink *sink)
+{
+	aj_aggregator_finish(sink->aggregator);
+}
+
+static bool
+next_groups(AjSink *sink)
+{
+	return aj_aggregator_next(sink->aggregator, &sink->output);
+}
+
+/* Makes one row, whose only column is a parcel of unfinished groups. */
+static bool
+next_parcel(AjSink *sink)
+{
+	Datum parcel = PointerGetDatum(aj_aggregator_pack(sink->aggregator));
+	const uint32 row = 0;
+
+	if (DatumGetPointer(parcel) == NULL)
+		return false;
+	aj_store_grow(&sink->output, 1);
+	aj_store_fill(&sink->output, 0, 0, &(AjColumn){&parcel}, &row, 1, false);
+	return true;
+}
+
+static bool
+rewind_groups(AjSink *sink)
+{
+	return aj_aggregator_rewind(sink->aggregator);
+}
+
+static void
+reset(AjSink *sink)
+{
+	aj_aggregator_reset(sink->aggregator);
+}
+
+static AjResultCounts
+explain(const AjSink *sink)
+{
+	AjResultCounts counts = aj_aggregator_counts(sink->aggregator);
+
+	aj_result_counts_add(&counts, sink->workers);
+	return counts;
+}
+
+/* The workers' groups have been added to those that were kept, and count among them. */
+static AjResultCounts
+explain_kept(const AjSink *sink)
+{
+	AjResultCounts counts = explain(sink);
+
+	counts.groups -= sink->workers.groups;
+	return counts;
+}
+
+static const AjSinkMethods group_methods = {
+	.consume = consume,
+	.finish = finish,
+	.next = next_groups,
+	.rewind = rewind_groups,
+	.reset = reset,
+	.explain = explain,
+};
+
+static const AjSinkMethods partial_methods = {
+	.consume = consume,
+	.next = next_parcel,
+	.reset = reset,
+	.explain = explain,
+};
+
+static const AjSinkMethods kept_methods = {
+	.consume = consume,
+	.reset = reset,
+	.explain = explain_kept,
+};
+
+AjSink *
+aj_group_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
+					 const Bitmapset *places, AjBudget *budget, int batch_size)
+{
+	AjSink *sink = palloc0(sizeof(AjSink));
+
+	Assert(plan->has_aggregation && (places == NULL || !plan->is_partial));
+	sink->methods = plan->is_partial ? &partial_methods : &group_methods;
+	sink->places = aj_evaluator_layout(evaluator, places, &sink->layout);
+	sink->aggregator =
+		aj_aggregator_create(plan, evaluator, budget, batch_size, sink->places,
+							 sink->layout.ncolumns);
+	sink->inputs = plan->group_inputs;
+	for (int i = 0; i < sink->layout.ncolumns; i++)
+	{
+		if (sink->places[i] < aj_plan_column_count(plan))
+			aj_set_add(&sink->inputs, evaluator->refs[sink->places[i]].input);
+	}
+	for (int a = 0; a < plan->naggregates; a++)
+		sink->inputs = aj_set_union(sink->inputs, plan->aggregates[a].inputs);
+	sink->tuple_cost = AJ_COST_MATCH * (plan->naggregates + plan->ngroup_keys);
+	if (plan->is_partial)
+		aj_layout_add(&sink->layout, (AjColumnType){-1, false});
+	aj_store_init(&sink->output, &sink->layout, CurrentMemoryContext);
+	return sink;
+}
+
+/*
+ * aj_group_sink_keep
+ *		Make a partial sink keep its groups, for the caller to add others to and finish.
+ *
+ * "outputs" replaces that field of the aggregator, which is returned.
+ */
+AjAggregator *
+aj_group_sink_keep(AjSink *sink, int *outputs)
+{
+	Assert(sink->methods == &partial_methods);
+	sink->methods = &kept_methods;
+	sink->aggregator->outputs = outputs;
+	return sink->aggregator;
+}

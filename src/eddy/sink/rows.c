@@ -1,0 +1,91 @@
+/*-------------------------------------------------------------------------
+ *
+ * rows.c
+ *	  The sink that copies finished tuples to the rows that the node returns.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "eddy/sink/sinks.h"
+
+/* Held rows are released at either limit, since a batch that yields so much is worth ending. */
+#define AJ_MAX_HELD_ROWS 2048
+#define AJ_MAX_HELD_BYTES ((Size) 256 * 1024)
+
+typedef struct AjRowSink
+{
+	AjSink sink;
+
+	/* By place in the scan list, this says which input and column supply it. */
+	const AjColumnRef *refs;
+
+	/* So many rows have been consumed and not discarded, in all scans. */
+	double rows;
+} AjRowSink;
+
+/* Rows that are held back outlast their batch's pages, so their values are copied. */
+static AjIntake
+consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
+{
+	AjRowSink *self = (AjRowSink *) sink;
+	AjStore *output = &sink->output;
+	const uint32 first = aj_store_grow(output, batch->size);
+
+	Assert(factors == NIL);
+	for (int i = 0; i < sink->layout.ncolumns; i++)
+	{
+		const AjColumnRef ref = self->refs[sink->places[i]];
+
+		aj_store_fill(output, i, first, aj_batch_column(batch, ref),
+					  batch->ids[ref.input], batch->size, may_hold);
+	}
+	self->rows += batch->size;
+	return may_hold && output->nrows < AJ_MAX_HELD_ROWS &&
+				   output->block_bytes < AJ_MAX_HELD_BYTES ?
+			   AJ_INTAKE_HELD :
+			   AJ_INTAKE_READY;
+}
+
+static void
+discard(AjSink *sink)
+{
+	((AjRowSink *) sink)->rows -= sink->output.nrows;
+	aj_store_clear(&sink->output);
+}
+
+static bool
+peek(AjSink *sink)
+{
+	return sink->output.nrows > 0;
+}
+
+static AjResultCounts
+explain(const AjSink *sink)
+{
+	return (AjResultCounts){.tuples = ((const AjRowSink *) sink)->rows +
+									  sink->workers.tuples};
+}
+
+static const AjSinkMethods row_methods = {
+	.consume = consume,
+	.discard = discard,
+	.peek = peek,
+	.explain = explain,
+};
+
+AjSink *
+aj_row_sink_create(const AjEvaluator *evaluator, const Bitmapset *places)
+{
+	AjRowSink *self = palloc0(sizeof(AjRowSink));
+	AjSink *sink = &self->sink;
+
+	self->refs = evaluator->refs;
+	sink->methods = &row_methods;
+	sink->places = aj_evaluator_layout(evaluator, places, &sink->layout);
+	for (int i = 0; i < sink->layout.ncolumns; i++)
+		aj_set_add(&sink->inputs, self->refs[sink->places[i]].input);
+	sink->tuple_cost = sink->layout.ncolumns;
+	aj_store_init(&sink->output, &sink->layout, CurrentMemoryContext);
+	return sink;
+}
