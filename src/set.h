@@ -35,18 +35,21 @@ typedef struct AjSet
 static inline bool
 aj_set_has(AjSet set, int member)
 {
+	Assert(member >= 0 && member < AJ_SET_SIZE);
 	return (set.words[member / 64] >> (member % 64)) & 1;
 }
 
 static inline void
 aj_set_add(AjSet *set, int member)
 {
+	Assert(member >= 0 && member < AJ_SET_SIZE);
 	set->words[member / 64] |= UINT64CONST(1) << (member % 64);
 }
 
 static inline void
 aj_set_remove(AjSet *set, int member)
 {
+	Assert(member >= 0 && member < AJ_SET_SIZE);
 	set->words[member / 64] &= ~(UINT64CONST(1) << (member % 64));
 }
 

@@ -38,4 +38,4 @@ jobs:
       - run: bash .ci/run ${{ matrix.major }}
       - name: Install from the package, the archive and a clone
         if: matrix.major == 15
-        run: test/installing.sh
+        run: test/packaging/installing.sh

@@ -126,6 +126,9 @@ prepare_work() {
 		die "the server runs as \"nobody\", who must be able to read $bindir and $work"
 
 	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+
+	# The tests in Python find their helpers through this.
+	export PYTHONPATH=$top/test/library${PYTHONPATH:+:$PYTHONPATH}
 }
 
 # Leaves PATH and the PG* variables pointing at the new server.

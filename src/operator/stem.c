@@ -86,6 +86,8 @@ aj_stem_append(AjStem *stem, AjRows *rows, const uint32 *ids, int n)
 {
 	const uint32 first = stem->store.nrows;
 
+	/* What other processes may be reading never changes. */
+	Assert(n == 0 || !DsaPointerIsValid(stem->copy));
 	if (n == 0)
 		return;
 	aj_store_append(&stem->store, rows, ids, n);
@@ -114,6 +116,7 @@ aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 	int n = (int) Min(stem->store.nrows - first, (uint32) limit);
 	int nalive = 0;
 
+	Assert(first <= stem->store.nrows && limit > 0);
 	aj_batch_load(batch, stem->schema->input, &stem->store.rows, first, n);
 	if (stem->ndead > 0)
 	{
@@ -263,6 +266,7 @@ aj_stem_key_filter(AjStem *stem, int key, int nkeys)
 void
 aj_stem_kill(AjStem *stem, uint32 row)
 {
+	Assert(row < stem->store.nrows);
 	if (stem->dead == NULL)
 		extend_dead(stem, 0);
 	if (stem->dead[row])

@@ -212,6 +212,7 @@ aj_queue_withdraw(AjWorkQueue *queue)
 	AjSharedWorkQueue *shared = lock(queue);
 	const AjOffer offer = shared->offer;
 
+	Assert(offer.kind != AJ_OFFER_NONE);
 	shared->offer.kind = AJ_OFFER_NONE;
 	unlock(queue);
 	dsa_free(queue->area, offer.data);
@@ -248,6 +249,7 @@ claim_task(AjSharedWorkQueue *shared, AjClaim *claim)
 	AjOffer *offer = &shared->offer;
 	uint64 size;
 
+	Assert(LWLockHeldByMe(&shared->lock));
 	if (offer->kind == AJ_OFFER_NONE || offer->front == offer->back ||
 		shared->stopped || shared->parcel_bytes > shared->parcel_room)
 		return false;
@@ -296,6 +298,7 @@ aj_queue_await(AjWorkQueue *queue, AjClaim *claim, bool was_busy, bool patient)
 	bool found;
 	bool is_over;
 
+	Assert(shared->busy >= was_busy);
 	shared->busy -= was_busy;
 	for (;; lock(queue))
 	{

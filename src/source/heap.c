@@ -236,6 +236,7 @@ take_tuples(AjHeapScan *heap, int n)
 	const OffsetNumber *offsets = cursor->offsets + heap->next;
 	HeapTupleHeader *tuples = chunk->tuples + chunk->nrows;
 
+	Assert(heap->npins < AJ_MAX_PINS && heap->next + n <= cursor->ntuples);
 	IncrBufferRefCount(cursor->buffer);
 	heap->pins[heap->npins++] = cursor->buffer;
 	for (int i = 0; i < n; i++)
@@ -371,6 +372,8 @@ limit_pages(AjScan *scan, uint64 pause, uint64 end)
 {
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
+	Assert(heap->measured && end <= heap->end &&
+		   heap->position + (heap->next > 0) <= Min(pause, end));
 	heap->pause = pause;
 	if (end == heap->end)
 		return;

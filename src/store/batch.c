@@ -38,6 +38,7 @@ aj_batch_add_input(AjBatch *batch, int input)
 void
 aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first, int n)
 {
+	Assert(n <= batch->capacity);
 	batch->live = AJ_EMPTY_SET;
 	batch->rows[input] = rows;
 	batch->size = n;
@@ -48,6 +49,7 @@ aj_batch_load(AjBatch *batch, int input, AjRows *rows, uint32 first, int n)
 void
 aj_batch_keep(AjBatch *batch, const uint32 *positions, int n)
 {
+	Assert(n <= batch->size);
 	if (n == batch->size)
 		return;
 	aj_set_foreach(input, batch->live)

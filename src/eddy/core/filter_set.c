@@ -192,6 +192,9 @@ apply_key_filter(AjEddy *eddy, AjInput *input, AjPredicate *predicate,
 	int nkept = aj_key_filter_select(filter, codes, batch->ids[input->number],
 									 batch->size, eddy->positions);
 
+	/* Only a complete SteM knows all keys, and a dependent one rules no row out. */
+	Assert(source->scan->exhausted &&
+		   !aj_role_is_dependent(source->plan->role));
 	input->shaped_by = aj_set_union(input->shaped_by, source->shaped_by);
 	input->counts.unmatched += batch->size - nkept;
 
@@ -245,6 +248,8 @@ run_predicate(AjEddy *eddy, AjFilterSet *filter_set, AjReadySet *ready_set,
 	int nkept;
 	double cost;
 
+	/* One that can fail or leak runs only after all that stock would run before it. */
+	Assert(aj_set_within(predicate->after, ready_set->done));
 	if (predicate->selection == NULL)
 		nkept = apply_key_filter(eddy, filter_set->input, predicate, batch);
 	else

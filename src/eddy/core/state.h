@@ -231,7 +231,7 @@ typedef struct AjEddy
 	/* Some rows of these inputs are in no SteM; see aj_input_note_consumed(). */
 	AjSet consumed;
 
-	/* step/expand.c makes the next batch of matches this large. */
+	/* The next batch of matches is to be this large.  step/expand.c doubles it as it goes. */
 	int expansion_size;
 
 	/* parallel/ writes these.  Both pointers are NULL unless the node is parallel. */

@@ -11,7 +11,7 @@
 #include "eddy/core/state.h"
 #include "parallel/work_queue.h"
 
-/* parallel.c */
+/* membership.c */
 extern void aj_eddy_open_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
 							   dsm_segment *segment, const int *launched);
 extern void aj_eddy_attach_queue(AjEddy *eddy, AjSharedWorkQueue *shared,

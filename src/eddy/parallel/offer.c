@@ -245,6 +245,7 @@ aj_offer_take_parcel(AjEddy *eddy, bool wait)
 	const dsa_pointer parcel = aj_queue_take_parcel(&parallel->queue, wait);
 	AjStore rows;
 
+	Assert(parallel->offer.kind == AJ_OFFER_BUILD);
 	if (!DsaPointerIsValid(parcel))
 		return false;
 	aj_remaining_shuffle(input);

@@ -74,7 +74,7 @@ typedef struct AjParallel
 	AjStem *rows;
 } AjParallel;
 
-/* parallel.c; what the node calls is in attach.h */
+/* membership.c; what the node calls is in attach.h */
 extern void aj_parallel_create(AjEddy *eddy);
 extern void aj_parallel_begin_head_start(AjEddy *eddy, double launch_time);
 extern void aj_parallel_end_head_start(AjEddy *eddy, bool goes_on);

@@ -143,6 +143,7 @@ build(AjEddy *eddy, AjInput *input)
 	aj_budget_measure(&eddy->budget);
 	aj_store_clear(store);
 	aj_queue_deliver(queue, parcel, bytes);
+	aj_status_set_phase(eddy->status, AJ_PHASE_DONE);
 }
 
 static void

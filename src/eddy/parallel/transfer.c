@@ -181,6 +181,8 @@ export_rows(AjEddy *eddy, AjInput *input)
 	AjWorkQueue *queue = &eddy->parallel->queue;
 	AjStem *stem = input->stem;
 
+	/* What is in shared memory never changes, so the SteM must be complete. */
+	Assert(input->scan->exhausted && !DsaPointerIsValid(stem->copy));
 	stem->copy = aj_store_export(&stem->store, 0, stem->store.nrows,
 								 aj_role_keeps_unmatched(input->plan->role),
 								 queue->area, &stem->copy_bytes);

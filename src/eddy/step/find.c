@@ -122,6 +122,7 @@ kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
 	const uint32 *rows = batch->ids[owner->number];
 	uint32 before = owner->probed->ndead;
 
+	Assert(aj_set_has(batch->live, owner->number));
 	for (int i = 0; i < batch->size; i++)
 	{
 		if (groups[i] == AJ_NO_GROUP)

@@ -165,6 +165,9 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	const int n = frame->batch.size;
 	int nnew;
 
+	/* A memo holds only while no row of its branch retires. */
+	Assert(!aj_set_has(fold->factor.inputs, aj_eddy_driver(eddy)->number));
+
 	/* No tuple in flight refers to it, since none has folded this branch. */
 	if (fold->types &&
 		(memcmp(fold->types, folding->probe->types, types_size) != 0 ||

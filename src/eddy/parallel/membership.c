@@ -1,0 +1,214 @@
+/*-------------------------------------------------------------------------
+ *
+ * membership.c
+ *	  Join and leave the other processes of a parallel eddy.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/parallel.h"
+
+#include "eddy/flow/flow.h"
+#include "eddy/parallel/attach.h"
+#include "eddy/parallel/parallel.h"
+
+/* On the eddy's clock, in nanoseconds: a thousand steps, and far less than a launch. */
+#define AJ_POLL_INTERVAL 100000.0
+
+/* In multiples of a launch's time: the work that repays one, and the longest head start. */
+#define AJ_LEAST_SHARED_WORK 2
+#define AJ_MOST_HEAD_START 3
+
+void
+aj_parallel_create(AjEddy *eddy)
+{
+	eddy->parallel =
+		MemoryContextAllocZero(eddy->budget.context, sizeof(AjParallel));
+	eddy->parallel->is_leader = !IsParallelWorker();
+	eddy->parallel->awaited = AJ_NONE;
+	eddy->hooks = &aj_parallel_hooks;
+}
+
+/* Until this is ended, the leader runs without the queue and watches for too much work. */
+void
+aj_parallel_begin_head_start(AjEddy *eddy, double launch_time)
+{
+	Assert(eddy->parallel->is_leader && !eddy->parallel->has_joined);
+	eddy->parallel->alone_since = aj_nanoseconds();
+	eddy->parallel->launch_time = launch_time;
+}
+
+/* "goes_on" says that the head start has not finished the join. */
+void
+aj_parallel_end_head_start(AjEddy *eddy, bool goes_on)
+{
+	eddy->parallel->alone_since = 0;
+	eddy->parallel->has_head_start = goes_on;
+}
+
+/* The board is new, and no worker has been launched. */
+static void
+admit_leader(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	if (parallel->has_head_start)
+		parallel->has_joined = parallel->has_shared =
+			aj_queue_join(&parallel->queue);
+	parallel->has_head_start = false;
+}
+
+/* The leader's es_query_dsa is set only while core sets shared memory up. */
+static AjWorkQueue *
+attach(AjEddy *eddy, AjSharedWorkQueue *shared)
+{
+	eddy->parallel->queue = (AjWorkQueue){shared, eddy->estate->es_query_dsa};
+	return &eddy->parallel->queue;
+}
+
+/* In the leader.  "launched" is where core will put the number of workers. */
+void
+aj_eddy_open_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
+				   dsm_segment *segment, const int *launched)
+{
+	aj_queue_init(attach(eddy, shared), segment);
+	eddy->parallel->launched = launched;
+	admit_leader(eddy);
+}
+
+/* In a worker. */
+void
+aj_eddy_attach_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
+					 dsm_segment *segment)
+{
+	SharedFileSetAttach(&attach(eddy, shared)->shared->files, segment);
+}
+
+/* In the leader, whose own rescan may come before this or after it. */
+void
+aj_eddy_reset_queue(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	if (parallel->queue.shared == NULL)
+		return;
+	if (parallel->has_joined)
+		aj_spill_end(eddy);
+	aj_report_collect(eddy);
+	aj_queue_reset(&parallel->queue);
+	admit_leader(eddy);
+}
+
+/* Whenever the eddy is to run.  All but the first process begin without work. */
+void
+aj_parallel_enter(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	aj_parallel_poll_soon(eddy);
+	if (parallel->queue.shared == NULL || parallel->alone_since != 0)
+		return;
+	aj_queue_enter(&parallel->queue);
+	if (parallel->has_joined)
+		return;
+	parallel->has_joined = parallel->has_shared = true;
+	if (!aj_queue_join(&parallel->queue))
+		aj_status_set_phase(eddy->status, AJ_PHASE_IDLE);
+	else if (aj_queue_plugin())
+		aj_queue_plugin()->joined_first(&parallel->queue, parallel->launched);
+}
+
+void
+aj_parallel_exit(AjEddy *eddy)
+{
+	if (aj_has_queue(eddy))
+		aj_queue_exit(&eddy->parallel->queue);
+}
+
+/* A SteM that is about to spill must know first whether its files are to be shared. */
+static bool
+needs_workers(AjEddy *eddy, int awaited)
+{
+	const AjParallel *parallel = eddy->parallel;
+	double left = aj_sharing_work_left(&eddy->policy, AJ_NONE);
+
+	if (awaited != AJ_NONE)
+		left += aj_sharing_work_left(&eddy->policy, awaited);
+	return (awaited != AJ_NONE && eddy->inputs[awaited].may_spill) ||
+		   left > AJ_LEAST_SHARED_WORK * parallel->launch_time ||
+		   (double) (aj_nanoseconds() - parallel->alone_since) >
+			   AJ_MOST_HEAD_START * parallel->launch_time;
+}
+
+/* Looks to the other processes, between two steps.  True if a head start is to end. */
+bool
+aj_parallel_poll(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+	int awaited = parallel->awaited;
+
+	if (parallel->alone_since == 0 && !parallel->has_joined)
+	{
+		eddy->next_poll = INFINITY;
+		return false;
+	}
+	if (awaited != AJ_NONE && eddy->inputs[awaited].scan->exhausted)
+		awaited = AJ_NONE;
+	parallel->awaited = AJ_NONE;
+	eddy->next_poll =
+		aj_eddy_now(eddy) +
+		(eddy->policy.routing.is_random ? AJ_COST_STEP : AJ_POLL_INTERVAL);
+	aj_sharing_observe(&eddy->policy,
+					   eddy->drive.earlier_preparation +
+						   eddy->drive.preparation,
+					   eddy->drive.active ? eddy->drive.rows : 0);
+	if (parallel->alone_since != 0)
+		return needs_workers(eddy, awaited);
+	aj_offer_consider(eddy, awaited);
+	return false;
+}
+
+/*
+ * Prepares for a new scan, once the workers of the last one have gone.  True if that scan
+ * was shared, so that none of the eddy's SteMs can be kept.
+ */
+bool
+aj_parallel_reset(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+	const bool has_shared = parallel->has_shared;
+
+	parallel->has_joined = parallel->has_shared = parallel->has_head_start =
+		false;
+	parallel->offer.kind = parallel->task.kind = AJ_OFFER_NONE;
+	parallel->remaining = parallel->task_remaining = InvalidDsaPointer;
+	parallel->awaited = AJ_NONE;
+	return has_shared;
+}
+
+/*
+ * The shared memory is about to go, and nothing more is wanted of the eddy.  If that is
+ * so of a process that has work left, the other processes' rows are of no use either.
+ */
+void
+aj_eddy_leave_queue(AjEddy *eddy)
+{
+	AjParallel *parallel = eddy->parallel;
+
+	if (parallel == NULL || parallel->queue.shared == NULL)
+		return;
+	if (parallel->is_leader)
+		aj_report_collect(eddy);
+	else
+		aj_report_send(eddy);
+	if (parallel->is_leader ||
+		(parallel->has_joined && eddy->status->phase != AJ_PHASE_END))
+		aj_queue_stop(&parallel->queue);
+	aj_spill_end(eddy);
+	parallel->queue.shared = NULL;
+	parallel->has_joined = false;
+	parallel->offer.kind = AJ_OFFER_NONE;
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Tests bench/run on a tiny workload folder: awkward text must reach DuckDB
+# whole, and a wrong answer must fail the run.  duckdb must be on PATH.
+set -euo pipefail
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+# shellcheck source=scripts/lib/packages.sh
+source "$top/scripts/lib/packages.sh"
+
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+mkdir "$folder/queries"
+
+cat >"$folder/load.sql" <<'SQL'
+CREATE TABLE texts (id int, body text);
+INSERT INTO texts VALUES (1, E'two\r\nlines'), (2, 'a "word", quoted'), (3, ''), (4, NULL),
+                         (5, E'back\\slash\n');
+CREATE TABLE uses AS SELECT 1 + i % 5 AS id FROM generate_series(1, 1000) i;
+ANALYZE;
+SQL
+cat >"$folder/queries/digests.sql" <<'SQL'
+SELECT id, md5(body), count(*) FROM texts JOIN uses USING (id) GROUP BY 1, 2 ORDER BY 1;
+SQL
+cat >"$folder/queries/differs.sql" <<'SQL'
+SELECT current_setting('adaptive_join.enabled');
+SQL
+
+status=0
+"$top/bench/run" "$folder" --workers 0 --duckdb duckdb --output "$folder" >"$folder/output" ||
+	status=$?
+((status == 1)) || die "bench/run ended with status $status"
+grep -qx 'WRONG ANSWERS: differs ([^)]*)' "$folder/output" ||
+	die "the one wrong answer was not named: $(cat "$folder/output")"
+
+# Four contenders and the floor have times, and no note says "no eddy" or "another answer".
+grep -qEx '\| digests( \| [0-9.]+){5} \| [0-9.]+× \|  \|' "$folder/results.md" ||
+	die "the contenders do not agree: $(cat "$folder/results.md")"
+say "The benchmark's checks hold"
