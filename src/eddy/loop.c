@@ -74,7 +74,10 @@ between_batches(AjEddy *eddy)
 	return eddy->status->phase != AJ_PHASE_DONE && !aj_wait_before_batch(eddy);
 }
 
-/* Once the driver has ended, there may be another task, and after that deferred tuples. */
+/*
+ * Begins the next driving batch.  Once the driver has ended, there may be another task,
+ * and after that deferred tuples.
+ */
 static void
 begin_batch(AjEddy *eddy)
 {

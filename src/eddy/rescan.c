@@ -20,7 +20,10 @@ has_changed(const AjInput *input, Bitmapset *changed_params)
 								 bms_overlap(input->params, changed_params);
 }
 
-/* The children must have been told of the changed parameters. */
+/*
+ * Prepares the eddy for a new scan.  The child plans must have been told of the changed
+ * parameters.
+ */
 void
 aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 {

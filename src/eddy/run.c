@@ -13,6 +13,7 @@
 #include "eddy/loop.h"
 #include "eddy/parallel/parallel.h"
 
+/* What enter() notes at the start of a call from the node, for leave() to use. */
 typedef struct AjCall
 {
 	MemoryContext caller;
@@ -20,7 +21,7 @@ typedef struct AjCall
 	int64 charged;
 } AjCall;
 
-/* The nanoseconds that this process has charged to any eddy. */
+/* This process has charged so many nanoseconds to all of its eddies. */
 static int64 charged_time;
 
 static AjCall
@@ -30,7 +31,7 @@ enter(AjEddy *eddy)
 					aj_nanoseconds(), charged_time};
 }
 
-/* Eddies in child plans have been charged their own time meanwhile. */
+/* Charges the eddy for a call, less what eddies in child plans were charged meanwhile. */
 static void
 leave(AjEddy *eddy, AjCall call)
 {
@@ -42,7 +43,10 @@ leave(AjEddy *eddy, AjCall call)
 	MemoryContextSwitchTo(call.caller);
 }
 
-/* Only the first run tells whether the query has been asked for all of its rows at once. */
+/*
+ * Restricts the plan for a query between whose rows other statements may run.  Only the
+ * first run tells whether the query has been asked for all of its rows at once.
+ */
 static void
 expect_interruptions(AjEddy *eddy)
 {
@@ -116,7 +120,7 @@ aj_eddy_run(AjEddy *eddy)
  *		Give a parallel eddy that aggregates a head start, before there are workers.
  *
  * Returns false as soon as they seem to be worth the time that launching them takes.
- * The process then has the whole of what is left, and must join the board first.
+ * The process then has the whole of what is left, and must join the work queue first.
  */
 bool
 aj_eddy_run_alone(AjEddy *eddy, double launch_time)

@@ -6,7 +6,7 @@
  * Creating one does all that core does when the executor starts: it compiles every
  * expression, which checks the user's rights, and opens every table, index and child
  * plan.  A cursor may be fetched by another user, or after DDL.  It evaluates nothing.
- * Sieves, routes and the state of scans are made on first use.
+ * Filter sets, routes and the state of scans are made on first use.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,11 +25,14 @@
 #include "eddy/input/input.h"
 #include "eddy/parallel/parallel.h"
 
-/* Batches may take about this share of the budget, at this much for each input. */
+/*
+ * Batches may take about this share of the budget, at these bytes for each row of a
+ * tuple.
+ */
 #define AJ_BATCH_SHARE 0.25
 #define AJ_BATCH_ROW_BYTES 128
 
-/* A small budget is exceeded rather than spend the time on routing. */
+/* Smaller batches would spend too much time on routing, so a small budget is exceeded. */
 #define AJ_LEAST_BATCH_SIZE 64
 
 /* Returns the places in the scan list that the node reads from the sink's output. */
@@ -92,10 +95,7 @@ compile_input(AjEddy *eddy, AjInput *input)
 	if (plan->awaited_filter != AJ_NONE)
 		input->awaited_filter = input->filters[plan->awaited_filter];
 
-	/*
-	 * A lookup's fixed values are parts of the filters, so they add no
-	 * parameters.
-	 */
+	/* A lookup's fixed values are parts of the filters, so they add no parameters. */
 	input->lookup_values = palloc(sizeof(AjExpr **) * plan->nlookups);
 	for (int i = 0; i < plan->nlookups; i++)
 	{
@@ -142,7 +142,7 @@ compile_input(AjEddy *eddy, AjInput *input)
 			input);
 }
 
-/* Holding them open keeps DDL, and a standby's replay, from taking them away. */
+/* Opens the indexes now, which keeps DDL, and a standby's replay, from taking them away. */
 static void
 open_indexes(AjEddy *eddy, AjInput *input)
 {
@@ -310,7 +310,8 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 }
 
 /*
- * The eddy's memory goes with the query's, since the node's subplans are in it.
+ * Closes the eddy's files, indexes and scans.  Its memory is freed only with the query's,
+ * since the node's subplans are in it.
  */
 void
 aj_eddy_end(AjEddy *eddy)

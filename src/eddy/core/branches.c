@@ -9,7 +9,10 @@
 
 #include "eddy/core/branches.h"
 
-/* The same branch has the same fold on every route. */
+/*
+ * Returns the branch's fold, which is the same on every route, and creates it if need be.
+ * With "only_counts", a new fold has no memo.
+ */
 AjFold *
 aj_fold_find(AjEddy *eddy, AjSet branch, bool only_counts)
 {
@@ -43,6 +46,7 @@ aj_fold_find(AjEddy *eddy, AjSet branch, bool only_counts)
 	return fold;
 }
 
+/* Empties the memo of a fold, which must have one. */
 void
 aj_fold_clear(AjFold *fold)
 {
@@ -52,7 +56,9 @@ aj_fold_clear(AjFold *fold)
 	fold->types = NULL;
 }
 
-/* For a new driver or scan, or when folds under way have been dropped. */
+/*
+ * Empties all memos, for a new driver or scan, or when folds under way have been dropped.
+ */
 void
 aj_folds_forget(AjEddy *eddy)
 {

@@ -33,7 +33,10 @@ typedef struct AjFold
 	/* The memo was empty when the latest batch came to it. */
 	bool began_empty;
 
-	/* Since it was last judged, these count its tuples, new entries and work in the branch. */
+	/*
+	 * These count the tuples, the new entries and the work in the branch since the memo
+	 * was last judged.
+	 */
 	double tuples;
 	double entries;
 	double work;

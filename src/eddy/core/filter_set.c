@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * filter_set.c
- *	  Route a batch through a set of tests.
+ *	  Route a batch through a set of predicates.
  *
- * A sieve holds an input's filters and key filters, or the join conditions that
- * become ready at one step.  The policy orders them, but a test that can fail
- * or leak is not ready until all that stock would run before it are done.
+ * A filter set holds an input's filters and key filters, or the join conditions that
+ * become ready at one step.  The policy orders them, but a predicate that can fail or
+ * leak is not ready until all that stock would run before it are done.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,26 +30,47 @@
 #define AJ_FILTER_KEYS_PER_ROW 16
 #define AJ_FREE_FILTER_KEYS 8192
 
+/* One member of a filter set: a filter, a join condition or a key filter. */
 typedef struct AjPredicate
 {
-	AjSet after; /* the tests that must be done first */
+	/* The predicate is ready only once these others are done. */
+	AjSet after;
+
+	/* This is the nominal cost of applying it to one row. */
 	double row_cost;
 
-	AjSelection *selection; /* NULL for a key filter */
-	AjRate *rate;			/* the model's, for a join condition */
+	/* This evaluates the clause.  It is NULL for a key filter. */
+	AjSelection *selection;
 
+	/* A join condition also reports what it saw to this rate in the model. */
+	AjRate *rate;
+
+	/* A key filter has its key, the counts of its present trial, and its rest. */
 	int key;
 	double trial_rows;
 	double trial_passed;
 	AjRest rest;
 } AjPredicate;
 
+/*
+ * Predicates that are applied together, in an order that the policy chooses.
+ *
+ * Only this file writes it.  An input's filter sets live as long as the eddy, and a
+ * step's as long as its route state.
+ */
 struct AjFilterSet
 {
-	AjInput *input; /* NULL for join conditions, which have no key filters */
+	/* This is NULL for a set of join conditions, which has no key filters. */
+	AjInput *input;
+
+	/* This records the orders in which the selections ran, unless it is NULL. */
 	AjTrail *orders;
-	double *removed; /* counts the tuples that fail a selection */
-	int nselections; /* they come first, in stock's order */
+
+	/* The tuples that fail a selection are counted here. */
+	double *removed;
+
+	/* The selections come first, in stock's order, and the key filters follow. */
+	int nselections;
 	int npredicates;
 	AjPredicate predicates[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -99,6 +120,7 @@ add_key_filter(AjFilterSet *filter_set, int key)
 	}
 }
 
+/* Returns the keys by which a key filter may drop the input's rows. */
 static AjSet
 filtered_keys(const AjEddy *eddy, const AjInput *input)
 {
@@ -107,7 +129,10 @@ filtered_keys(const AjEddy *eddy, const AjInput *input)
 			   aj_set_minus(input->plan->keys, eddy->plan->spanning_keys);
 }
 
-/* Rows that come through the child plan have passed there all filters that it has. */
+/*
+ * Creates a set of the input's filters and key filters.  "for_child" says that the rows
+ * come from the child plan, which has applied all filters but those that are only tried.
+ */
 AjFilterSet *
 aj_filter_set_for_input(AjEddy *eddy, AjInput *input, bool for_child)
 {
@@ -142,7 +167,10 @@ aj_filter_set_for_conditions(AjEddy *eddy, AjSet conditions)
 	return filter_set;
 }
 
-/* The input whose keys may filter another's rows, or NULL. */
+/*
+ * Returns the input whose SteM may filter this input's rows by a key, or NULL. "to_store"
+ * says that the rows that pass go into a SteM.
+ */
 AjInput *
 aj_key_filter_source(AjEddy *eddy, const AjInput *input, int key, bool to_store)
 {
@@ -248,7 +276,7 @@ run_predicate(AjEddy *eddy, AjFilterSet *filter_set, AjReadySet *ready_set,
 	int nkept;
 	double cost;
 
-	/* One that can fail or leak runs only after all that stock would run before it. */
+	/* A predicate that can fail or leak must not run earlier than in stock's plan. */
 	Assert(aj_set_within(predicate->after, ready_set->done));
 	if (predicate->selection == NULL)
 		nkept = apply_key_filter(eddy, filter_set->input, predicate, batch);
@@ -271,9 +299,10 @@ run_predicate(AjEddy *eddy, AjFilterSet *filter_set, AjReadySet *ready_set,
 
 /*
  * aj_filter_set_run
- *		Drop the tuples that fail a test.  "to_store": the rest go into a SteM.
+ *		Drop the tuples that fail a predicate.
  *
- * Returns how many passed all selections, whatever key filters did afterwards.
+ * "to_store" says that the others go into a SteM.  Returns how many passed all selections,
+ * whatever key filters did afterwards.
  */
 int
 aj_filter_set_run(AjEddy *eddy, AjFilterSet *filter_set, AjBatch *batch,

@@ -15,6 +15,7 @@
 
 struct AjPartitions;
 
+/* A parallel eddy has all of these hooks; parallel/hooks.c defines them. */
 typedef struct AjParallelHooks
 {
 	/* The input's scan is about to read up to "wanted" rows. */

@@ -38,7 +38,7 @@ forget_retired(AjInput *input)
 	remaining->values = NULL;
 }
 
-/* The input must have its child plan, if any, and its SteM. */
+/* Makes all rows of a new input remain.  It must have its SteM and any child plan. */
 void
 aj_remaining_create(AjEddy *eddy, AjInput *input)
 {
@@ -81,7 +81,7 @@ aj_remaining_rewind(AjEddy *eddy, AjInput *input)
 							input->stem->store.nrows);
 }
 
-/* The input serves no more lookups in this scan, and so need not know its retired rows. */
+/* Ends the input's lookups for this scan, so it need not know its retired rows. */
 void
 aj_remaining_end_lookups(AjEddy *eddy, AjInput *input)
 {
@@ -113,7 +113,10 @@ remember_retired(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 	return aj_retired_values_add(remaining->values, eddy, input, batch);
 }
 
-/* A driver that cannot change is never looked up, so its rows need not be remembered. */
+/*
+ * Notes that the batch's rows have retired.  A driver that cannot change is never looked
+ * up, so its rows need not be remembered.
+ */
 static void
 retire_batch(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 {

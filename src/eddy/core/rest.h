@@ -8,14 +8,17 @@
 #ifndef AJ_EDDY_CORE_REST_H
 #define AJ_EDDY_CORE_REST_H
 
-/* Both are in the rows or tuples that go by. */
+/* The rests of one key filter or memo, measured in the rows or tuples that go by. */
 typedef struct AjRest
 {
-	double length; /* of the next one */
+	/* The next rest will last this long. */
+	double length;
+
+	/* This much of the present rest remains.  There is none unless it is positive. */
 	double left;
 } AjRest;
 
-/* Each rest in a row is twice as long as the last. */
+/* Begins a rest.  The next will be twice as long, unless the owner resets the length. */
 static inline void
 aj_rest_begin(AjRest *rest)
 {
@@ -23,7 +26,7 @@ aj_rest_begin(AjRest *rest)
 	rest->length *= 2;
 }
 
-/* True if that many go by while it rests. */
+/* Is a rest under way?  If so, counts "n" more rows or tuples towards it. */
 static inline bool
 aj_rest_skips(AjRest *rest, int n)
 {

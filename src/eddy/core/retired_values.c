@@ -17,31 +17,44 @@
 #include "eddy/core/retired_values.h"
 
 /*
- * Lookups into an input that has driven are a mere chance.  They are given up if the
- * values need more than these bytes or this fraction of the whole budget, or if one
- * row needs more than the last figure.
+ * Lookups into an input that has driven are a mere chance, so they are given up if the
+ * values need more than these bytes or this fraction of the whole budget, or if one row
+ * needs more than the last figure.
  */
 #define AJ_MAX_RETIRED_BYTES ((Size) 2 * 1024 * 1024)
 #define AJ_RETIRED_VALUES_SHARE 0.5
 #define AJ_MAX_IMAGE_BYTES 2048
 
+/* How many rows with one value have retired, and how many a lookup has left out so far. */
 typedef struct AjTally
 {
 	uint32 retired;
-	uint32 left_out; /* of the rows that were fetched for: */
+
+	/* This many have been left out of the rows that were fetched for tuple "asker". */
+	uint32 left_out;
 	uint64 asker;
 } AjTally;
 
-/* The retired rows of one input.  Its AjRemaining holds this until the scan ends. */
+/*
+ * The retired rows of one input, counted by value.  Only this file writes it, and the
+ * input's AjRemaining holds it until the scan or its lookups end.
+ */
 struct AjRetiredValues
 {
 	MemoryContext context;
-	AjKeyTable table;
-	AjTally *tallies; /* by group */
-	uint32 capacity;
-	uint64 first_asker; /* of the current fetch */
 
-	/* A batch's rows, each as one string. */
+	/* The table has a group for each value, and the array has a tally for each group. */
+	AjKeyTable table;
+	AjTally *tallies;
+	uint32 capacity;
+
+	/*
+	 * The tuples of the current fetch are numbered from here, to tell them from earlier
+	 * ones.
+	 */
+	uint64 first_asker;
+
+	/* These hold the images of a batch's rows.  An image is a whole row as one string. */
 	MemoryContext scratch;
 	AjKeyColumn image;
 	AjColumn columns[2];
@@ -71,7 +84,7 @@ aj_retired_values_create(int batch_size)
 	return values;
 }
 
-/* False if the value is too large to have been retired. */
+/* Adds a value to an image.  Returns false if the row is too large to retire by value. */
 static bool
 append_value(StringInfo image, Datum value, AjColumnType type)
 {
@@ -117,7 +130,7 @@ make_image(StringInfo image, const AjSchema *schema, const AjRows *rows,
 	return true;
 }
 
-/* The image of a row that is too large is null. */
+/* Returns the images of the batch's rows as keys.  That of too large a row is null. */
 static AjKeys
 images_of(AjRetiredValues *values, AjEddy *eddy, const AjInput *input,
 		  const AjBatch *batch)
@@ -166,7 +179,7 @@ identities_of(AjRetiredValues *values, AjEddy *eddy, const AjInput *input,
 			   images_of(values, eddy, input, batch);
 }
 
-/* Retires the batch's rows.  After false, which means too large, lookups must end. */
+/* Retires the batch's rows.  Returns false if they are too large, and lookups must end. */
 bool
 aj_retired_values_add(AjRetiredValues *values, AjEddy *eddy,
 					  const AjInput *input, const AjBatch *batch)
@@ -201,7 +214,7 @@ aj_retired_values_free(AjRetiredValues *values)
 	MemoryContextDelete(values->context);
 }
 
-/* The rows that are fetched from now on are for another batch. */
+/* Notes that the rows that are fetched from now on are for another batch. */
 void
 aj_retired_values_begin_fetch(AjRetiredValues *values)
 {

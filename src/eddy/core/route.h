@@ -127,7 +127,7 @@ extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,
 extern int aj_filter_set_run(AjEddy *eddy, AjFilterSet *filter_set,
 							 AjBatch *batch, bool to_store);
 
-/* Where a tuple in a branch has the entry that it is for: after all inputs. */
+/* Returns the place, after all inputs, at which a tuple in a branch has its memo entry. */
 static inline int
 aj_entry_place(const AjEddy *eddy)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * route_cache.c
- *	  The cache of stops, one for each done set that has been met.
+ *	  The cache of route states, one for each done set that has been met.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,9 +11,10 @@
 
 #include "eddy/core/route.h"
 
-/* Only lottery and random routing over many operators ever meet this many. */
+/* Only lottery and random routing over many operators ever meet this many route states. */
 #define AJ_MAX_ROUTE_STATES 4096
 
+/* What identifies a route state.  The owner keeps different kinds of done set apart. */
 typedef struct AjRouteKey
 {
 	const void *owner;
@@ -42,9 +43,10 @@ typedef struct AjRouteEntry
 
 /*
  * aj_route_state_find
- *		The stop for a done set, among those of one sieve or one driver.
+ *		Find or create the route state for a done set, among those of one owner.
  *
- * The caller gives a new one its choices.
+ * The owner is a filter set or a driver, for example.  The caller gives a new route state
+ * its choices.
  */
 AjRouteState *
 aj_route_state_find(AjEddy *eddy, const void *owner, AjSet done, AjSet pending,
@@ -98,7 +100,7 @@ aj_route_state_add_choice(AjRouteState *route_state, AjChoice choice)
 	(*unconstify(int *, &ready_set->nchoices))++;
 }
 
-/* Frames point at route states, so no batch may be in flight. */
+/* Frees all route states.  Frames point at them, so no batch may be in flight. */
 void
 aj_routes_forget(AjEddy *eddy)
 {
@@ -107,7 +109,7 @@ aj_routes_forget(AjEddy *eddy)
 	eddy->route_states = NULL;
 }
 
-/* Forgets all stops if there are too many. */
+/* Forgets all route states if there are too many. */
 void
 aj_routes_trim(AjEddy *eddy)
 {

@@ -20,8 +20,13 @@
 /* How a probe relates to the tuple, from worst to best. */
 typedef enum AjConnection
 {
+	/* Nothing connects the two, so the probe makes a cross product. */
 	AJ_PRODUCT,
-	AJ_FILTERED_PRODUCT, /* a condition will test it */
+
+	/* It makes a cross product, but a condition will then filter that. */
+	AJ_FILTERED_PRODUCT,
+
+	/* It has keys or a parameterised scan, or its input is dependent. */
 	AJ_JOINED
 } AjConnection;
 
@@ -32,7 +37,7 @@ remaining_inputs(const AjPlan *plan, const AjFold *scope, AjSet expanded)
 		scope ? scope->factor.inputs : aj_set_first(plan->ninputs), expanded);
 }
 
-/* The inputs that a stop's tuples have yet to join. */
+/* Returns the inputs that the tuples at a route state have yet to join. */
 AjSet
 aj_route_remaining(const AjEddy *eddy, const AjRouteState *route_state)
 {
@@ -41,7 +46,7 @@ aj_route_remaining(const AjEddy *eddy, const AjRouteState *route_state)
 						route_state->folded);
 }
 
-/* The chain that an input heads, if the tuple has met none of its inputs. */
+/* Does the input head a chain, none of whose inputs the tuples have met? */
 static bool
 chain_is_ready(const AjEddy *eddy, const AjRouteState *route_state, int input)
 {
@@ -72,7 +77,7 @@ add_choice(AjEddy *eddy, AjRouteState *route_state, AjChoiceKind kind,
 					 });
 }
 
-/* The choice for an input that is not met through an edge of a tree. */
+/* Adds the choice for an input that is not met through an edge of a tree. */
 static void
 add_input_choice(AjEddy *eddy, AjRouteState *route_state, int input,
 				 AjSet known_keys)
@@ -106,8 +111,9 @@ connection(const AjEddy *eddy, AjSet done, const AjProbeModel *probe)
 }
 
 /*
- * A choice for each input that is ready.  On a tree, those are at first the ends
- * of the edges that leave the tuple: a STAIR holds only inner inputs.
+ * Adds a choice for each input that is ready.  On a tree, the choices are at first only
+ * the edges that leave the tuple.  Dependent inputs come after all inner ones, since a
+ * STAIR holds only inner inputs.
  */
 static void
 add_choices(AjEddy *eddy, AjRouteState *route_state, AjSet done)
@@ -149,9 +155,9 @@ add_choices(AjEddy *eddy, AjRouteState *route_state, AjSet done)
 }
 
 /*
- * The stop with the scope and factors of another.  A branch stays the same whatever
- * else is joined, so the folded inputs tell the factors.  To find the stop by, they
- * count as both done and pending.
+ * Returns the route state for these inputs that has the scope and factors of "like". A
+ * branch stays the same whatever else is joined, so the folded inputs determine the
+ * factors.  In the cache's key, those inputs count as both done and pending.
  */
 static AjRouteState *
 find_route_state(AjEddy *eddy, const AjRouteState *like, AjSet expanded,
@@ -177,7 +183,7 @@ find_route_state(AjEddy *eddy, const AjRouteState *like, AjSet expanded,
 	return route_state;
 }
 
-/* Where stored tuples begin when they are promoted. */
+/* Returns the route state at which stored tuples begin when they are promoted. */
 AjRouteState *
 aj_route_migrating(AjEddy *eddy, AjSet inputs)
 {
@@ -191,14 +197,14 @@ aj_route_migrating(AjEddy *eddy, AjSet inputs)
 	return route_state;
 }
 
-/* Where the driver's rows begin, once they have passed its filters. */
+/* Returns the route state at which the driver's rows begin, after its filters. */
 AjRouteState *
 aj_route_start(AjEddy *eddy)
 {
 	return aj_route_resume(eddy, aj_set_of(aj_eddy_driver(eddy)->number));
 }
 
-/* Where deferred tuples go on. */
+/* Returns the route state from which deferred tuples with this done set go on. */
 AjRouteState *
 aj_route_resume(AjEddy *eddy, AjSet done)
 {
@@ -207,7 +213,7 @@ aj_route_resume(AjEddy *eddy, AjSet done)
 	return find_route_state(eddy, &nothing_folded, done, AJ_EMPTY_SET);
 }
 
-/* Where tuples go on once they have folded a branch. */
+/* Returns the route state from which tuples go on once they have folded a branch. */
 AjRouteState *
 aj_route_folded(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 {
@@ -221,7 +227,7 @@ aj_route_folded(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 		aj_set_minus(route_state->pending, fold->factor.inputs));
 }
 
-/* Where tuples begin to join only a branch. */
+/* Returns the route state at which tuples begin to join only a branch. */
 AjRouteState *
 aj_route_inside(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 {
@@ -230,7 +236,7 @@ aj_route_inside(AjEddy *eddy, const AjRouteState *route_state, AjFold *fold)
 		aj_set_intersect(route_state->pending, fold->factor.inputs));
 }
 
-/* The stop that differs in that these inputs are not pending. */
+/* Returns the route state that differs from this one in that "inputs" are not pending. */
 AjRouteState *
 aj_route_without(AjEddy *eddy, const AjRouteState *route_state, AjSet inputs)
 {
@@ -238,7 +244,9 @@ aj_route_without(AjEddy *eddy, const AjRouteState *route_state, AjSet inputs)
 							aj_set_minus(route_state->pending, inputs));
 }
 
-/* The choice for an input that is ready: its expansion, if it is pending. */
+/*
+ * Returns the choice for an input that is ready, which is its expansion if it is pending.
+ */
 int
 aj_route_choice_for(const AjRouteState *route_state, int input)
 {
@@ -266,7 +274,7 @@ plan_lookup(AjEddy *eddy, const AjRouteState *route_state,
 						 aj_set_with(route_state->pending, choice->target));
 }
 
-/* Of the inputs that a tuple has, those that its later steps or the output read. */
+/* Returns those of a tuple's inputs that its later steps or the sink will read. */
 AjSet
 aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
 {
@@ -295,7 +303,10 @@ aj_route_carried(const AjEddy *eddy, const AjFold *scope, AjSet done)
 	return aj_set_intersect(needed, done);
 }
 
-/* "enforced" has the conditions that the added rows are known to satisfy. */
+/*
+ * Fills in the step that adds some inputs to the tuples.  "enforced" has the conditions
+ * that the added rows are known to satisfy.
+ */
 static void
 plan_expansion(AjEddy *eddy, const AjRouteState *route_state, AjSet added,
 			   AjSet enforced, AjStep *step)
@@ -366,7 +377,7 @@ plan_crossing(AjEddy *eddy, const AjRouteState *route_state, int input,
 			 .all[aj_is_on_tree(eddy) ? aj_opposite_end(step->end) : input];
 }
 
-/* Those that the tuples in a STAIR have passed. */
+/* Returns the conditions that read only these inputs; a STAIR's tuples have passed them. */
 static AjSet
 conditions_within(const AjPlan *plan, AjSet inputs)
 {
@@ -380,10 +391,7 @@ conditions_within(const AjPlan *plan, AjSet inputs)
 	return conditions;
 }
 
-/*
- * The step that joins tuples with those on a shelf, by all keys that they
- * share.
- */
+/* Returns the step that joins tuples with those on a shelf, by all keys that they share. */
 AjStep *
 aj_route_shelf_step(AjEddy *eddy, const AjRouteState *from, AjSet shelf)
 {
@@ -408,6 +416,7 @@ aj_route_shelf_step(AjEddy *eddy, const AjRouteState *from, AjSet shelf)
 	return holder->steps;
 }
 
+/* Returns the step for one of a route state's choices, and plans it on first use. */
 AjStep *
 aj_route_step(AjEddy *eddy, AjRouteState *route_state, int number)
 {
@@ -430,7 +439,7 @@ aj_route_step(AjEddy *eddy, AjRouteState *route_state, int number)
 	return step;
 }
 
-/* An expansion that takes the place of the one for a stop's choice. */
+/* Creates an expansion that takes the place of the plain one for a route state's choice. */
 static AjStep *
 create_variant(AjEddy *eddy, const AjRouteState *route_state, AjSet added,
 			   AjSet enforced)
@@ -443,7 +452,7 @@ create_variant(AjEddy *eddy, const AjRouteState *route_state, AjSet added,
 	return step;
 }
 
-/* The expansion that a lookup includes if it is a walk. */
+/* Returns the expansion that a lookup includes if it runs as an index loop. */
 AjStep *
 aj_route_index_loop(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
 {
@@ -454,7 +463,10 @@ aj_route_index_loop(AjEddy *eddy, AjStep *lookup, const AjProbeModel *probe)
 	return lookup->looped;
 }
 
-/* An expansion through a finder, which is the same whenever it is taken at this stop. */
+/*
+ * Returns the step that expands a choice's input through a condition index.  The spec is
+ * always the same for one choice at one route state, so the step is planned only once.
+ */
 AjStep *
 aj_route_indexed_step(AjEddy *eddy, AjRouteState *route_state, int number,
 					  AjIndexSpec spec)
@@ -471,7 +483,7 @@ aj_route_indexed_step(AjEddy *eddy, AjRouteState *route_state, int number,
 	return step->indexed;
 }
 
-/* The expansion of a choice's input together with its rivals. */
+/* Returns the step that expands an input together with its partners in a multiway join. */
 AjStep *
 aj_route_intersection(AjEddy *eddy, AjRouteState *route_state, int number,
 					  AjSet inputs)

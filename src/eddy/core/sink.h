@@ -43,15 +43,15 @@ typedef struct AjSinkMethods
 	void (*discard)(AjSink *sink);
 
 	/*
-	 * Is asked after each driving batch, before the join has ended.  True if the
-	 * output has rows that the node is to see now.
+	 * Does the output have rows that the node is to see now?  The routing loop asks this
+	 * after each driving batch, before the join has ended.
 	 */
 	bool (*peek)(AjSink *sink);
 
-	/* Is called once in each scan, when no more tuples will come. */
+	/* The eddy calls this once in each scan, when no more tuples will come. */
 	void (*finish)(AjSink *sink);
 
-	/* After that, fills the empty output with the next rows; false at the end. */
+	/* After "finish", fills the empty output with the next rows; false at the end. */
 	bool (*next)(AjSink *sink);
 
 	/* Makes "next" return the same rows again; false if it no longer has them. */

@@ -13,15 +13,21 @@
 
 #include "eddy/core/sizes.h"
 
-/* For each row: a group number and a place in a list; and two slots, which double. */
+/*
+ * For each row, a hash index takes a group number and a place in a list.  It also takes
+ * two slots, in a table that grows by doubling.
+ */
 #define AJ_INDEX_BYTES 8
 #define AJ_SLOT_BYTES 16
 
-/* For each row: in an ordered index, and in the hash index of one arm of an OR. */
+/* A row takes this much in a range index, and in the hash index of one arm of an OR. */
 #define AJ_RANGE_BYTES 40
 #define AJ_ARM_BYTES 64
 
-/* About what a finder's index takes for each row. */
+/*
+ * Estimates the bytes for each row in the largest condition index that the input can
+ * have.
+ */
 double
 aj_memory_to_index(const AjInput *input)
 {
@@ -38,7 +44,10 @@ aj_memory_to_index(const AjInput *input)
 	return most;
 }
 
-/* What that many rows take, with an index on some keys. */
+/*
+ * Estimates the bytes that some rows take in a SteM, with a hash index on these keys.
+ * "value_bytes" is the total size of their values that are passed by reference.
+ */
 double
 aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 				  double value_bytes)
@@ -64,7 +73,10 @@ aj_memory_to_hash(const AjInput *input, AjSet keys, double rows,
 			   pg_nextpower2_32((uint32) rows + AJ_KEY_TABLE_SLACK);
 }
 
-/* Whatever is stored on a mere chance of being useful stops here. */
+/*
+ * Is half of the budget used?  If so, nothing more is stored on a mere chance of being
+ * useful.
+ */
 bool
 aj_memory_is_half_used(const AjEddy *eddy)
 {

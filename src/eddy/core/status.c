@@ -79,7 +79,10 @@ derive_fields(AjStatus *status)
 		status->mode == AJ_MODE_OUTGROWN ? status->first_streams : AJ_EMPTY_SET;
 }
 
-/* Each stream must be able to drive, and to find the others by their keys. */
+/*
+ * Does the plan allow streams?  Each must be able to drive, and to find the others by
+ * their keys.
+ */
 static bool
 may_read_in_turn(const AjPlan *plan)
 {
@@ -154,7 +157,10 @@ aj_status_set_driver(const AjStatus *status, int driver)
 	unconstify(AjStatus *, status)->facts.driver = driver;
 }
 
-/* Only remaining.c calls this, since it knows whether lookups can avoid retired rows. */
+/*
+ * Says whether an input serves lookups.  Only remaining.c calls this, since it knows
+ * whether lookups can avoid retired rows.
+ */
 void
 aj_status_allow_lookups(const AjStatus *status, int input, bool allowed)
 {

@@ -15,6 +15,8 @@ typedef enum AjPhase
 {
 	/* The scan has not begun. */
 	AJ_PHASE_START,
+
+	/* The routing loop has work to do. */
 	AJ_PHASE_RUN,
 
 	/* This process has joined all of its rows, but may yet take a task from another. */

@@ -22,6 +22,9 @@ aj_trail_create(void)
 	return root;
 }
 
+/*
+ * Returns the node that follows by this step, or the root's "others" if the tree is full.
+ */
 AjTrail *
 aj_trail_extend(AjTrail *trail, int step)
 {
@@ -61,7 +64,10 @@ add_route(List *routes, List *steps, double tuples)
 	return lappend(routes, route);
 }
 
-/* Tuples that ended part of the way count for the busiest way on. */
+/*
+ * Returns the routes that go through a node, which "steps" lead to.  Tuples that ended at
+ * the node count for the busiest way on.
+ */
 static List *
 routes_through(const AjTrail *trail, List *steps)
 {
@@ -79,7 +85,7 @@ routes_through(const AjTrail *trail, List *steps)
 	return routes;
 }
 
-/* A list of AjTrailRoute, the busiest first and the unrecorded ones last. */
+/* Returns a list of AjTrailRoute, with the busiest first and the unrecorded ones last. */
 List *
 aj_trail_routes(const AjTrail *root)
 {
@@ -93,7 +99,7 @@ aj_trail_routes(const AjTrail *root)
 AjFlows *
 aj_flows_create(int ninputs)
 {
-	/* From each operator and scan, to each operator and both ends. */
+	/* Tuples go from each operator and scan, to each operator and to both ends. */
 	const int count = 2 * ninputs * (ninputs + 2);
 	AjFlows *flows =
 		palloc0(offsetof(AjFlows, tuples) + sizeof(double) * count);

@@ -12,19 +12,26 @@
 
 #include "nodes/pg_list.h"
 
-/* Beyond this, routes are counted as others. */
+/* Once a tree has this many nodes, any new routes are counted together as "others". */
 #define AJ_MAX_TRAIL_NODES 4096
 
-/* A tree of the orders in which tuples met operators.  NULL records nothing. */
+/*
+ * A node in a tree of the orders in which tuples met operators.  The steps on the way
+ * from the root are one such order.  A NULL trail records nothing.
+ *
+ * Nodes are added as tuples reach them, and live as long as the eddy.
+ */
 typedef struct AjTrail
 {
 	struct AjTrail *root;
 	struct AjTrail *first_child;
 	struct AjTrail *next_sibling;
 	int step;
-	double ended; /* tuples that got no further */
 
-	/* In the root only. */
+	/* This many tuples got no further than this node. */
+	double ended;
+
+	/* Only the root has the tree's size, and the node for routes that found no room. */
 	int nnodes;
 	struct AjTrail *others;
 } AjTrail;
@@ -32,14 +39,15 @@ typedef struct AjTrail
 /* One order, and the tuples that took it for as long as they lasted. */
 typedef struct AjTrailRoute
 {
-	List *steps; /* NIL for those that the tree had no room for */
+	/* This is NIL for the orders that the tree had no room for. */
+	List *steps;
 	double tuples;
 } AjTrailRoute;
 
 /*
- * The tuples that went from each station to each other.  An input has two stations:
- * its operator, which has the input's number, and its scan.  Tuples end in the result,
- * or in the partial results of a fold.
+ * The numbers of tuples that went from each station to each other.  An input has two
+ * stations: its operator, which has the input's number, and its scan.  Tuples end in the
+ * result, or in the partial results of a fold.
  */
 typedef struct AjFlows
 {

@@ -12,6 +12,7 @@
 
 #include "eddy/core/verdicts.h"
 
+/* The kinds of verdict, each of which has a bit in the eddy's "overruled". */
 typedef enum AjVerdictKind
 {
 	AJ_VERDICT_CHOICE,
@@ -93,7 +94,7 @@ aj_ask_stream(AjEddy *eddy, AjSet open)
 			   aj_set_next(&open, -1);
 }
 
-/* A policy that does not put its next turn off would keep the join from going on. */
+/* Makes sure that the policy has put its next turn off, or the join could not go on. */
 static void
 put_off(AjEddy *eddy, double *next, double began)
 {
@@ -101,7 +102,10 @@ put_off(AjEddy *eddy, double *next, double began)
 		*next = 2 * aj_eddy_now(eddy) + AJ_COST_STEP;
 }
 
-/* "may_switch" says that the driving batch may be dropped, and the driver changed. */
+/*
+ * Has the policy review the route.  "may_switch" says that the driving batch may be
+ * dropped, and the driver changed.
+ */
 AjVerdict
 aj_ask_review(AjEddy *eddy, bool may_switch)
 {
@@ -222,7 +226,9 @@ spans_inner_inputs(const AjEddy *eddy, const AjTree *tree)
 	return true;
 }
 
-/* True if the tree that the policy has put into "next" is to replace the present one. */
+/*
+ * Is the present tree to be replaced?  If so, the policy has put the new one into "next".
+ */
 bool
 aj_ask_tree(AjEddy *eddy, AjTree *next)
 {
@@ -254,7 +260,10 @@ connected_part(const AjTree *tree, int input, AjSet inputs)
 	return part;
 }
 
-/* A STAIR's tuples must stay on its side, be connected, and have its own input. */
+/*
+ * Is the move legal?  A STAIR's tuples must stay on its side, be connected, and have its
+ * own input.
+ */
 static bool
 is_legal_move(const AjTree *tree, int end, AjSet inputs, AjMove move)
 {
@@ -290,7 +299,10 @@ aj_ask_move(AjEddy *eddy, int end, const AjShelf *shelf)
 			   (AjMove){.kind = AJ_MOVE_NONE};
 }
 
-/* A chain joins complete inner inputs by their keys, apart from the driver and other chains. */
+/*
+ * Is the chain legal?  It must join complete inner inputs by their keys, and include
+ * neither the driver nor an input of another chain.
+ */
 static bool
 is_legal_chain(const AjEddy *eddy, const AjChain *chain)
 {
@@ -315,7 +327,7 @@ is_legal_chain(const AjEddy *eddy, const AjChain *chain)
 	return true;
 }
 
-/* True if the inputs that the policy has put into "chain" are to be joined in advance. */
+/* Are some inputs to be joined in advance?  If so, the policy has put them into "chain". */
 bool
 aj_ask_chain(AjEddy *eddy, AjChain *chain)
 {

@@ -27,7 +27,7 @@
  */
 #define AJ_PATIENCE_MS 2
 
-/* How often to reconsider inputs that were too costly to start. */
+/* A wait ends after this long, to reconsider inputs that were too costly to start. */
 #define AJ_RECONSIDER_MS 50
 
 /*
@@ -38,7 +38,10 @@
 
 #define AJ_NANOSECONDS_PER_MS 1000000.0
 
-/* Of the memory left, what the awaited input may need if others are to go first. */
+/*
+ * Other inputs go first only if the awaited one needs less than this share of what is
+ * left.
+ */
 #define AJ_AWAITED_SHARE 0.5
 
 /*
@@ -57,7 +60,10 @@ aj_input_is_ready(AjEddy *eddy, AjInput *input)
 	return aj_child_poll(input->child);
 }
 
-/* The driver's scan can move on only while no batch is in flight. */
+/*
+ * May the driver's rows be stored now?  Its scan can move on only while no batch is in
+ * flight, so an active batch would have to be dropped.
+ */
 static bool
 can_store_driver(const AjEddy *eddy)
 {
@@ -66,7 +72,10 @@ can_store_driver(const AjEddy *eddy)
 		   (!eddy->drive.active || aj_drive_can_drop(eddy));
 }
 
-/* A first read cannot be taken back, and lookups may yet make it needless. */
+/*
+ * Is the input's first read cheap enough?  It cannot be taken back, and lookups may yet
+ * make it needless.
+ */
 static bool
 can_afford_start(const AjEddy *eddy, const AjInput *input)
 {
@@ -93,7 +102,7 @@ is_worth_reading(AjEddy *eddy, const AjInput *input)
 			   aj_remote_route_hashes(&eddy->policy, input->number);
 }
 
-/* Rows that are stored early must not push the awaited input to disk. */
+/* Is there room to store rows early?  They must not push the awaited input to disk. */
 static bool
 has_room(AjEddy *eddy, const AjInput *awaited)
 {
@@ -128,7 +137,7 @@ find_work(AjEddy *eddy, const AjInput *awaited, List **busy)
 	return found;
 }
 
-/* Waits for a reply to any of them, and charges the input for that time. */
+/* Waits for a reply to the input or a busy child, and charges the input for that time. */
 static void
 wait_for(AjEddy *eddy, AjInput *input, List *busy, long timeout)
 {
@@ -175,7 +184,10 @@ aj_wait_for_input(AjEddy *eddy, AjInput *input)
 	return true;
 }
 
-/* False if there was nothing to store. */
+/*
+ * Stores the inputs whose keys may prune a remote driver; false if there was nothing to
+ * store.
+ */
 static bool
 store_pruners(AjEddy *eddy)
 {
@@ -219,7 +231,7 @@ aj_wait_before_batch(AjEddy *eddy)
 	return !aj_has_rows_to_drive(driver) && aj_wait_for_input(eddy, driver);
 }
 
-/* The policy's choice among the streams that are ready, once there are any. */
+/* Waits until some open stream is ready, and returns the policy's choice among those. */
 int
 aj_wait_for_stream(AjEddy *eddy, AjSet open)
 {

@@ -4,8 +4,8 @@
  *	  Bring deferred tuples back, a partition at a time.
  *
  * A partition that does not fit in memory is divided again.  If that would not help,
- * as when one key has too many rows, it is loaded in chunks, and all of its tuples
- * meet each chunk.
+ * as when one key has too many rows, it is loaded in portions, and all of its tuples
+ * meet each portion.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,26 +19,49 @@
 /* A division that leaves more than this share in one part is not repeated. */
 #define AJ_USEFUL_DIVISION 0.9
 
-/* Partitions that are being gone through. */
+/* A set of partitions that is being gone through. */
 typedef struct AjLevel
 {
 	AjPartitions *partitions;
+
+	/* This partition is to be entered next. */
 	int next;
-	double rows; /* in all of them */
+
+	/* The partitions have this many rows in all. */
+	double rows;
 } AjLevel;
 
+/*
+ * How far the draining of spilled inputs has come.
+ *
+ * Only this file writes it.  It is created for the first drain, and lives as long as the
+ * spiller.
+ */
 typedef struct AjDrain
 {
+	/* This input is being drained, unless it is NULL. */
 	AjInput *input;
-	List *levels;
-	AjPartition *partition; /* that is loaded, or NULL */
-	AjTape *source;			/* its tuples, and then the strays */
 
-	/* If it takes several chunks: which tuples have had a match. */
+	/* This is a stack of AjLevel: the input's top partitions, and any further divisions. */
+	List *levels;
+
+	/* This partition, or a portion of it, is in the SteM, unless it is NULL. */
+	AjPartition *partition;
+
+	/* Tuples come from this tape: first the partition's own, and then the strays. */
+	AjTape *source;
+
+	/*
+	 * If a dependent input's partition takes several portions, this has a bit for each
+	 * tuple that has had a match.  "position" is the next tuple's bit.
+	 */
 	uint8 *matched;
 	uint64 position;
 
-	/* The tuples in flight. */
+	/*
+	 * By input, the stores have the rows of the tuples in flight.  For the inputs in
+	 * "carried" they stand in eddy->rows, whose own entries wait in "displaced".
+	 */
 	AjStore *stores;
 	AjRows **displaced;
 	AjSet carried;
@@ -76,7 +99,7 @@ push_level(AjDrain *drain, AjPartitions *partitions)
 	drain->levels = lappend(drain->levels, level);
 }
 
-/* The top level's rows are kept, for tuples that are deferred later. */
+/* Leaves the deepest level.  The top level's rows are kept for tuples deferred later. */
 static void
 pop_level(AjEddy *eddy, AjDrain *drain)
 {
@@ -99,7 +122,10 @@ put_rows_back(AjEddy *eddy, AjDrain *drain)
 	drain->carried = AJ_EMPTY_SET;
 }
 
-/* Makes a batch of the tape's next tuples of one shape; returns that, or AJ_NONE. */
+/*
+ * Makes a batch of the tape's next tuples of one shape.  Returns the number of the shape,
+ * or AJ_NONE at the end of the tape.
+ */
 static int
 read_tuples(AjEddy *eddy, AjDrain *drain, AjTape *tape, AjBatch *batch)
 {
@@ -139,6 +165,7 @@ read_tuples(AjEddy *eddy, AjDrain *drain, AjTape *tape, AjBatch *batch)
 	return shape;
 }
 
+/* Divides a partition's rows and tuples among those of a new level. */
 static void
 divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 	   AjBatch *batch)
@@ -165,6 +192,7 @@ divide(AjEddy *eddy, AjDrain *drain, AjPartition *partition, double bytes,
 	push_level(drain, parts);
 }
 
+/* Loads as many of the partition's next rows as fit, and rewinds its tuples. */
 static void
 load_portion(AjEddy *eddy, AjDrain *drain)
 {
@@ -233,7 +261,7 @@ enter_partition(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 	portions = bytes / aj_memory_for_partition(eddy, input);
 	aj_tape_rewind(&partition->rows);
 
-	/* Each further chunk reads the tuples again; a division writes and reads all. */
+	/* Each further portion reads the tuples again; a division writes and reads all. */
 	if (rows < AJ_USEFUL_DIVISION * level->rows &&
 		(portions - 1) * tuples > 2 * (rows + tuples))
 	{
@@ -245,7 +273,7 @@ enter_partition(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 	load_portion(eddy, drain);
 }
 
-/* The first input on the route that has tuples waiting, or NULL. */
+/* Returns the first input on the route that has tuples waiting, or NULL. */
 static AjInput *
 next_input(AjEddy *eddy)
 {
@@ -305,9 +333,9 @@ advance(AjEddy *eddy, AjDrain *drain, AjBatch *batch)
 }
 
 /*
- * A chunk is probed as if it were the whole input.  So a tuple is let through
- * only if what the join would then return is right: a match in this chunk, or at
- * last the lack of any.
+ * Drops the tuples that this portion does not decide.  A portion is probed as if it were
+ * the whole input.  So a tuple is let through only if what the join would then return is
+ * right: a match in this portion, or at last the lack of any.
  */
 static void
 keep_decided(AjEddy *eddy, AjDrain *drain, const AjShape *shape, AjBatch *batch)
@@ -344,7 +372,10 @@ keep_decided(AjEddy *eddy, AjDrain *drain, const AjShape *shape, AjBatch *batch)
 	aj_batch_keep(batch, eddy->positions, nkept);
 }
 
-/* Is one under way, or has a parent that wants first rows waited long enough? */
+/*
+ * Is it time to drain?  It is if a drain is under way, or if tuples are waiting and the
+ * eddy is paced, or a parent that wants first rows has waited long enough.
+ */
 bool
 aj_drain_is_due(const AjEddy *eddy)
 {

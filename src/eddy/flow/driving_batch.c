@@ -104,8 +104,9 @@ aj_drive_release(AjEddy *eddy)
 }
 
 /*
- * May the active batch be dropped?  Each that is must have run twice as long as the one
- * before, so the work lost is at most a small multiple of that of the batch that ends.
+ * May the active batch be dropped?  Each dropped batch must have run twice as long as the
+ * one before, so the work lost is at most a small multiple of that of the batch that
+ * ends.
  */
 bool
 aj_drive_can_drop(const AjEddy *eddy)
@@ -149,7 +150,7 @@ aj_drive_drop(AjEddy *eddy)
 	aj_input_store(eddy, input, &eddy->frames[0]->batch);
 }
 
-/* Puts the rows at some positions of the driving batch into the SteM. */
+/* Puts the driving batch's rows from position "first" on into the SteM. */
 static void
 store_again(AjEddy *eddy, AjInput *input, const AjBatch *batch, int first)
 {

@@ -16,11 +16,14 @@
 #include "eddy/core/verdicts.h"
 #include "eddy/flow/flow.h"
 
+/* Work space for moves, which is created on first use and lives as long as the eddy. */
 typedef struct AjMover
 {
 	AjBatch tuples;
 	AjBatch matches;
 	AjCrossing crossing;
+
+	/* The policy proposes a new tree in this spare one. */
 	AjTree *tree;
 } AjMover;
 
@@ -56,8 +59,8 @@ store_rows(AjEddy *eddy, AjStair *stair, const AjInput *input)
 }
 
 /*
- * Replaces a shelf's tuples by their matches in "partners", beyond the end
- * "over", if any.
+ * Replaces a shelf's tuples by their matches in "partners".  On a tree they get there
+ * through the end "over", and are stored at it.  For a chain, "over" is AJ_NONE.
  */
 static void
 promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
@@ -105,6 +108,7 @@ promote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, int over,
 	aj_shelf_free(shelf);
 }
 
+/* Replaces a shelf's tuples by their parts that have the inputs in "keep". */
 static void
 demote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, AjSet keep)
 {
@@ -121,7 +125,10 @@ demote(AjEddy *eddy, AjStair *stair, AjShelf *shelf, AjSet keep)
 	aj_shelf_free(shelf);
 }
 
-/* STAIRs that hold single rows are right for any tree. */
+/*
+ * Changes to the mover's tree.  The STAIRs are refilled with single rows, which are right
+ * for any tree.
+ */
 static void
 change_tree(AjEddy *eddy, AjMover *mover)
 {
@@ -147,9 +154,7 @@ change_tree(AjEddy *eddy, AjMover *mover)
 	}
 }
 
-/*
- * Gives each shelf one move; shelves that the moves add wait for the next time.
- */
+/* Gives each shelf one move; shelves that the moves add wait for the next time. */
 static void
 migrate_stair(AjEddy *eddy, int end, double *considering)
 {
@@ -173,6 +178,7 @@ migrate_stair(AjEddy *eddy, int end, double *considering)
 	list_free(shelves);
 }
 
+/* Makes the policy's moves on the tree, and returns the time spent on choosing them. */
 static double
 migrate_tree(AjEddy *eddy)
 {
@@ -222,6 +228,7 @@ promote_chain(AjEddy *eddy, const AjChain *chain)
 	aj_routes_forget(eddy);
 }
 
+/* Promotes the policy's chain, if any, and returns the time spent on choosing it. */
 static double
 migrate_chains(AjEddy *eddy)
 {

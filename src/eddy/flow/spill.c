@@ -31,7 +31,10 @@ aj_spill_create(AjEddy *eddy, AjInput *input, AjSet keys, int bits)
 	return spill;
 }
 
-/* The input's scan goes on, into partitions by these keys. */
+/*
+ * Moves the input's SteM to partitions by these keys, where the rest of its scan goes
+ * too.
+ */
 void
 aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
 {
@@ -61,6 +64,7 @@ aj_spill_begin(AjEddy *eddy, AjInput *input, AjSet keys)
 	aj_budget_measure(&eddy->budget);
 }
 
+/* Returns the number of the shape for the frame's tuples, and adds it if it is new. */
 static int
 find_shape(AjEddy *eddy, const AjFrame *frame, const AjInput *input,
 		   bool has_keys)
@@ -91,7 +95,10 @@ find_shape(AjEddy *eddy, const AjFrame *frame, const AjInput *input,
 	return list_length(spiller->shapes) - 1;
 }
 
-/* Sets the top frame's tuples aside, which know these of the input's keys. */
+/*
+ * Defers the top frame's tuples at a spilled input, and pops the frame.  "keys" has those
+ * of the input's keys that the tuples know.
+ */
 void
 aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input, AjSet keys)
 {

@@ -48,7 +48,7 @@ aj_stairs_clear(AjEddy *eddy)
 	aj_routes_forget(eddy);
 }
 
-/* The same, counting the tuples that this takes apart. */
+/* Empties all STAIRs, and counts their tuples of several inputs as demoted. */
 void
 aj_stairs_demote_all(AjEddy *eddy)
 {
@@ -67,6 +67,7 @@ aj_stairs_demote_all(AjEddy *eddy)
 	aj_stairs_clear(eddy);
 }
 
+/* Prepares a scan on a tree, and chooses the first tree if there is none yet. */
 void
 aj_stairs_start(AjEddy *eddy)
 {
@@ -88,7 +89,10 @@ aj_stairs_will_be_probed(const AjEddy *eddy, int end)
 						  aj_streams_open(eddy));
 }
 
-/* Once this is true, the STAIRs are incomplete and last only for this arrival. */
+/*
+ * Have the STAIRs outgrown memory?  Once they have, they are incomplete, and serve only
+ * for the rows that last arrived.
+ */
 bool
 aj_stairs_overflow(AjEddy *eddy)
 {
@@ -99,10 +103,7 @@ aj_stairs_overflow(AjEddy *eddy)
 	return eddy->status->mode == AJ_MODE_TREE_FULL;
 }
 
-/*
- * Puts a batch into the STAIR at one end, unless nothing will look for it
- * there.
- */
+/* Puts a batch into the STAIR at one end, unless nothing will look for it there. */
 void
 aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
 				int newcomer)
@@ -118,7 +119,10 @@ aj_stairs_store(AjEddy *eddy, int end, const AjBatch *batch, AjSet inputs,
 	aj_eddy_lap(eddy, batch->size * AJ_COST_MATCH * aj_set_count(inputs));
 }
 
-/* A chain's tuples are rows of the SteMs, whose place a walk may have taken. */
+/*
+ * Makes the row numbers of a chain's inputs refer to their SteMs again.  The chain's
+ * tuples are rows of those, but an index loop may have put its own SteM in their place.
+ */
 void
 aj_chain_restore_rows(AjEddy *eddy, const AjStair *chain)
 {

@@ -41,7 +41,10 @@ aj_eddy_stop(AjEddy *eddy)
 	aj_spill_end(eddy);
 }
 
-/* The inputs in "stale" start again, with all that they have shaped. */
+/*
+ * Prepares a new scan.  The inputs in "stale" are read again, as are all that they
+ * shaped.
+ */
 static void
 restart(AjEddy *eddy, AjSet stale)
 {

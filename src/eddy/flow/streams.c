@@ -25,8 +25,8 @@
 #include "eddy/input/input.h"
 
 /*
- * Makes the next stream the driver; true if others remain, and its next rows
- * are stored.
+ * Makes the next stream the driver.  If other streams are still open, stores its next
+ * rows and returns true.
  */
 bool
 aj_streams_take_turn(AjEddy *eddy)
@@ -96,6 +96,9 @@ aj_streams_check_memory(AjEddy *eddy)
 	aj_drive_resize(eddy, 1);
 }
 
+/*
+ * Drops the tuples that have old rows of all former streams, since their results are out.
+ */
 void
 aj_streams_drop_old(AjEddy *eddy, AjBatch *batch)
 {
@@ -143,7 +146,7 @@ aj_streams_resume(AjEddy *eddy)
 	aj_status_set_mode(status, status->first_mode);
 }
 
-/* A task has no streams, since all inputs but its driver are complete. */
+/* Goes over to one driver for a task, in which all other inputs are complete. */
 void
 aj_streams_suspend(AjEddy *eddy)
 {

@@ -18,7 +18,10 @@
 /* A child or a costly filter may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
 
-/* In rows.  The recent pass rate is to foretell only the near future of a scan. */
+/*
+ * The recent pass rate covers about this many rows, since it is to foretell only the near
+ * future of a scan.
+ */
 #define AJ_SCAN_MEMORY (AJ_JOIN_MEMORY / 4)
 
 /*
@@ -77,13 +80,17 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	input->counts.scanned += read;
 }
 
-/* For rows that go to another process. */
+/* Reads and filters the next rows for another process, which drops any duplicates. */
 void
 aj_input_scan(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
 	read_rows(eddy, input, batch, eddy->batch_size, true, false);
 }
 
+/*
+ * Reads the next rows for this process, and leaves those that pass the filters.
+ * "to_store" says that they go into the SteM.
+ */
 void
 aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 			  bool to_store)
@@ -96,8 +103,8 @@ aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 }
 
 /*
- * Offers a complete SteM's keys as filters, and ends the join if it is empty and
- * every result needs one of its rows.  A paced driver goes on, as in a nested loop.
+ * Offers a complete SteM's keys as filters, and ends the join if it is empty and every
+ * result needs one of its rows.  A paced driver goes on, as in stock's nested loop.
  */
 static void
 publish(AjEddy *eddy, AjInput *input)
@@ -126,7 +133,7 @@ publish(AjEddy *eddy, AjInput *input)
 	{
 		int incumbent = eddy->filter_sources[key];
 
-		/* One that has passed the rival's filter is at least as strict. */
+		/* A SteM whose rows have passed the incumbent's filter is at least as strict. */
 		if (incumbent == AJ_NONE || aj_set_has(input->shaped_by, incumbent) ||
 			input->stem->store.nrows <
 				eddy->inputs[incumbent].stem->store.nrows)

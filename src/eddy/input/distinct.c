@@ -14,22 +14,44 @@
 #include "eddy/input/input.h"
 #include "eddy/input/partition.h"
 
-/* Of a share of the budget.  The table may double before it is seen to be full. */
+/*
+ * The table of seen keys is full at this fraction of a share of the budget.  It is small
+ * because the table may double before it is seen to be full.
+ */
 #define AJ_SEEN_SHARE 0.25
 
+/*
+ * What a distinct input needs to drop the duplicates among its scan's rows.
+ *
+ * Only this file writes it.  It lives as long as the eddy, but its files last for at most
+ * one scan.
+ */
 typedef struct AjDistinct
 {
-	AjScan scan; /* of the partitions; must be first */
+	/*
+	 * This scan reads the partitions, and replaces the input's own meanwhile.  It must be
+	 * the first field, since its methods cast it to the whole.
+	 */
+	AjScan scan;
 	AjScan *own_scan;
 	AjEddy *eddy;
+
+	/* These keys have been seen in the input's own scan, or in the current partition. */
 	AjKeyTable seen;
-	AjPartitions overflow; /* has no parts until it is needed */
-	List *waiting;		   /* partitions, each with its level */
+
+	/* Once "seen" is full, rows with other keys go here.  Until then it has no parts. */
+	AjPartitions overflow;
+
+	/* The list has an AjWaitingRows for each partition that has yet to be read. */
+	List *waiting;
+
+	/* This partition is being read, at this level, and "rows" has its latest rows. */
 	AjPartition current;
 	int level;
 	AjStore rows;
 } AjDistinct;
 
+/* A partition that has yet to be read, and how many times its rows have been divided. */
 typedef struct AjWaitingRows
 {
 	AjTape tape;
@@ -72,8 +94,9 @@ read_partition(AjScan *scan, int wanted)
 }
 
 /*
- * The input's own scan may hold pages for its last rows.  This one is taken away
- * before the input is restarted or ended.
+ * Releases the input's own scan, which may hold pages for its last rows.  The scan of the
+ * partitions needs no further methods, since it is taken away before the input is
+ * restarted or ended.
  */
 static void
 release_partition(AjScan *scan)
@@ -114,7 +137,7 @@ aj_distinct_forget(AjInput *input)
 	aj_key_table_init(seen, seen->context, true);
 }
 
-/* Closes its files, if any, after which the input must be read again. */
+/* Closes a distinct input's files, if any, after which the input must be read again. */
 void
 aj_distinct_close(AjEddy *eddy, AjInput *input)
 {
@@ -134,6 +157,7 @@ aj_distinct_close(AjEddy *eddy, AjInput *input)
 	input->scan = distinct->own_scan;
 }
 
+/* Empties the batch, and writes the rows whose keys have not been seen to partitions. */
 static void
 set_unseen_aside(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
@@ -157,7 +181,10 @@ set_unseen_aside(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	batch->size = 0;
 }
 
-/* The scan or a partition has ended, so the next partition takes its place. */
+/*
+ * Lets the next partition, if any, take the place of the scan or partition that has
+ * ended.
+ */
 static void
 go_on(AjEddy *eddy, AjInput *input)
 {
@@ -193,7 +220,10 @@ go_on(AjEddy *eddy, AjInput *input)
 	input->scan = &distinct->scan;
 }
 
-/* Takes the rows that have just been read, and may change the input's scan. */
+/*
+ * Drops the duplicates from the rows that have just been read, or sets rows aside if the
+ * table is full.  This may change the input's scan.
+ */
 void
 aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
@@ -223,6 +253,7 @@ aj_distinct_filter(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	}
 }
 
+/* Is the input reading rows that it had set aside?  Those have passed its filters. */
 bool
 aj_distinct_is_rereading(const AjInput *input)
 {

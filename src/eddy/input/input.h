@@ -11,17 +11,33 @@
 #include "eddy/core/route.h"
 #include "source/btree.h"
 
-/* A SteM with all the rows that a B-tree has for each key fetched from it. */
+/*
+ * A cache of lookups: a SteM with all the rows that a B-tree has for each key fetched
+ * from it.
+ *
+ * lookup.c creates one for each way in which a B-tree is probed.  It lives as long as the
+ * eddy, but is emptied when memory is short or its rows are out of date.
+ */
 typedef struct AjCache
 {
+	/* It serves this lookup of the input's plan, by these keys. */
 	int lookup;
 	AjSet keys;
-	Oid *types; /* of the values that probe it */
+
+	/* The values that probe it have these types. */
+	Oid *types;
+
 	AjBtree *btree;
 	AjStem *stem;
+
+	/* These values of the keys have been fetched, whether or not they had rows. */
 	AjKeyTable fetched;
-	AjKeyTable seen; /* for a distinct input: all keys of the rows */
-	AjKeys probing;	 /* the parts of a probe that the B-tree knows */
+
+	/* For a distinct input, this has the values of all keys of the cached rows. */
+	AjKeyTable seen;
+
+	/* This is work space for the parts of a probe's keys that the B-tree knows. */
+	AjKeys probing;
 } AjCache;
 
 /* build.c */

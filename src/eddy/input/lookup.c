@@ -19,10 +19,13 @@
 #include "eddy/input/input.h"
 #include "source/server/leaves.h"
 
-/* Keys fetched between two questions whether to go on. */
+/* After this many keys, a fetch asks whether it is to go on. */
 #define AJ_KEYS_PER_SLICE 64
 
-/* As AJ_LONG_KEY_ROWS, where one match is enough. */
+/*
+ * Where one match is enough, a key with this many rows calls for an index loop.  Other
+ * probes have AJ_LONG_KEY_ROWS for that.
+ */
 #define AJ_LONG_KEY_ROWS_FOR_ONE 16
 
 /*
@@ -39,11 +42,19 @@ typedef struct AjFetch
 	AjCache *cache;
 	AjProbeModel *model;
 	AjScanChunk *chunk;
-	int keys;		 /* since the last flush */
-	int last_passed; /* the last row of that flush to pass the filters, or -1 */
-	bool first_only; /* one row that passes them is enough for a key */
-	int most_rows;	 /* of one key */
-	double most_bytes; /* of the cache */
+
+	/* This many keys have been looked up since the last flush. */
+	int keys;
+
+	/* This row of the chunk was the last to pass the filters in that flush, or it is -1. */
+	int last_passed;
+
+	/* One row that passes the filters is enough for a key. */
+	bool first_only;
+
+	/* The fetch gives up at this many rows of one key, or this many bytes in the cache. */
+	int most_rows;
+	double most_bytes;
 } AjFetch;
 
 static void
@@ -54,6 +65,7 @@ clear_cache(AjCache *cache)
 	aj_key_table_init(&cache->seen, cache->stem->context, true);
 }
 
+/* Empties the input's caches. */
 void
 aj_lookup_forget(AjInput *input)
 {
@@ -63,6 +75,7 @@ aj_lookup_forget(AjInput *input)
 		clear_cache(lfirst(cell));
 }
 
+/* Brings the dead rows in the input's caches back, for a new scan. */
 void
 aj_lookup_revive(AjInput *input)
 {
@@ -142,7 +155,7 @@ aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
 	return step->cache;
 }
 
-/* The parts of a probe's keys that the cache's B-tree knows. */
+/* Returns the parts of a probe's keys that the cache's B-tree knows. */
 const AjKeys *
 aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
 {
@@ -206,7 +219,10 @@ cache_bytes(const AjCache *cache)
 	return (double) MemoryContextMemAllocated(cache->stem->context, false);
 }
 
-/* One key can have any number of rows, so even a single one can be given up. */
+/*
+ * Flushes the chunk, and returns false if the fetch is to be given up.  One key can have
+ * any number of rows, so that may happen in the middle of a key.
+ */
 static bool
 flush_and_go_on(AjFetch *fetch)
 {
@@ -287,7 +303,7 @@ limit_keys(AjFetch *fetch)
 		fetch->most_rows = AJ_LONG_KEY_ROWS;
 }
 
-/* A cache keeps to its input's share, and to much less once memory is short. */
+/* Empties a cache that has outgrown its part of a share, or the memory that is left. */
 static void
 trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 {
@@ -307,7 +323,7 @@ trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
  *		Return a SteM that has all of the input's rows for these keys.
  *
  * Returns NULL if, part of the way, the policy would rather hash the input, or
- * the probe turns into a walk.
+ * the probe turns into an index loop.
  */
 AjStem *
 aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,

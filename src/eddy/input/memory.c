@@ -21,7 +21,10 @@
 #define AJ_LEAST_RESERVE 0.125
 #define AJ_MOST_RESERVE 0.5
 
-/* For loading the partitions of spilled inputs, which would otherwise take many chunks. */
+/*
+ * This fraction is left for loading the partitions of spilled inputs, which would
+ * otherwise take many portions.
+ */
 #define AJ_DRAINING_RESERVE 0.5
 
 static double
@@ -30,7 +33,10 @@ stem_bytes(const AjInput *input)
 	return (double) MemoryContextMemAllocated(input->stem->context, false);
 }
 
-/* What is to be left for other inputs, which may yet be hashed or drained. */
+/*
+ * Returns the bytes to leave for an aggregate, and for other inputs that may yet be
+ * hashed or drained.
+ */
 static double
 reserved_for_others(AjEddy *eddy, const AjInput *input)
 {
@@ -71,7 +77,10 @@ room_for(AjEddy *eddy, const AjInput *input)
 			   AJ_LEAST_ROOM);
 }
 
-/* The files that its tuples are deferred to next will want buffers too. */
+/*
+ * Returns the bytes that a loaded partition of the input may take.  That leaves room for
+ * the buffers of the files to which its tuples are deferred next.
+ */
 double
 aj_memory_for_partition(AjEddy *eddy, const AjInput *input)
 {

@@ -17,9 +17,13 @@
 #define AJ_MIN_PARTITION_BITS 3
 #define AJ_MAX_PARTITION_BITS 8
 
-/* Of a share of the budget: a partition still fits if it comes out much larger. */
+/*
+ * A partition is planned to take at most this fraction of a share of the budget, so that
+ * it still fits if it comes out much larger.
+ */
 #define AJ_PARTITION_SHARE 0.25
 
+/* Returns the eddy's spiller, and creates it on first use. */
 AjSpiller *
 aj_spiller(AjEddy *eddy)
 {
@@ -45,7 +49,7 @@ aj_spiller(AjEddy *eddy)
 	return eddy->spiller;
 }
 
-/* All files must be closed. */
+/* Frees the spiller.  All files must have been closed. */
 void
 aj_spiller_end(AjEddy *eddy)
 {
@@ -54,7 +58,7 @@ aj_spiller_end(AjEddy *eddy)
 	aj_status_set_spilling(eddy->status, AJ_SPILLING_NONE);
 }
 
-/* For rows that would take that much memory. */
+/* Returns how many bits of a hash are to divide rows that would take this much memory. */
 int
 aj_partition_bits(const AjEddy *eddy, double bytes)
 {
@@ -112,7 +116,10 @@ list_columns(AjEddy *eddy, const AjBatch *batch, AjSet inputs)
 	return n;
 }
 
-/* "shape" is AJ_NONE for an input's own rows. */
+/*
+ * Writes each member of a batch to the partition for its keys.  "shape" is that of
+ * deferred tuples, or AJ_NONE for an input's own rows.
+ */
 static void
 distribute(AjEddy *eddy, AjPartitions *partitions, int shape,
 		   const AjKeys *keys, const AjBatch *batch, AjSet inputs)
@@ -168,7 +175,7 @@ aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape, const AjBatch *batch)
 				  batch->size);
 }
 
-/* Adds rows from the input's window. */
+/* Writes rows from a spilled input's scan chunk to its partitions. */
 void
 aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {

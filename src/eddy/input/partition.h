@@ -20,16 +20,23 @@
 #include "eddy/core/state.h"
 #include "store/tape.h"
 
-/* Either writing a row or reading it back. */
+/* This is the nominal cost of either writing a row or reading it back. */
 #define AJ_COST_TAPE_ROW (AJ_COST_SPILL_ROW / 2)
 
+/* The rows and the deferred tuples whose keys hash alike. */
 typedef struct AjPartition
 {
+	/* These are the input's rows. */
 	AjTape rows;
-	AjTape tuples; /* each segment's tag is the number of a shape */
+
+	/* These tuples wait for those rows.  Each segment's tag is the number of a shape. */
+	AjTape tuples;
 } AjPartition;
 
-/* Partitions by one of a series of independent hash functions. */
+/*
+ * A set of 2^bits partitions.  "level" picks one of a series of independent hash
+ * functions, so that a partition can be divided again.
+ */
 typedef struct AjPartitions
 {
 	int level;
@@ -37,35 +44,68 @@ typedef struct AjPartitions
 	AjPartition *parts;
 } AjPartitions;
 
+/*
+ * An input that is on disk, with the tuples that wait for it.
+ *
+ * flow/spill.c creates it and adds tuples, and flow/drain.c takes them out.  It lives as
+ * long as the spiller.
+ */
 typedef struct AjSpill
 {
+	/* The rows are divided by these keys, and "top" is their first division. */
 	AjSet keys;
 	AjPartitions top;
-	AjTape strays;	/* tuples that lack some keys, and meet all partitions */
-	double waiting; /* tuples */
+
+	/* These tuples lack some of the keys, so they must meet all partitions. */
+	AjTape strays;
+
+	/* This many tuples wait for the input. */
+	double waiting;
 } AjSpill;
 
 /* What some deferred tuples have in common. */
 typedef struct AjShape
 {
+	/* They have joined the inputs in "done", and keep the rows of those in "carried". */
 	AjSet done;
 	AjSet carried;
-	AjProbe *probe; /* by the keys of the partitions, or NULL for strays */
-	int input;		/* that they wait for */
+
+	/* This computes their values of the partitions' keys.  It is NULL for strays. */
+	AjProbe *probe;
+
+	/* They wait for this input. */
+	int input;
+
+	/* For EXPLAIN, these say how far the first of them had come; see AjFrame. */
 	AjTrail *trail;
 	int station;
 } AjShape;
 
-/* What all spilling of one scan shares. */
+/*
+ * What all spilling of one scan shares.
+ *
+ * aj_spiller() creates it with the first temporary file, and aj_spill_end() frees it when
+ * the scan is stopped.  partition.c, flow/spill.c and flow/drain.c write it.
+ */
 typedef struct AjSpiller
 {
 	MemoryContext context;
 	AjTapeDeck *deck;
+
+	/* The list has each AjShape of deferred tuples, whose number is its place here. */
 	List *shapes;
+
+	/* This many tuples wait on disk, for all inputs together. */
 	double waiting;
-	double due; /* on the clock: the next drain, if first rows are wanted */
+
+	/* If first rows are wanted, the next drain is due at this time on the clock. */
+	double due;
+
+	/* flow/drain.c creates this for the first drain. */
 	struct AjDrain *drain;
-	AjValues *columns; /* work space */
+
+	/* This is work space for listing the columns that are to be written. */
+	AjValues *columns;
 } AjSpiller;
 
 extern AjSpiller *aj_spiller(AjEddy *eddy);

@@ -51,7 +51,10 @@ prune_level(AjEddy *eddy, AjInput *input, const AjPlanLevel *level,
 	input->scan->methods->prune(input->scan, input->pruner->parts);
 }
 
-/* For an input that is about to be read.  "to_store": its rows go into a SteM. */
+/*
+ * Prunes the scan of an input that is about to be read.  "to_store" says that its rows go
+ * into a SteM.
+ */
 void
 aj_prune(AjEddy *eddy, AjInput *input, bool to_store)
 {
@@ -81,7 +84,7 @@ aj_prune(AjEddy *eddy, AjInput *input, bool to_store)
 	}
 }
 
-/* For a scan that starts again. */
+/* Forgets what has been pruned, for a scan that starts again. */
 void
 aj_prune_forget(AjInput *input)
 {
