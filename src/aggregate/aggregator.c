@@ -17,7 +17,7 @@
 #include "aggregate/catalog.h"
 #include "compat.h"
 
-/* No executor node is there to ask for this. */
+/* Checks the privilege to call a function, since no Agg node is there to do so. */
 static void
 check_execute(Oid function, ObjectType type, Oid role)
 {
@@ -28,7 +28,10 @@ check_execute(Oid function, ObjectType type, Oid role)
 	InvokeFunctionExecuteHook(function);
 }
 
-/* As in core, the aggregate's owner must be allowed to call the functions that it is made of. */
+/*
+ * As in core, the aggregate's owner must be allowed to call the functions that it is made
+ * of.
+ */
 static void
 check_aggregate(Oid function)
 {
@@ -65,7 +68,7 @@ add_key(AjLayout *layout, Oid op, Oid collation)
 	return key;
 }
 
-/* The fixed column that holds a place of the scan list; it is added if need be. */
+/* Returns the fixed column that holds a place of the scan list, adding it if need be. */
 static int
 fixed_column_for(AjAggregator *aggregator, AjLayout *fixed,
 				 const AjEvaluator *evaluator, int place)
@@ -116,6 +119,7 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
 		aj_groups_create(tables, &pair, keys, nkeys + 1, NULL, 0);
 }
 
+/* Makes batches go in slices if the source computes values of unbounded length. */
 static void
 note_source(AjAggregator *aggregator, const AjSource *source)
 {
@@ -149,7 +153,7 @@ allocate_work_space(AjAggregator *aggregator, int batch_size)
 				  NULL);
 }
 
-/* "places" are those in the scan list that the output's columns are for. */
+/* Creates an aggregator.  Column i of its output is for places[i] of the scan list. */
 AjAggregator *
 aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 					 AjBudget *budget, int batch_size, const int *places,
@@ -214,8 +218,9 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 }
 
 /*
- * Each different pair of a group and a value counts once.  If the group is on disk it
- * is added again without its other columns, which it will get from that earlier row.
+ * Computes a count(DISTINCT), for which each different pair of a group and a value counts
+ * once.  If the group is on disk it is added again without its other columns, which it
+ * will get from that earlier row.
  */
 static void
 count_pairs(AjAggregator *aggregator, int number)
@@ -248,7 +253,10 @@ count_pairs(AjAggregator *aggregator, int number)
 	pfree(zeros);
 }
 
-/* Must be called once, after the last tuple and before the first group is asked for. */
+/*
+ * Completes the groups.  It must be called once, after the last tuple and before the
+ * first group is asked for.
+ */
 void
 aj_aggregator_finish(AjAggregator *aggregator)
 {
@@ -287,7 +295,7 @@ finish_states(AjAggregator *aggregator, int number, uint32 first, int n)
 	return results;
 }
 
-/* Fills the empty output with groups, once all tuples are in; false at the end. */
+/* Fills the empty output with the next finished groups.  Returns false at the end. */
 bool
 aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
 {
@@ -319,7 +327,10 @@ aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
 	return true;
 }
 
-/* Makes the same groups come again; false if they are not all in memory. */
+/*
+ * Makes the same groups come again.  Returns false unless they are complete and all in
+ * memory.
+ */
 bool
 aj_aggregator_rewind(AjAggregator *aggregator)
 {

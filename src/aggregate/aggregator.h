@@ -12,8 +12,9 @@
 #include "expr/selection.h"
 
 /*
- * A branch of the join that tuples stand for without having its rows.  In the place
- * of one of its inputs, their ids are entries of a memo, or else numbers of rows.
+ * A factor is a branch of the join that tuples stand for without having its rows.  Their
+ * ids at "place", which is one of its inputs, are entries of the memo.  If the memo is
+ * NULL, they are counts of rows.
  */
 typedef struct AjFactor
 {
@@ -22,16 +23,20 @@ typedef struct AjFactor
 	AjMemo *memo;
 } AjFactor;
 
+/* This has what one aggregate reads from the tuples. */
 typedef struct AjAggregate
 {
 	AjSource arg;
 	AjSelection *filter;
 
-	/* For count(DISTINCT): a group for each pair of a group and a value. */
+	/*
+	 * Only count(DISTINCT) has this table, with a row for each pair of a group and a
+	 * value.
+	 */
 	AjGroups *pairs;
 } AjAggregate;
 
-/* What became of a join's tuples, in all scans so far. */
+/* These count what became of a join's tuples, in all scans so far. */
 typedef struct AjResultCounts
 {
 	/* A tuple with folded branches counts as all the tuples that it stands for. */
@@ -40,15 +45,24 @@ typedef struct AjResultCounts
 	double group_spills;
 } AjResultCounts;
 
-/* How far the groups have been packed; see partial.c. */
+/* This says how far the groups have been packed into parcels; see partial.c. */
 typedef struct AjShipment
 {
 	AjTapeDeck *deck;
-	int table; /* 0 for the groups, and then one for each aggregate's pairs */
+
+	/* This table is being packed: 0 is the groups, and a + 1 the pairs of aggregate a. */
+	int table;
+
+	/* From this row on, "nrows" rows have been read from the table and not yet packed. */
 	uint32 next_row;
-	int nrows; /* from there on, that have been read */
+	int nrows;
 } AjShipment;
 
+/*
+ * One aggregation, with its groups.  A sink or a combining node creates it, and it lives
+ * as long as the query; a rescan empties it.  The files of this folder write it, except
+ * that aj_group_sink_keep() replaces "outputs".
+ */
 typedef struct AjAggregator
 {
 	const AjPlan *plan;
@@ -56,26 +70,44 @@ typedef struct AjAggregator
 	AjFunction *functions;
 	AjAggregate *aggregates;
 	AjGroups *groups;
-	AjSource *sources; /* by fixed column; zeroed for those of codes */
-	int nkey_columns;  /* the first of those, which are all that pairs have */
+
+	/* Each fixed column of the groups has its source here, zeroed for a column of codes. */
+	AjSource *sources;
+
+	/* So many of the first fixed columns are for the keys.  Pairs have only those. */
+	int nkey_columns;
+
+	/* All tuples are in, so groups may be asked for. */
 	bool finishing;
-	double earlier_spills; /* before this scan */
-	double ngroups;		   /* that have been finished */
-	double ntuples;		   /* of the join, folded or not */
+
+	/* The tables had spilled this often before the present scan. */
+	double earlier_spills;
+
+	/* So many groups have been finished or packed, in all scans. */
+	double ngroups;
+
+	/* So many tuples of the join have been added, folded or not. */
+	double ntuples;
 
 	AjShipment shipment;
 
-	/* By output column: a fixed column, or a function after those. */
+	/* Each output column is this fixed column, or a function if it is beyond those. */
 	int *outputs;
 
-	/* For the batch at hand. */
-	int slice_size; /* 0 if batches are taken whole */
+	/* A batch is added in slices of this size, with these ids, or whole if it is 0. */
+	int slice_size;
 	uint32 **slice_ids;
+
+	/* This holds the values of the batch at hand, or the last results or parcel. */
 	MemoryContext values;
-	AjValues *fixed; /* with room for a value and its code */
+
+	/* These are the batch's fixed columns, with room for one more value and its code. */
+	AjValues *fixed;
+
+	/* This is the number of each tuple's group. */
 	uint32 *numbers;
 
-	/* Work space. */
+	/* These are work space of the batch size. */
 	AjBatch selected;
 	uint64 *weights;
 	uint64 *other_weights;

@@ -14,11 +14,14 @@
 #include "diagram/diagram.h"
 #include "node/outcome.h"
 
-/* Longer filters would make a box wider than the rest of the picture. */
+/* Filters are cut to these limits, or a box would dwarf the rest of the picture. */
 #define AJ_MOST_FILTER_CHARACTERS 60
 #define AJ_MOST_FILTERS 4
 
-/* In points.  An arrow grows with the root of its tuples, so that few still show. */
+/*
+ * These are the widths of arrows, in points.  An arrow grows with the square root of its
+ * tuples, so that small flows still show.
+ */
 #define AJ_LEAST_WIDTH 1.0
 #define AJ_MOST_WIDTH 8.0
 
@@ -187,7 +190,10 @@ draw_flows(AjPanel *panel, AjFlows *flows, const AjBox **origins,
 	}
 }
 
-/* The eddy must have been instrumented.  The panel refers to nothing of the eddy's. */
+/*
+ * Draws an eddy, which must have been instrumented.  The panel refers to nothing of the
+ * eddy's, so it can outlast it.
+ */
 AjPanel *
 aj_draw_panel(const AjWording *wording, int number)
 {

@@ -20,19 +20,35 @@
 
 #define AJ_COMBINER_BATCH_SIZE 1024
 
+/*
+ * The executor's state for a node that combines groups.  It lives as long as the query,
+ * and only this file writes the fields after "node".
+ */
 typedef struct AjCombiner
 {
 	AjNode node;
 	PlanState *child;
-	AjEddy *eddy; /* the leader's, beneath a Gather; or NULL */
+
+	/* This is the leader's eddy if the child is a Gather over just that, or else NULL. */
+	AjEddy *eddy;
+
 	AjBudget budget;
-	AjAggregator *aggregator; /* its own, or that eddy's */
+
+	/* This is that eddy's aggregator if there is such an eddy, or else the node's own. */
+	AjAggregator *aggregator;
+
+	/* The finished groups are handed on from this store. */
 	AjLayout layout;
 	AjStore output;
+
+	/* All of this scan's groups have been collected. */
 	bool has_groups;
 } AjCombiner;
 
-/* True if the eddy has done the whole join. */
+/*
+ * Lets the leader's eddy run before there are workers.  Returns true if it has done the
+ * whole join.
+ */
 static bool
 give_head_start(AjCombiner *combiner)
 {
@@ -121,7 +137,7 @@ create_aggregator(AjCombiner *combiner)
 							 node->places, combiner->layout.ncolumns);
 	MemoryContextSwitchTo(caller);
 
-	/* The two have the same columns, so the eddy's can fill this node's output. */
+	/* Both aggregators have the same columns, so the eddy's can fill this node's output. */
 	if (combiner->eddy != NULL)
 		combiner->aggregator = aj_group_sink_keep(
 			combiner->eddy->sink, combiner->aggregator->outputs);
@@ -146,7 +162,7 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	aj_node_begin_rows(&combiner->node);
 }
 
-/* An eddy forgets its groups at its own rescan. */
+/* Resets only the node's own aggregator, since an eddy forgets its groups at its rescan. */
 static void
 rescan(CustomScanState *scan)
 {

@@ -37,7 +37,7 @@ aj_show_count(const AjExplain *explain, const char *label, double count)
 			count < explain->loops && count > 0 ? 2 : 0, explain->es);
 }
 
-/* In text that is not flat, each string gets a line of its own. */
+/* Shows a list of strings.  In text that is not flat, each of several gets its own line. */
 void
 aj_show_lines(const AjExplain *explain, const char *label, List *lines)
 {
@@ -152,7 +152,7 @@ begin_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 
 	aj_flatten_node_name(scan, ancestors, es);
 
-	/* Core counts a loop for each process. */
+	/* Core counts a loop for each process, so the eddy's count of scans is used instead. */
 	if (eddy && (eddy->parallel || state->worker_instrument))
 		loops = eddy->history.scans;
 	return (AjExplain){
@@ -164,7 +164,7 @@ begin_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 	};
 }
 
-/* "aggregator" is NULL if an eddy beneath holds the groups. */
+/* Explains a combining node.  "aggregator" is NULL if an eddy beneath holds the groups. */
 void
 aj_explain_combiner(CustomScanState *scan, const AjAggregator *aggregator,
 					List *ancestors, ExplainState *es)

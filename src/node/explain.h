@@ -12,14 +12,24 @@
 #include "node/node.h"
 #include "node/outcome.h"
 
+/* The context for explaining one node.  It lasts for one call of the node's callback. */
 typedef struct AjExplain
 {
 	ExplainState *es;
 	AjEddy *eddy;
 	AjWording wording;
+
+	/* The node has been instrumented for EXPLAIN ANALYZE, so counts are shown. */
 	bool analyzed;
+
+	/* Counts are divided by this number of scans, which is at least 1. */
 	double loops;
-	const char *owner; /* of the keys, where indentation does not tell */
+
+	/*
+	 * Unless it is NULL, this input's name is added to each label.  Flat text needs that,
+	 * since its indentation does not tell whose a line is.
+	 */
+	const char *owner;
 } AjExplain;
 
 /* explain.c */

@@ -83,7 +83,7 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	aj_show_count(explain, "OR Searches", counts->or_searches);
 }
 
-/* One line in text, with the rows after the name as on a plan node's line. */
+/* Shows an input's name and rows.  In text they make one line, like a plan node's first. */
 static void
 show_input_heading(const AjExplain *explain, const AjInput *input)
 {

@@ -61,7 +61,7 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		node->next = aj_order_next;
 	}
 
-	/* Saves the call through ExecCustomScan for each row. */
+	/* This saves the call through ExecCustomScan for each row. */
 	scan->ss.ps.ExecProcNode = node->next;
 }
 
@@ -77,7 +77,10 @@ reads_parameter(Node *expr, Bitmapset *params)
 		   expression_tree_walker(expr, reads_parameter, params);
 }
 
-/* Otherwise only HAVING or the target list reads them, and groups can be kept. */
+/*
+ * Does the join depend on any of these parameters?  If not, only HAVING or the target
+ * list reads them, and the groups can be kept.
+ */
 static bool
 affects_join(const CustomScanState *scan, Bitmapset *params)
 {
@@ -114,7 +117,11 @@ rescan(CustomScanState *scan)
 	node->next_row = node->nrows = 0;
 }
 
-/* An eddy that has not run here may have run in a worker, which counts no execution. */
+/*
+ * Adds the run to the cumulative statistics, unless it has been reported to the leader.
+ * Even an eddy that has not run here counts in a parallel query, since it may have run in
+ * a worker, which counts no execution.
+ */
 static void
 count_run(const AjEddy *eddy)
 {
@@ -153,7 +160,7 @@ static const CustomExecMethods exec_methods = {
 	.ExplainCustomScan = aj_explain,
 };
 
-/* NULL if the node is of another kind. */
+/* Returns a node's eddy, or NULL if the node is of another kind. */
 AjEddy *
 aj_eddy_of(PlanState *state)
 {

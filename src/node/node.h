@@ -14,21 +14,34 @@
 #include "store/store.h"
 #include "plan.h"
 
+/*
+ * The executor's state for an eddy's node, and the first field of that for a node that
+ * combines groups.  Only this folder writes it, and it lives as long as the query.
+ */
 typedef struct AjNode
 {
 	CustomScanState scan;
 	const AjPlan *plan;
-	struct AjEddy *eddy;	 /* NULL in a node that combines groups */
-	struct AjMerger *merger; /* for the ordered variant */
+
+	/* This is NULL in a node that combines groups. */
+	struct AjEddy *eddy;
+
+	/* This is NULL unless the node keeps the order of its first input. */
+	struct AjMerger *merger;
+
+	/* This function returns the node's next row. */
 	ExecProcNodeMtd next;
 
-	/* Column i is for places[i] in the scan list. */
+	/* The node returns these rows.  Column i is for places[i] in the scan list. */
 	const AjStore *output;
 	const int *places;
-	bool (*refill)(struct AjNode *node); /* false at the end */
+
+	/* This replaces the output's rows by the next ones, and returns false at the end. */
+	bool (*refill)(struct AjNode *node);
 
 	/*
-	 * The slot that rows are handed on in, and each attribute's output column.
+	 * Rows are loaded into this slot, where attributes[i] gets the output's columns[i].
+	 * It is the scan slot if the node projects, and otherwise the result slot.
 	 */
 	TupleTableSlot *slot;
 	int nattributes;
@@ -36,6 +49,7 @@ typedef struct AjNode
 	int *columns;
 	bool projects;
 
+	/* Of the output's "nrows" rows, this one is handed on next. */
 	uint32 next_row;
 	uint32 nrows;
 } AjNode;

@@ -18,6 +18,11 @@
 #include "eddy/eddy.h"
 #include "node/node.h"
 
+/*
+ * The state for sorting the rows that come out of order, and merging them with the
+ * others.  Only this file writes it.  It lives as long as the node, and a rescan empties
+ * it.
+ */
 typedef struct AjMerger
 {
 	/* A row to be sorted is the output's columns, and then the sort keys. */
@@ -29,11 +34,22 @@ typedef struct AjMerger
 	bool *nulls_first;
 	SortSupport orders;
 
+	/*
+	 * The sort is NULL until a row comes out of order.  It takes rows while "collecting".
+	 */
 	Tuplesortstate *sort;
 	bool collecting;
-	int64 unread;		  /* rows that the sort may still be asked for */
-	TupleTableSlot *head; /* the least of them, once it has been fetched */
-	bool ended;			  /* the eddy has */
+
+	/* The sort may still be asked for this many rows. */
+	int64 unread;
+
+	/* This has the least sorted row that is left, or is empty until that is fetched. */
+	TupleTableSlot *head;
+
+	/* The eddy has no more rows. */
+	bool ended;
+
+	/* EXPLAIN shows this count, which is for all scans together. */
 	double rows_sorted;
 } AjMerger;
 
@@ -116,7 +132,7 @@ load_with_keys(AjNode *node, uint32 number)
 	ExecStoreVirtualTuple(row);
 }
 
-/* Makes "head" the least sorted row that has not been handed on; false if none. */
+/* Makes "head" the least sorted row that is left.  Returns false if there is none. */
 static bool
 find_head(AjMerger *merger)
 {
@@ -133,7 +149,10 @@ find_head(AjMerger *merger)
 	return !TTS_EMPTY(merger->head);
 }
 
-/* A sort takes no more rows once it has given one, so the rest move to a new one. */
+/*
+ * Begins a new sort, and moves the rows that are left of the old one to it.  A sort takes
+ * no more rows once it has given one.
+ */
 static void
 begin_collecting(AjNode *node)
 {
@@ -200,7 +219,10 @@ head_comes_first(AjNode *node)
 	return true;
 }
 
-/* Its values last until the sort is asked for another row. */
+/*
+ * Moves "head" to the scan slot.  Its values last until the sort is asked for another
+ * row.
+ */
 static void
 take_head(AjNode *node)
 {
@@ -215,7 +237,7 @@ take_head(AjNode *node)
 	ExecClearTuple(head);
 }
 
-/* Puts the next row into the scan slot; false at the end. */
+/* Puts the next row into the scan slot.  Returns false at the end. */
 static bool
 load_next(AjNode *node)
 {

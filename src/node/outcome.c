@@ -23,13 +23,14 @@ aj_actual_rows(const AjEddy *eddy, const AjInput *input)
 	return (AjActualRows){passed / scans, has_ended && counts->unfiltered == 0};
 }
 
-/* Of the join, before any aggregate, and in all scans together. */
+/* Returns the rows of the join, before any aggregate, in all scans together. */
 double
 aj_result_rows(const AjEddy *eddy)
 {
 	return aj_sink_explain(eddy->sink).tuples;
 }
 
+/* Returns the largest ratio of actual to estimated rows, of the join or of any input. */
 static double
 worst_row_ratio(const AjEddy *eddy)
 {

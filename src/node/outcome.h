@@ -13,19 +13,23 @@
 #include "eddy/eddy.h"
 #include "stats/stats.h"
 
-/* The rows that passed an input's filters, in one scan. */
+/* This counts the rows that passed an input's filters, on average for one scan. */
 typedef struct AjActualRows
 {
 	double count;
-	bool is_whole; /* or else there may be more */
+
+	/* All rows were examined.  Otherwise more might have passed. */
+	bool is_whole;
 } AjActualRows;
 
-/* Names things as the plan around the eddy does. */
+/* This has what is needed to name things as the plan around the eddy does. */
 typedef struct AjWording
 {
 	AjEddy *eddy;
 	List *deparse_context;
-	char **names; /* of the inputs */
+
+	/* There is one name for each input. */
+	char **names;
 } AjWording;
 
 /* outcome.c */

@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * parallel.c
- *	  Connect a parallel eddy to the board in its Gather's shared memory.
+ *	  Connect a parallel eddy to the work queue in its Gather's shared memory.
  *
- * None of these callbacks need ever run: an eddy without a board does the whole join.
+ * None of these callbacks need ever run: an eddy without a queue does the whole join.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,6 +13,10 @@
 #include "node/node.h"
 #include "parallel/work_queue.h"
 
+/*
+ * This is the node's part of the shared memory.  A worker needs the segment's handle to
+ * attach to the queue's files.
+ */
 typedef struct AjSharedNode
 {
 	dsm_handle segment;
@@ -60,7 +64,10 @@ aj_node_attach_shared(CustomScanState *scan, shm_toc *toc, void *shared)
 						 dsm_find_mapping(node->segment));
 }
 
-/* Core also calls this between fetches, but only of a plan that runs without workers. */
+/*
+ * Leaves the queue.  Core also calls this between fetches, but only for a plan that runs
+ * without workers.
+ */
 void
 aj_node_shut_down(CustomScanState *scan)
 {

@@ -21,7 +21,10 @@ output_column(const AjNode *node, int place)
 	return column;
 }
 
-/* A target list of plain columns is written straight into the result slot. */
+/*
+ * Decides which slot the output is loaded into, and how.  A target list of plain columns
+ * is written straight into the result slot.
+ */
 static void
 map_output(AjNode *node)
 {
@@ -72,7 +75,7 @@ aj_node_load_row(AjNode *node, uint32 row)
 	load_row(node, row);
 }
 
-/* The result for the row in the scan slot. */
+/* Returns the node's result for the row in the scan slot. */
 TupleTableSlot *
 aj_node_project(AjNode *node)
 {
@@ -87,9 +90,7 @@ return_row(AjNode *node)
 {
 	TupleTableSlot *slot = node->slot;
 
-	/*
-	 * The parent may have had the last row copied into the slot's own memory.
-	 */
+	/* The parent may have had the last row copied into the slot's own memory. */
 	if (unlikely(TTS_SHOULDFREE(slot)))
 		ExecClearTuple(slot);
 	load_row(node, node->next_row++);
@@ -100,7 +101,7 @@ return_row(AjNode *node)
 	return slot;
 }
 
-/* Gets the next rows; false at the end. */
+/* Gets the next rows into the output.  Returns false at the end. */
 bool
 aj_node_refill(AjNode *node)
 {
@@ -146,7 +147,7 @@ exec_filtered(PlanState *state)
 	return ExecClearTuple(state->ps_ResultTupleSlot);
 }
 
-/* The node must have its output. */
+/* Prepares the node to hand rows on.  Its output and places must have been set. */
 void
 aj_node_begin_rows(AjNode *node)
 {
@@ -154,7 +155,7 @@ aj_node_begin_rows(AjNode *node)
 
 	map_output(node);
 
-	/* Core makes none if the scan list is all that is returned. */
+	/* Core makes no projection if the scan list is all that is returned. */
 	if (node->projects && state->ps_ProjInfo == NULL)
 		ExecAssignProjectionInfo(state, node->slot->tts_tupleDescriptor);
 	node->next = state->qual ? exec_filtered : exec_node;

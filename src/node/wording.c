@@ -13,7 +13,7 @@
 
 #include "node/outcome.h"
 
-/* Further routes are summed up in one line. */
+/* Routes beyond this many are summed up in one line. */
 #define AJ_MAX_SHOWN_ROUTES 8
 
 static char *
@@ -27,7 +27,7 @@ input_name(const AjInput *input, const ExplainState *es)
 	return name ? pstrdup(quote_identifier(name)) : input->plan->name;
 }
 
-/* "eddy" is NULL for a node that has only expressions to name. */
+/* Prepares to name things.  "eddy" is NULL for a node that has only expressions to name. */
 AjWording
 aj_wording(PlanState *state, AjEddy *eddy, List *ancestors,
 		   const ExplainState *es)
@@ -49,7 +49,7 @@ aj_word_expr(const AjWording *wording, Expr *expr)
 							  false);
 }
 
-/* Its name, and its table's if that is another. */
+/* Returns the input's name, followed by its table's if that differs. */
 char *
 aj_word_input(const AjWording *wording, const AjInput *input)
 {
@@ -75,7 +75,7 @@ join_steps(List *steps, char **labels)
 	return text.data;
 }
 
-/* A line for each of the busiest routes; "labels" names the steps. */
+/* Returns a line for each of the busiest routes.  "labels" names the steps. */
 List *
 aj_word_routes(const AjTrail *trail, char **labels)
 {
@@ -144,7 +144,7 @@ describe_switch(const AjWording *wording, const AjSwitch *event)
 	}
 }
 
-/* A line for each change of mind. */
+/* Returns a line for each recorded switch, and one that counts any others. */
 List *
 aj_word_switches(const AjWording *wording)
 {

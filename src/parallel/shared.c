@@ -12,19 +12,24 @@
 
 #include "parallel/shared.h"
 
-/* In all of these, a Size is an offset from the start of the copy, and 0 is none. */
+/*
+ * In the next three structs, a Size is an offset from the start of the copy, and 0 stands
+ * for an array that is absent.
+ */
 typedef struct AjSharedColumn
 {
 	Size values;
 	Size nulls;
 } AjSharedColumn;
 
+/* A copy of a store begins with this header. */
 typedef struct AjSharedStore
 {
 	uint32 nrows;
 	AjSharedColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } AjSharedStore;
 
+/* A copy of a hash index begins with this header. */
 typedef struct AjSharedIndex
 {
 	uint32 nentries;
@@ -33,7 +38,11 @@ typedef struct AjSharedIndex
 	int64 dense_min;
 	uint64 dense_size;
 	uint32 order_size;
-	uintptr_t store_base; /* where its maker has mapped the rows */
+
+	/* The process that made the copy has the store's rows mapped at this address. */
+	uintptr_t store_base;
+
+	/* These locate the arrays of the same names in the key table and the index. */
 	Size slots;
 	Size entries;
 	Size dense;
@@ -48,6 +57,7 @@ typedef struct AjLayoutPass
 	Size size;
 } AjLayoutPass;
 
+/* Reserves aligned room, copies "from" there if it can, and returns the offset. */
 static Size
 place(AjLayoutPass *pass, const void *from, Size size)
 {
@@ -168,7 +178,10 @@ place_store(AjLayoutPass *pass, const AjStore *store, uint32 first, uint32 n,
 		shared->nrows = n;
 }
 
-/* Copies n rows.  A borrower can ask for a row of nulls only "with_null_row". */
+/*
+ * Copies n rows to shared memory, and sets "bytes" to the copy's size.  A borrower can
+ * ask for a row of nulls only if "with_null_row" was set.
+ */
 dsa_pointer
 aj_store_export(const AjStore *store, uint32 first, uint32 n,
 				bool with_null_row, dsa_area *area, Size *bytes)
@@ -263,7 +276,8 @@ place_index(AjLayoutPass *pass, const AjHashIndex *index, const AjKeys *keys)
  * aj_hash_index_export
  *		Copy the index of a complete store, as it was before any sweep.
  *
- * "keys" describes its parts.  There is no copy if its entries point into private rows.
+ * "keys" describes its parts.  Returns an invalid pointer if its entries point into private
+ * rows, which no other process could read.
  */
 dsa_pointer
 aj_hash_index_export(const AjHashIndex *index, const AjStore *store,
@@ -298,7 +312,10 @@ replace_array(void *own, char *base, Size offset)
 	return offset != 0 ? base + offset : NULL;
 }
 
-/* The index must be empty, or the one that was copied.  Swept lists stay private. */
+/*
+ * Makes an index use a copy's arrays.  The index must be empty, or the one that was
+ * copied.  If it has swept its lists, they stay private.
+ */
 void
 aj_hash_index_borrow(AjHashIndex *index, const AjStore *store,
 					 const AjKeys *keys, dsa_area *area, dsa_pointer pointer)

@@ -15,7 +15,7 @@
 /* An idle process leaves if nobody else has been in the node for this many milliseconds. */
 #define AJ_PATIENCE 100
 
-/* An element of a list of blocks. */
+/* This is an element of a list of blocks in shared memory. */
 typedef struct AjLink
 {
 	dsa_pointer next;
@@ -43,7 +43,7 @@ unlock_and_tell(AjWorkQueue *queue)
 	ConditionVariableBroadcast(&queue->shared->changed);
 }
 
-/* Returns with the board locked. */
+/* Adds a block to a list, and returns with the queue locked. */
 static void
 push_and_lock(AjWorkQueue *queue, dsa_pointer *list, dsa_pointer contents,
 			  Size bytes)
@@ -65,7 +65,10 @@ push(AjWorkQueue *queue, dsa_pointer *list, Size *total, dsa_pointer contents,
 	unlock(queue);
 }
 
-/* The board must be locked.  The contents are invalid if the list is empty. */
+/*
+ * Takes the first element off a list.  Its contents are invalid if the list was empty.
+ * The queue must be locked.
+ */
 static AjLink
 pop(AjWorkQueue *queue, dsa_pointer *list)
 {
@@ -104,7 +107,7 @@ aj_queue_init(AjWorkQueue *queue, dsm_segment *segment)
 	pg_atomic_init_u32(&shared->entries, 0);
 }
 
-/* For another scan, once all workers have gone. */
+/* Empties the queue for another scan.  All workers must have gone. */
 void
 aj_queue_reset(AjWorkQueue *queue)
 {
@@ -121,7 +124,7 @@ aj_queue_reset(AjWorkQueue *queue)
 	pg_atomic_write_u32(&shared->members, 0);
 }
 
-/* True for the first process, which now has the whole join. */
+/* Makes the process a member.  Returns true for the first, which has the whole join. */
 bool
 aj_queue_join(AjWorkQueue *queue)
 {
@@ -135,6 +138,7 @@ aj_queue_join(AjWorkQueue *queue)
 	return is_first;
 }
 
+/* Refuses all further offers and claims, and lets the idle processes leave. */
 void
 aj_queue_stop(AjWorkQueue *queue)
 {
@@ -142,7 +146,7 @@ aj_queue_stop(AjWorkQueue *queue)
 	unlock_and_tell(queue);
 }
 
-/* Takes over a block of shared memory. */
+/* Takes over a block of shared memory, and keeps it until the scan ends. */
 void
 aj_queue_keep(AjWorkQueue *queue, dsa_pointer pointer, Size bytes)
 {
@@ -174,7 +178,10 @@ aj_queue_is_free(AjWorkQueue *queue)
 	return result;
 }
 
-/* Takes over the offer's data; false if another offer is up. */
+/*
+ * Posts an offer, and takes over its data in any case.  Returns false if another offer is
+ * up, or the queue has been stopped.
+ */
 bool
 aj_queue_post(AjWorkQueue *queue, const AjOffer *offer, Size parcel_room)
 {
@@ -192,7 +199,10 @@ aj_queue_post(AjWorkQueue *queue, const AjOffer *offer, Size parcel_room)
 	return true;
 }
 
-/* Moves the front of the process's own offer on, as far as it can go. */
+/*
+ * Moves the front of the process's own offer on to "front", or as far as it can go, so
+ * that nobody takes what lies before.  Returns the offer as it then is.
+ */
 AjOffer
 aj_queue_reserve(AjWorkQueue *queue, uint64 front)
 {
@@ -218,7 +228,10 @@ aj_queue_withdraw(AjWorkQueue *queue)
 	dsa_free(queue->area, offer.data);
 }
 
-/* The caller frees it.  With "wait", there is none only when none can come. */
+/*
+ * Returns a parcel, which the caller frees, or an invalid pointer if there is none.  With
+ * "wait", it sleeps for as long as one may still come.
+ */
 dsa_pointer
 aj_queue_take_parcel(AjWorkQueue *queue, bool wait)
 {
@@ -242,7 +255,7 @@ aj_queue_take_parcel(AjWorkQueue *queue, bool wait)
 	}
 }
 
-/* The board must be locked. */
+/* Takes a task from the back of the offer, if it can.  The queue must be locked. */
 static bool
 claim_task(AjSharedWorkQueue *shared, AjClaim *claim)
 {
@@ -263,7 +276,7 @@ claim_task(AjSharedWorkQueue *shared, AjClaim *claim)
 	return true;
 }
 
-/* For a process that stays busy in any case. */
+/* Claims a task without waiting, for a process that counts as busy in any case. */
 bool
 aj_queue_claim(AjWorkQueue *queue, AjClaim *claim)
 {
@@ -273,7 +286,10 @@ aj_queue_claim(AjWorkQueue *queue, AjClaim *claim)
 	return found;
 }
 
-/* False if everyone who has work seems to be held up outside of the node. */
+/*
+ * Sleeps until the queue changes, or for AJ_PATIENCE.  Returns false if everyone who has
+ * work seems to be held up outside of the node.
+ */
 static bool
 idle(AjWorkQueue *queue)
 {
@@ -290,7 +306,11 @@ idle(AjWorkQueue *queue)
 		   pg_atomic_read_u32(&shared->entries) != entries;
 }
 
-/* Finds a task for a process that has no work; false if it is to leave. */
+/*
+ * Finds a task for a process that has no work, or returns false if it is to leave.
+ * "was_busy" says that it has counted as busy until now.  Only a "patient" process waits
+ * for an offer.
+ */
 bool
 aj_queue_await(AjWorkQueue *queue, AjClaim *claim, bool was_busy, bool patient)
 {
@@ -334,7 +354,7 @@ aj_queue_plugin(void)
 	return *find_rendezvous_variable(AJ_QUEUE_PLUGIN);
 }
 
-/* Leaves some bytes for the leader; false if it will not read them. */
+/* Leaves a report for the leader.  Returns false if the leader will not read it. */
 bool
 aj_queue_report(AjWorkQueue *queue, const char *data, Size bytes)
 {
@@ -348,7 +368,10 @@ aj_queue_report(AjWorkQueue *queue, const char *data, Size bytes)
 	return is_in_time;
 }
 
-/* A copy of one report.  After a NULL, no more are read in this scan. */
+/*
+ * Returns a private copy of one report, or NULL if there is none.  After a NULL, no more
+ * are read in this scan.
+ */
 char *
 aj_queue_take_report(AjWorkQueue *queue)
 {

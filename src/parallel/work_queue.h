@@ -24,61 +24,110 @@
 typedef enum AjOfferKind
 {
 	AJ_OFFER_NONE,
-	AJ_OFFER_PAGES, /* to drive with */
-	AJ_OFFER_ROWS,	/* the same, from a SteM */
-	AJ_OFFER_BUILD	/* pages whose rows are to come back in parcels */
+
+	/* The taker is to drive with pages of the driver. */
+	AJ_OFFER_PAGES,
+
+	/* The taker is to drive with rows from the driver's SteM. */
+	AJ_OFFER_ROWS,
+
+	/* The taker is to read pages of an input, and send their rows back in parcels. */
+	AJ_OFFER_BUILD
 } AjOfferKind;
 
-/* A task is an offer with a narrower range. */
+/*
+ * A range of one input's pages or rows that other processes may take.  A task is an offer
+ * with a narrower range.
+ */
 typedef struct AjOffer
 {
 	AjOfferKind kind;
 	int input;
-	dsa_pointer remaining; /* of the other inputs */
-	dsa_pointer data;	   /* the sizes of the tables, or the rows */
+
+	/* This describes the other inputs' remaining rows; see eddy/parallel/transfer.c. */
+	dsa_pointer remaining;
+
+	/* This has the sizes of the input's tables, or the rows if those are on offer. */
+	dsa_pointer data;
+
+	/* The pages or rows from "front" up to, but not including, "back" are on offer. */
 	uint64 front;
 	uint64 back;
 } AjOffer;
 
+/*
+ * The queue itself, which is in the Gather's shared memory and lasts as long as that.
+ * The leader sets it up and resets it for each scan, and all processes write it.
+ */
 typedef struct AjSharedWorkQueue
 {
-	LWLock lock; /* for everything that is not atomic */
+	/* The lock protects every field that is not atomic. */
+	LWLock lock;
 	ConditionVariable changed;
+
+	/* Spilled inputs are shared through these files, which are named by number. */
 	SharedFileSet files;
 	pg_atomic_uint32 next_file;
 
+	/* Some process has joined, and so has taken the whole join. */
 	bool begun;
-	bool stopped; /* no more rows are wanted */
-	int busy;	  /* processes that have work */
+
+	/* No more rows are wanted. */
+	bool stopped;
+
+	/* So many processes have work. */
+	int busy;
+
+	/* So many processes have joined in this scan, and so many are asleep without work. */
 	pg_atomic_uint32 members;
 	pg_atomic_uint32 idle;
-	pg_atomic_uint32 running; /* are within the node, and not idle */
-	pg_atomic_uint32 entries; /* into the node, by anyone */
+
+	/* So many processes are within the node, and not idle. */
+	pg_atomic_uint32 running;
+
+	/* This counts the times that any process has entered the node. */
+	pg_atomic_uint32 entries;
 
 	AjOffer offer;
-	int building; /* tasks whose parcels are not in yet */
+
+	/* So many tasks of building have yet to deliver their parcels. */
+	int building;
+
+	/*
+	 * These parcels wait for the offerer.  No task is given out while they exceed the
+	 * room.
+	 */
 	dsa_pointer parcels;
 	Size parcel_bytes;
 	Size parcel_room;
 
-	dsa_pointer kept; /* until the scan ends */
+	/* These blocks are kept until the scan ends. */
+	dsa_pointer kept;
 	Size kept_bytes;
+
+	/* These are the workers' reports.  Once the leader has found none, it refuses more. */
 	dsa_pointer reports;
-	bool refuses_reports; /* the leader has taken its last */
+	bool refuses_reports;
 } AjSharedWorkQueue;
 
+/* This is one process's handle on the queue. */
 typedef struct AjWorkQueue
 {
-	AjSharedWorkQueue *shared; /* NULL while the process is on its own */
+	/* This is NULL while the process is on its own. */
+	AjSharedWorkQueue *shared;
 	dsa_area *area;
 } AjWorkQueue;
 
-/* Says how much of an offer to take, or 0; is called with the board locked. */
+/* Returns how much of an offer to take, or 0.  It is called with the queue locked. */
 typedef uint64 (*AjAppetite)(void *context, const AjOffer *offer);
 
-/* Copies a task's data, which may be gone once the board is unlocked. */
+/* Copies a task's data, which may be gone once the queue is unlocked. */
 typedef void (*AjTaker)(void *context, const AjOffer *task);
 
+/*
+ * A process asks for a task with this.  Both callbacks get "context", and "task" is the
+ * result.
+ */
 typedef struct AjClaim
 {
 	AjAppetite appetite;
@@ -95,7 +144,10 @@ typedef struct AjClaim
 
 typedef struct AjQueuePlugin
 {
-	/* This process has the whole join.  "launched" counts the workers; it is NULL in one. */
+	/*
+	 * This process has the whole join.  "launched" points to the number of workers, or is
+	 * NULL in a worker.
+	 */
 	void (*joined_first)(const AjWorkQueue *queue, const int *launched);
 
 	/* This process has posted an offer. */
@@ -138,6 +190,7 @@ aj_queue_has_idle(const AjWorkQueue *queue)
 	return pg_atomic_read_u32(&queue->shared->idle) > 0;
 }
 
+/* Notes that the process is within the node, so that idle ones go on waiting for it. */
 static inline void
 aj_queue_enter(AjWorkQueue *queue)
 {

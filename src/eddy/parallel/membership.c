@@ -15,10 +15,13 @@
 #include "eddy/parallel/attach.h"
 #include "eddy/parallel/parallel.h"
 
-/* On the eddy's clock, in nanoseconds: a thousand steps, and far less than a launch. */
+/*
+ * Polls are this many nanoseconds apart on the eddy's clock.  That is a thousand steps,
+ * and far less than launching workers takes.
+ */
 #define AJ_POLL_INTERVAL 100000.0
 
-/* In multiples of a launch's time: the work that repays one, and the longest head start. */
+/* The work that repays a launch, and the longest head start, are multiples of its time. */
 #define AJ_LEAST_SHARED_WORK 2
 #define AJ_MOST_HEAD_START 3
 
@@ -32,7 +35,10 @@ aj_parallel_create(AjEddy *eddy)
 	eddy->hooks = &aj_parallel_hooks;
 }
 
-/* Until this is ended, the leader runs without the queue and watches for too much work. */
+/*
+ * Begins a head start, during which the leader runs without the queue and watches for
+ * enough work to be worth launching workers.
+ */
 void
 aj_parallel_begin_head_start(AjEddy *eddy, double launch_time)
 {
@@ -41,7 +47,7 @@ aj_parallel_begin_head_start(AjEddy *eddy, double launch_time)
 	eddy->parallel->launch_time = launch_time;
 }
 
-/* "goes_on" says that the head start has not finished the join. */
+/* Ends a head start.  "goes_on" says that it has not finished the join. */
 void
 aj_parallel_end_head_start(AjEddy *eddy, bool goes_on)
 {
@@ -49,7 +55,10 @@ aj_parallel_end_head_start(AjEddy *eddy, bool goes_on)
 	eddy->parallel->has_head_start = goes_on;
 }
 
-/* The board is new, and no worker has been launched. */
+/*
+ * Makes a leader that has had a head start the first member, since it has the whole join.
+ * The queue must be new, and no worker may have been launched.
+ */
 static void
 admit_leader(AjEddy *eddy)
 {
@@ -61,7 +70,10 @@ admit_leader(AjEddy *eddy)
 	parallel->has_head_start = false;
 }
 
-/* The leader's es_query_dsa is set only while core sets shared memory up. */
+/*
+ * Notes the queue and its area.  The area is kept because the leader's es_query_dsa is
+ * set only while core sets shared memory up.
+ */
 static AjWorkQueue *
 attach(AjEddy *eddy, AjSharedWorkQueue *shared)
 {
@@ -69,7 +81,7 @@ attach(AjEddy *eddy, AjSharedWorkQueue *shared)
 	return &eddy->parallel->queue;
 }
 
-/* In the leader.  "launched" is where core will put the number of workers. */
+/* Sets the queue up, in the leader.  Core will put the number of workers in "launched". */
 void
 aj_eddy_open_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
 				   dsm_segment *segment, const int *launched)
@@ -79,7 +91,7 @@ aj_eddy_open_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
 	admit_leader(eddy);
 }
 
-/* In a worker. */
+/* Connects a worker to the queue that the leader has set up. */
 void
 aj_eddy_attach_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
 					 dsm_segment *segment)
@@ -87,7 +99,7 @@ aj_eddy_attach_queue(AjEddy *eddy, AjSharedWorkQueue *shared,
 	SharedFileSetAttach(&attach(eddy, shared)->shared->files, segment);
 }
 
-/* In the leader, whose own rescan may come before this or after it. */
+/* Empties the queue for a new scan.  The leader's own rescan may come before or after. */
 void
 aj_eddy_reset_queue(AjEddy *eddy)
 {
@@ -102,7 +114,10 @@ aj_eddy_reset_queue(AjEddy *eddy)
 	admit_leader(eddy);
 }
 
-/* Whenever the eddy is to run.  All but the first process begin without work. */
+/*
+ * Tells the queue that the eddy is about to run, and joins it the first time in a scan.
+ * All but the first process begin without work.
+ */
 void
 aj_parallel_enter(AjEddy *eddy)
 {
@@ -128,7 +143,10 @@ aj_parallel_exit(AjEddy *eddy)
 		aj_queue_exit(&eddy->parallel->queue);
 }
 
-/* A SteM that is about to spill must know first whether its files are to be shared. */
+/*
+ * Should the head start end?  It must if a SteM is about to spill, since that has to know
+ * first whether its files are to be shared.
+ */
 static bool
 needs_workers(AjEddy *eddy, int awaited)
 {
@@ -143,7 +161,7 @@ needs_workers(AjEddy *eddy, int awaited)
 			   AJ_MOST_HEAD_START * parallel->launch_time;
 }
 
-/* Looks to the other processes, between two steps.  True if a head start is to end. */
+/* Looks to the other processes, between two steps.  Returns true to end a head start. */
 bool
 aj_parallel_poll(AjEddy *eddy)
 {
@@ -172,8 +190,8 @@ aj_parallel_poll(AjEddy *eddy)
 }
 
 /*
- * Prepares for a new scan, once the workers of the last one have gone.  True if that scan
- * was shared, so that none of the eddy's SteMs can be kept.
+ * Prepares for a new scan, once the workers of the last one have gone.  Returns true if
+ * that scan was shared, so that none of the eddy's SteMs can be kept.
  */
 bool
 aj_parallel_reset(AjEddy *eddy)
@@ -190,8 +208,9 @@ aj_parallel_reset(AjEddy *eddy)
 }
 
 /*
- * The shared memory is about to go, and nothing more is wanted of the eddy.  If that is
- * so of a process that has work left, the other processes' rows are of no use either.
+ * Leaves the queue, because the shared memory is about to go and nothing more is wanted
+ * of the eddy.  If this is the leader, or a process that has work left, then the other
+ * processes' rows are of no use either, so the queue is stopped.
  */
 void
 aj_eddy_leave_queue(AjEddy *eddy)

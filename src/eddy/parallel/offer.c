@@ -17,10 +17,13 @@
 /* Pages are reserved as if they had this many rows each. */
 #define AJ_RESERVED_PAGE_ROWS 64
 
-/* Of the budget, for parcels that have not been opened yet. */
+/* Parcels that the offerer has yet to open may take this share of the budget. */
 #define AJ_PARCEL_SHARE 0.0625
 
-/* The views for an offer, if it is worth making and can be made. */
+/*
+ * Returns the description of the remaining rows that goes with an offer of this input.
+ * The pointer is invalid if the offer cannot be made, or is not worth making.
+ */
 static dsa_pointer
 remaining_for(AjEddy *eddy, AjInput *input, bool to_drive)
 {
@@ -58,7 +61,7 @@ post(AjEddy *eddy, AjOffer offer)
 		aj_queue_plugin()->posted(&parallel->queue);
 }
 
-/* All unread pages but the first, which may have rows that are retired. */
+/* Counts all unread pages but the first, which may have rows that are retired. */
 static double
 pages_to_offer(AjInput *input)
 {
@@ -88,7 +91,7 @@ offer_pages(AjEddy *eddy, AjInput *input, AjOfferKind kind)
 	post(eddy, offer);
 }
 
-/* The first stored row that is neither retired nor in flight. */
+/* Returns the driver's first stored row that is neither retired nor in flight. */
 static uint32
 first_waiting_row(AjEddy *eddy)
 {
@@ -98,7 +101,10 @@ first_waiting_row(AjEddy *eddy)
 		   (drive->active && drive->from_store ? drive->rows : 0);
 }
 
-/* Only between batches is the driver's window free to read ahead with. */
+/*
+ * Tries to have "wanted" rows waiting in the driver's SteM.  It reads ahead only between
+ * batches, when the scan's chunk is free.  During a batch it can only cut that short.
+ */
 static void
 gather_rows(AjEddy *eddy, AjInput *input, double wanted)
 {
@@ -124,7 +130,10 @@ gather_rows(AjEddy *eddy, AjInput *input, double wanted)
 	}
 }
 
-/* An offer has no dead row, since those may have been given away before. */
+/*
+ * Offers some of the driver's stored rows.  Once rows have been removed from the SteM,
+ * the offer ends before the first dead one, which may have been given away before.
+ */
 static void
 offer_rows(AjEddy *eddy, AjInput *input)
 {
@@ -155,7 +164,10 @@ offer_rows(AjEddy *eddy, AjInput *input)
 	post(eddy, offer);
 }
 
-/* Streams can be shared once only the last is left, which probes complete SteMs. */
+/*
+ * Offers pages or rows of the driver.  Streams can be shared only once just the last is
+ * left, which probes complete SteMs.
+ */
 static void
 offer_driver(AjEddy *eddy)
 {
@@ -176,7 +188,10 @@ offer_driver(AjEddy *eddy)
 		offer_pages(eddy, input, AJ_OFFER_PAGES);
 }
 
-/* "awaited" is an input that is being hashed, or AJ_NONE. */
+/*
+ * Closes an offer that is used up or no longer apt, and makes a new one if some process
+ * is idle.  "awaited" is an input whose SteM tuples are waiting for, or AJ_NONE.
+ */
 void
 aj_offer_consider(AjEddy *eddy, int awaited)
 {
@@ -204,7 +219,10 @@ aj_offer_consider(AjEddy *eddy, int awaited)
 		offer_pages(eddy, &eddy->inputs[awaited], AJ_OFFER_BUILD);
 }
 
-/* Before reading an input whose pages are on offer. */
+/*
+ * Reserves pages at the front of the process's offer, and keeps the scan within them.
+ * This must come before each read of an input whose pages are on offer.
+ */
 void
 aj_offer_reserve_pages(AjEddy *eddy, AjInput *input, int wanted)
 {
@@ -219,7 +237,7 @@ aj_offer_reserve_pages(AjEddy *eddy, AjInput *input, int wanted)
 		input->scan->methods->limit(input->scan, offer.front, offer.back);
 }
 
-/* How many of the driver's stored rows, which are on offer, it may take next. */
+/* Reserves stored rows of the driver that are on offer.  Returns how many it may take. */
 int
 aj_offer_reserve_rows(AjEddy *eddy, int wanted)
 {
@@ -236,7 +254,10 @@ aj_offer_reserve_rows(AjEddy *eddy, int wanted)
 			   wanted;
 }
 
-/* Adds the rows that another process has read to the SteM; false if there are none. */
+/*
+ * Adds a parcel of rows that another process has read to the offered input's SteM.
+ * Returns false if there is none.
+ */
 bool
 aj_offer_take_parcel(AjEddy *eddy, bool wait)
 {
@@ -290,7 +311,10 @@ aj_offer_close(AjEddy *eddy)
 		input->scan->methods->limit(input->scan, AJ_NO_PAUSE, back);
 }
 
-/* The views that the driver was offered with are out of date. */
+/*
+ * Forgets the description of the remaining rows, which is out of date, and closes any
+ * offer of the driver that was made with it.
+ */
 void
 aj_offer_close_driver(AjEddy *eddy)
 {

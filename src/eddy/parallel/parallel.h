@@ -56,7 +56,7 @@ typedef struct AjParallel
 	/* An offer of rows begins at this row of the driver's SteM. */
 	uint32 first_row;
 
-	/* This describes the inputs' remaining rows as they are now, if it is valid. */
+	/* This describes the inputs' remaining rows as they are now, unless it is invalid. */
 	dsa_pointer remaining;
 
 	/* This is the process's latest task, and the time at which it began. */
@@ -74,7 +74,7 @@ typedef struct AjParallel
 	AjStem *rows;
 } AjParallel;
 
-/* membership.c; what the node calls is in attach.h */
+/* membership.c; attach.h declares the functions that the node calls. */
 extern void aj_parallel_create(AjEddy *eddy);
 extern void aj_parallel_begin_head_start(AjEddy *eddy, double launch_time);
 extern void aj_parallel_end_head_start(AjEddy *eddy, bool goes_on);

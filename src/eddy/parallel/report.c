@@ -12,7 +12,7 @@
 
 #include "eddy/parallel/parallel.h"
 
-/* What a report has besides the history, the inputs' counts and the trails. */
+/* A report has these figures besides the history, the inputs' counts and the trails. */
 typedef struct AjTotals
 {
 	double memory;
@@ -80,7 +80,7 @@ put_flows(StringInfo report, const AjFlows *flows)
 		PUT(report, flows->tuples[i]);
 }
 
-/* In a worker that has finished. */
+/* Leaves a finished worker's counts for the leader.  add_report() reads this format. */
 void
 aj_report_send(AjEddy *eddy)
 {
@@ -184,7 +184,10 @@ add_report(AjEddy *eddy, const char *cursor)
 	return totals;
 }
 
-/* In the leader, after each scan.  A worker that is still running is left out. */
+/*
+ * Adds the workers' reports to the leader's counts, after each scan.  A worker that is
+ * still running is left out.
+ */
 void
 aj_report_collect(AjEddy *eddy)
 {

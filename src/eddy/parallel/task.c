@@ -13,10 +13,10 @@
 #include "eddy/parallel/parallel.h"
 #include "parallel/shared.h"
 
-/* The pages of one parcel: enough to repay its allocation, and few enough to wait for. */
+/* A parcel covers this many pages: enough to repay its allocation, and few to wait for. */
 #define AJ_PARCEL_PAGES 32
 
-/* A task is at most one of this many for each process, of what is left of the offer. */
+/* A task is at most what is left of the offer, divided by this many for each process. */
 #define AJ_TASKS_PER_PROCESS 2
 
 /* Can the eddy take the task as more of the same, and keep all that it has? */
@@ -28,7 +28,10 @@ continues(AjEddy *eddy, const AjOffer *task)
 		   eddy->complete[task->input] == NULL;
 }
 
-/* Tasks shrink towards the end of an offer, so that all finish together. */
+/*
+ * This AjAppetite accepts every offer.  Tasks shrink towards the end of an offer, so that
+ * all processes finish together.
+ */
 static uint64
 any_task(void *context, const AjOffer *offer)
 {
@@ -46,12 +49,14 @@ any_task(void *context, const AjOffer *offer)
 			   1;
 }
 
+/* This AjAppetite accepts only an offer that needs no new start. */
 static uint64
 more_of_the_same(void *context, const AjOffer *offer)
 {
 	return continues(context, offer) ? any_task(context, offer) : 0;
 }
 
+/* This AjTaker copies the task's table sizes, or its rows, to private memory. */
 static void
 copy_data(void *context, const AjOffer *task)
 {
@@ -84,6 +89,7 @@ copy_data(void *context, const AjOffer *task)
 	aj_store_release(&offered);
 }
 
+/* Restarts the eddy with the remaining rows that come with the task. */
 static void
 start_again(AjEddy *eddy, const AjOffer *task)
 {
@@ -177,6 +183,7 @@ begin_task(AjEddy *eddy, const AjOffer *task)
 	aj_sharing_trust_driver(&eddy->policy);
 }
 
+/* Closes the process's offer, and sizes its next task by the time that this one took. */
 static void
 end_task(AjEddy *eddy)
 {
@@ -190,7 +197,10 @@ end_task(AjEddy *eddy)
 	parallel->task_began = 0;
 }
 
-/* Gives an ended driver more rows, if that takes neither waiting nor a new start. */
+/*
+ * Gives an ended driver more rows, if that takes neither waiting nor a new start.
+ * Returns false otherwise.
+ */
 bool
 aj_task_extend(AjEddy *eddy)
 {
@@ -205,9 +215,10 @@ aj_task_extend(AjEddy *eddy)
 
 /*
  * aj_task_await
- *		Give an eddy that has no work some more; false if there will be none.
+ *		Give an eddy that has no work some more.  Returns false if it is to get none.
  *
- * The leader waits only where no rows come before the end, since it must collect them.
+ * The leader must collect the workers' rows.  So it waits for an offer only under an
+ * aggregate, where no rows come before the end.
  */
 bool
 aj_task_await(AjEddy *eddy, bool was_busy)

@@ -15,21 +15,33 @@
 /* Shared memory may take this much however small the budget is. */
 #define AJ_LEAST_SHARED_ROOM (1024.0 * 1024)
 
+/* These are the ways in which an input's remaining rows can be described. */
 typedef enum AjTransferKind
 {
-	AJ_TRANSFER_WHOLE, /* all rows, to be scanned or looked up as the taker sees fit */
-	AJ_TRANSFER_RANGE, /* the same between two TIDs */
+	/* All rows remain, to be scanned or looked up as the taker sees fit. */
+	AJ_TRANSFER_WHOLE,
+
+	/* The rows between two TIDs remain, and may also be scanned or looked up. */
+	AJ_TRANSFER_RANGE,
+
+	/* The rows are those of a complete SteM in shared memory. */
 	AJ_TRANSFER_STEM,
+
+	/* The rows are in the shared files of a spilled input. */
 	AJ_TRANSFER_FILES,
-	AJ_TRANSFER_NONE /* there is no telling */
+
+	/* The rows cannot be described, so no offer can be made. */
+	AJ_TRANSFER_NONE
 } AjTransferKind;
 
+/* This locates the shared copy of a SteM's hash index on some keys. */
 typedef struct AjSharedIndex
 {
 	AjSet keys;
 	dsa_pointer copy;
 } AjSharedIndex;
 
+/* This describes the shared file of one partition of a spilled input. */
 typedef struct AjSharedFile
 {
 	uint32 name;
@@ -37,25 +49,37 @@ typedef struct AjSharedFile
 	double bytes;
 } AjSharedFile;
 
+/*
+ * The description of one input's remaining rows.  An offerer writes an array of these to
+ * shared memory, with one for each input.  It never changes, and lasts until the scan ends.
+ */
 typedef struct AjTransfer
 {
 	AjTransferKind kind;
-	int route_input; /* what the offerer's route has in this input's place */
+
+	/* The offerer's route has this input at the position that this element has. */
+	int route_input;
+
+	/* Some of the input's rows have retired. */
 	bool has_retired;
 
+	/* A range lies after "last_tid" and before "end_page", in a table of "pages" pages. */
 	uint64 last_tid;
 	uint64 end_page;
 	BlockNumber pages;
 
+	/* A SteM has this copy of its rows, less those whose numbers are listed in "dead". */
 	dsa_pointer stem;
 	double stem_bytes;
 	dsa_pointer dead;
 	uint32 ndead;
 
+	/* Files are partitioned by so many bits of these keys' hash. */
 	AjSet spill_keys;
 	int spill_bits;
 
-	dsa_pointer items; /* indexes or files */
+	/* This is an array of AjSharedIndex for a SteM, or of AjSharedFile for files. */
+	dsa_pointer items;
 	int nitems;
 } AjTransfer;
 
@@ -76,7 +100,10 @@ kind_to_drive(const AjEddy *eddy, const AjInput *input)
 	const bool has_own_files =
 		input->spill && input->spill->top.parts[0].rows.files == NULL;
 
-	/* The taker would have to do without lookups that no hash index stands in for. */
+	/*
+	 * With rows retired, the taker might have to do without lookups.  But no hash index
+	 * can stand in for a parameterised scan that enforces conditions.
+	 */
 	if (input->remaining->has_retired && aj_input_can_look_up(eddy, input) &&
 		has_param_scan_with_conditions(input->plan))
 		return AJ_TRANSFER_NONE;
@@ -90,7 +117,10 @@ kind_to_drive(const AjEddy *eddy, const AjInput *input)
 			   AJ_TRANSFER_NONE;
 }
 
-/* To build an input takes only the SteMs whose keys filter it. */
+/*
+ * Returns how an input is described in an offer of the input "offered".  A task of
+ * building needs only the SteMs whose keys filter the offered input.
+ */
 static AjTransferKind
 kind_of(AjEddy *eddy, const AjInput *input, int offered, bool to_drive)
 {
@@ -117,8 +147,9 @@ has_room(AjEddy *eddy, double bytes)
 }
 
 /*
- * What views for an offer of this input would add to shared memory; negative if there
- * can be none.
+ * Returns the bytes that describing the remaining rows for an offer of this input would
+ * add to shared memory.  The result is negative if they cannot be described, or do not
+ * fit.
  */
 double
 aj_transfer_bytes(AjEddy *eddy, int offered, bool to_drive)
@@ -139,7 +170,7 @@ aj_transfer_bytes(AjEddy *eddy, int offered, bool to_drive)
 	return has_room(eddy, bytes) ? bytes : -1;
 }
 
-/* The cost of the scans that whoever drives with this input's rows must begin anew. */
+/* Returns the cost of the scans that a taker of this driver's rows must begin anew. */
 double
 aj_transfer_repeated_cost(AjEddy *eddy, int offered)
 {
@@ -191,8 +222,9 @@ export_rows(AjEddy *eddy, AjInput *input)
 }
 
 /*
- * For a SteM that is complete just now, and not the driver's.  Nothing points into it
- * before it has an index.
+ * Moves a SteM's rows to shared memory, if that pays.  The SteM must have just been
+ * completed, and not be the driver's.  The rows can move only while it has no index,
+ * since nothing points into them until then.
  */
 void
 aj_transfer_move_stem(AjEddy *eddy, AjInput *input)
@@ -272,7 +304,10 @@ export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjTransfer *transfer)
 	pfree(indexes);
 	transfer->stem_bytes = Max(stem->borrowed_bytes, transfer->stem_bytes);
 
-	/* Rows that only lack partners would cost more to tell of than to meet. */
+	/*
+	 * Dead rows are listed only if some have retired.  Those that merely lack matches
+	 * would cost more to tell of than to meet.
+	 */
 	transfer->ndead = stem->nremoved > 0 ? stem->ndead : 0;
 	transfer->dead =
 		share_bytes(queue, stem->dead_rows, sizeof(uint32) * transfer->ndead);
@@ -308,7 +343,10 @@ export_range(AjInput *input, AjTransfer *transfer)
 	transfer->end_page = input->scan->methods->unread(input->scan).end;
 }
 
-/* aj_transfer_bytes() must have agreed. */
+/*
+ * Describes all inputs' remaining rows in shared memory, and returns the array of
+ * AjTransfer.  aj_transfer_bytes() must have found that this can be done.
+ */
 dsa_pointer
 aj_transfer_export(AjEddy *eddy, int offered, bool to_drive)
 {
@@ -338,7 +376,7 @@ aj_transfer_export(AjEddy *eddy, int offered, bool to_drive)
 	return pointer;
 }
 
-/* The inputs whose SteMs have the rows that some views are of. */
+/* Returns the inputs whose SteMs already have the rows that a description refers to. */
 AjSet
 aj_transfer_held(AjEddy *eddy, dsa_pointer pointer)
 {
@@ -371,7 +409,7 @@ import_index(AjEddy *eddy, AjInput *input, const AjSharedIndex *transfer)
 	probe->distinct = entry->index->lists == NULL;
 }
 
-/* The input has that many rows, as if its scan had ended. */
+/* Makes the input's stored rows all that remains of it, as if its scan had ended. */
 static void
 end_scan(AjEddy *eddy, AjInput *input, const AjTransfer *transfer, double rows)
 {
@@ -437,7 +475,10 @@ import_range(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 		transfer->last_tid);
 }
 
-/* The eddy must have started again, keeping only what aj_transfer_held() returned. */
+/*
+ * Makes the eddy hold just the rows of a description.  It must have started again,
+ * keeping only the SteMs of the inputs that aj_transfer_held() returned.
+ */
 void
 aj_transfer_import(AjEddy *eddy, dsa_pointer pointer, bool to_drive)
 {

@@ -68,7 +68,7 @@ explain(const AjSink *sink)
 	return counts;
 }
 
-/* The workers' groups have been added to those that were kept, and count among them. */
+/* Leaves out the workers' count of groups, since those were added to the kept ones. */
 static AjResultCounts
 explain_kept(const AjSink *sink)
 {
@@ -100,6 +100,7 @@ static const AjSinkMethods kept_methods = {
 	.explain = explain_kept,
 };
 
+/* Creates a sink that finishes its groups, or packs them if the plan is partial. */
 AjSink *
 aj_group_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
 					 const Bitmapset *places, AjBudget *budget, int batch_size)

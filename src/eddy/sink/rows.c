@@ -9,10 +9,14 @@
 
 #include "eddy/sink/sinks.h"
 
-/* Held rows are released at either limit, since a batch that yields so much is worth ending. */
+/*
+ * Held rows are released at either limit, since a batch that yields so much is worth
+ * ending.
+ */
 #define AJ_MAX_HELD_ROWS 2048
 #define AJ_MAX_HELD_BYTES ((Size) 256 * 1024)
 
+/* A sink whose output has a row for each finished tuple. */
 typedef struct AjRowSink
 {
 	AjSink sink;

@@ -12,13 +12,14 @@
 #include "eddy/flow/flow.h"
 #include "eddy/step/step.h"
 
-/* The frame's tuples now have rows of more inputs, reached through this one. */
+/*
+ * Takes the frame's tuples past a step, which has given them rows of more inputs, reached
+ * through "input".  Applies the conditions that have become ready.
+ */
 void
 aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 {
-	/*
-	 * The first frame keeps the driver, to decode its rows and to retire them.
-	 */
+	/* The first frame keeps the driver, to decode its rows and to retire them. */
 	frame->batch.live =
 		frame == eddy->frames[0] && !aj_is_draining(eddy) ?
 			aj_set_with(step->carried, aj_eddy_driver(eddy)->number) :
@@ -41,8 +42,8 @@ aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 }
 
 /*
- * Pushes the matches of that many of the frame's tuples, of those that were
- * left.
+ * Pushes "child", which has the matches for "finished" of the "left" tuples that the
+ * frame had yet to expand.  The child takes that share of the frame's weight.
  */
 void
 aj_frame_push_matches(AjEddy *eddy, AjFrame *frame, AjFrame *child,
@@ -194,8 +195,8 @@ total_length(const AjHashIndex *index, const uint32 *groups, int n)
 }
 
 /*
- * Begins the expansion that the frame has chosen, unless there is a way round it.
- * "may_wait": the lists will still be there after other steps.
+ * Begins the expansion that the frame has chosen, unless something takes its place.
+ * "may_wait" says that the lists will still be there after other steps.
  */
 void
 aj_frame_begin_expansion(AjEddy *eddy, AjFrame *frame, bool may_wait)

@@ -20,6 +20,7 @@
 /* An unfinished SteM is tried again when it has grown by this factor. */
 #define AJ_RETRY_GROWTH 4
 
+/* Records a switch from lookups to hashing, if the input has been looked up. */
 static void
 give_up_lookups(AjEddy *eddy, AjInput *input)
 {
@@ -39,8 +40,9 @@ is_unfinished(const AjEddy *eddy, const AjInput *input)
 }
 
 /*
- * The input's SteM if that can be probed, or else NULL after building one more
- * slice of it.  Where one match is enough, the rows so far may be enough.
+ * Returns the input's SteM if that can be probed.  Otherwise takes one step towards it,
+ * such as building a slice, and returns NULL.  Where one match is enough, an unfinished
+ * SteM may be probed too.
  */
 static AjStem *
 hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
@@ -79,8 +81,8 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 }
 
 /*
- * Makes the input ready for this batch's keys, which it returns; or NULL if not
- * yet.
+ * Makes the input ready for the batch's keys, and returns them.  Returns NULL if the
+ * input is not ready yet.
  */
 static const AjKeys *
 prepare_input(AjEddy *eddy, const AjBatch *batch, AjProbeModel *probe,
@@ -114,7 +116,8 @@ prepare_input(AjEddy *eddy, const AjBatch *batch, AjProbeModel *probe,
 }
 
 /*
- * A stored row whose own keys have no match, and never will, is in no result.
+ * Marks the owner's rows dead whose tuples have no match.  A stored row whose own keys
+ * have no match, and never will, is in no result.
  */
 static void
 kill_unmatched(AjInput *owner, const AjBatch *batch, const uint32 *groups)
@@ -160,7 +163,7 @@ apply_role(AjEddy *eddy, AjInput *input, AjBatch *batch, int nmatched,
 	return nunmatched;
 }
 
-/* Each tuple has its one row already, or is to have nulls. */
+/* Joins the input at once, where each tuple has its one row or is to have nulls. */
 static void
 skip_expansion(AjEddy *eddy, AjFrame *frame, AjInput *input)
 {
@@ -205,6 +208,7 @@ find_first_matches(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 	return nmatched;
 }
 
+/* Looks the keys up in the input's hash index, and drops the tuples that end here. */
 static void
 probe_stem(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 		   const AjStep *step, const AjKeys *keys)

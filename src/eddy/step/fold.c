@@ -26,19 +26,30 @@
 /* A memo is judged after this many tuples. */
 #define AJ_FOLD_TRIAL_TUPLES 4096
 
-/* It may add this share to the work in its branch, on the chance of being used later. */
+/* A memo may add this share to the work in its branch, on the chance of later use. */
 #define AJ_FOLD_STAKE 0.1
 
-/* With fewer new entries than this for each tuple, it pays whatever the branch costs. */
+/*
+ * With fewer new entries than this for each tuple, a memo pays whatever the branch costs.
+ */
 #define AJ_FOLD_FEW_ENTRIES 0.5
 
-/* Folding a branch at one stop. */
+/*
+ * The plan for folding an input's branch at one route state.  This file makes it when the
+ * choice is first considered, and it lives as long as the route state.
+ */
 typedef struct AjFolding
 {
-	AjFold *fold; /* NULL if the input has no branch */
+	/* This is NULL if the input has no branch that can be folded here. */
+	AjFold *fold;
+
+	/* The folded tuples go on from this route state. */
 	AjRouteState *after;
 
-	/* With a memo. */
+	/*
+	 * These are set only if the fold has a memo.  The probe computes the memo's keys.
+	 * Tuples with new keys join the branch from "inside", with their rows of "carried".
+	 */
 	AjProbe *probe;
 	AjRouteState *inside;
 	AjSet carried;
@@ -66,7 +77,10 @@ plan_folding(AjEddy *eddy, const AjRouteState *route_state, int input,
 	folding->probe =
 		aj_probe_create(&eddy->prober, done, AJ_NONE, branch, keys);
 
-	/* The memo holds the tuples' values, and not the branch's. */
+	/*
+	 * The memo holds the tuples' values and not the branch's, so it compares them as
+	 * such.
+	 */
 	for (int p = 0; p < folding->probe->keys.nparts; p++)
 		folding->probe->parts[p].equal = folding->probe->parts[p].column->equal;
 	folding->inside = aj_route_inside(eddy, route_state, folding->fold);
@@ -74,7 +88,7 @@ plan_folding(AjEddy *eddy, const AjRouteState *route_state, int input,
 									folding->inside->pending);
 }
 
-/* How one of a stop's choices would fold its input's branch, or NULL. */
+/* Returns the plan for folding a choice's branch, or NULL if it has none. */
 static const AjFolding *
 folding_for(AjEddy *eddy, AjRouteState *route_state, int choice)
 {
@@ -93,7 +107,10 @@ folding_for(AjEddy *eddy, AjRouteState *route_state, int choice)
 	return step->folding->fold ? step->folding : NULL;
 }
 
-/* The frame's tuples have their ids for the factor; drops those for which it is zero. */
+/*
+ * Ends a fold, once the frame's tuples have their ids for the factor.  Drops the tuples
+ * whose count is zero, since they have no match in the branch.
+ */
 static void
 finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
 			   AjRouteState *after)
@@ -124,6 +141,7 @@ finish_folding(AjEddy *eddy, AjFrame *frame, const AjFactor *factor,
 	aj_frame_end_step(frame, after);
 }
 
+/* Folds a branch without a memo, by replacing each tuple's match list by its length. */
 static void
 count_lists(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 {
@@ -155,6 +173,10 @@ push_askers(AjEddy *eddy, const AjFolding *folding, const uint32 *entries,
 	child->weight = 0;
 }
 
+/*
+ * Gives each tuple its entry in the memo.  The frame then waits while one tuple for each
+ * new entry joins the branch.
+ */
 static void
 consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 {
@@ -168,7 +190,7 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	/* A memo holds only while no row of its branch retires. */
 	Assert(!aj_set_has(fold->factor.inputs, aj_eddy_driver(eddy)->number));
 
-	/* No tuple in flight refers to it, since none has folded this branch. */
+	/* The memo can be emptied here, since no tuple in flight has folded this branch. */
 	if (fold->types &&
 		(memcmp(fold->types, folding->probe->types, types_size) != 0 ||
 		 aj_memo_is_full(fold->factor.memo, true)))
@@ -195,7 +217,10 @@ consult_memo(AjEddy *eddy, AjFrame *frame, const AjFolding *folding)
 	fold->work -= aj_eddy_now(eddy) - eddy->drive.preparation;
 }
 
-/* The top frame's new entries are complete. */
+/*
+ * Ends the top frame's fold, whose new entries are now complete.  From time to time it
+ * also judges the memo, which rests if it has not paid.
+ */
 void
 aj_fold_resume(AjEddy *eddy, AjFrame *frame)
 {
@@ -210,7 +235,7 @@ aj_fold_resume(AjEddy *eddy, AjFrame *frame)
 		double price = fold->tuples * AJ_COST_MEMO_PROBE +
 					   fold->entries * AJ_COST_MEMO_ENTRY;
 
-		/* Beside other factors, it also turns a product into a sum. */
+		/* If other inputs remain, folding also turns a product of work into a sum. */
 		if (folding->after->ready_set.nchoices > 0 ||
 			fold->entries < AJ_FOLD_FEW_ENTRIES * fold->tuples ||
 			saved + AJ_FOLD_STAKE * fold->work > price)
@@ -300,7 +325,10 @@ is_sure_of_result(const AjEddy *eddy, const AjRouteState *after)
 	return true;
 }
 
-/* Makes the frame take a step outside the branch that expands nothing, if it has one. */
+/*
+ * Makes the frame take a step outside the branch that expands nothing.  Returns false if
+ * there is no such step.
+ */
 static bool
 step_aside(AjEddy *eddy, AjFrame *frame, const AjFold *fold)
 {
@@ -333,7 +361,10 @@ can_fold(const AjEddy *eddy)
 		   aj_eddy_allows(eddy, AJ_FEATURE_FOLDING);
 }
 
-/* Takes the place of the expansion that the frame has chosen; false if it does not. */
+/*
+ * Folds a branch in place of the expansion that the frame has chosen, or redirects the
+ * frame to a step that must come first.  Returns false if it is to expand after all.
+ */
 bool
 aj_fold(AjEddy *eddy, AjFrame *frame)
 {
@@ -361,7 +392,10 @@ aj_fold(AjEddy *eddy, AjFrame *frame)
 	return true;
 }
 
-/* The same once the frame's finder has found a run of rows for each tuple. */
+/*
+ * Counts the run of rows that the frame's range index has found for each tuple, in place
+ * of enumerating it.  Returns false if the rows must be enumerated.
+ */
 bool
 aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 {
@@ -376,7 +410,7 @@ aj_fold_ranges(AjEddy *eddy, AjFrame *frame)
 							   input->number))
 		return false;
 
-	/* The conditions leave the input no branch, so this is not in use otherwise. */
+	/* The conditions leave the input no branch, so aj_fold() makes no use of this plan. */
 	folding = frame->route_state->steps[frame->choice].folding;
 	if (folding->after == NULL)
 	{

@@ -3,9 +3,9 @@
  * index_loop.c
  *	  Look a batch's tuples up one by one, and pass their rows on as they come.
  *
- * A walk is both halves of a probe at once, and caches nothing.  Nested loops are
- * always walked.  So is a B-tree whose keys have many rows, if only the first few
- * may be wanted.
+ * An index loop is both halves of a probe at once, and caches nothing.  A parameterised
+ * scan is always read this way.  So is a B-tree whose keys have many rows, if only the
+ * first few may be wanted.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,23 +16,39 @@
 #include "eddy/input/input.h"
 #include "eddy/step/step.h"
 
-/* Where one match is enough, a tuple's rows are tested after this many. */
+/* Where one match is enough, a tuple's rows are first tested after this many. */
 #define AJ_FIRST_STRETCH 2
 
-/* No more tuples than this are sent to a server whose speed is not known. */
+/* No more tuples than this are sent to a remote server whose speed is not known. */
 #define AJ_UNTRIED_LOOKUPS 2
 
+/*
+ * The state of an input's index loop.  Only this file writes it.  It is created on first
+ * use and lives as long as the eddy, and aj_index_loop_begin() sets it up for each batch.
+ */
 typedef struct AjIndexLoop
 {
 	AjStep *step;
 	AjProbeModel *model;
-	AjParamScan *param_scan; /* NULL for a B-tree */
-	bool is_lazy;			 /* that loop is */
+
+	/* The rows come from this parameterised scan, or from a B-tree if it is NULL. */
+	AjParamScan *param_scan;
+
+	/* A row beyond a tuple's first match may be costly or fail, so rows come singly. */
+	bool is_lazy;
+
+	/* Rows are fetched into "chunk", which is the B-tree's or else "param_scan_chunk". */
 	AjScanChunk *chunk;
 	AjScanChunk *param_scan_chunk;
-	AjStem *stem; /* the rows that were last passed on */
+
+	/* This holds the rows that were last passed on, for the tuples in flight. */
+	AjStem *stem;
+
+	/* The chunk's rows are filtered as this batch. */
 	AjBatch rows;
-	uint32 *askers; /* for each of the window's rows, its tuple */
+
+	/* For each of the chunk's rows, this is the tuple that asked for it. */
+	uint32 *askers;
 } AjIndexLoop;
 
 static AjIndexLoop *
@@ -52,7 +68,7 @@ create_index_loop(AjEddy *eddy, AjInput *input)
 	return index_loop;
 }
 
-/* The nominal cost of that many lookups, which have filled the window. */
+/* Returns the nominal cost of the "seeks" lookups that have filled the chunk. */
 static double
 fetching_cost(const AjInput *input, int seeks)
 {
@@ -67,9 +83,9 @@ fetching_cost(const AjInput *input, int seeks)
 }
 
 /*
- * A walk cannot be left half way, and a server without an index reads its whole table
- * for each tuple.  So one lookup is timed first, and its rows are discarded.  False
- * if no tuple has a key.
+ * Times one lookup in a remote input, and discards its rows.  An index loop cannot be
+ * left half way, and a server without an index reads its whole table for each tuple, so
+ * the cost must be known first.  Returns false if no tuple has a key.
  */
 static bool
 try_lookup(AjEddy *eddy, AjInput *input, const AjBatch *batch,
@@ -95,7 +111,10 @@ try_lookup(AjEddy *eddy, AjInput *input, const AjBatch *batch,
 	return true;
 }
 
-/* False if the policy is to choose again, now that it knows a lookup's cost. */
+/*
+ * Sets the input's index loop up for a batch.  Returns false if it has only timed a
+ * lookup, so that the policy can choose again now that it knows the cost.
+ */
 bool
 aj_index_loop_begin(AjEddy *eddy, AjInput *input, AjStep *step,
 					AjProbeModel *model, const AjBatch *batch)
@@ -152,9 +171,9 @@ seek(AjIndexLoop *index_loop, const AjBatch *batch, const AjKeys *keys,
 }
 
 /*
- * Fills the window, keeping room for a row of nulls for each tuple that has no
- * other.  The expansion's "match" counts the rows of the tuple that it is at.
- * Returns the number of tuples that were looked up.
+ * Fills the chunk, keeping room for a row of nulls for each tuple that has no other.  The
+ * expansion's "match" counts the rows of the tuple that it is at.  Returns the number of
+ * tuples that were looked up.
  */
 static int
 fetch_rows(AjIndexLoop *index_loop, AjFrame *frame, const AjKeys *keys,
@@ -197,7 +216,10 @@ fetch_rows(AjIndexLoop *index_loop, AjFrame *frame, const AjKeys *keys,
 	return seeks;
 }
 
-/* The index may know only some of the keys, or answer for more than was asked. */
+/*
+ * Drops the fetched rows whose keys differ from their tuple's.  The index may know only
+ * some of the keys, or answer for more than was asked.
+ */
 static void
 check_keys(AjEddy *eddy, AjInput *input, AjIndexLoop *index_loop,
 		   const AjKeys *keys)
@@ -219,7 +241,10 @@ check_keys(AjEddy *eddy, AjInput *input, AjIndexLoop *index_loop,
 	pfree(own.parts);
 }
 
-/* Moves the window's rows that belong to the input, and have the keys, to the SteM. */
+/*
+ * Moves the chunk's rows that belong to the input, and have their tuple's keys, to the
+ * loop's SteM.  "candidates" gets each such row with its tuple.
+ */
 static void
 take_candidates(AjEddy *eddy, AjInput *input, AjIndexLoop *index_loop,
 				const AjKeys *keys, AjCandidates *candidates)
@@ -248,6 +273,10 @@ take_candidates(AjEddy *eddy, AjInput *input, AjIndexLoop *index_loop,
 	aj_fill_sequence(candidates->rows, 0, batch->size);
 }
 
+/*
+ * Turns the candidates into what the input's role returns, and skips a tuple's further
+ * rows if its first match is enough.
+ */
 static void
 settle(AjInput *input, AjFrame *frame, int started, AjCandidates *results)
 {
@@ -268,7 +297,7 @@ settle(AjInput *input, AjFrame *frame, int started, AjCandidates *results)
 	}
 }
 
-/* Finds the frame's next results, and returns the step that they have taken. */
+/* This AjEnumerator fetches the next rows of the index loop. */
 const AjStep *
 aj_index_loop_next(AjEddy *eddy, AjFrame *frame, AjBatch *batch,
 				   AjCandidates *results)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * indexed.c
- *	  Decide when match lists are searched instead of being read through.
+ *	  Decide when a condition index is used instead of reading match lists through.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,8 +12,8 @@
 #include "eddy/step/step.h"
 
 /*
- * A finder may take this much of a share of the budget even if nothing is left, since
- * reading the lists through takes quadratic time.
+ * A condition index may take this fraction of one share of the budget even if nothing is
+ * left, since reading the lists through takes quadratic time.
  */
 #define AJ_LEAST_INDEX_SHARE 0.5
 
@@ -38,8 +38,9 @@ find_condition_index(AjEddy *eddy, AjInput *input, AjIndexSpec spec)
 }
 
 /*
- * An index is built once the lists that were read through have cost as much.  Without
- * keys, room was left for it.
+ * Is a condition index worth using for these tuples?  One is built once reading lists
+ * through has cost as much, and if it fits.  Room has been left for it if the SteM is
+ * probed without keys, or is part of a spilled input.
  */
 static bool
 pays(AjEddy *eddy, AjInput *input, const AjProbeModel *probe, AjIndexSpec spec,
@@ -66,9 +67,9 @@ pays(AjEddy *eddy, AjInput *input, const AjProbeModel *probe, AjIndexSpec spec,
 
 /*
  * aj_frame_use_index
- *		Begin to search the lists that the frame's tuples have; NULL if it does not.
+ *		Begin to use a condition index on the lists that the frame's tuples have.
  *
- * "matches" is their total length.
+ * "matches" is their total length.  Returns NULL if they are to be read through instead.
  */
 AjConditionIndex *
 aj_frame_use_index(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,

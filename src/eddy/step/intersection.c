@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * intersection.c
- *	  Expand rivals together, where their lists can be intersected.
+ *	  Expand the partners in a multiway join together, by intersecting their lists.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,10 +11,13 @@
 #include "eddy/input/input.h"
 #include "eddy/step/step.h"
 
-/* An input is hashed for an intersection if at most this many times its rivals' size. */
+/* An input is hashed for an intersection only up to this multiple of its partners' rows. */
 #define AJ_MOST_EXTRA_ROWS 2
 
-/* The one open key that these choices' inputs share, if it is an integer; or AJ_NONE. */
+/*
+ * Returns the key that these choices' inputs share and the tuples do not know yet.
+ * Returns AJ_NONE unless there is exactly one, and it is an integer.
+ */
 static int
 common_key(const AjEddy *eddy, const AjReadySet *ready_set, AjSet choices)
 {
@@ -38,7 +41,10 @@ common_key(const AjEddy *eddy, const AjReadySet *ready_set, AjSet choices)
 			   AJ_NONE;
 }
 
-/* A pending input's lists in the order of a key, if they can be intersected; or NULL. */
+/*
+ * Returns a pending input's lists in the order of a key.  Returns NULL if they do not fit
+ * in memory, or if a list repeats a value and so cannot be intersected.
+ */
 static AjSortedLists *
 sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
 {
@@ -57,7 +63,10 @@ sorted_lists(AjEddy *eddy, const AjProbeModel *probe, int key)
 	return lists && !lists->has_repeats ? lists : NULL;
 }
 
-/* False if the choices' lists, which must all be pending, cannot be intersected. */
+/*
+ * Begins to intersect the lists of these choices, whose inputs must all be pending.
+ * Returns false if that cannot be done, or the policy refuses.
+ */
 bool
 aj_intersection_begin(AjEddy *eddy, AjFrame *frame, AjSet choices)
 {
@@ -122,9 +131,9 @@ aj_intersection_next(AjEddy *eddy, AjFrame *frame, AjBatch *batch,
 }
 
 /*
- * Do unique indexes prove that the lists can be intersected, and is it time?  That is
- * when the rivals would be hashed by one more key, or when such probes have cost as
- * much as sorting.
+ * Do unique indexes prove that the lists can be intersected, and is it time to do so?  It
+ * is time when the partners would otherwise be hashed by one more key, or when such
+ * probes have cost as much as sorting.
  */
 bool
 aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet partners,
@@ -165,7 +174,10 @@ aj_intersection_is_due(AjEddy *eddy, const AjFrame *frame, AjSet partners,
 	return is_due;
 }
 
-/* Builds a slice of one of the choices' SteMs; false if none needs it or has room. */
+/*
+ * Builds a slice of the first unfinished SteM among these choices' inputs.  Returns false
+ * if all are complete, or if that one is held or has no room.
+ */
 bool
 aj_intersection_prepare(AjEddy *eddy, AjFrame *frame, AjSet choices)
 {
@@ -182,7 +194,7 @@ aj_intersection_prepare(AjEddy *eddy, AjFrame *frame, AjSet choices)
 			return false;
 		aj_input_build(eddy, input);
 
-		/* The lists that the tuples have are those of a cache. */
+		/* The tuples' lists are a cache's, so they must probe a finished SteM again. */
 		aj_frame_end_step(frame,
 						  input->scan->exhausted ?
 							  aj_route_without(eddy, frame->route_state,

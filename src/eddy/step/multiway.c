@@ -3,12 +3,12 @@
  * multiway.c
  *	  Expand each tuple's shortest match list, where several lead to the same key.
  *
- * In a cycle a tuple can learn a new key from several inputs, the rivals.  Whichever is
- * expanded, the others are then looked up by that key and can only drop tuples.  With the
- * shortest list every time, the work stays within the largest result that inputs of
- * these sizes could have, which no fixed order can promise.
+ * In a cycle a tuple can learn a new key from several inputs, the partners in a multiway
+ * join.  Whichever is expanded, the others are then looked up by that key and can only drop
+ * tuples.  With the shortest list every time, the work stays within the largest result that
+ * inputs of these sizes could have, which no fixed order can promise.
  *
- * In general the batch is divided by the rival that each tuple picks.  Lists of unique
+ * In general the batch is divided by the partner that each tuple picks.  Lists of unique
  * integers in complete SteMs are intersected in one step instead.
  *
  *-------------------------------------------------------------------------
@@ -24,9 +24,10 @@
 /* Shorter lists are expected to save this share of the matches. */
 #define AJ_EXPECTED_SAVING 0.5
 
-/* A batch is divided only if that saves this share of them. */
+/* A batch is divided only if that saves this share of the matches. */
 #define AJ_LEAST_SAVING 0.1
 
+/* Returns the other choices whose inputs have a key that this input would add. */
 static AjSet
 find_partners(const AjEddy *eddy, const AjRouteState *route_state, int input)
 {
@@ -50,7 +51,7 @@ find_partners(const AjEddy *eddy, const AjRouteState *route_state, int input)
 	return partners;
 }
 
-/* Have long lists cost as much as the indexes that only a rivalry needs? */
+/* Have long lists cost as much as the indexes that only a multiway join needs? */
 static bool
 pays(AjEddy *eddy, const AjFrame *frame, AjSet partners, double matches)
 {
@@ -76,7 +77,7 @@ pays(AjEddy *eddy, const AjFrame *frame, AjSet partners, double matches)
 		   price;
 }
 
-/* Gives each tuple the choice with its shortest list; returns their total length. */
+/* Gives each tuple the choice with its shortest list, and returns their total length. */
 static double
 pick_shortest(AjEddy *eddy, AjFrame *frame, AjSet partners)
 {
@@ -110,9 +111,10 @@ pick_shortest(AjEddy *eddy, AjFrame *frame, AjSet partners)
 
 /*
  * aj_multiway_begin
- *		Take the place of the expansion that the frame has chosen; false if not.
+ *		Begin a multiway join in place of the expansion that the frame has chosen.
  *
- * "matches" is the total length of its lists.  Rivals are first looked up.
+ * "matches" is the total length of its lists.  The frame may first be sent to build or look
+ * up a partner.  Returns false if it is to expand after all.
  */
 bool
 aj_multiway_begin(AjEddy *eddy, AjFrame *frame, double matches)
@@ -161,8 +163,8 @@ aj_multiway_begin(AjEddy *eddy, AjFrame *frame, double matches)
 }
 
 /*
- * Sends on the tuples that have picked the next rival.  They stay in the frame too,
- * since the first one's are those that will retire.
+ * Sends on the tuples that have picked the next partner.  They stay in this frame too,
+ * since the first frame's tuples are those that will retire.
  */
 void
 aj_multiway_next(AjEddy *eddy, AjFrame *frame)

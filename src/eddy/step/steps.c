@@ -30,6 +30,7 @@ begin_crossing(AjEddy *eddy, AjFrame *frame, const AjChoice *choice,
 		aj_eddy_lap(eddy, frame->batch.size * aj_probe_row_cost(choice->probe));
 }
 
+/* Pushes a frame with the next matches from the STAIR, or pops this one at the end. */
 static void
 cross(AjEddy *eddy, AjFrame *frame)
 {
@@ -76,6 +77,7 @@ meet_streams_first(const AjEddy *eddy, const AjReadySet *ready_set, int choice)
 	return best != AJ_NONE ? best : choice;
 }
 
+/* Returns the frame's next choice.  The policy decides, unless an input is forced. */
 static int
 choose(AjEddy *eddy, AjFrame *frame)
 {
@@ -119,7 +121,7 @@ begin_step(AjEddy *eddy, AjFrame *frame, int number)
 	}
 }
 
-/* Tries a lookup again that had to wait.  Its input may have been spilled meanwhile. */
+/* Retries a lookup that had to wait.  Its input may have been spilled meanwhile. */
 static void
 resume_lookup(AjEddy *eddy, AjFrame *frame)
 {
