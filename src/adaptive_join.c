@@ -27,7 +27,10 @@ PG_MODULE_MAGIC;
 /* Larger batches leave the processor's cache; smaller ones route too often. */
 #define AJ_DEFAULT_BATCH_SIZE 1024
 
-/* The default is that of pg_stat_statements.  The most can be copied in one piece. */
+/*
+ * The default is that of pg_stat_statements.  The maximum keeps the statistics small
+ * enough to be copied in one piece.
+ */
 #define AJ_DEFAULT_MAX_TRACKED 5000
 #define AJ_MOST_TRACKED 1000000
 
@@ -79,7 +82,7 @@ static ExecutorRun_hook_type previous_run;
 
 PGDLLEXPORT void _PG_init(void);
 
-/* In all three, the variable's initial value is the setting's default. */
+/* These three functions take the variable's initial value as the setting's default. */
 static void
 define_enum(const char *name, const char *description, int *variable,
 			const struct config_enum_entry *values)
@@ -104,7 +107,7 @@ define_bool(const char *name, const char *description, bool *variable)
 							 PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
-/* A setting of the postmaster's cannot be defined any later. */
+/* This runs only during preloading, since a postmaster's setting cannot be defined later. */
 static void
 install_statistics(void)
 {
@@ -172,6 +175,6 @@ _PG_init(void)
 	previous_run = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;
 
-	/* Joins that were planned before the library was loaded have no tags. */
+	/* Joins planned before the library was loaded lack the tags of planner/cache.c. */
 	ResetPlanCache();
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * flat_explain.c
- *	  The first line of the extension's nodes in a text plan.
+ *	  Edit the first line of the extension's nodes in a text plan.
  *
  * Core puts a custom scan's name in parentheses, and pev2 takes no such line for a node.
  * Core asks a node for its details only after that line, so it has to be edited.
@@ -21,7 +21,10 @@ aj_explain_is_flat(const ExplainState *es)
 	return aj_flat_explain && es->format == EXPLAIN_FORMAT_TEXT;
 }
 
-/* Can serve as ExplainCustomScan. */
+/*
+ * Takes the parentheses out of the node's first line, if the plan is to be flat.  A node
+ * without details of its own can use this as its ExplainCustomScan.
+ */
 void
 aj_flatten_node_name(CustomScanState *scan, List *ancestors, ExplainState *es)
 {

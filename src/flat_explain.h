@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * flat_explain.h
- *	  The first line of the extension's nodes in a text plan.
+ *	  Edit the first line of the extension's nodes in a text plan.
  *
  *-------------------------------------------------------------------------
  */

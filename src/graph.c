@@ -9,7 +9,7 @@
 
 #include "plan.h"
 
-/* The key's member on that input (AJ_NONE: spanning); it must have one. */
+/* Returns the key's member on an input, or its spanning one for AJ_NONE.  It must exist. */
 const AjPlanMember *
 aj_plan_member(const AjPlan *plan, int key, int input)
 {
@@ -21,7 +21,7 @@ aj_plan_member(const AjPlan *plan, int key, int input)
 	elog(ERROR, "key %d has no member on input %d", key, input);
 }
 
-/* Of the inputs that a tuple over "joined" lacks, those that come after others. */
+/* Returns the dependent and held inputs that a tuple over "joined" still lacks. */
 static AjSet
 waiting_inputs(const AjPlan *plan, AjSet joined)
 {
@@ -31,7 +31,7 @@ waiting_inputs(const AjPlan *plan, AjSet joined)
 		joined);
 }
 
-/* The inputs that a tuple over these may join next. */
+/* Returns the inputs that a tuple over "joined" may join next. */
 AjSet
 aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
 {
@@ -46,7 +46,7 @@ aj_plan_ready_inputs(const AjPlan *plan, AjSet joined)
 	return ready;
 }
 
-/* The inputs whose columns it may take to probe this one, apart from by key. */
+/* Returns the inputs whose columns a probe of this one may need, apart from its keys. */
 AjSet
 aj_plan_inputs_to_probe(const AjPlan *plan, int input)
 {
@@ -57,7 +57,7 @@ aj_plan_inputs_to_probe(const AjPlan *plan, int input)
 	return inputs;
 }
 
-/* The keys with a spanning member over these inputs. */
+/* Returns the keys whose spanning member reads only these inputs. */
 AjSet
 aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
 {
@@ -71,7 +71,7 @@ aj_plan_spanned_keys(const AjPlan *plan, AjSet inputs)
 	return keys;
 }
 
-/* The keys with a member on any one of these inputs. */
+/* Returns the keys that have a member on any one of these inputs. */
 AjSet
 aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
 {
@@ -82,7 +82,7 @@ aj_plan_own_keys(const AjPlan *plan, AjSet inputs)
 	return keys;
 }
 
-/* The keys whose values a tuple over these inputs knows. */
+/* Returns the keys whose values a tuple over these inputs knows. */
 AjSet
 aj_plan_known_keys(const AjPlan *plan, AjSet inputs)
 {
@@ -99,10 +99,11 @@ unknown_keys(const AjPlan *plan, AjSet inputs)
 
 /*
  * aj_plan_branch
- *		The fewest inputs, this one among them, that depend on a tuple over "joined"
- *		and on all other inputs only through keys that the tuple knows.
+ *		Returns the fewest inputs, this one among them, that depend on a tuple over
+ *		"joined" and on all other inputs only through keys that the tuple knows.
  *
- * Returns none if there are no such, or if their rows decide the tuple's group.
+ * The result is empty if there are no such inputs, or if their rows decide the tuple's
+ * group.
  */
 AjSet
 aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
@@ -141,8 +142,8 @@ aj_plan_branch(const AjPlan *plan, AjSet joined, int input)
 }
 
 /*
- * The best way to search an input for a tuple over "joined": between two bounds on one
- * value, or else by an OR, by bounds on two values, or by one bound.
+ * Returns the best index spec that a tuple over "joined" can use in an input.  Two bounds
+ * on one value are best, then an OR, then bounds on two values, then one bound.
  */
 AjIndexSpec
 aj_plan_index_spec(const AjPlanInput *input, AjSet joined)
@@ -179,7 +180,7 @@ aj_plan_index_spec(const AjPlanInput *input, AjSet joined)
 									 best;
 }
 
-/* The conditions, or match conditions, that the searches are made from. */
+/* Returns the conditions, or match conditions, that an index spec is made from. */
 AjSet
 aj_index_spec_clauses(const AjPlanInput *input, AjIndexSpec spec)
 {
@@ -192,7 +193,10 @@ aj_index_spec_clauses(const AjPlanInput *input, AjIndexSpec spec)
 	return clauses;
 }
 
-/* Those that all rows found satisfy.  An arm of an OR may ask for more than its equality. */
+/*
+ * Returns the conditions that all rows from the index satisfy.  An OR is not among them,
+ * because an arm may ask for more than its equality.
+ */
 AjSet
 aj_index_spec_enforced(const AjPlanInput *input, AjIndexSpec spec)
 {
@@ -234,7 +238,7 @@ aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input)
 	return only_counts(plan, joined, input, AJ_EMPTY_SET);
 }
 
-/* Or only the length of a run that bounds on one value cut out of each list? */
+/* Does only the length of a run matter, which bounds on one value cut out of each list? */
 bool
 aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number)
 {

@@ -18,28 +18,38 @@
 #include "compat.h"
 #include "plan.h"
 
-/* The Makefile's checksum of the source, as a positive Integer. */
+/* This is the Makefile's checksum of the source, made to fit a positive Integer. */
 #define AJ_BUILD_NUMBER ((int) (AJ_BUILD % PG_INT32_MAX) + 1)
 
 /* The elements of custom_private. */
 typedef enum AjPrivateItem
 {
-	/* The build that made the plan.  Citus reads this one, and must find a plain node. */
+	/*
+	 * This names the build that made the plan.  Citus reads it, and must find a plain
+	 * node.
+	 */
 	AJ_PRIVATE_BUILD,
 	AJ_PRIVATE_BYTES,
 	AJ_PRIVATE_NODES
 } AjPrivateItem;
 
+/* A list of nodes, with the place of the one that is to be read next. */
 typedef struct AjNodeList
 {
 	List *items;
 	int position;
 } AjNodeList;
 
+/* The state of one pass over a plan, which either stores its fields or reads them back. */
 typedef struct AjCodec
 {
 	bool reading;
-	StringInfoData bytes; /* of a bytea */
+
+	/*
+	 * Plain fields go into a bytea, expressions into "exprs", and other nodes into
+	 * "nodes".
+	 */
+	StringInfoData bytes;
 	AjNodeList nodes;
 	AjNodeList exprs;
 } AjCodec;
@@ -330,8 +340,8 @@ aj_plan_encode(AjPlan *plan, CustomScan *scan)
 }
 
 /*
- * A worker loads the library anew, so after an upgrade it may be given a plan in a
- * layout that it does not know.
+ * Raises an error if another build made the plan.  A worker loads the library anew, so
+ * after an upgrade it may be given a plan in a layout that it does not know.
  */
 void
 aj_plan_check_build(const CustomScan *scan)
@@ -348,7 +358,7 @@ aj_plan_check_build(const CustomScan *scan)
 			 errhint("Reconnect.")));
 }
 
-/* The result points into the scan's expressions, which are read-only. */
+/* Returns a new copy of the plan.  It shares the scan's expressions, which are read-only. */
 AjPlan *
 aj_plan_decode(const CustomScan *scan)
 {

@@ -26,9 +26,17 @@
 typedef struct AjPlanMember
 {
 	Expr *expr;
-	Oid type; /* as the key's operators declare it */
+
+	/* This is the type as the key's operators declare it. */
+	Oid type;
+
+	/* The expression reads these inputs. */
 	AjSet inputs;
-	int input; /* whose rows hold it; AJ_NONE if it spans, as below */
+
+	/* This input's rows hold the value.  It is AJ_NONE if the member spans; see below. */
+	int input;
+
+	/* The planner expects so many different values, and this share of nulls. */
 	double distinct;
 	double null_fraction;
 } AjPlanMember;
@@ -45,22 +53,30 @@ typedef struct AjPlanMember
  */
 typedef struct AjPlanKey
 {
-	int kind; /* an AjValueKind */
+	/* This is an AjValueKind. */
+	int kind;
 	Oid family;
 	Oid collation;
 	int nmembers;
 	AjPlanMember *members;
-	AjSet inputs; /* that they read */
+
+	/* The members read these inputs. */
+	AjSet inputs;
 } AjPlanKey;
 
-/* Compares an index column with a key, or with a value fixed for the scan. */
+/* A comparison of an index column with a key, or with a value fixed for the scan. */
 typedef struct AjPlanIndexQual
 {
-	int column; /* counted from 0 */
-	int key;	/* AJ_NONE if there is a value instead */
+	/* The index's columns are counted from 0. */
+	int column;
+
+	/* If "key" is AJ_NONE, the column is compared with "value" by "op" instead. */
+	int key;
 	Expr *value;
-	Oid op;		 /* for the value */
-	bool bounds; /* every earlier column has an equality */
+	Oid op;
+
+	/* Every earlier column has an equality, so this qual narrows the range that is read. */
+	bool bounds;
 } AjPlanIndexQual;
 
 /* A B-tree that can be probed by any set of keys that includes first_key. */
@@ -69,61 +85,90 @@ typedef struct AjPlanLookup
 	Oid index;
 	int first_key;
 	AjSet keys;
-	bool unique; /* given all of the keys */
+
+	/* At most one row matches a probe that has all of "keys". */
+	bool unique;
 	bool index_only;
-	double rows; /* entries that satisfy the fixed values */
+
+	/* So many entries are expected to satisfy the fixed values. */
+	double rows;
+
+	/* The quals are in the order of the index's columns. */
 	int nquals;
-	AjPlanIndexQual *quals; /* in column order */
+	AjPlanIndexQual *quals;
 } AjPlanLookup;
 
 /*
- * A child plan that finds an input's rows for one tuple: a nested loop over a
- * parameterised path, whose outer side the eddy feeds.  It serves for whatever
- * is not a B-tree probed by keys.
+ * A parameterised scan: a child plan that finds an input's rows for one tuple.  It is a
+ * Nested Loop node over a parameterised path, and the eddy feeds its outer side.  It
+ * serves for every lookup other than that of keys in a B-tree.
  */
 typedef struct AjPlanParamScan
 {
+	/* This is its place in custom_plans. */
 	int child;
-	AjSet after;	/* the inputs that the tuple must have */
-	List *args;		/* its columns that are fed in */
-	AjSet enforced; /* conditions, or a dependent input's match conditions */
-	double cost;	/* for one tuple */
-	bool
-		is_lazy; /* a row beyond a tuple's first match may be costly, or fail */
+
+	/* The tuple must have these inputs, and these columns of theirs are fed in. */
+	AjSet after;
+	List *args;
+
+	/* The scan applies these conditions, or match conditions for a dependent input. */
+	AjSet enforced;
+
+	/* This is the planner's cost for one tuple. */
+	double cost;
+
+	/* A row beyond a tuple's first match may be costly or fail, so none is read ahead. */
+	bool is_lazy;
 } AjPlanParamScan;
 
-/* "other op own", where only "own" reads the input that is searched. */
+/* A comparison "other op own", in which only "own" reads the input that is indexed. */
 typedef struct AjPlanTerm
 {
 	Expr *other;
 	Expr *own;
 	Oid op;
 	Oid collation;
-	Oid own_op; /* between two of own's values: "<" for an inequality, or else "=" */
-	bool is_deferrable; /* an error in either side can be caught */
 
-	/* For an inequality. */
+	/* This compares two values of "own".  It is "<" for an inequality, or else "=". */
+	Oid own_op;
+
+	/* An error in either side can be caught. */
+	bool is_deferrable;
+
+	/* Only an inequality has these.  An upper bound holds for the lesser values of "own". */
 	Oid family;
-	bool is_upper; /* it holds for own's lesser values */
+	bool is_upper;
 } AjPlanTerm;
 
 /*
- * A condition, or a dependent input's match condition, by which rows can be searched
- * for: an inequality, or an OR with an equality in each arm.
+ * A condition, or a dependent input's match condition, that a condition index can serve:
+ * an inequality, or an OR with an equality in each arm.
  */
 typedef struct AjPlanIndexable
 {
+	/* This is its number among the conditions or match conditions. */
 	int clause;
+
+	/* A tuple must have these inputs before it can use the index. */
 	AjSet after;
-	int order; /* the first of the input's searches that sorts rows as this does */
+
+	/* This is the input's first indexable condition that sorts rows as this one does. */
+	int order;
+
+	/* An inequality has one term, and an OR has one for each arm. */
 	int nterms;
 	AjPlanTerm *terms;
 } AjPlanIndexable;
 
-/* Searches that are done together: an OR, or up to two inequalities. */
+/*
+ * The indexable conditions that one condition index serves together: an OR, or up to two
+ * inequalities.
+ */
 typedef struct AjIndexSpec
 {
-	int first; /* AJ_NONE if there is none */
+	/* Each is a place in the input's "indexables", or AJ_NONE. */
+	int first;
 	int second;
 } AjIndexSpec;
 
@@ -131,9 +176,11 @@ typedef struct AjIndexSpec
 typedef struct AjPlanPart
 {
 	Oid table;
-	int range_offset; /* from the parent's place in the range table to its own */
 
-	/* If the eddy reads its pages: the attribute for each column of the input. */
+	/* Adding this to the parent's place in the range table gives the part's own. */
+	int range_offset;
+
+	/* If the eddy reads the part's pages, this has the attribute for each input column. */
 	int nattributes;
 	AttrNumber *attributes;
 } AjPlanPart;
@@ -158,10 +205,17 @@ typedef struct AjPlanLevel
 /* How stock's plan reads an input, which decides its predicate locks under SERIALIZABLE. */
 typedef enum AjStockAccess
 {
-	AJ_STOCK_SCANS,		  /* so it locks whole tables, or has none to lock */
-	AJ_STOCK_READS_INDEX, /* once, for the rows that pass some filters */
-	AJ_STOCK_MERGES,	  /* the same, but only as far as the other side goes */
-	AJ_STOCK_PROBES		  /* for each row of other inputs */
+	/* It scans, and so locks whole tables or has none to lock. */
+	AJ_STOCK_SCANS,
+
+	/* It reads an index once, for the rows that pass some filters. */
+	AJ_STOCK_READS_INDEX,
+
+	/* It reads an index once, but only as far as the other side of a merge goes. */
+	AJ_STOCK_MERGES,
+
+	/* It probes the input for each row of other inputs. */
+	AJ_STOCK_PROBES
 } AjStockAccess;
 
 /*
@@ -172,60 +226,85 @@ typedef enum AjHold
 {
 	AJ_HOLD_NONE,
 
-	/* A filter has a fixed value that may fail.  Once that is computed, it cannot. */
+	/* A filter has a fixed value that may fail, so the hold lasts until that is computed. */
 	AJ_HOLD_UNTIL_TESTED,
+
 	AJ_HOLD_ALWAYS
 } AjHold;
 
+/*
+ * One of the relations that are joined: its role, its filters, and the ways of reading
+ * it.  It is part of an AjPlan, and so is written by the planner and then only by
+ * restrictions.c.
+ */
 typedef struct AjPlanInput
 {
 	char *name;
 	AjRole role;
 
-	/* For a dependent input: what a match must satisfy besides the keys. */
+	/* A match in a dependent input must satisfy these conditions besides the keys. */
 	List *match_conditions;
-	List *match_marks; /* for each: the mark of a guarded filter, or AJ_NONE */
-	List *match_equalities; /* the clauses that its keys were made from */
+
+	/* For each of those, this has its mark if it is a guarded filter, or else AJ_NONE. */
+	List *match_marks;
+
+	/* A dependent input's keys were made from these clauses, which EXPLAIN shows. */
+	List *match_equalities;
+
+	/* This share of the rows with the right keys is expected to be matches. */
 	double match_selectivity;
 
-	/* The inputs that a tuple must have first, if this one is dependent or held. */
+	/* If this input is dependent or held, a tuple must have these inputs first. */
 	AjSet after;
 	AjHold hold;
-	int awaited_filter; /* whose first test ends a hold, or AJ_NONE */
 
+	/* The first use of this filter ends the hold.  It is AJ_NONE if no filter does. */
+	int awaited_filter;
+
+	/* Stock's plan reads the input in this way, and probes or merges it with these. */
 	AjStockAccess stock_access;
-	AjSet
-		stock_after; /* the inputs that stock's plan probes or merges it with */
+	AjSet stock_after;
 
-	int child; /* place in custom_plans, or AJ_NONE to read heap pages */
-	int recheck_child; /* the same during a recheck */
-	int stock_child; /* stock's index scan if "child" is not that, or AJ_NONE */
+	/*
+	 * These are places in custom_plans, or AJ_NONE if the eddy reads heap pages itself.
+	 * A recheck reads the second in place of the first.
+	 */
+	int child;
+	int recheck_child;
 
-	/* Its columns are a run of the scan list; a child supplies the first ones. */
+	/* This is stock's index scan, for SERIALIZABLE, or AJ_NONE if no spare one is needed. */
+	int stock_child;
+
+	/* The input's columns are a run of the scan list.  A child supplies the first ones. */
 	int first_column;
 	int ncolumns;
 
 	/*
-	 * Which of them is the ctid of the table that the eddy opens, or AJ_NONE.
+	 * This column is the ctid of the table that the eddy opens, unless it is AJ_NONE.
 	 * Only that Var knows the table's final place in the range table.
 	 */
 	int tid_column;
 
-	/* In stock's order, for the rows that do not come through the child. */
+	/* The eddy applies these to rows that come from no child.  They are in stock's order. */
 	List *filters;
 
 	/*
 	 * A *guarded* filter may fail for rows that stock's plan drops first.  It is one of
 	 * the conditions or match conditions, and notes its verdict in a *mark*, a column of
-	 * the row.  If its errors can be deferred, it is tried among the filters as well.
-	 * Only a loop's child plan applies it.
+	 * the row.  If its errors can be deferred, it is tried among the filters as well.  No
+	 * child plan applies it, other than a parameterised scan.
 	 */
 	int nmarks;
-	List *
-		filter_marks; /* for each filter: its mark if it is only tried, or AJ_NONE */
 
-	AjSet keys;		   /* those with a member on this input alone */
-	AjSet filter_keys; /* by which its columns probe a dependent input */
+	/* For each filter, this has its mark if it is only tried there, or else AJ_NONE. */
+	List *filter_marks;
+
+	/* These keys have a member on this input alone. */
+	AjSet keys;
+
+	/* Its columns probe dependent inputs by these keys, so it can offer them key filters. */
+	AjSet filter_keys;
+
 	int nlookups;
 	AjPlanLookup *lookups;
 	int nparam_scans;
@@ -236,29 +315,41 @@ typedef struct AjPlanInput
 	AjPlanPart *parts;
 	int nlevels;
 	AjPlanLevel *levels;
-	AjSet pruning_keys; /* those of the levels */
-	bool has_tids; /* every row that is scanned or looked up comes with one */
 
-	/* Costs are in the planner's units. */
-	double rows;   /* after the filters */
-	double tuples; /* before them */
+	/* The levels are partitioned by these keys. */
+	AjSet pruning_keys;
+
+	/* Every row that is scanned or looked up comes with a TID. */
+	bool has_tids;
+
+	/* The input is expected to have "tuples" rows, of which "rows" pass the filters. */
+	double rows;
+	double tuples;
 	double pages;
+
+	/* These are in the planner's units.  The filters' cost is for one row. */
 	double scan_cost;
-	double filter_cost; /* for each row */
+	double filter_cost;
 	int width;
-	bool may_be_slow; /* its rows are computed, or come from elsewhere */
-	bool is_remote;	  /* some come from a foreign scan */
-	bool read_lazily; /* stock would read it only as far as it has to */
+
+	/* The rows are computed, or come from elsewhere. */
+	bool may_be_slow;
+
+	/* Some of the rows come from a foreign scan. */
+	bool is_remote;
+
+	/* Stock's plan would read the input only as far as it has to. */
+	bool read_lazily;
 } AjPlanInput;
 
 typedef enum AjConditionKind
 {
 	AJ_CONDITION_PLAIN,
 
-	/* It comes early, so a tuple for which it fails passes; a later test decides. */
+	/* The condition is tried early.  If it raises an error the tuple passes, for a retest. */
 	AJ_CONDITION_TRIAL,
 
-	/* That later test, of a condition or a filter that has been tried. */
+	/* This applies a condition or filter that has been tried, and may raise the error. */
 	AJ_CONDITION_RETEST
 } AjConditionKind;
 
@@ -266,13 +357,16 @@ typedef enum AjConditionKind
 typedef struct AjPlanCondition
 {
 	Expr *expr;
-	AjSet
-		inputs; /* that it reads; if it may fail, all that stock's plan joins first */
+
+	/* It reads these inputs.  If it may fail, they include all that stock joins first. */
+	AjSet inputs;
 	double selectivity;
 	AjConditionKind kind;
-	int key; /* a guarded one that stands for it where it is probed by, or AJ_NONE */
 
-	/* For a guarded filter; otherwise both are AJ_NONE. */
+	/* A probe by this guarded key enforces the condition, unless it is AJ_NONE. */
+	int key;
+
+	/* A guarded filter has this input and this mark.  Otherwise both are AJ_NONE. */
 	int input;
 	int mark;
 } AjPlanCondition;
@@ -286,19 +380,29 @@ typedef struct AjPlanSortKey
 	bool nulls_first;
 } AjPlanSortKey;
 
+/* An aggregate that the eddy computes. */
 typedef struct AjPlanAggregate
 {
 	Oid function;
 	bool is_distinct;
-	Oid type; /* of the result */
-	Oid op;	  /* an extreme's order, or the equality of distinct values */
+
+	/* This is the type of the result. */
+	Oid type;
+
+	/* This orders the values of an extreme, or is the equality of distinct values. */
+	Oid op;
 	Oid collation;
-	Expr *arg; /* either may be NULL */
+
+	/* The argument and the FILTER clause may each be NULL.  They read these inputs. */
+	Expr *arg;
 	Expr *filter;
-	AjSet inputs; /* that those read */
+	AjSet inputs;
+
+	/* One of those two may raise an error. */
 	bool can_fail;
 } AjPlanAggregate;
 
+/* An expression that the results are grouped by, with its equality. */
 typedef struct AjPlanGroupKey
 {
 	Expr *expr;
@@ -306,54 +410,99 @@ typedef struct AjPlanGroupKey
 	Oid collation;
 } AjPlanGroupKey;
 
+/*
+ * A whole join, and what the node does with its results.
+ *
+ * The planner fills it in, and plan.c stores it in the CustomScan.  Each node decodes its
+ * own copy when the executor starts, which lives as long as the query.  Only
+ * restrictions.c changes that copy.
+ */
 typedef struct AjPlan
 {
 	int ninputs;
 	AjPlanInput *inputs;
-	AjSet inner; /* the inputs that are not dependent */
+
+	/* These inputs are not dependent. */
+	AjSet inner;
+
+	/* These inputs are held; see AjHold. */
 	AjSet held;
-	AjSet drivers; /* the inner inputs that may drive, or be read ahead in */
-	bool
-		keeps_driver; /* the first input drives throughout, and is not read ahead in */
+
+	/* These inner inputs may drive, and the eddy may read ahead in them. */
+	AjSet drivers;
+
+	/* The first input drives throughout, and the eddy does not read ahead in it. */
+	bool keeps_driver;
 
 	/* That input has side effects, or errors beyond a LIMIT, so it is read row by row. */
 	bool is_paced;
+
 	int nkeys;
 	AjPlanKey *keys;
-	AjSet spanning_keys;   /* those with a spanning member */
-	bool has_guarded_keys; /* some span only because they may fail */
-	int nconditions;
-	AjPlanCondition *conditions; /* in stock's order */
 
-	List *equalities;	/* the clauses that the keys were made from */
-	List *gates;		/* clauses that are true for all rows or for none */
-	bool first_rows;	/* the parent may well stop early */
-	double wanted_rows; /* by that parent, or 0 if that is not known */
-	bool has_rechecks;	/* its rows are to be locked or changed */
-	double rows;		/* of the join, before any aggregate */
-	int64 query_id;		/* which a worker's copy of the statement lacks */
+	/* These keys have a spanning member. */
+	AjSet spanning_keys;
+
+	/* Some keys span only because they may fail. */
+	bool has_guarded_keys;
+
+	/* The conditions are in stock's order. */
+	int nconditions;
+	AjPlanCondition *conditions;
+
+	/* The keys were made from these clauses, which EXPLAIN shows. */
+	List *equalities;
+
+	/* Each of these clauses is true for all rows or for none. */
+	List *gates;
+
+	/* The parent may well stop early.  It wants so many rows, or 0 if that is not known. */
+	bool first_rows;
+	double wanted_rows;
+
+	/* The rows are to be locked or changed, so a concurrent update may cause a recheck. */
+	bool has_rechecks;
+
+	/* The join is expected to have so many rows, before any aggregate. */
+	double rows;
+
+	/* The plan carries the statement's ID, because a worker's copy of that lacks it. */
+	int64 query_id;
 
 	int nsort_keys;
 	AjPlanSortKey *sort_keys;
-	int64 limit; /* the most sorted rows that can be asked for, or 0 */
+
+	/* No more than this many sorted rows can be asked for, unless it is 0. */
+	int64 limit;
 
 	/*
-	 * If the node returns groups.  The aggregates follow the inputs' columns in the
-	 * scan list.  Those that the node returns come from a group's first tuple.
+	 * The node returns groups.  The aggregates follow the inputs' columns in the scan
+	 * list.  Any of those columns that the node returns come from a group's first tuple.
 	 */
 	bool has_aggregation;
-	bool is_grouped; /* even if by no keys, when all are constant */
+
+	/* The query has a GROUP BY.  It may still have no group keys, if all are constant. */
+	bool is_grouped;
 	int ngroup_keys;
 	AjPlanGroupKey *group_keys;
-	AjSet group_inputs; /* that the keys and those columns are from */
+
+	/* The group keys and the returned columns come from these inputs. */
+	AjSet group_inputs;
+
 	int naggregates;
 	AjPlanAggregate *aggregates;
 
-	/* If groups pass from eddies to a node that combines them; see partial.c. */
+	/*
+	 * The groups pass from eddies to a node that combines them, and carry these columns
+	 * besides their keys; see aggregate/partial.c.
+	 */
 	bool is_partial;
-	List *group_columns; /* that they carry besides their keys */
+	List *group_columns;
 
-	/* The inputs of each thing that reads a tuple, other than keys and groups; conditions first. */
+	/*
+	 * Under an aggregate, a link has the inputs of one thing that reads a tuple, other
+	 * than keys and groups.  The conditions' links come first, in the same order.
+	 */
 	int nlinks;
 	AjSet *links;
 } AjPlan;
@@ -391,7 +540,7 @@ aj_indexable_is_or(const AjPlanIndexable *search)
 	return search->nterms > 1;
 }
 
-/* How many places the inputs have in the scan list. */
+/* Returns the number of places that the inputs have in the scan list. */
 static inline int
 aj_plan_column_count(const AjPlan *plan)
 {
@@ -400,7 +549,7 @@ aj_plan_column_count(const AjPlan *plan)
 	return last->first_column + last->ncolumns;
 }
 
-/* The column of an input that has one of its marks. */
+/* Returns the column of an input that holds one of its marks. */
 static inline int
 aj_mark_column(const AjPlanInput *input, int mark)
 {

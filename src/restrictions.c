@@ -12,7 +12,7 @@
 
 #include "plan.h"
 
-/* The input must be one that can be looked up after its "stock_after". */
+/* Holds an input.  A tuple that has its "stock_after" must be able to look it up. */
 void
 aj_plan_hold(AjPlan *plan, int number, AjHold hold)
 {
@@ -24,7 +24,7 @@ aj_plan_hold(AjPlan *plan, int number, AjHold hold)
 	aj_set_remove(&plan->drivers, number);
 }
 
-/* Routes that were made before this must be forgotten. */
+/* Ends the hold on an input.  The caller must forget any route states made before. */
 void
 aj_plan_release(AjPlan *plan, int number)
 {
@@ -108,7 +108,10 @@ aj_plan_for_interruptions(AjPlan *plan)
 		if (!input->is_remote)
 			continue;
 
-		/* Stock's own loop is the first. */
+		/*
+		 * Only stock's own parameterised scan may stay, which is the first if there is
+		 * one.
+		 */
 		input->nparam_scans =
 			Min(input->nparam_scans, input->stock_access == AJ_STOCK_PROBES);
 		if (i > 0 && input->nparts > 0)

@@ -34,6 +34,7 @@ typedef enum AjReturnedMatches
 	AJ_RETURNS_NONE
 } AjReturnedMatches;
 
+/* How an input with some role behaves.  There is one constant row for each role. */
 typedef struct AjRoleTraits
 {
 	/* EXPLAIN and diagrams show this name. */

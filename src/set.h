@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * set.h
- *	  Small sets of inputs, keys or tests, passed by value.
+ *	  Small sets of inputs, keys or predicates, passed by value.
  *
  * Route search handles thousands of sets at a time, which a Bitmapset would
  * have to allocate one by one.
@@ -13,7 +13,7 @@
 
 #include "port/pg_bitutils.h"
 
-/* Bounds the inputs and keys of a join, and the tests that are run together. */
+/* This limits the inputs and keys of a join, and the predicates of a filter set. */
 #define AJ_SET_SIZE 256
 #define AJ_SET_WORDS (AJ_SET_SIZE / 64)
 
@@ -66,7 +66,7 @@ aj_set_of(int member)
 	return aj_set_with(AJ_EMPTY_SET, member);
 }
 
-/* The set of 0 to n - 1. */
+/* Returns the set of the numbers from 0 to n - 1. */
 static inline AjSet
 aj_set_first(int n)
 {
@@ -129,7 +129,7 @@ aj_set_equal(AjSet a, AjSet b)
 	return memcmp(&a, &b, sizeof(AjSet)) == 0;
 }
 
-/* The least member above "previous", or -1. */
+/* Returns the least member above "previous", or -1 if there is none. */
 static inline int
 aj_set_next(const AjSet *set, int previous)
 {

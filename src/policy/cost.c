@@ -3,7 +3,7 @@
  * cost.c
  *	  The routing policy of least expected work.
  *
- * Tests are ranked at each fork.  Joins follow the route of the last review.
+ * Predicates are ranked in each ready set.  Joins follow the route of the last review.
  * A small share of the time goes to other choices, drawn by lottery, so that
  * their statistics stay fresh.
  *
@@ -14,31 +14,31 @@
 #include "policy/policy.h"
 
 /*
- * Of a fork's time for tests, and of the eddy's for joins.  It is all lost if the
- * first choice was right.
+ * Challengers get this share of a ready set's time for predicates, and of the eddy's time
+ * for joins.  It is all lost if the first choice was right.
  */
 #define AJ_EXPLORING_SHARE 0.03
 
 /* A probe's statistics are old once the clock has run on by this factor. */
 #define AJ_STALE_AFTER 1.25
 
-/* A step that multiplies tuples by no more than this is not worth a search. */
+/* A step that multiplies tuples by no more than this is not worth a route search. */
 #define AJ_HARMLESS_FANOUT 2.0
 
 /* A lookup is brought forward if that gives it at most this multiple of its tuples. */
 #define AJ_EARLY_LOOKUP_TUPLES 2
 
-/* A test whose rank grows by this factor has met different data. */
+/* A predicate whose rank grows by this factor has met different data. */
 #define AJ_DRIFT_FACTOR 2.0
 
 /*
- * A test is taken to drop this share more than it does, so that its rank settles,
+ * A predicate is taken to drop this share more than it does, so that its rank settles,
  * and this much of a tuple, so that a few tuples that all pass do not condemn it.
  */
 #define AJ_LEAST_DROPPED 0.001
 #define AJ_PRIOR_DROPPED 0.1
 
-/* Cost for each tuple dropped. */
+/* Returns a predicate's rank, which is its cost for each tuple that it drops. */
 static double
 predicate_rank(const AjRate *rate)
 {
@@ -61,8 +61,9 @@ best_predicate(const AjReadySet *ready_set)
 }
 
 /*
- * If the best test has got much worse, what is known of the others is out of
- * date too.  A guess is no standard to judge by: each would undo the one before.
+ * If the best predicate has got much worse, what is known of the others is out of date
+ * too, so their pass rates become guesses again.  A rank that rests on few tuples is no
+ * sign of drift, or each guess would undo the one before.
  */
 static void
 notice_drift(AjReadySet *ready_set, int best)
@@ -116,7 +117,7 @@ choose_predicate(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 	return aj_ready_set_decide(ready_set, best, tuples);
 }
 
-/* The choice for an input, or AJ_NONE if it is not ready. */
+/* Returns the choice for an input, or AJ_NONE if that input is not ready. */
 static int
 choice_for(const AjReadySet *ready_set, int input)
 {
@@ -129,9 +130,9 @@ choice_for(const AjReadySet *ready_set, int input)
 }
 
 /*
- * The route's next input.  Before its lists are expanded, later lookups are
- * brought forward if they have all their keys and would not get fewer tuples
- * by waiting.
+ * Returns the choice for the route's next input.  Before its lists are expanded, later
+ * lookups are brought forward if they have all their keys and would not get far fewer
+ * tuples by waiting.
  */
 static int
 follow_route(const AjPolicy *policy, const AjRoute *route,
@@ -177,8 +178,9 @@ is_off_route(const AjPolicy *policy, const AjReadySet *ready_set, int input)
 }
 
 /*
- * Tuples that set out on an earlier route, or on a trial, may be multiplied many times over
- * by following this one.  They get a route of their own.
+ * Returns the choice that follows the route.  But that may multiply tuples many times
+ * over if they set out on an earlier route, or on a trial, so those get a route of their
+ * own.
  */
 static int
 plan_join(AjPolicy *policy, const AjReadySet *ready_set)
@@ -208,7 +210,8 @@ cost_to_try(const AjModel *model, const AjProbeModel *probe, int tuples)
 }
 
 /*
- * A lookup reveals its fan-out without enumerating it, so trying one is safe.
+ * Draws a lookup whose statistics are old, or returns AJ_NONE.  A lookup reveals its
+ * fan-out without enumerating it, so trying one is safe.
  */
 static int
 draw_challenger(AjPolicy *policy, const AjReadySet *ready_set)

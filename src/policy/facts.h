@@ -25,7 +25,7 @@ typedef struct AjFacts
 	/* These inputs are read in turn.  The set is empty in the driven way. */
 	AjSet streams;
 
-	/* These inputs have indexes or parameterised scans that can avoid their retired rows. */
+	/* These inputs have B-trees or parameterised scans that can avoid their retired rows. */
 	AjSet can_look_up;
 } AjFacts;
 

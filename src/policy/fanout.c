@@ -11,16 +11,19 @@
 
 #include "policy/model.h"
 
-/* A column that is all null has a selectivity of zero, which is no divisor. */
+/* A column that is all null has a selectivity of zero, which cannot be divided by. */
 #define AJ_LEAST_SELECTIVITY 1e-15
 
-/* Nobody writes an anti join in the belief that it will return nothing. */
+/*
+ * An anti join is taken to pass at least this share of its tuples, since nobody writes
+ * one in the belief that it will return nothing.
+ */
 #define AJ_LEAST_UNMATCHED 0.25
 
 /*
- * The share of an input's rows that match a tuple.  It is the same in both
- * directions of a join, so a probe that has not run yet learns from the best
- * observed one with the same keys.
+ * Estimates the share of an input's rows that match a tuple.  It is the same in both
+ * directions of a join, so a probe that has not run yet learns from the best observed one
+ * with the same keys.
  */
 static double
 prior_selectivity(const AjModel *model, const AjProbeModel *probe)
@@ -44,10 +47,7 @@ prior_selectivity(const AjModel *model, const AjProbeModel *probe)
 				!aj_set_equal(other->keys, probe->keys))
 				continue;
 
-			/*
-			 * It takes one match, or the lack of an expected one, to be
-			 * evidence.
-			 */
+			/* It takes one match, or the lack of an expected one, to be evidence. */
 			evidence = other->matches.in;
 			selectivity = (other->matches.out + 1) /
 						  (evidence * rows +
@@ -69,7 +69,7 @@ results_of(AjRole role, double matches)
 										   1 - unmatched;
 }
 
-/* Matches for each tuple, as of the last refresh. */
+/* Estimates the matches for each tuple, as of the last refresh. */
 double
 aj_model_fanout(AjModel *model, AjProbeModel *probe)
 {
@@ -100,8 +100,8 @@ aj_model_fanout(AjModel *model, AjProbeModel *probe)
 }
 
 /*
- * The share of pairs that match, for a stream; other probes by the same keys
- * are its prior.
+ * Estimates the share of pairs that match in a probe of a stream.  The probes of other
+ * streams by the same keys give its prior.
  */
 double
 aj_model_pair_selectivity(const AjModel *model, const AjProbeModel *probe)

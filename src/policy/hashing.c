@@ -15,7 +15,7 @@
  */
 #define AJ_TRIAL_SHARE 0.03
 
-/* However near a LIMIT seems, they get no more than this multiple of it. */
+/* However near a LIMIT seems, lookups get no more than this multiple of that cost. */
 #define AJ_MOST_OVERRUN 3.0
 
 /* A child's estimate is believed up to this multiple of the rows that it has had. */
@@ -34,8 +34,10 @@ rows_to_drive(const AjModel *model)
 
 /*
  * aj_hashing_pays
- *		Give lookups up once they cost as much as scanning and hashing, counting
- *		those done and those that the driver's remaining rows will bring.
+ *		Is it time to give lookups up for a scan and a hash table?
+ *
+ * It is once they cost as much, counting those that have been done and those that the
+ * driver's remaining rows will bring.
  */
 bool
 aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
@@ -50,15 +52,15 @@ aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	hashing = aj_model_hashing_cost(model, probe) +
 			  aj_model_spilling_cost(model, probe, input->arrivals);
 
-	/* A nested loop that saves more tests than it costs is never given up. */
+	/* A parameterised scan that saves more in conditions than it costs is never given up. */
 	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
 		return false;
 
-	/* Only the tuples in flight are foreseen. */
+	/* Intersections are to replace this probe, so only the tuples in flight are foreseen. */
 	if (probe->dispensable && input->exhausted)
 		return spent + aj_model_lookup_cost(model, probe, tuples) >= hashing;
 
-	/* What is spent is spent, if the end is in sight and no rescan will gain. */
+	/* If a LIMIT is in sight and no rescan will gain, only the lookups to come count. */
 	foreseen = aj_model_work_to_limit(model) * input->arrivals;
 	if (foreseen > 0 && input->reuses == 0 &&
 		spent < AJ_MOST_OVERRUN * hashing &&

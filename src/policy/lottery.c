@@ -3,7 +3,7 @@
  * lottery.c
  *	  The routing policy that draws every filter and join by lottery.
  *
- * fork.c keeps the tickets.
+ * ready_set.c keeps the tickets.
  *
  *-------------------------------------------------------------------------
  */

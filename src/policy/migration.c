@@ -22,20 +22,18 @@
 #define AJ_MIGRATION_INTERVAL 0.02
 #define AJ_LEAST_MIGRATION_INTERVAL 50000.0
 
-/* Or by this multiple of what it took to consider it, if that is longer. */
+/* The interval is also at least this multiple of what it took to consider migration. */
 #define AJ_CONSIDERING_MULTIPLE 30.0
 
 /* The saving must be this multiple of the price, or noise would undo each move. */
 #define AJ_MIGRATION_MARGIN 1.5
 
-/*
- * Costs here are in probes; this is that of the extra step to a promoted chain.
- */
+/* Costs here are counted in probes.  The extra step to a promoted chain costs this many. */
 #define AJ_CHAIN_PROBES 0.3
 
 /*
- * A tree's own edges are measured and its rival's are not, so it gets more
- * credit.
+ * The present tree's edges are measured and a challenger's are not, so the challenger's
+ * pairs count this many times.
  */
 #define AJ_TREE_MARGIN 4.0
 
@@ -48,7 +46,10 @@ aj_migration_is_due(AjPolicy *policy)
 	return true;
 }
 
-/* "cost" is that of considering migration, apart from any that was done. */
+/*
+ * Sets when migration is next considered.  "cost" is what it took to consider it this
+ * time, apart from any moves that were made.
+ */
 void
 aj_migration_schedule(AjPolicy *policy, double cost)
 {
@@ -63,7 +64,7 @@ aj_migration_schedule(AjPolicy *policy, double cost)
 										   AJ_CONSIDERING_MULTIPLE * cost);
 }
 
-/* The share of the results over these inputs that is still to come. */
+/* Returns the share of the results over these inputs that is still to come. */
 static double
 share_to_come(const AjModel *model, AjSet inputs)
 {
@@ -75,7 +76,7 @@ share_to_come(const AjModel *model, AjSet inputs)
 	return 1 - arrived;
 }
 
-/* The pairs that the edges of one tree yield, leaving out those of another. */
+/* Returns the pairs that one tree's edges yield, leaving out edges that the other has too. */
 static double
 pairs_apart_from(AjModel *model, const AjTree *tree, const AjTree *other)
 {
@@ -101,7 +102,8 @@ matches_so_far(AjModel *model, const AjTree *tree)
 }
 
 /*
- * Should another tree replace the current one?  All STAIRs then start afresh.
+ * Should the tree that this puts into "next" replace the current one?  All STAIRs then
+ * start afresh.
  */
 bool
 aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
@@ -121,18 +123,15 @@ aj_migration_choose_tree(AjPolicy *policy, const AjTree *current, AjTree *next)
 	for (int i = 0; i < next->nends; i++)
 		price += AJ_INSERT_PROBES *
 				 aj_model_arrived_rows(model, next->ends[i].input);
-	/*
-	 * Estimates alone do not justify so large a move; the old tree must have
-	 * cost as much.
-	 */
+	/* Estimates cannot justify so large a move, so the old tree must have cost as much. */
 	return matches_so_far(model, current) > price &&
 		   saving * share_to_come(model, model->facts->streams) >
 			   AJ_MIGRATION_MARGIN * price;
 }
 
 /*
- * Of the ends that leave these inputs for one of "towards", the one of least
- * fan-out.
+ * Returns the end of least fan-out among those that lead from these inputs to one of
+ * "towards", or AJ_NONE if there is no such end.
  */
 static int
 best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards,
@@ -158,7 +157,7 @@ best_end(AjModel *model, const AjTree *tree, AjSet inputs, AjSet towards,
 }
 
 /*
- * The inputs that a tuple would have by the time that routing sends it to this
+ * Returns the inputs that a tuple would have by the time that routing sends it to this
  * end.
  */
 static AjSet
@@ -176,7 +175,10 @@ routed_inputs(AjModel *model, const AjTree *tree, int end)
 	return inputs;
 }
 
-/* What becomes of one tuple on its way from some inputs to more. */
+/*
+ * The tuples that one tuple becomes on its way to more inputs, and the probes that it
+ * takes.
+ */
 typedef struct AjGrowth
 {
 	double tuples;
@@ -227,7 +229,7 @@ move_pays(AjModel *model, const AjTree *tree, int number, AjSet from, AjSet to,
 	return matches * (before - after) > AJ_MIGRATION_MARGIN * price;
 }
 
-/* Some connected inputs on the end's side, with its own among them. */
+/* Draws some connected inputs on the end's side, with the end's own among them. */
 static AjSet
 random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 {
@@ -243,7 +245,7 @@ random_inputs(AjPolicy *policy, const AjTree *tree, int end)
 }
 
 /*
- * The next move for a shelf at one end, which has that many tuples over those
+ * Returns the next move for a shelf at one end, which has so many tuples over these
  * inputs.
  */
 AjMove
@@ -267,7 +269,7 @@ aj_migration_choose_move(AjPolicy *policy, const AjTree *tree, int end,
 					.over = best_end(model, tree, inputs, wanted, &fanout)};
 }
 
-/* The tuples that have probed an input by any keys, under this driver. */
+/* Counts the tuples that have probed an input by any keys, under this driver. */
 static double
 tuples_probing(const AjInputModel *input)
 {
@@ -280,8 +282,8 @@ tuples_probing(const AjInputModel *input)
 }
 
 /*
- * The tuples that have probed an input's complete SteM by such keys, if at most
- * one row matches each.
+ * Counts the tuples that have probed an input's complete SteM by some of these keys,
+ * where at most one row matches each.
  */
 static double
 unique_probes(const AjInputModel *input, AjSet keys)
@@ -300,10 +302,7 @@ unique_probes(const AjInputModel *input, AjSet keys)
 	return tuples;
 }
 
-/*
- * Extends a chain as far as it goes, and returns the probes that it would have
- * saved.
- */
+/* Extends a chain as far as it goes, and returns the probes that it would have saved. */
 static double
 extend_chain(const AjModel *model, AjSet available, AjChain *chain)
 {
@@ -335,7 +334,7 @@ extend_chain(const AjModel *model, AjSet available, AjChain *chain)
  * aj_migration_choose_chain
  *		Find complete inputs that the driver had better meet joined than one by one.
  *
- * Each after the first has a unique key that the earlier ones determine, so the
+ * Each input after the first has a unique key that the earlier ones determine, so the
  * chain has no more tuples than its first input has rows.
  */
 bool

@@ -18,17 +18,19 @@ typedef enum AjMoveKind
 	AJ_MOVE_DEMOTE
 } AjMoveKind;
 
+/* A policy's verdict on one shelf of a STAIR. */
 typedef struct AjMove
 {
 	AjMoveKind kind;
-	int over;	/* the end to promote them through */
-	AjSet keep; /* the inputs to demote them to */
+
+	/* A promotion sends the tuples through this end. */
+	int over;
+
+	/* A demotion leaves them with these inputs. */
+	AjSet keep;
 } AjMove;
 
-/*
- * Inputs to join ahead of the driver's rows; each shares keys with earlier
- * ones.
- */
+/* Inputs to join ahead of the driver's rows.  Each shares keys with earlier ones. */
 typedef struct AjChain
 {
 	int length;

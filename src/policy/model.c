@@ -9,7 +9,10 @@
 
 #include "policy/model.h"
 
-/* An input comes after all that it depends on, so one pass backwards will do. */
+/*
+ * Returns the left joins that no other step has any use for.  An input comes after all
+ * that it depends on, so one pass backwards will do.
+ */
 static AjSet
 find_idle_inputs(const AjModel *model)
 {
@@ -50,7 +53,7 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjFacts *facts,
 	model->idle = find_idle_inputs(model);
 }
 
-/* Starts the counts again that are kept for each driver. */
+/* Resets the counts that are kept for each driver. */
 void
 aj_model_forget_driver(AjModel *model)
 {
@@ -66,7 +69,7 @@ aj_model_forget_driver(AjModel *model)
 	}
 }
 
-/* No row of the input is retired, and its SteM has that many. */
+/* Notes that no row of the input is retired, and that its SteM has "stored" rows. */
 void
 aj_model_forget_retired(AjModel *model, int number, double stored)
 {
@@ -76,7 +79,7 @@ aj_model_forget_retired(AjModel *model, int number, double stored)
 	input->unstored = input->retired = 0;
 }
 
-/* The input's scan starts again, and its SteM is empty. */
+/* Notes that the input's scan starts again, and that its SteM is empty. */
 void
 aj_model_forget_scan(AjModel *model, int number)
 {
@@ -97,7 +100,7 @@ aj_model_forget_scan(AjModel *model, int number)
 	}
 }
 
-/* Matches are recorded as if no row of the input had been retired. */
+/* Records a probe's matches, scaled up as if no row of the input had retired. */
 void
 aj_model_observe_probe(AjModel *model, AjProbeModel *probe, double tuples,
 					   double matches)
@@ -131,7 +134,10 @@ aj_model_observe_fetch(AjModel *model, AjProbeModel *probe, double keys,
 	model->inputs[probe->input].lookup_cost += model->clock.total - since.total;
 }
 
-/* Pairs that were never formed count as having failed the first of some conditions. */
+/*
+ * Records that only "matches" of some pairs satisfy these conditions, though they were
+ * not applied to each.  Pairs that were never formed count as having failed the first.
+ */
 void
 aj_model_observe_skipped(AjModel *model, AjSet conditions, double pairs,
 						 double matches)

@@ -15,7 +15,7 @@
 #include "policy/facts.h"
 #include "store/budget.h"
 
-/* Tuples into and out of an operator, and their cost; older ones count less. */
+/* The tuples into and out of an operator, and their cost.  Older ones count for less. */
 typedef struct AjRate
 {
 	double in;
@@ -24,8 +24,8 @@ typedef struct AjRate
 } AjRate;
 
 /*
- * About how many tuples a rate remembers.  A filter is cheap to misjudge and
- * should follow drift; joins meet longer runs of similar keys.
+ * A rate remembers about this many tuples.  A filter is cheap to misjudge and should
+ * follow drift, while joins meet longer runs of similar keys.
  */
 #define AJ_FILTER_MEMORY 2048.0
 #define AJ_JOIN_MEMORY 32768.0
@@ -33,116 +33,200 @@ typedef struct AjRate
 /* The planner's fan-out, and its costs of a probe, weigh as much as this many tuples. */
 #define AJ_PRIOR_TUPLES 4.0
 
-/* A key with this many rows is walked, if not all of them may be wanted. */
+/* A key with this many rows gets an index loop, if not all of them may be wanted. */
 #define AJ_LONG_KEY_ROWS 64
 
 /*
- * Probing one input by one set of keys.  For a dependent input, "matches" are
- * whatever its join returns.
+ * What is known about probing one input by one set of keys.  For a dependent input,
+ * "matches" are whatever its join returns.
+ *
+ * probes.c makes it on first use, and it lives as long as the eddy.  The executor relies
+ * on "input", "keys", "lookup" and "param_scan", so they are const.  The rest are
+ * statistics, which both the executor and the policy write, and on which no result
+ * depends; see eddy/core/verdicts.h.
  */
 typedef struct AjProbeModel
 {
-	/* These say which probe this is, and never change. */
 	const int input;
 	const AjSet keys;
 
-	/* It has the best B-tree for the keys, or a parameterised scan; the other is AJ_NONE. */
+	/* The probe can use this B-tree or this parameterised scan.  One or both are AJ_NONE. */
 	const int lookup;
 	const int param_scan;
 
-	double selectivity; /* the planner's: the share of the rows that match */
-	bool unique;
-	AjRate matches;			  /* tuples in, matches out */
-	double observed_at;		  /* on the clock */
-	double tuples;			  /* under this driver */
-	bool hashed;			  /* the input's complete SteM has this index */
-	bool distinct;			  /* and no two of its rows share a key */
-	bool has_condition_index; /* and it has been searched */
-	bool intersected;
-	bool dispensable;  /* intersections are to take its place */
-	double enumerated; /* rows of match lists, in all */
+	/* The planner expects this share of the input's rows to match a tuple. */
+	double selectivity;
 
-	/*
-	 * While the input is still arriving: the pairs tried, and those that
-	 * matched.
-	 */
+	/* A unique index, or the input's distinct role, allows only one row for each key. */
+	bool unique;
+
+	/* This counts tuples in and matches out, and was last added to at this time. */
+	AjRate matches;
+	double observed_at;
+
+	/* So many tuples have probed under the present driver. */
+	double tuples;
+
+	/* The input's complete SteM has a hash index on these keys. */
+	bool hashed;
+
+	/* No two rows in that index share a key. */
+	bool distinct;
+
+	/* The match lists have been given a condition index, or have been intersected. */
+	bool has_condition_index;
+	bool intersected;
+
+	/* Intersections are to take the place of this probe. */
+	bool dispensable;
+
+	/* So many rows of its match lists have been enumerated in all. */
+	double enumerated;
+
+	/* While the input is a stream, these count the pairs tried and those that matched. */
 	double pairs;
 	double matched_pairs;
 
-	/* For a dependent input: tuples in, and the cost of testing their lists. */
+	/* For a dependent input, this counts tuples in and the cost of testing their lists. */
 	AjRate matching;
 
-	bool uses_index_loop; /* it is asked for one tuple at a time */
-	double lookup_keys;	  /* how many different ones there may be */
+	/* Lookups ask for one tuple's rows at a time, and have no cache. */
+	bool uses_index_loop;
+
+	/* The B-tree may be asked for so many different keys. */
+	double lookup_keys;
+
+	/* Looking one key up is expected to cost this much. */
 	double key_cost;
-	AjRate fetches; /* tuples in, keys fetched out, and their nominal cost */
+
+	/* This counts tuples in, keys fetched out, and the nominal cost of fetching them. */
+	AjRate fetches;
 	AjPace pace;
+
+	/* A lookup has been done, so the cost of opening the index has been paid. */
 	bool opened;
 
-	/* Estimates as of the last aj_model_refresh(). */
+	/* aj_model_fanout() keeps its result here until "refreshes" in the model moves on. */
 	uint64 refreshed;
 	double fanout;
 } AjProbeModel;
 
+/*
+ * What is known about one input's size, and about the cost of reading it.  The executor
+ * records what it sees, and sizes.c derives the estimates.  It lives as long as the eddy,
+ * but the counts start again whenever the input's scan does.
+ */
 typedef struct AjInputModel
 {
 	const AjPlanInput *plan;
-	List *probes;
-	List *conditions; /* numbers of those that read this input */
 
-	/* The scan.  Rows are "read" before the eddy's filters, "kept" after. */
+	/* The list has an AjProbeModel for each way of probing that has been asked for. */
+	List *probes;
+
+	/* These are the numbers of the conditions that read this input. */
+	List *conditions;
+
+	/* The scan has ended. */
 	bool exhausted;
-	double pages; /* for heap pages only */
+
+	/* If the eddy reads heap pages, there are so many, and it has read so many. */
+	double pages;
 	double pages_read;
-	double expected; /* for a child only: the rows that it will return */
+
+	/* If it reads a child, that is expected to return so many rows. */
+	double expected;
+
+	/* The scan is expected to cost this much before its first row. */
 	double startup_cost;
+
+	/* The scan has read so many rows, and so many have passed the eddy's filters. */
 	double read;
 	double kept;
-	AjRate scan;		 /* pages or a child's rows in, and cost */
-	AjRate recent;		 /* rows read in, and kept out */
-	double reading_cost; /* of its turns as a stream */
-	double sunk_cost;	 /* of the scan so far, with its start-up */
 
-	double unstored; /* kept rows that are in the driving batch alone */
-	double stored;	 /* not retired */
+	/* This counts pages in, or a child's rows, and their cost. */
+	AjRate scan;
+
+	/* This counts the latest rows read in, and those kept out. */
+	AjRate recent;
+
+	/* The input's turns as a stream have cost this much. */
+	double reading_cost;
+
+	/* The scan has cost this much so far, with its start-up. */
+	double sunk_cost;
+
+	/* A row that was kept is in the driving batch alone, or in the SteM, or retired. */
+	double unstored;
+	double stored;
 	double retired;
 
-	bool is_reduced; /* no other input is to be built for its sake */
+	/* No other input is to be built first for the sake of filtering this one. */
+	bool is_reduced;
+
+	/* The rows are on disk, in partitions by these keys. */
 	bool spilled;
 	AjSet spill_keys;
 
-	double lookup_cost; /* since the SteM was last cleared */
-	double arrivals;	/* for lookups, under this driver */
+	/* Lookups have cost this much since the scan last ended or started again. */
+	double lookup_cost;
 
-	double reuses; /* rescans in a row that did not change its parameters */
+	/* So many tuples have been served by lookups under the present driver. */
+	double arrivals;
 
-	/* Estimates as of the last aj_model_refresh(). */
-	double unread; /* that will be kept */
-	double rows;   /* not retired */
+	/* So many rescans in a row have not changed the input's parameters. */
+	double reuses;
+
+	/*
+	 * The rest are estimates as of the last refresh.  The scan will keep "unread" more
+	 * rows, and "rows" counts all that have not retired, read or not.
+	 */
+	double unread;
+	double rows;
+
+	/* Finishing the scan will cost this much. */
 	double scan_cost;
+
+	/* Finishing the SteM will cost this much, with the scan, and take so many more bytes. */
 	double build_cost;
 	double build_bytes;
 } AjInputModel;
 
+/*
+ * All that an eddy has learnt.  It is part of the policy, and lives as long as the eddy.
+ *
+ * The executor relies on "plan", "facts" and "budget", so both those pointers and what
+ * they point at are const.  The rest are statistics, which both the executor and the
+ * policy write, and on which no result depends; see eddy/core/verdicts.h.
+ */
 typedef struct AjModel
 {
-	/* These are the executor's, and cannot be changed through the model. */
 	const AjPlan *const plan;
 	const AjFacts *const facts;
 	const AjBudget *const budget;
 
 	AjClock clock;
 	AjInputModel *inputs;
+
+	/* There is a rate for each of the plan's conditions. */
 	AjRate *conditions;
+
+	/* These are the paces of reading heap pages, storing rows, and B-tree lookups. */
 	AjPace scanning;
 	AjPace storing;
 	AjPace fetching;
+
+	/* This counts the calls of aj_model_refresh(). */
 	uint64 refreshes;
 
-	AjSet idle;		/* left joins that no other step has any use for */
-	double driven;	/* rows, since it became the driver or the scan began */
-	double emitted; /* in this scan */
-	double emitted_before; /* that driver */
+	/* These inputs are left joins that no other step has any use for. */
+	AjSet idle;
+
+	/* So many rows have driven since the driver was chosen or the scan began. */
+	double driven;
+
+	/* This scan has had so many results in all, and so many before the present driver. */
+	double emitted;
+	double emitted_before;
 } AjModel;
 
 /* model.c */
@@ -229,7 +313,7 @@ aj_model_all_rows(const AjModel *model, int input)
 	return aj_model_arrived_rows(model, input) + model->inputs[input].unread;
 }
 
-/* The rows that have a tuple's keys, by the planner's selectivity. */
+/* Returns the number of rows that have a tuple's keys, by the planner's selectivity. */
 static inline double
 aj_probe_candidates(const AjModel *model, const AjProbeModel *probe)
 {
@@ -238,7 +322,7 @@ aj_probe_candidates(const AjModel *model, const AjProbeModel *probe)
 	return probe->unique ? Min(rows, 1) : rows;
 }
 
-/* A guess, as if from a single tuple. */
+/* Returns a guessed rate, which weighs as much as a single tuple. */
 static inline AjRate
 aj_rate_guess(double out, double cost)
 {
@@ -265,7 +349,10 @@ aj_probe_row_cost(const AjProbeModel *probe)
 		   AJ_COST_HASH_PART * Max(aj_set_count(probe->keys) - 1, 0);
 }
 
-/* Rows that are not in the order that is wanted must all be found to be sorted. */
+/*
+ * May the parent stop the present driver early?  Not if its rows are out of the order
+ * that is wanted, for they must all be found before they can be sorted.
+ */
 static inline bool
 aj_model_wants_first_rows(const AjModel *model)
 {
@@ -280,7 +367,7 @@ aj_probe_is_cross_product(const AjModel *model, const AjProbeModel *probe)
 		   aj_set_has(model->plan->inner, probe->input);
 }
 
-/* Those of the plan's conditions that the probe's nested loop applies. */
+/* Returns those of the plan's conditions that the probe's parameterised scan applies. */
 static inline AjSet
 aj_probe_enforced_conditions(const AjModel *model, const AjProbeModel *probe)
 {
@@ -293,8 +380,8 @@ aj_probe_enforced_conditions(const AjModel *model, const AjProbeModel *probe)
 }
 
 /*
- * The work that a LIMIT has yet to ask of the driver, as a multiple of what it has
- * done; or 0 if there is no telling.
+ * Returns the work that a LIMIT has yet to ask of the driver, as a multiple of what it
+ * has done, or 0 if there is no telling.
  */
 static inline double
 aj_model_work_to_limit(const AjModel *model)

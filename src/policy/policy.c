@@ -50,7 +50,10 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjFacts *facts,
 		policy->next_migration = INFINITY;
 }
 
-/* What was learnt still holds, but the next scan must again try for its order. */
+/*
+ * Prepares for a rescan.  What was learnt still holds, but the new scan must again try
+ * for its order.
+ */
 void
 aj_policy_rescan(AjPolicy *policy)
 {
@@ -76,7 +79,7 @@ aj_policy_rescan(AjPolicy *policy)
 	policy->ordered_time = policy->unordered_time = 0;
 }
 
-/* The driver stays and nothing migrates for the rest of this scan, so no time goes to either. */
+/* Keeps the driver and ends migration for this scan, so that no time goes to judging them. */
 static void
 commit(AjPolicy *policy)
 {
@@ -96,7 +99,7 @@ aj_policy_spilled(AjPolicy *policy, int input, AjSet keys)
 	model->spill_keys = keys;
 }
 
-/* From now on one input drives, by the best route that is known. */
+/* Notes that one input drives from now on, and finds the best route for it. */
 void
 aj_policy_end_streams(AjPolicy *policy)
 {

@@ -15,36 +15,70 @@
 #include "policy/sharing.h"
 #include "settings.h"
 
+/*
+ * The state behind one eddy's decisions: its statistics, its route and its schedule.
+ *
+ * It is part of the eddy, and what it has learnt outlasts a rescan.  The files in this
+ * folder write it, and the executor adds what it observes.  No result depends on it,
+ * apart from the const members of the model.
+ */
 struct AjPolicy
 {
 	AjRouting routing;
 	AjMigration migration;
 
+	/* The settings and the plan allow stored tuples to be moved. */
 	bool migrates;
-	bool committed; /* for this scan, to its driver and to no migration */
+
+	/* For the rest of this scan the driver stays, and nothing migrates. */
+	bool committed;
+
 	AjModel model;
 	AjSharing sharing;
 	pg_prng_state random;
 
-	AjRoute route;	/* the plan that is being followed */
-	uint64 version; /* of the route's estimates; 0 before the first */
-	AjRoute best;	/* work space for reviews */
+	/* This route is being followed. */
+	AjRoute route;
+
+	/* This counts the updates of the route's estimates, and is 0 before the first. */
+	uint64 version;
+
+	/* These are work space for route searches. */
+	AjRoute best;
 	AjRoute trial;
 
-	/* All on the model's clock. */
-	double next_review;		 /* of the route alone */
-	double next_full_review; /* of the driver too */
+	/*
+	 * The times below are on the model's clock.  The next review of the route is due at
+	 * the first of these, and the next that also judges the driver at the second.
+	 */
+	double next_review;
+	double next_full_review;
+
+	/* News may bring a review forward, but not to before this time. */
 	double earliest_review;
-	double patience; /* stretches the time between reviews */
+
+	/* This factor stretches the time between reviews while they change nothing. */
+	double patience;
+
 	double next_scout;
 	double next_migration;
-	double trusted_until; /* the driver, which another process has chosen */
+
+	/* Another process has chosen the driver, which is not questioned before this time. */
+	double trusted_until;
+
 	double batch_started;
 	double scan_started;
+
+	/*
+	 * Up to "reviewed_at", this scan has spent so much time with the ordered driver, and
+	 * so much with others.
+	 */
 	double reviewed_at;
-	double ordered_time; /* in this scan, with the ordered driver and without */
+	double ordered_time;
 	double unordered_time;
-	double explored; /* spent on trying other joins */
+
+	/* Trying joins other than the route's has cost this much. */
+	double explored;
 };
 
 /* policy.c */

@@ -11,10 +11,10 @@
 
 #include "policy/model.h"
 
-/* About how many partitions a tuple must meet if it lacks their keys. */
+/* A tuple that lacks a spilled input's keys must meet about this many partitions. */
 #define AJ_STRAY_PASSES 64
 
-/* What it costs for each tuple to test a dependent input's match lists. */
+/* Returns the cost, for each tuple, of testing a dependent input's match lists. */
 double
 aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 {
@@ -28,7 +28,7 @@ aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 		   (probe->matching.in + AJ_PRIOR_TUPLES);
 }
 
-/* What it costs to enumerate one row of a list, and to test it as a search would. */
+/* Returns the cost of enumerating one row of a list and applying the spec's condition. */
 double
 aj_model_match_cost(const AjModel *model, int input, AjIndexSpec spec)
 {
@@ -44,8 +44,8 @@ aj_model_match_cost(const AjModel *model, int input, AjIndexSpec spec)
 }
 
 /*
- * What a nested loop saves each tuple by returning only rows that pass conditions,
- * unless a SteM can be searched by those too.
+ * Returns what a parameterised scan saves each tuple by returning only rows that pass
+ * conditions.  That is nothing if a condition index on the SteM could serve those too.
  */
 double
 aj_model_param_scan_saving(const AjModel *model, const AjProbeModel *probe)
@@ -68,20 +68,23 @@ aj_model_param_scan_saving(const AjModel *model, const AjProbeModel *probe)
 		   (AJ_COST_MATCH + rate->cost / rate->in);
 }
 
-/* What remains to be done before the probe can use a complete SteM. */
+/* Returns the cost of what remains to be done before the probe can use a complete SteM. */
 double
 aj_model_hashing_cost(const AjModel *model, const AjProbeModel *probe)
 {
 	const AjInputModel *input = &model->inputs[probe->input];
 	double row_cost = AJ_INSERT_PROBES * aj_probe_row_cost(probe);
 
-	/* The conditions of a nested loop would have to be searched by. */
+	/* The SteM would need a condition index to do what the parameterised scan does. */
 	if (probe->param_scan != AJ_NONE && input->plan->nindexables > 0)
 		row_cost += AJ_COST_SORT_ROW;
 	return probe->hashed ? 0 : input->build_cost + input->rows * row_cost;
 }
 
-/* What it adds to hashing, for that many tuples, if the input does not fit. */
+/*
+ * Returns what a spill adds to the cost of hashing for so many tuples, or 0 if the input
+ * fits.
+ */
 double
 aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
 					   double tuples)
@@ -99,6 +102,7 @@ aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
 		   input->rows * input->plan->width * AJ_COST_STORE_BYTE;
 }
 
+/* Are lookups possible for the probe, and still of any use? */
 bool
 aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 {
@@ -111,8 +115,8 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 }
 
 /*
- * The cost of serving that many more tuples by lookups, less what those save
- * after the probe; so it can be negative.
+ * Returns the cost of serving so many more tuples by lookups, less what those save after
+ * the probe.  The result can therefore be negative.
  */
 double
 aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,

@@ -3,7 +3,7 @@
  * probes.c
  *	  Make the model of a probe, from the planner's figures.
  *
- * There is one for each input, set of keys and nested loop that has been asked
+ * There is one for each input, set of keys and parameterised scan that has been asked
  * for.  It lasts as long as the eddy.
  *
  *-------------------------------------------------------------------------
@@ -14,7 +14,7 @@
 
 #include "policy/model.h"
 
-/* The rows that a lookup is taken to fetch before one passes all tests. */
+/* A lookup is taken to fetch this many rows before one passes all predicates. */
 #define AJ_ROWS_TO_FIRST_MATCH 4.0
 
 static bool
@@ -29,7 +29,10 @@ is_unique_on(const AjPlanInput *input, AjSet keys)
 	return false;
 }
 
-/* The planner's view of how many values the keys take, here or in a partner. */
+/*
+ * Returns the planner's estimate of how many values the keys take, in this input or in
+ * one that it is joined to.
+ */
 static double
 distinct_keys(const AjPlan *plan, int input, AjSet keys)
 {
@@ -63,7 +66,7 @@ distinct_keys(const AjPlan *plan, int input, AjSet keys)
 	return unique_rows >= 1 ? unique_rows : Min(product, most_rows);
 }
 
-/* Those of the keys that narrow the range of the index that is read. */
+/* Returns those of the keys that narrow the range of the index that is read. */
 static AjSet
 bounding_keys(const AjPlanLookup *lookup, AjSet keys)
 {
@@ -176,7 +179,7 @@ find_probe(AjModel *model, int input, AjSet keys, int param_scan)
 	return probe;
 }
 
-/* The probe by some keys, for tuples that use no nested loop. */
+/* Returns the probe by some keys, for tuples that use no parameterised scan. */
 AjProbeModel *
 aj_model_probe(AjModel *model, int input, AjSet keys)
 {
@@ -185,11 +188,12 @@ aj_model_probe(AjModel *model, int input, AjSet keys)
 
 /*
  * aj_model_probe_from
- *		The probe for tuples that have joined some inputs, and so know some keys.
+ *		Returns the probe for tuples that have joined some inputs, and so know some
+ *		keys.
  *
- * A B-tree lookup beats a nested loop, unless that narrows its search by a
- * condition as well.  A walk cannot tell a distinct input's rows apart, and so
- * must know all of its keys.
+ * A B-tree lookup beats a parameterised scan, unless that scan enforces a condition as
+ * well.  An index loop cannot tell a distinct input's rows apart, and so must know all of
+ * its keys.
  */
 AjProbeModel *
 aj_model_probe_from(AjModel *model, int input, AjSet joined, AjSet known_keys)

@@ -30,9 +30,7 @@ choose(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 	}
 }
 
-/*
- * Builds come in slices, so this mixes lookups with SteMs that are part built.
- */
+/* Builds come in slices, so this mixes lookups with SteMs that are partly built. */
 static bool
 prefers_hash(AjPolicy *policy, AjProbeModel *probe, int tuples)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * ready_set.c
- *	  Keep the statistics of a fork's choices, and draw lots among them.
+ *	  Keep the statistics of a ready set's choices, and draw lots among them.
  *
  * A choice gains a ticket for each tuple that it is given and loses one for
  * each that it returns.  Draws use the last window's tickets, divided by cost,
@@ -13,17 +13,20 @@
 
 #include "policy/ready_set.h"
 
-/* Batches in a lottery's window: enough that a close rival is likely drawn. */
+/*
+ * A lottery's window has at least this many batches, so a close challenger is likely
+ * drawn.
+ */
 #define AJ_WINDOW_BATCHES 4
 
-/* The least tickets of a choice, for each tuple of the window. */
+/* A choice gets at least this many tickets for each tuple of the window. */
 #define AJ_TICKET_FLOOR 0.02
 
-/* A test that takes this multiple of its usual time may have been disturbed. */
+/* A predicate that takes this multiple of its usual time may have been disturbed. */
 #define AJ_COST_JUMP 4.0
 
 /*
- * A function's first call, a page fault or another process can make a test look so
+ * A function's first call, a page fault or another process can make a predicate look so
  * slow that it is never tried again.  So a jump in its cost counts only if it repeats.
  */
 static double
@@ -75,7 +78,10 @@ choice_weight(const AjReadySet *ready_set, const AjChoice *choice)
 	return tickets / (choice->rate.cost / choice->rate.in) / (growth * growth);
 }
 
-/* One of the entrants, which are places among the choices, or AJ_NONE. */
+/*
+ * Draws one of the entrants, which are places among the choices.  Returns AJ_NONE if
+ * there are none.
+ */
 int
 aj_ready_set_draw(const AjReadySet *ready_set, AjSet entrants,
 				  pg_prng_state *random)

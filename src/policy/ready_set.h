@@ -13,56 +13,99 @@
 #include "policy/model.h"
 
 /*
- * Among small batches a choice stands for up to this many tuples, or deciding
- * would cost more than it saves; but never for more than it has met before.
+ * Among small batches one decision stands for up to this many tuples, or deciding would
+ * cost more than it saves.  It never stands for more than the choice has met before.
  */
 #define AJ_TUPLES_PER_DECISION 256
 
-/* Hopeful enough that an untried test gets a turn if the others do badly. */
+/* An untried predicate is taken to pass this share, so it gets a turn if others do badly. */
 #define AJ_HOPEFUL_PASS_RATE 0.5
 
 typedef enum AjChoiceKind
 {
-	AJ_CHOICE_PREDICATE, /* apply a filter or condition */
-	AJ_CHOICE_LOOKUP,	 /* find the match lists in an input */
-	AJ_CHOICE_EXPAND,	 /* enumerate lists found earlier */
-	AJ_CHOICE_STAIR		 /* join with the tuples in a STAIR */
+	/* The step applies a filter or a condition. */
+	AJ_CHOICE_PREDICATE,
+
+	/* It finds the tuples' match lists in an input. */
+	AJ_CHOICE_LOOKUP,
+
+	/* It enumerates lists that were found earlier. */
+	AJ_CHOICE_EXPAND,
+
+	/* It joins the tuples with those in a STAIR. */
+	AJ_CHOICE_STAIR
 } AjChoiceKind;
 
+/*
+ * One step that tuples may take next.  It is made with its ready set, and lives as long.
+ *
+ * The executor relies on "kind", "target" and "probe", so they are const.  The rest are
+ * statistics, on which no result depends; see eddy/core/verdicts.h.
+ */
 typedef struct AjChoice
 {
 	const AjChoiceKind kind;
-	const int target;		   /* the test or the input */
-	AjProbeModel *const probe; /* unless a test */
-	bool needless; /* a cross product, where a closer join is ready */
 
-	/* What it did with tuples that had this fork's done set. */
+	/* This is the number of the predicate or of the input. */
+	const int target;
+
+	/* This is NULL for a predicate. */
+	AjProbeModel *const probe;
+
+	/* The step is a cross product, though a more closely joined input is ready. */
+	bool needless;
+
+	/* This is what the step has done with tuples that had this ready set's done set. */
 	AjRate rate;
-	bool doubted;	/* its last time was not believed */
-	double tickets; /* from the last window */
-	double earned;	/* in this one */
+
+	/* Its last time was so long that it was not believed. */
+	bool doubted;
+
+	/* It won these tickets in the lottery's last window, and these so far in this one. */
+	double tickets;
+	double earned;
 } AjChoice;
 
-/* The ready set of one done set, in the planner's order. */
+/*
+ * The steps that are open to tuples with one done set, in the planner's order.  It is
+ * part of a route state, which eddy/core/route_cache.c makes and may forget between
+ * batches.
+ *
+ * The executor relies on "done", "nchoices" and "choices", so they are const.  The rest
+ * are the policy's statistics and notes, on which no result depends; see
+ * eddy/core/verdicts.h.
+ */
 typedef struct AjReadySet
 {
-	const AjSet done; /* tests applied, or inputs expanded */
+	/* The tuples have passed these predicates, or have expanded these inputs. */
+	const AjSet done;
 	const int nchoices;
 	AjChoice *const choices;
 
+	/* The last choice stands for "span" tuples, of which "undecided" are yet to come. */
 	int last_choice;
-	int span;	   /* the tuples that it stands for */
-	int undecided; /* how many of those are left */
+	int span;
+	int undecided;
 
+	/* The lottery's present window has had so many batches and tuples. */
 	int window_batches;
 	double window_tuples;
+
+	/* Every choice enters a draw with at least this many tickets. */
 	double least_tickets;
 
-	int planned; /* the choice that follows the route of this version */
+	/* This choice follows the route, as of this version of the policy's estimates. */
+	int planned;
 	uint64 version;
-	int challenger; /* the choice to try when it can be afforded, or AJ_NONE */
-	double credit;	/* for trying other choices */
-	double best_rank; /* of any test since the others were last doubted */
+
+	/* This choice is to be tried when that can be afforded, unless it is AJ_NONE. */
+	int challenger;
+
+	/* This much has been saved up for trying other choices than the best. */
+	double credit;
+
+	/* No predicate has had a better rank since drift was last noticed. */
+	double best_rank;
 } AjReadySet;
 
 extern void aj_ready_set_observe(AjReadySet *ready_set, int number, double in,
@@ -70,7 +113,7 @@ extern void aj_ready_set_observe(AjReadySet *ready_set, int number, double in,
 extern int aj_ready_set_draw(const AjReadySet *ready_set, AjSet entrants,
 							 pg_prng_state *random);
 
-/* Does the last choice stand for these tuples too? */
+/* Does the last choice stand for these tuples too?  They are counted against its span. */
 static inline bool
 aj_ready_set_repeats(AjReadySet *ready_set, int tuples)
 {
@@ -89,7 +132,7 @@ aj_ready_set_decide(AjReadySet *ready_set, int choice, int tuples)
 	return choice;
 }
 
-/* Draws among weights that are seen one by one: does this one lead so far? */
+/* Draws among weights that are seen one by one.  Returns true if this one leads so far. */
 static inline bool
 aj_takes_lead(pg_prng_state *random, double weight, double *total)
 {

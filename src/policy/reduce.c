@@ -12,7 +12,7 @@
 
 #include "policy/reduce.h"
 
-/* That share, of storing and hashing the large input. */
+/* Completing an input may cost this share of storing and hashing the large one. */
 #define AJ_REDUCER_SHARE 0.2
 
 /* An input is worth filtering by if it keeps no more than this share of its table. */
@@ -21,7 +21,7 @@
 /* A driver is tiny if it takes no longer to store than this share of another's scan. */
 #define AJ_TINY_SHARE 0.002
 
-/* And small if it has no more than this share of another's rows. */
+/* A driver is small if it has no more than this share of another input's rows. */
 #define AJ_SMALL_SHARE 0.1
 
 static bool
@@ -36,8 +36,9 @@ has_keys_for(const AjPlan *plan, int source, int input)
 }
 
 /*
- * Is the input joined to one that has lost many rows, or would on being read?  "first"
- * is then set to the input to be read next, if any.  "allowance" is for each of those.
+ * Is the input joined to one that has lost many rows, or would on being read?  "first" is
+ * then set to the input to be read next, if any.  Building each such input may cost up to
+ * "allowance".
  */
 static bool
 find_reduction(AjModel *model, int input, double allowance, AjSet *seen,
@@ -70,7 +71,7 @@ find_reduction(AjModel *model, int input, double allowance, AjSet *seen,
 	return found;
 }
 
-/* The input to build before one that is to be hashed, or AJ_NONE. */
+/* Returns the input to build before one that is to be hashed, or AJ_NONE. */
 int
 aj_choose_reducer(AjPolicy *policy, int number)
 {
@@ -91,7 +92,7 @@ aj_choose_reducer(AjPolicy *policy, int number)
 	return first;
 }
 
-/* Could its first rows give all tuples the one match that they need? */
+/* Could the input's first rows give all tuples the one match that they need? */
 static bool
 may_end_early(const AjPlanInput *input)
 {

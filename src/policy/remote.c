@@ -101,8 +101,9 @@ aj_remote_counts_keys(AjPolicy *policy)
 }
 
 /*
- * The planner's driver may be remote only because stock had no way to look it up.
- * True, once, if a review is now to come before its scan begins.
+ * Brings on a review before a remote driver's scan begins, and returns true if it has,
+ * which happens at most once.  The planner may have chosen that driver only because stock
+ * had no way to look it up.
  */
 bool
 aj_remote_reviews_first(AjPolicy *policy)
@@ -117,7 +118,7 @@ aj_remote_reviews_first(AjPolicy *policy)
 
 /*
  * aj_remote_choose_pruner
- *		A local input to store before a remote driver's scan begins, or AJ_NONE.
+ *		Returns a local input to store before a remote driver's scan begins, or AJ_NONE.
  *
  * That scan asks all servers at once, also those whose partitions the input's keys
  * would rule out.

@@ -28,15 +28,15 @@
 /* The share and the least multiple grow this far while reviews change nothing. */
 #define AJ_MOST_PATIENCE 4.0
 
-/* The least multiple before the first review, and for one brought on by news. */
+/* This lesser multiple applies before the first review, and to one that news brings on. */
 #define AJ_URGENT_INTERVAL 3.0
 
 /* No change could repay a review, or a switch, in less time than this. */
 #define AJ_LEAST_GAIN 50000.0
 
 /*
- * What a rival may cost, of the incumbent's, to replace it.  A new driver must
- * promise more, since it drops a batch and needs other hash tables.
+ * A challenger replaces the route if it costs less than this share of it.  A new driver
+ * must promise more, since it drops a batch and needs other hash tables.
  */
 #define AJ_ROUTE_MARGIN 0.9
 #define AJ_DRIVER_MARGIN 0.75
@@ -49,7 +49,10 @@
 #define AJ_RESTART_MARGIN 0.5
 #define AJ_STUCK_SHARE 0.5
 
-/* Of all time.  It can be more than exploring gets, since the rows are kept. */
+/*
+ * Scouting gets this share of all time.  That is more than exploring gets, since the rows
+ * are kept.
+ */
 #define AJ_SCOUTING_SHARE 0.1
 
 void
@@ -74,7 +77,7 @@ aj_review_now(AjPolicy *policy)
 		policy->next_full_review = 0;
 }
 
-/* An input's size has become known. */
+/* Brings the next reviews forward on news, as when an input's size has become known. */
 void
 aj_review_soon(AjPolicy *policy)
 {
@@ -154,7 +157,10 @@ improve_route(AjPolicy *policy, AjSearch *search)
 	return true;
 }
 
-/* improve_route() has left the former route in the work space. */
+/*
+ * Notes where the route first differs from the former, which improve_route() left in
+ * "trial".
+ */
 static void
 note_overtaking(const AjPolicy *policy, AjVerdict *verdict)
 {
@@ -206,7 +212,8 @@ schedule_next(AjPolicy *policy, double cost, bool full)
 }
 
 /*
- * "may_switch" says that the eddy is free to drop its batch and change driver.
+ * Looks for a better route, and schedules the next review.  "may_switch" says that the
+ * eddy is free to drop its batch and change driver, so other drivers are judged too.
  */
 AjVerdict
 aj_review(AjPolicy *policy, bool may_switch)
@@ -252,7 +259,7 @@ worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 	return input->scan_cost < policy->route.cost;
 }
 
-/* Draws an input to read ahead in, the cheaper the likelier, or AJ_NONE. */
+/* Draws an input to read ahead in, the cheaper the likelier, or returns AJ_NONE. */
 int
 aj_review_choose_scout(AjPolicy *policy)
 {
@@ -298,6 +305,7 @@ aj_review_scouts_driver(AjPolicy *policy)
 		   driver->scan.cost < AJ_SCOUTING_SHARE * model->clock.total;
 }
 
+/* Puts the next scouting off for long enough that this one stays within its share. */
 void
 aj_review_scouted(AjPolicy *policy, double cost)
 {

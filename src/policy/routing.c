@@ -27,7 +27,7 @@
 #define AJ_ROUTING_ADDRESS(routing) &(routing),
 static const AjRouting *const routings[] = {AJ_ROUTINGS(AJ_ROUTING_ADDRESS)};
 
-/* The values of adaptive_join.routing, which are places in the table. */
+/* Returns the values of adaptive_join.routing, which are places in the table. */
 const struct config_enum_entry *
 aj_routing_values(void)
 {
@@ -55,7 +55,7 @@ if_it_pays(AjPolicy *policy, bool pays)
 	return pays;
 }
 
-/* No callback of the result is NULL. */
+/* Returns the policy for a value of the setting, with a default for each missing callback. */
 AjRouting
 aj_routing_by_value(int value)
 {

@@ -18,7 +18,7 @@
 
 #include "policy/ready_set.h"
 
-/* The first is the default. */
+/* These are all the routing policies.  The first is the default. */
 /* clang-format off */
 #define AJ_ROUTINGS(entry) \
 	entry(aj_cost_routing) \
@@ -35,21 +35,33 @@ struct AjTree;
 /* The outcome of a review. */
 typedef struct AjVerdict
 {
+	/* This input is to drive from now on. */
 	int driver;
-	bool restart; /* the driving batch is better begun again */
 
-	/* The first input of the route to have changed, before and after; or equal. */
+	/* The driving batch had better be dropped and begun again. */
+	bool restart;
+
+	/*
+	 * At the first place where the route has changed, it had the one input and now has
+	 * the other.  They are equal if there is no change to report.
+	 */
 	int overtaken;
 	int overtaker;
 } AjVerdict;
 
+/*
+ * A routing policy: the decisions that differ by the value of adaptive_join.routing.
+ * Each policy defines a constant one.  An eddy keeps its own copy, in which routing.c has
+ * filled in the defaults.
+ */
 typedef struct AjRouting
 {
-	const char *name; /* its value of adaptive_join.routing */
+	/* This is the policy's value of adaptive_join.routing. */
+	const char *name;
 
 	/*
-	 * A place among the fork's choices, of which there are several.  A choice
-	 * that is "needless" is correct, but may be very slow.
+	 * These return a place among the ready set's choices, of which there are several.  A
+	 * choice that is "needless" is correct, but may be very slow.
 	 */
 	int (*choose_predicate)(AjPolicy *policy, AjReadySet *ready_set,
 							int tuples);
@@ -57,29 +69,38 @@ typedef struct AjRouting
 
 	/* The rest may be left out; routing.c has the defaults. */
 
-	bool keeps_driver; /* the planner's: there are no reviews and no scouting */
-	bool follows_route; /* so a review's change of route counts as a switch */
-	bool is_random;		/* work is shared at random too, even in a tiny join */
+	/* The planner's driver stays, so there are no reviews and no scouting. */
+	bool keeps_driver;
 
-	/* Asked only where lookups could serve these tuples instead. */
+	/* Joins follow the route, so a review's change of route counts as a switch. */
+	bool follows_route;
+
+	/* Work is shared among processes at random too, even in a tiny join. */
+	bool is_random;
+
+	/* Is the input to be hashed?  This is asked only if lookups could serve the tuples. */
 	bool (*prefers_hash)(AjPolicy *policy, AjProbeModel *probe, int tuples);
 
-	/* Whether to do something else than expand match lists. */
+	/* Is something to take the place of expanding match lists? */
 	bool (*takes_shortcut)(AjPolicy *policy, bool pays);
 
-	/* The size that should follow a batch of this size and cost. */
+	/* Returns the size of the batch that should follow one of this size and cost. */
 	int (*next_size)(AjPolicy *policy, int size, double cost);
 
-	/* Which of several streams to read next. */
+	/* Returns the one of several streams that is to be read next. */
 	int (*choose_source)(AjPolicy *policy, AjSet open);
 
-	/* Called at once, and must put off next_review, and next_full_review if it may switch. */
+	/*
+	 * Reconsiders the route, and the driver if it may switch.  It must put off
+	 * next_review, and next_full_review if it may switch.  Unlike the default, a policy's
+	 * own function gets its first call at once.
+	 */
 	AjVerdict (*review)(AjPolicy *policy, bool may_switch);
 
-	/* An input to read ahead in, or AJ_NONE.  Must put off next_scout. */
+	/* Returns an input to read ahead in, or AJ_NONE.  It must put off next_scout. */
 	int (*choose_scout)(AjPolicy *policy);
 
-	/* Whether to store the driver's next rows before any more are joined. */
+	/* Are the driver's next rows to be stored before any more are joined? */
 	bool (*scouts_driver)(AjPolicy *policy);
 
 	/* Returns an input to store before one that is to be hashed, or AJ_NONE. */

@@ -3,7 +3,7 @@
  * search.c
  *	  Find the join order with the least work left.
  *
- * A beam search over left-deep orders.  It runs in mid-query, again and again,
+ * This is a beam search over left-deep orders.  It runs in mid-query, again and again,
  * so it must be cheap more than it must be exact.
  *
  *-------------------------------------------------------------------------
@@ -16,43 +16,52 @@
 
 #include "policy/search.h"
 
-/* The beam is this wide over the number of inputs: nearly exact up to six. */
+/* The beam's width is this over the number of inputs, which is nearly exact up to six. */
 #define AJ_BEAM_BUDGET 40
 #define AJ_MAX_BEAM 8
 
-/* The nominal cost of extending one route by one input; see clock.h. */
+/* This is the nominal cost of extending one route by one input; see clock.h. */
 #define AJ_COST_SEARCH_STEP 60.0
 
 /* An input this small is worth trying in a cross product by choice. */
 #define AJ_TINY_INPUT_ROWS 64
 
-/* Keeps products of wrong estimates finite and comparable. */
+/* This limit keeps products of wrong estimates finite and comparable. */
 #define AJ_MAX_TUPLES 1e100
 
-/* The first steps of a route. */
+/*
+ * The first steps of a route.  Each prefix describes its last step and points at the
+ * prefix before it.  It lives only during one search or evaluation.
+ */
 typedef struct AjPrefix
 {
 	const struct AjPrefix *previous;
-	AjProbeModel *probe; /* the last step */
+
+	/* The last step is this probe, after which a tuple has these inputs and keys. */
+	AjProbeModel *probe;
 	AjSet inputs;
 	AjSet keys;
-	double arrivals; /* for the last step */
-	double tuples;	 /* that go on, outside all branches */
+
+	/* So many tuples come to the last step, and so many go on outside all branches. */
+	double arrivals;
+	double tuples;
+
 	double cost;
 
-	/* Under an aggregate: what the last step does, and the branch that it begins. */
+	/* The last step has this many results for each tuple, after its conditions. */
 	double fanout;
-	AjSet branch;
-	double most_askers; /* the keys that the branch can have */
 
-	/* The step that began the nearest branch around it. */
+	/* Under an aggregate it may begin this branch, which can have so many different keys. */
+	AjSet branch;
+	double most_askers;
+
+	/* This step began the nearest branch around the last one. */
 	const struct AjPrefix *within;
 
-	/*
-	 * The part of the cost that every route with this driver has sooner or
-	 * later.
-	 */
+	/* Every route with this driver has this part of the cost sooner or later. */
 	double fixed_cost;
+
+	/* The beam keeps the prefixes of least rank. */
 	double rank;
 } AjPrefix;
 
@@ -62,7 +71,7 @@ beam_width(int ninputs)
 	return Max(1, Min(AJ_BEAM_BUDGET / ninputs, AJ_MAX_BEAM));
 }
 
-/* About what it costs to search the routes of one driver. */
+/* Returns about what it costs to search the routes of one driver. */
 double
 aj_route_search_cost(int ninputs)
 {
@@ -93,7 +102,7 @@ begin_route(const AjSearch *search, int driver)
 	};
 }
 
-/* What remains to be done before the input's lists can be searched. */
+/* Returns the cost of building the probe's condition index, unless it has one already. */
 static double
 sorting_cost(const AjModel *model, const AjProbeModel *probe)
 {
@@ -125,9 +134,9 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 }
 
 /*
- * The tuples that come to an input after a prefix, or to the output for AJ_NONE.  A
- * branch that it is not in cannot multiply them, but drops them if its steps up to
- * "last" find too few results.
+ * Returns the tuples that come to an input after a prefix, or to the output for AJ_NONE.
+ * A branch that the input is not in cannot multiply them, but drops them if its steps up
+ * to "last" find too few results.
  */
 static double
 tuples_after(const AjPrefix *prefix, int input, const AjPrefix *last)
@@ -139,7 +148,7 @@ tuples_after(const AjPrefix *prefix, int input, const AjPrefix *last)
 	if (prefix->previous == NULL)
 		return prefix->tuples;
 
-	/* The outermost branch that has this step's input, but not the other. */
+	/* Find the outermost branch that has this step's input, but not "input". */
 	for (const AjPrefix *step =
 			 aj_set_is_empty(prefix->branch) ? prefix->within : prefix;
 		 step && (input == AJ_NONE || !aj_set_has(step->branch, input));
@@ -160,7 +169,7 @@ tuples_after(const AjPrefix *prefix, int input, const AjPrefix *last)
 	return tuples * Min(results, 1);
 }
 
-/* Charges for the last step if it only counts the rows between bounds. */
+/* Does the last step only count the rows between bounds?  If so, this charges for it. */
 static bool
 counts_ranges(const AjModel *model, AjPrefix *prefix)
 {
@@ -314,7 +323,7 @@ has_ready_param_scan(const AjPlanInput *input, AjSet joined)
 }
 
 /*
- * The inputs that are worth trying next.  Idle left joins drop no tuple, so they
+ * Returns the inputs that are worth trying next.  Idle left joins drop no tuple, so they
  * wait until the end, and then keep the planner's order.
  */
 static AjSet
@@ -411,7 +420,8 @@ aj_route_search(AjSearch *search, int driver, AjRoute *route)
 				AjPrefix prefix = extend_route(search, &beam[i], input);
 
 				/*
-				 * Its tuples have at least a hash probe ahead for each input.
+				 * The prefix's tuples have at least a hash probe ahead for each input
+				 * left.
 				 */
 				prefix.rank = prefix.cost - prefix.fixed_cost +
 							  prefix.tuples * remaining *

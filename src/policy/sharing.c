@@ -3,7 +3,7 @@
  * sharing.c
  *	  Decide whether other processes are to have some of the work.
  *
- * Under "routing = random" each of these is drawn instead, so that tests meet them all.
+ * Under "routing = random" these decisions are drawn instead, so that tests meet them all.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,13 +11,16 @@
 
 #include "policy/policy.h"
 
-/* All in nanoseconds.  A shorter sample of the pace says too little. */
+/* All times here are in nanoseconds.  A shorter sample of the pace says too little. */
 #define AJ_SAMPLE_TIME 300000.0
 
 /* Less work than this is done before another process has woken up and begun. */
 #define AJ_LEAST_WORK 1000000.0
 
-/* Copying a byte to shared memory, with the page faults on both sides and freeing it. */
+/*
+ * Copying a byte to shared memory costs this much, with freeing it and both sides' page
+ * faults.
+ */
 #define AJ_COST_SHARED_BYTE 1.5
 
 /* Sharing must save this multiple of the copying, which keeps all others waiting. */
@@ -34,7 +37,10 @@
 #define AJ_SMALL_STEM_BYTES (1024.0 * 1024)
 #define AJ_SMALL_STEM_SHARE 0.125
 
-/* "preparation" is all the time that has gone to builds and reviews. */
+/*
+ * Samples the pace of driving.  "preparation" is all the time that has gone to builds and
+ * reviews, which does not count.
+ */
 void
 aj_sharing_observe(AjPolicy *policy, double preparation, int batch_rows)
 {
@@ -70,7 +76,10 @@ driving_left(AjPolicy *policy)
 	return Max(driver->scan_cost, driver->rows * policy->sharing.row_time);
 }
 
-/* Of building an input that is awaited, or else of driving; 0 if there is no telling. */
+/*
+ * Returns the work left in scanning the awaited input, or in driving if that is AJ_NONE.
+ * The result is 0 if there is no telling.
+ */
 double
 aj_sharing_work_left(AjPolicy *policy, int awaited)
 {
@@ -117,7 +126,10 @@ aj_sharing_moves_stem(AjPolicy *policy, double bytes)
 			   AJ_SHARING_MARGIN * AJ_COST_SHARED_BYTE * bytes;
 }
 
-/* How many of the driver's rows to have ready for an offer; 0 if copying them would not pay. */
+/*
+ * Returns how many of the driver's rows to have ready for an offer, or 0 if copying them
+ * would not pay.
+ */
 double
 aj_sharing_rows_to_offer(AjPolicy *policy, int processes)
 {
@@ -156,7 +168,7 @@ aj_sharing_cuts_batch(AjPolicy *policy)
 	return policy->model.clock.total - policy->batch_started > AJ_LONG_TIME;
 }
 
-/* The pages or rows that should follow a task of this size and time. */
+/* Returns the number of pages or rows for the task that follows one of this size and time. */
 uint64
 aj_sharing_task_size(AjPolicy *policy, uint64 size, double time)
 {
@@ -167,7 +179,10 @@ aj_sharing_task_size(AjPolicy *policy, uint64 size, double time)
 	return time > 2 * AJ_TASK_TIME ? Max(size / 2, 1) : size;
 }
 
-/* A task is too small to judge drivers by, unless it drags on. */
+/*
+ * Puts off any change of driver.  A task is too small to judge drivers by, unless it
+ * drags on.
+ */
 void
 aj_sharing_trust_driver(AjPolicy *policy)
 {

@@ -11,16 +11,27 @@
 #include "policy/model.h"
 
 /*
- * The pace of driving goes by the clock on the wall, since whatever lies between the node
- * and its Gather is shared too.  All times are in nanoseconds.
+ * The measured pace of driving, by which a process judges whether to offer work.  It goes
+ * by the clock on the wall, since whatever lies between the node and its Gather is shared
+ * too.  All times are in nanoseconds.
+ *
+ * It is part of the policy.  sharing.c writes it, and a rescan or a new driver resets it.
  */
 typedef struct AjSharing
 {
-	int64 since; /* where the present sample began; 0 if none has */
+	/*
+	 * The present sample began at this time, or none has if it is 0.  By then so many
+	 * rows had driven, and so much time had gone to builds and reviews.
+	 */
+	int64 since;
 	double driven;
 	double preparation;
-	double row_time; /* for each driving row; 0 until it is known */
-	double time;	 /* of all samples that have ended */
+
+	/* Each driving row takes this long.  It is 0 until that is known. */
+	double row_time;
+
+	/* The samples that have ended took this long in all. */
+	double time;
 } AjSharing;
 
 struct AjPolicy;
@@ -38,14 +49,14 @@ extern uint64 aj_sharing_task_size(struct AjPolicy *policy, uint64 size,
 								   double time);
 extern void aj_sharing_trust_driver(struct AjPolicy *policy);
 
-/* For another driver. */
+/* Forgets the pace, which says nothing about another driver or scan. */
 static inline void
 aj_sharing_forget(AjSharing *sharing)
 {
 	*sharing = (AjSharing){0};
 }
 
-/* The time since the sample began has not gone to driving. */
+/* Drops the present sample, because the time since it began has not gone to driving. */
 static inline void
 aj_sharing_pause(AjSharing *sharing)
 {

@@ -16,17 +16,17 @@
 #define AJ_PRIOR_SHARE 0.02
 #define AJ_PRIOR_ROWS 256.0
 
-/* Its cost of a scan weighs as much as this many pages, or a child's rows. */
+/* The planner's cost of a scan weighs as much as this many pages, or rows of a child. */
 #define AJ_PRIOR_PAGES 8.0
 #define AJ_PRIOR_CHILD_ROWS 64.0
 
-/* Bytes that a stored row takes beyond its values: codes, slots and lists. */
+/* A stored row takes this many bytes beyond its values, for codes, slots and lists. */
 #define AJ_ROW_OVERHEAD 40.0
 
 /* Until a child ends, at least this share of what it has returned is to come. */
 #define AJ_LEAST_UNREAD_SHARE 0.25
 
-/* The rows that a scan of heap pages has yet to keep, and its cost. */
+/* Returns the rows that a scan of heap pages has yet to keep, and sets "scan_cost". */
 static double
 estimate_pages(AjInputModel *input, double pace, bool is_stream)
 {
@@ -53,7 +53,10 @@ estimate_pages(AjInputModel *input, double pace, bool is_stream)
 		   (input->read + weight);
 }
 
-/* The same for a child.  One that has overrun its estimate is half way. */
+/*
+ * Returns the rows that a scan of a child has yet to keep, and sets "scan_cost".  A child
+ * that has overrun its estimate is taken to be half way through.
+ */
 static double
 estimate_child(AjInputModel *input)
 {

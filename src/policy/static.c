@@ -9,16 +9,13 @@
 
 #include "policy/policy.h"
 
-/* Choices stand in the planner's order, and each input is expanded in turn. */
+/* Takes the first choice, which keeps the planner's order and expands each input in turn. */
 static int
 choose_first(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
 	int choice = 0;
 
-	/*
-	 * Only a route that begins where the planner's did may need its cross
-	 * products.
-	 */
+	/* The planner's cross products are kept only if its driver is, too. */
 	while (policy->model.facts->driver != 0 &&
 		   ready_set->choices[choice].needless)
 		choice++;

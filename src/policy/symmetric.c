@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * symmetric.c
- *	  Decisions of the symmetric way: whether, what to read, and where to send it.
+ *	  Decide whether to run in the symmetric way, what to read, and where to send it.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,19 +17,19 @@
  */
 #define AJ_LARGEST_INPUT_SHARE 0.25
 
-/* The share of the tuples at a fork that try another edge. */
+/* This share of the tuples at a ready set try another edge than the best. */
 #define AJ_OTHER_EDGE_SHARE 0.01
 
-/* In nanoseconds.  A shorter scan delays the first row too little to matter. */
+/* A scan of fewer nanoseconds than this delays the first row too little to matter. */
 #define AJ_NOTICEABLE_WAIT 500000.0
 
 /*
  * aj_symmetric_choose_streams
- *		The inputs that are to be read in turn; none, for the driven way.
+ *		Returns the inputs that are to be read in turn, or none for the driven way.
  *
  * A single slow input can simply drive.  With several, the driven way would
  * have to wait for all but one to end before it had a first row.  It would also
- * have to wait for a large input without an index, where a nested loop does not.
+ * have to wait for a large input without an index, where stock's nested loop does not.
  * A foreign table that can be looked up need not be waited for.
  */
 AjSet
@@ -62,7 +62,7 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 
 /*
  * aj_symmetric_choose_source
- *		Which of the streams that have not ended to read next.
+ *		Returns the stream to read next, among those that have not ended.
  *
  * The output grows with the product of the shares read, which rises fastest
  * when each input gets equal time.  So a slow one holds no other up for long.
@@ -100,8 +100,8 @@ aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
 }
 
 /*
- * A SteM yields the matches that it has now.  A tuple put into a STAIR will
- * also meet all that are still to come.
+ * Estimates a choice's matches for each tuple.  A SteM yields those that it has now, but
+ * a tuple put into a STAIR will also meet all that are still to come.
  */
 static double
 expected_matches(AjModel *model, const AjChoice *choice)
@@ -116,7 +116,10 @@ expected_matches(AjModel *model, const AjChoice *choice)
 				aj_model_arrived_rows(model, input));
 }
 
-/* The driver changes with every batch, so "cost" decides one step at a time. */
+/*
+ * Chooses a join for "routing = cost".  The driver changes with every batch, so this
+ * decides one step at a time and follows no route.
+ */
 int
 aj_symmetric_choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {

@@ -12,10 +12,10 @@
 
 #include "policy/tree.h"
 
-/* Makes a cross product the last resort, however small its inputs. */
+/* This weight makes a cross product the last resort, however small its inputs. */
 #define AJ_CROSS_PRODUCT_WEIGHT 1e30
 
-/* The tree's ends are yet to be filled in. */
+/* Allocates a tree, whose ends the caller must fill in. */
 AjTree *
 aj_tree_create(const AjPlan *plan)
 {
@@ -26,7 +26,7 @@ aj_tree_create(const AjPlan *plan)
 	return tree;
 }
 
-/* How a tuple at this end probes the other. */
+/* Returns the probe by which a tuple at this end finds its matches at the other. */
 AjProbeModel *
 aj_end_probe(AjModel *model, const AjEnd *end)
 {
@@ -37,7 +37,7 @@ aj_end_probe(AjModel *model, const AjEnd *end)
 		aj_set_intersect(inputs[end->input].keys, inputs[end->partner].keys));
 }
 
-/* The matches that it will have there when all inputs have ended. */
+/* Estimates the matches that a tuple at this end will have had when all inputs have ended. */
 double
 aj_end_fanout(AjModel *model, const AjEnd *end)
 {
@@ -62,7 +62,10 @@ edge_weight(AjPolicy *policy, int a, int b, bool at_random)
 			   model, aj_end_probe(model, &(AjEnd){.input = a, .partner = b}));
 }
 
-/* Each edge adds a leaf, whose side is all that is later added beneath it. */
+/*
+ * Sets each end's side.  Each edge adds a leaf, whose side is all that is later added
+ * beneath it.
+ */
 void
 aj_tree_find_sides(AjTree *tree, const AjPlan *plan)
 {
@@ -81,7 +84,7 @@ aj_tree_find_sides(AjTree *tree, const AjPlan *plan)
 	pfree(beneath);
 }
 
-/* Prim's algorithm, by the model as last refreshed. */
+/* Chooses a tree by Prim's algorithm, with the model as last refreshed. */
 void
 aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 {
@@ -117,7 +120,7 @@ aj_tree_choose(AjPolicy *policy, AjTree *tree, bool at_random)
 }
 
 /*
- * The end by which a tuple over these connected inputs reaches another, or
+ * Returns the end by which a tuple over these connected inputs reaches another, or
  * AJ_NONE.
  */
 int

@@ -14,8 +14,12 @@
 typedef struct AjEnd
 {
 	int input;
-	int partner; /* the input at the other end */
-	AjSet side;	 /* the inputs that stay with "input" if the edge is cut */
+
+	/* This input is at the other end. */
+	int partner;
+
+	/* These inputs stay with "input" if the edge is cut. */
+	AjSet side;
 } AjEnd;
 
 /*
