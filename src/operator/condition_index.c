@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * condition_index.c
- *	  What all kinds of finder share.
+ *	  What all kinds of condition index share.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,7 +13,7 @@
 #include "expr/deferral.h"
 #include "operator/condition_index.h"
 
-/* Rows whose values are computed between two looks at their size. */
+/* The size of computed values is checked after this many rows. */
 #define AJ_COMPUTED_SLICE 64
 
 AjConditionIndex *
@@ -37,6 +37,7 @@ aj_condition_index_create(const AjPlanInput *input, AjIndexSpec spec,
 	return cond_index;
 }
 
+/* These are the arguments of aj_expr_compute(), packed for aj_attempt(). */
 typedef struct AjComputation
 {
 	AjExpr *expr;
@@ -56,8 +57,9 @@ run_computation(void *context)
 }
 
 /*
- * Stock may never compute a term's side for a row that makes it fail, since that row
- * may not get past other tests.  So the error ends the search, and not the query.
+ * Computes one side of a term.  Stock may never compute it for a row that makes it fail,
+ * since that row may not get past other clauses.  So an error only makes the condition
+ * index fail, and not the query.
  */
 static void
 compute(AjConditionIndex *cond_index, const AjPlanTerm *term, AjComputation job)
@@ -71,7 +73,7 @@ compute(AjConditionIndex *cond_index, const AjPlanTerm *term, AjComputation job)
 		cond_index->failed = true;
 }
 
-/* A term's own value for each row of the SteM.  A column of it is not copied. */
+/* Returns a term's own value for each row of the SteM.  A plain column is not copied. */
 AjColumn
 aj_condition_index_read_rows(AjConditionIndex *cond_index,
 							 const AjPlanTerm *term, AjSource *own)
@@ -99,7 +101,7 @@ aj_condition_index_read_rows(AjConditionIndex *cond_index,
 	return column;
 }
 
-/* A term's other value for each tuple. */
+/* Returns a term's other value for each tuple. */
 AjValues
 aj_condition_index_read_tuples(AjConditionIndex *cond_index,
 							   const AjPlanTerm *term, AjSource *other,
@@ -113,7 +115,10 @@ aj_condition_index_read_tuples(AjConditionIndex *cond_index,
 	return (AjValues){other->type, other->buffer, cond_index->sequence};
 }
 
-/* It has the dead rows too, which a rescan may bring back. */
+/*
+ * Builds the index and leaves it with the SteM, unless that fails.  It has the dead rows
+ * too, since a rescan may bring them back.
+ */
 static void *
 build_index(AjConditionIndex *cond_index, AjSet keys, AjHashIndex *within)
 {
@@ -137,9 +142,10 @@ build_index(AjConditionIndex *cond_index, AjSet keys, AjHashIndex *within)
 
 /*
  * aj_condition_index_begin
- *		Start to search for a batch's tuples; false if the finder has failed.
+ *		Start to find the rows for a batch's tuples.
  *
- * "groups" are those that they have in the SteM's index on the keys.
+ * "groups" are those that the tuples have in the SteM's index on the keys.  Returns false
+ * if the condition index has failed; the caller then reads the lists through.
  */
 bool
 aj_condition_index_begin(AjConditionIndex *cond_index, AjStem *stem, AjSet keys,
@@ -157,8 +163,9 @@ aj_condition_index_begin(AjConditionIndex *cond_index, AjStem *stem, AjSet keys,
 }
 
 /*
- * As aj_hash_index_expand().  With "marks_misses", a tuple that ends without a further
- * row counts as one match, with AJ_NO_GROUP for its row.
+ * Lists up to "limit" further matches as aj_hash_index_expand() does, and returns how
+ * many.  With "marks_misses", a tuple that ends without a further row counts as one
+ * match, with AJ_NO_GROUP for its row.
  */
 int
 aj_condition_index_expand(AjConditionIndex *cond_index, AjExpansion *expansion,

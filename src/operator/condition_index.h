@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * condition_index.h
- *	  Search a complete SteM for the rows that satisfy inequalities, or an OR.
+ *	  Find the rows of a complete SteM that satisfy inequalities, or an OR.
  *
- * A finder narrows the match lists that a batch has from a hash index.  It builds an
- * index of its own on first use, which goes with the SteM's rows.
+ * A condition index takes just those rows from the match lists that a batch has in a hash
+ * index.  There are two kinds: the range index and the OR index.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,13 +16,14 @@
 
 typedef struct AjConditionIndex AjConditionIndex;
 
+/* Each kind of condition index provides these methods. */
 typedef struct AjConditionIndexMethods
 {
-	/* Makes the index, in the current context.  "groups" are those of the rows. */
+	/* Makes the index, in the current context.  "groups" has each row's group. */
 	void *(*build)(AjConditionIndex *cond_index, const uint32 *groups,
 				   uint32 ngroups);
 
-	/* Starts a search for each tuple, within its group. */
+	/* Starts to find each tuple's rows, within its group. */
 	void (*begin)(AjConditionIndex *cond_index, const AjBatch *batch,
 				  const uint32 *groups);
 
@@ -31,17 +32,33 @@ typedef struct AjConditionIndexMethods
 				uint32 *rows);
 } AjConditionIndexMethods;
 
+/*
+ * The part that both kinds of condition index embed as their first field.
+ *
+ * eddy/step/indexed.c creates one for each index spec that an input uses, and it lives as
+ * long as the eddy.  The index itself is built on first use and kept by the SteM, so it
+ * is freed with the SteM's rows.
+ */
 struct AjConditionIndex
 {
 	const AjConditionIndexMethods *methods;
 	AjIndexSpec spec;
 	int batch_size;
-	uint32 *sequence;
-	MemoryContext values;  /* of the batch */
-	MemoryContext scratch; /* for one comparison */
 
-	double room; /* for computed values, in bytes */
-	bool failed; /* for good, to compute them or to keep within that */
+	/* This has the numbers from 0 to batch_size - 1. */
+	uint32 *sequence;
+
+	/* "values" is reset for each batch, and "scratch" holds what comparisons allocate. */
+	MemoryContext values;
+	MemoryContext scratch;
+
+	/* The caller allows computed values to take this many bytes. */
+	double room;
+
+	/* Computing them has raised an error or needed more room.  This is never reset. */
+	bool failed;
+
+	/* The present batch probes this SteM, through this result of the build method. */
 	AjStem *stem;
 	void *index;
 };
@@ -60,7 +77,7 @@ extern int aj_condition_index_expand(AjConditionIndex *cond_index,
 									 int limit, bool marks_misses,
 									 uint32 *tuples, uint32 *rows);
 
-/* For the kinds of finder, which must not use the results if it has failed. */
+/* The two kinds call these, and must not use the results once "failed" is set. */
 extern AjColumn aj_condition_index_read_rows(AjConditionIndex *cond_index,
 											 const AjPlanTerm *term,
 											 AjSource *own);

@@ -53,8 +53,8 @@ keep_candidates(AjCandidates *candidates, const uint32 *positions, int n)
 }
 
 /*
- * Drops the candidates without a row, and those that fail a condition.  The
- * conditions run in stock's order.
+ * Drops the candidates without a row, and those that fail a condition.  The conditions
+ * run in stock's order, apart from those in "known_true", which are skipped.
  */
 void
 aj_match_test(AjMatcher *matcher, const AjBatch *batch,
@@ -89,6 +89,9 @@ aj_match_test(AjMatcher *matcher, const AjBatch *batch,
 	matcher->removed += n - candidates->size;
 }
 
+/*
+ * Tests and empties the spare candidates, and notes each tuple's first match in "found".
+ */
 static void
 test_for_first(AjMatcher *matcher, const AjBatch *batch, AjSet known_true,
 			   uint32 *found)
@@ -186,7 +189,10 @@ aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 	return list_matched(groups, batch->size, matched);
 }
 
-/* The same for the rows of a finder that has begun to search for these tuples. */
+/*
+ * Does what aj_match_first() does, but takes the candidates from a condition index that
+ * has begun on these tuples.  What "groups" had before is ignored.
+ */
 int
 aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
 					 AjConditionIndex *cond_index, uint32 *groups,

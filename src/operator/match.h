@@ -14,22 +14,30 @@
 #include "expr/selection.h"
 #include "store/hashindex.h"
 
+/* Candidate i pairs tuples[i] with rows[i].  The tuples are in ascending order. */
 typedef struct AjCandidates
 {
 	int size;
-	uint32 *tuples; /* ascending */
+	uint32 *tuples;
 	uint32 *rows;
 } AjCandidates;
 
+/*
+ * The compiled match conditions of one input whose role is not plain.  It is made when
+ * the executor starts and lives as long as the eddy.  Only its counts carry over from one
+ * call to the next.
+ */
 typedef struct AjMatcher
 {
 	int input;
 	const AjPlanInput *plan;
 	AjSelection **conditions;
-	double tested; /* candidates */
+
+	/* So many candidates have been tested, and so many have failed a condition. */
+	double tested;
 	double removed;
 
-	/* Work space, made on first use. */
+	/* These are work space.  The arrays are made on first use. */
 	AjBatch batch;
 	AjCandidates spare;
 	uint32 *kept;

@@ -15,35 +15,46 @@
 
 #include "operator/condition_index.h"
 
+/* One side of an arm's equality is either the rows' own or the tuples'. */
 typedef struct AjArmSide
 {
 	AjSource source;
 	AjKeyType type;
-	FmgrInfo equal; /* with the rows' values */
+
+	/* This compares the side's values with those of the rows. */
+	FmgrInfo equal;
 } AjArmSide;
 
+/* One arm of the OR is represented by an equality that it implies. */
 typedef struct AjArm
 {
 	const AjPlanTerm *term;
 	AjArmSide own;
 	AjArmSide other;
-	uint32 *buckets; /* by tuple */
+
+	/* This has the bucket of each tuple of the present batch, or AJ_NO_GROUP. */
+	uint32 *buckets;
 } AjArm;
 
-/* A bucket has the rows that agree in their group and in the arm's value. */
+/*
+ * The SteM keeps one of these for each arm.  A bucket has the rows that agree in their
+ * group and in the arm's value, and "bucket_of" has each row's.
+ */
 typedef struct AjArmIndex
 {
 	AjKeyTable table;
-	uint32 *bucket_of; /* by row */
+	uint32 *bucket_of;
 	AjBuckets buckets;
 } AjArmIndex;
 
+/* One tuple has come to this arm, and has passed so many rows of its bucket there. */
 typedef struct AjArmCursor
 {
 	int arm;
-	uint32 passed; /* rows of its bucket */
+	uint32 passed;
 } AjArmCursor;
 
+/* A condition index for an OR, with a cursor for each tuple of the present batch. */
 typedef struct AjOrIndex
 {
 	AjConditionIndex cond_index;
@@ -52,7 +63,7 @@ typedef struct AjOrIndex
 	AjArmCursor *cursors;
 } AjOrIndex;
 
-/* The keys of n groups and values, in the finder's context for values. */
+/* Returns n keys, each of a group and a value.  They live in the context "values". */
 static AjKeys
 make_keys(AjConditionIndex *cond_index, AjArmSide *side, const uint32 *groups,
 		  AjValues values, int n)

@@ -4,7 +4,7 @@
  *	  Find the rows that satisfy one or two inequalities.
  *
  * Each group's rows are sorted by the value that the first inequality reads, when the
- * group is first searched.  Bounds on that value leave a run of rows.  For a bound on
+ * group is first probed.  Bounds on that value leave a run of rows.  For a bound on
  * another value, as with intervals, the group is also a binary tree whose root is its
  * middle row, and each row knows the most promising value beneath it.
  *
@@ -19,42 +19,65 @@
 
 #include "operator/condition_index.h"
 
+/* One inequality, prepared for comparing a tuple's "other" value with a row's "own". */
 typedef struct AjBound
 {
 	const AjPlanTerm *term;
 	AjSource own;
 	AjSource other;
-	int outcomes; /* for integers, of comparing other with own; or else 0 */
+
+	/*
+	 * For integers, bits 0, 1 and 2 say whether the inequality holds if "other" is less
+	 * than, equal to or greater than "own".  For other types this is 0, and the next two
+	 * fields serve.
+	 */
+	int outcomes;
 	FmgrInfo test;
 	SortSupportData order;
 } AjBound;
 
+/*
+ * The index that the SteM keeps.  Group g has the places from starts[g] to starts[g + 1]
+ * - 1 in "rows", which are in order once is_sorted[g] is set.  Rows with a null value are
+ * left out.
+ */
 typedef struct AjSortedRange
 {
 	uint32 *starts;
-	bool *is_sorted; /* by group */
+	bool *is_sorted;
 	AjSortedRow *rows;
 
-	/* For a bound on another value. */
-	Datum *seconds; /* by row */
-	Datum *best;	/* by position */
+	/*
+	 * With a bound on a second value, "seconds" has that value by row number.  For each
+	 * place in "rows", "best" has the most promising one in the subtree with that root.
+	 */
+	Datum *seconds;
+	Datum *best;
 } AjSortedRange;
 
-/* Where one tuple's search has come to. */
+/* One tuple's remaining rows are among the places from "next" to "end" - 1. */
 typedef struct AjRangeCursor
 {
 	uint32 next;
 	uint32 end;
 	uint32 group;
-	Datum bound; /* on the other value */
+
+	/* With a tree, this is the tuple's bound on the second value. */
+	Datum bound;
 } AjRangeCursor;
 
+/*
+ * A condition index for inequalities, with a cursor for each tuple of the present batch.
+ */
 typedef struct AjRangeIndex
 {
 	AjConditionIndex cond_index;
 	int nbounds;
 	AjBound bounds[2];
-	bool has_tree; /* the second is on another value */
+
+	/* The second bound is on another value than the first, or in another order. */
+	bool has_tree;
+
 	AjRangeCursor *cursors;
 } AjRangeIndex;
 
@@ -138,7 +161,7 @@ build(AjConditionIndex *cond_index, const uint32 *groups, uint32 ngroups)
 	return index;
 }
 
-/* Returns the most promising value of some rows, of which there must be one. */
+/* Fills in "best" for a subtree, which must not be empty, and returns its root's entry. */
 static Datum
 build_tree(const AjBound *bound, AjSortedRange *index, uint32 low, uint32 high)
 {
@@ -236,7 +259,7 @@ begin(AjConditionIndex *cond_index, const AjBatch *batch, const uint32 *groups)
 	}
 }
 
-/* Adds the cursor's rows in one subtree to the n that there are; returns how many then. */
+/* Adds the cursor's rows in one subtree to the n in "rows", and returns the new count. */
 static int
 search_tree(AjRangeIndex *range, AjRangeCursor *cursor, uint32 low, uint32 high,
 			int limit, uint32 *rows, int n)
@@ -290,7 +313,10 @@ take(AjConditionIndex *cond_index, int tuple, int limit, uint32 *rows)
 	return n;
 }
 
-/* For bounds on one value: how many rows a tuple has, the dead among them. */
+/*
+ * Returns how many rows a tuple has left, counting dead ones.  All bounds must be on one
+ * value.
+ */
 uint32
 aj_range_index_count(const AjConditionIndex *cond_index, int tuple)
 {

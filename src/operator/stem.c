@@ -18,9 +18,10 @@
 #include "operator/stem.h"
 #include "store/buckets.h"
 
-/* Rows indexed between two checks for interrupts. */
+/* This many rows are indexed between two checks for interrupts. */
 #define AJ_INDEX_SLICE 1024
 
+/* Another operator, the owner, has built this index within the groups of a hash index. */
 typedef struct AjStemExtra
 {
 	const void *owner;
@@ -57,8 +58,8 @@ extend_dead(AjStem *stem, uint32 first)
 }
 
 /*
- * Drops the rows of a window that have a null key, and so can join nothing.
- * "positions" is work space.
+ * Drops the rows of a chunk that have a null key, and so can join nothing.  "positions"
+ * is work space.
  */
 void
 aj_drop_null_keys(const AjSchema *schema, AjBatch *batch, uint32 *positions)
@@ -80,7 +81,7 @@ aj_drop_null_keys(const AjSchema *schema, AjBatch *batch, uint32 *positions)
 	}
 }
 
-/* None of the rows may have a null key. */
+/* Stores n rows, none of which may have a null key. */
 void
 aj_stem_append(AjStem *stem, AjRows *rows, const uint32 *ids, int n)
 {
@@ -106,8 +107,8 @@ aj_stem_add(AjStem *stem, AjBatch *batch, uint32 *positions)
 }
 
 /*
- * Makes a batch of the live rows among some from "first" on; returns how many
- * it covers.
+ * Makes a batch of the live rows among up to "limit" from "first" on.  Returns how many
+ * rows it covers, counting the dead.
  */
 int
 aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
@@ -130,7 +131,7 @@ aj_stem_read(AjStem *stem, uint32 first, int limit, AjBatch *batch,
 	return n;
 }
 
-/* The SteM has no index on these keys yet; the new one is empty. */
+/* Adds an empty index on these keys, on which the SteM must have none yet. */
 AjStemIndex *
 aj_stem_add_index(AjStem *stem, AjSet keys)
 {
@@ -143,7 +144,7 @@ aj_stem_add_index(AjStem *stem, AjSet keys)
 	return entry;
 }
 
-/* NULL if the SteM has no index on these keys. */
+/* Returns the SteM's index on these keys, or NULL if it has none. */
 AjHashIndex *
 aj_stem_find_index(const AjStem *stem, AjSet keys)
 {
@@ -174,7 +175,8 @@ get_index(AjStem *stem, AjSet keys, bool complete)
 }
 
 /*
- * An index on these keys, of all rows so far.  "complete": no more will come.
+ * Returns an index on these keys, brought up to date with all rows so far.  "complete"
+ * says that no more rows will come.
  */
 AjHashIndex *
 aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
@@ -199,7 +201,7 @@ aj_stem_index(AjStem *stem, AjSet key_set, bool complete, MemoryContext scratch)
 	return index;
 }
 
-/* A new array with each row's group in the index on these keys. */
+/* Returns a new array with each row's group in the index on these keys. */
 uint32 *
 aj_stem_groups(AjStem *stem, AjSet key_set, AjHashIndex *index,
 			   MemoryContext scratch)
@@ -236,7 +238,10 @@ aj_stem_find_extra(const AjStem *stem, const void *owner,
 	return NULL;
 }
 
-/* The SteM's context must be the current one. */
+/*
+ * Keeps another operator's index until the SteM is cleared.  The SteM's context must be
+ * the current one.
+ */
 void
 aj_stem_add_extra(AjStem *stem, const void *owner, const AjHashIndex *within,
 				  void *index)
@@ -247,7 +252,7 @@ aj_stem_add_extra(AjStem *stem, const void *owner, const AjHashIndex *within,
 	stem->extras = lappend(stem->extras, extra);
 }
 
-/* The filter of a complete SteM on one of the plan's nkeys keys. */
+/* Returns the key filter of a complete SteM on one of the plan's "nkeys" keys. */
 AjKeyFilter *
 aj_stem_key_filter(AjStem *stem, int key, int nkeys)
 {
@@ -263,6 +268,7 @@ aj_stem_key_filter(AjStem *stem, int key, int nkeys)
 	return stem->filters[key];
 }
 
+/* Makes a row dead, so that it leaves its match lists. */
 void
 aj_stem_kill(AjStem *stem, uint32 row)
 {
@@ -279,7 +285,10 @@ aj_stem_kill(AjStem *stem, uint32 row)
 	stem->dead_rows[stem->ndead++] = row;
 }
 
-/* For a row that may have partners, and so must not even be counted. */
+/*
+ * Kills a row that may have matches, such as a retired one.  It must not even be counted,
+ * so the lengths of the match lists can then no longer stand in for their rows.
+ */
 void
 aj_stem_remove(AjStem *stem, uint32 row)
 {

@@ -13,35 +13,59 @@
 #include "source/schema.h"
 #include "store/keyfilter.h"
 
+/* This is one of a SteM's hash indexes, with the keys that it is on. */
 typedef struct AjStemIndex
 {
 	AjSet keys;
 	AjHashIndex *index;
-	dsa_pointer copy; /* in shared memory, if it has one */
+
+	/* This is the index's copy in shared memory, if it has one. */
+	dsa_pointer copy;
 } AjStemIndex;
 
+/*
+ * Stored rows of one input, and all that has been built on them.
+ *
+ * Each input has one for the rows of its scan, and caches, index loops and parallel tasks
+ * have their own.  Rows are only appended, so a row's number holds until aj_stem_clear().
+ * stem.c writes it, apart from what concerns shared memory.
+ */
 typedef struct AjStem
 {
 	const AjSchema *schema;
-	MemoryContext context; /* holds everything below */
-	AjStore store;
-	List *indexes;
-	List *extras; /* other operators' indexes, each within one of those */
-	AjKeyFilter **filters; /* by key */
 
 	/*
-	 * Rows that are in no result still to come: retired, or without partners.
+	 * This context holds all that the fields below point at in the process's own memory.
 	 */
-	bool *dead; /* by row; NULL until the first */
+	MemoryContext context;
+	AjStore store;
+
+	/* "indexes" lists AjStemIndexes.  Other operators' "extras" each lie within one. */
+	List *indexes;
+	List *extras;
+
+	/* This has the key filters that have been made, by key. */
+	AjKeyFilter **filters;
+
+	/*
+	 * A dead row is in no result still to come, since it has retired or has no matches.
+	 * "dead" has a flag for each row, and is NULL until the first dies.  "dead_rows"
+	 * lists their numbers.
+	 */
+	bool *dead;
 	uint32 *dead_rows;
 	uint32 ndead;
 	uint32 dead_capacity;
-	uint32 nremoved; /* those that are retired, or another process's */
 
-	/* Once it is complete and in shared memory. */
+	/* So many rows were removed because they have retired, or are another process's. */
+	uint32 nremoved;
+
+	/* eddy/parallel/transfer.c sets these once the complete SteM is in shared memory. */
 	dsa_pointer copy;
 	Size copy_bytes;
-	double borrowed_bytes; /* used instead of its own, indexes included */
+
+	/* It uses so many bytes there instead of its own, indexes included. */
+	double borrowed_bytes;
 } AjStem;
 
 extern AjStem *aj_stem_create(const AjSchema *schema);
@@ -70,7 +94,7 @@ extern void aj_stem_kill(AjStem *stem, uint32 row);
 extern void aj_stem_remove(AjStem *stem, uint32 row);
 extern void aj_stem_revive(AjStem *stem);
 
-/* For the store's hash indexes. */
+/* Returns the flags of dead rows as hash indexes take them: NULL if no row is dead. */
 static inline const bool *
 aj_stem_dead_rows(const AjStem *stem)
 {

@@ -17,8 +17,8 @@
 #include "planner/guards.h"
 
 /*
- * An index-only scan has no TIDs, and a one-time filter above a scan hides
- * them.
+ * Can the leaf's path return each row's TID?  An index-only scan has none, and a one-time
+ * filter above a scan hides them.
  */
 static bool
 can_supply_tids(const AjLeaf *leaf)
@@ -34,7 +34,10 @@ can_supply_tids(const AjLeaf *leaf)
 		   leaf->path->pathtype == T_BitmapHeapScan;
 }
 
-/* Of the guarded filters, only those that can be tried run with the others. */
+/*
+ * Lists the input's filters, and makes gates of the one-time filters that allow it.  Of
+ * the guarded filters, only those that can be tried run with the others.
+ */
 static void
 list_filters(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf)
 {
@@ -60,7 +63,10 @@ list_filters(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf)
 	}
 }
 
-/* For a table that the eddy opens, to scan it or to look rows up; returns its columns. */
+/*
+ * Describes a table that the eddy opens, to scan it or to look rows up.  Returns its
+ * columns.
+ */
 static List *
 describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 			   bool reads_pages)
@@ -147,7 +153,10 @@ hold_input(AjIsland *island, int number)
 	return NULL;
 }
 
-/* The input must have its keys and its estimates. */
+/*
+ * Chooses how the input is scanned and looked up.  It must have its keys and its
+ * estimates already.
+ */
 const char *
 aj_plan_access(AjIsland *island, int number)
 {
@@ -163,7 +172,10 @@ aj_plan_access(AjIsland *island, int number)
 		input->awaited_filter = AJ_NONE;
 	note_stock_access(island, number);
 
-	/* A loop can be no earlier than the input that it is for. */
+	/*
+	 * A dependent input's parameterised scan may need only inputs that it waits for.  A
+	 * guarded one needs all that stock joins first, so the input must wait for those.
+	 */
 	if (aj_role_is_dependent(input->role) && aj_is_guarded(island, leaf))
 		input->after = aj_set_union(
 			input->after, leaf->after ? input->stock_after : AJ_EMPTY_SET);
@@ -191,7 +203,10 @@ aj_plan_access(AjIsland *island, int number)
 	return leaf->is_held || leaf->awaited ? hold_input(island, number) : NULL;
 }
 
-/* Like any scan of the input, it leaves the guarded filters to the eddy.  NULL if it cannot. */
+/*
+ * Returns the path without the guarded filters, which any scan of the input leaves to the
+ * eddy.  Returns NULL if the path cannot do without them.
+ */
 static Path *
 as_spare_scan(const AjIsland *island, int number, Path *path)
 {
@@ -205,7 +220,10 @@ as_spare_scan(const AjIsland *island, int number, Path *path)
 					  island->plan->inputs[number].tid_column));
 }
 
-/* A path that locks no more than stock's does, if the input's own scan would; or NULL. */
+/*
+ * Returns a path that takes no more predicate locks than stock's does, if the input's own
+ * scan would take more.  Otherwise, or if there is none, returns NULL.
+ */
 static Path *
 find_stock_scan(const AjIsland *island, int number)
 {

@@ -17,10 +17,10 @@
 #include "policy/clock.h"
 #include "store/budget.h"
 
-/* As a hash join counts them: a tuple's header and its bucket. */
+/* A hash join counts this many bytes for a tuple's header and its bucket. */
 #define AJ_HASHED_ROW_OVERHEAD 40
 
-/* What one lookup costs, in the planner's units. */
+/* One lookup costs this much, in the planner's units. */
 #define AJ_LOOKUP_COST \
 	((AJ_COST_DESCENT + AJ_COST_HEAP_FETCH) / AJ_COST_PLANNER_UNIT)
 
@@ -68,7 +68,10 @@ stock_spills(const AjIsland *island)
 	return false;
 }
 
-/* One inner input can drive, and takes no memory. */
+/*
+ * Would the inputs that must be hashed fit?  One inner input can drive, and takes no
+ * room.
+ */
 static bool
 fits_in_memory(const AjIsland *island)
 {
@@ -145,7 +148,10 @@ merges_computed_rows(const AjIsland *island)
 	return false;
 }
 
-/* Only then can a paced eddy gain enough to pay for routing each row alone. */
+/*
+ * Does stock read some input again for each outer row, without parameters?  Only then can
+ * a paced eddy gain enough to pay for routing each row alone.
+ */
 static bool
 rescans_an_input(const AjIsland *island)
 {
@@ -180,7 +186,9 @@ reads_more_than_stock(const AjIsland *island)
 	return false;
 }
 
-/* The island must have been described. */
+/*
+ * Returns a reason why an eddy would lose, or NULL.  The island must have been described.
+ */
 const char *
 aj_island_would_lose(const AjIsland *island)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * feeder.c
- *	  Put a parameterised path beneath a nested loop that the eddy feeds.
+ *	  Make the path and the plan of a parameterised scan.
  *
  * Core gives a path its parameters only beneath a nested loop.  The outer side of
  * this one is a node that returns the tuple to be looked up; see source/param_scan.c.
@@ -32,7 +32,10 @@ static const CustomPathMethods feeder_path_methods = {
 	.PlanCustomPath = create_feeder_plan,
 };
 
-/* Core asks little of a join's rel when it makes the plan. */
+/*
+ * Makes a nearly empty rel, since core asks little of a join's rel when it makes the
+ * plan.
+ */
 static RelOptInfo *
 bare_rel(Relids relids)
 {
@@ -44,7 +47,10 @@ bare_rel(Relids relids)
 	return rel;
 }
 
-/* "after" has the inputs that the tuples will have. */
+/*
+ * Puts a parameterised path beneath a nested loop whose outer side is the feeder.
+ * "after" has the inputs that the tuples will have.
+ */
 Path *
 aj_create_param_scan_path(const AjIsland *island, AjSet after, Path *inner)
 {
@@ -92,8 +98,9 @@ aj_is_param_scan_path(const Path *path)
 }
 
 /*
- * Only the finished plan tells which columns its parameters come from.  In a join of
- * partitions they may still be those of the whole tables.
+ * Gives the scan its arguments and the feeder its columns.  Only the finished plan tells
+ * which columns its parameters come from.  In a join of partitions they may still be
+ * those of the whole tables.
  */
 void
 aj_finish_param_scan(PlannerInfo *root, RelOptInfo *rel,

@@ -16,7 +16,7 @@
 
 #include "planner/guards.h"
 
-/* Each is planned in full, whether or not it comes to be used. */
+/* An input gets few parameterised scans, since each is planned in full even if unused. */
 #define AJ_MAX_PARAM_SCANS 3
 
 /*
@@ -48,6 +48,9 @@ can_plan_twice(PlannerInfo *root, Relids relids)
 	return true;
 }
 
+/*
+ * Returns the conditions, or a dependent input's match conditions, that the path applies.
+ */
 static AjSet
 enforced_by(const AjPlan *plan, const AjPlanInput *input, const Path *path)
 {
@@ -74,7 +77,10 @@ enforced_by(const AjPlan *plan, const AjPlanInput *input, const Path *path)
 	return enforced;
 }
 
-/* Core's cost takes no account of the partitions that a key will prune. */
+/*
+ * Estimates one run of the path.  Core's cost ignores the partitions that a key will
+ * prune.
+ */
 static double
 cost_of_one_run(const AjIsland *island, int number, const Path *path)
 {
@@ -142,7 +148,7 @@ aj_is_guarded(const AjIsland *island, const AjLeaf *leaf)
 	return false;
 }
 
-/* The inputs that a tuple must have to be looked up through the path. */
+/* Returns the inputs that a tuple must have to be looked up through the path. */
 static AjSet
 inputs_before(const AjIsland *island, const AjLeaf *leaf, const Path *path)
 {
@@ -152,7 +158,10 @@ inputs_before(const AjIsland *island, const AjLeaf *leaf, const Path *path)
 					PATH_REQ_OUTER(path));
 }
 
-/* The input must have its lookups and loops. */
+/*
+ * Can the eddy probe the input as stock's plan does?  Its lookups and parameterised scans
+ * must have been planned.
+ */
 bool
 aj_can_probe_like_stock(const AjIsland *island, int number)
 {
@@ -210,8 +219,9 @@ add_param_scan(AjIsland *island, int number, Path *path)
 }
 
 /*
- * A remote query sees what its transaction has written before it began, so the eddy adds
- * none to a statement that may write.
+ * Returns the paths that may become parameterised scans.  A guarded input gets at most
+ * stock's own.  So does a remote one in a statement that may write, since a remote query
+ * sees what its transaction has written before it began.
  */
 static List *
 allowed_paths(const AjIsland *island, int number)
@@ -227,7 +237,7 @@ allowed_paths(const AjIsland *island, int number)
 	return aj_candidate_paths(island, number);
 }
 
-/* The input's B-tree lookups must be known. */
+/* Chooses the input's parameterised scans.  Its B-tree lookups must be known. */
 void
 aj_plan_param_scans(AjIsland *island, int number)
 {
@@ -235,7 +245,10 @@ aj_plan_param_scans(AjIsland *island, int number)
 	const AjPlanInput *input = &island->plan->inputs[number];
 	ListCell *cell;
 
-	/* None would give the rows that the scan does, or all of their columns. */
+	/*
+	 * No parameterised path would give the rows that this scan does, or all their
+	 * columns.
+	 */
 	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
 		leaf->tests_output)
 		return;

@@ -72,7 +72,10 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_eddy_plan,
 };
 
-/* The eddy among a rel's paths, or partial paths, that runs its whole join; or NULL. */
+/*
+ * Returns the eddy among a rel's paths, or partial paths, that runs its whole join.
+ * Returns NULL if there is none.
+ */
 const CustomPath *
 aj_find_eddy_path(List *paths)
 {
@@ -91,7 +94,10 @@ aj_find_eddy_path(List *paths)
 	return NULL;
 }
 
-/* An Append takes its child's columns by position, whatever they are called. */
+/*
+ * Gives a path's columns other names, by putting an Append above it.  That takes its
+ * child's columns by position, whatever they are called.
+ */
 static Path *
 rename_columns(Path *child, PathTarget *target)
 {
@@ -108,7 +114,10 @@ rename_columns(Path *child, PathTarget *target)
 	return &append->path;
 }
 
-/* An island without leaves makes a node that combines groups.  The caller fills the path in. */
+/*
+ * Makes a bare path, which the caller fills in.  An island without leaves makes a node
+ * that combines groups.
+ */
 CustomPath *
 aj_create_island_path(AjIsland *island)
 {
@@ -122,7 +131,7 @@ aj_create_island_path(AjIsland *island)
 	return eddy;
 }
 
-/* Gives the copy an island and a plan of its own. */
+/* Copies an eddy's path, and gives the copy an island and a plan of its own. */
 CustomPath *
 aj_copy_eddy_path(const CustomPath *eddy)
 {

@@ -27,91 +27,156 @@
 #include "plan.h"
 
 /*
- * An eddy's cost, as a share of that of the joins that it replaces.  It is meant to
- * win against those, but not against a plan of a much better shape.
+ * An eddy costs this share of the joins that it replaces.  It is meant to win against
+ * those, but not against a plan of a much better shape.
  */
 #define AJ_EDDY_COST_SHARE 0.5
 
-/* The page reader's work on a row, as a share of a sequential scan's. */
+/* The page reader's work on a row is this share of a sequential scan's. */
 #define AJ_PAGE_READER_CPU_SHARE 0.25
 
 /*
- * Shares of a path's total cost.  One that starts within the first returns rows as it
- * goes.  A part that takes more than the second leaves little else to save.
+ * These are shares of a path's total cost.  A path that starts within the first returns
+ * rows as it goes.  A part that takes more than the second leaves little else to save.
  */
 #define AJ_EARLY_START 0.25
 #define AJ_MOST_OF_COST 0.5
 
+/*
+ * What the planner knows of one input: a subtree of stock's plan beneath the island's
+ * joins.  island.c creates it, the later stages add to it, and it lasts until planning
+ * ends.
+ */
 typedef struct AjLeaf
 {
 	RelOptInfo *rel;
 	AjRole role;
-	List *clauses; /* the RestrictInfos that make a match, if dependent */
 
-	Path *stock;	/* as stock would run it, perhaps once for each outer row */
-	Path *memoized; /* the same beneath stock's cache, or NULL */
-	Path *path;		/* to read it once through */
-	double probers; /* the rows that stock expects to join it to */
-	bool read_lazily; /* stock does not hash it before the first result */
+	/* If the leaf is dependent, these RestrictInfos decide what is a match. */
+	List *clauses;
 
-	Relids
-		after; /* that stock has joined when it probes this one, if it does */
-	Relids
-		merged_with; /* the other side of a merge that may not read all of it */
+	/* Stock would run this path, perhaps once for each outer row. */
+	Path *stock;
 
-	/* RestrictInfos; see filters.c. */
-	List *filters; /* in the order in which they may run */
-	List *guarded; /* those that are taken away from the scan */
-	RestrictInfo
-		*awaited; /* the last that ends a hold by being tested, if any */
-	bool
-		is_reordered; /* a path other than stock's would run them in another order */
-	bool
-		tests_output; /* the node applies the guarded ones to the rows that it returns */
-	bool is_held;		   /* for good, to stock's own lookups */
-	bool has_inner_guards; /* joins within stock's path may guard something */
+	/* This is stock's Memoize above that path, or NULL if it has none. */
+	Path *memoized;
 
-	List *columns; /* its part of the scan list */
+	/* This path reads the leaf once through. */
+	Path *path;
+
+	/* Stock expects to join the leaf to this many rows. */
+	double probers;
+
+	/* Stock does not hash the leaf before its first result. */
+	bool read_lazily;
+
+	/* If stock probes the leaf, it has joined these rels by then. */
+	Relids after;
+
+	/* These rels are the other side of a merge that may not read all of the leaf. */
+	Relids merged_with;
+
+	/*
+	 * filters.c writes the fields from here to "has_inner_guards".  The filters are
+	 * RestrictInfos, in the order in which they may run.
+	 */
+	List *filters;
+
+	/* These filters are guarded, and are taken away from the scan. */
+	List *guarded;
+
+	/* A hold on the leaf ends once this filter has been applied, unless it is NULL. */
+	RestrictInfo *awaited;
+
+	/* A path other than stock's would run the filters in another order. */
+	bool is_reordered;
+
+	/* The node applies the guarded filters to the rows that it returns. */
+	bool tests_output;
+
+	/* The leaf is held for good, so it is read only by stock's own lookups. */
+	bool is_held;
+
+	/* Joins within stock's path may guard something that can fail. */
+	bool has_inner_guards;
+
+	/* These expressions are the leaf's part of the scan list. */
+	List *columns;
 } AjLeaf;
 
-/* One of stock's joins, and the RestrictInfos that it applies. */
+/* This is one of stock's joins, with the RestrictInfos that it applies. */
 typedef struct AjJoinStep
 {
 	JoinPath *path;
 	List *clauses;
 } AjJoinStep;
 
+/*
+ * A subtree of stock's joins, and the eddy that is being planned in its place.
+ *
+ * island.c creates it, and each stage listed above adds to it.  The eddy's path carries
+ * it until the plan node is made.  Of all this, the executor sees only what goes into
+ * that node, such as the AjPlan.
+ */
 typedef struct AjIsland
 {
 	PlannerInfo *root;
 	Path *stock;
-	RelOptInfo *rel; /* its own, as is the target; both outlast it */
+
+	/* These are the rel and the target of stock's path, and both outlast that path. */
+	RelOptInfo *rel;
 	PathTarget *target;
-	List *leaves; /* in stock's order of joining */
+
+	/* The leaves are in stock's order of joining, and each join has an AjJoinStep. */
+	List *leaves;
 	List *steps;
-	List *clauses;	/* of all steps, apart from those that make a match */
-	List *spanning; /* those that are conditions and spanning keys alike */
-	List *pathkeys; /* the first leaf's, if the eddy is to keep that order */
-	bool has_unhashed_equality; /* that stock could hash or merge by */
 
-	/* See guards.h. */
-	List *indexed;	   /* expressions that an index has, which so cannot fail */
-	List *guards;	   /* of AjGuard */
-	List *null_guards; /* see aj_guard_keys_by_nulls() */
-	bool tests_last;   /* whatever can fail waits for all joins */
-	bool has_effects;  /* its first leaf has */
+	/* These are the clauses of all steps, apart from those that make a match. */
+	List *clauses;
+
+	/* These clauses are conditions and spanning keys alike. */
+	List *spanning;
+
+	/* These are the first leaf's, if the eddy is to keep that order. */
+	List *pathkeys;
+
+	/* Stock could hash or merge by some equality that the eddy has no key for. */
+	bool has_unhashed_equality;
+
+	/* An index has these expressions, so they cannot fail. */
+	List *indexed;
+
+	/* This lists AjGuards; see guards.h. */
+	List *guards;
+
+	/* aj_guard_keys_by_nulls() has these key members to rewrite. */
+	List *null_guards;
+
+	/* Whatever can fail waits for all joins. */
+	bool tests_last;
+
+	/* The first leaf has side effects. */
+	bool has_effects;
+
+	/* The eddy is to read its first leaf one row at a time, and keep it as the driver. */
 	bool is_paced;
-	bool needs_pacing; /* and so must be described again */
 
+	/* Describing the island has shown that it must be paced, and so be described again. */
+	bool needs_pacing;
+
+	/* Describing yields the plan, the scan list's expressions and the children's paths. */
 	AjPlan *plan;
-	List *columns;	/* expressions of the scan list */
-	List *children; /* paths */
+	List *columns;
+	List *children;
 
-	List *qual; /* that the node applies to its rows or groups */
+	/* The node applies these clauses to its rows or groups. */
+	List *qual;
 
-	/* If the eddy aggregates. */
-	List *calls;  /* Aggrefs */
-	Expr *parcel; /* stands for the output of a partial one */
+	/* If the eddy aggregates, these are its Aggrefs. */
+	List *calls;
+
+	/* If it does so only partially, this expression stands for its output. */
+	Expr *parcel;
 } AjIsland;
 
 /*
@@ -252,7 +317,7 @@ aj_island_leaf(const AjIsland *island, int input)
 	return list_nth(island->leaves, input);
 }
 
-/* Returns its place among the children. */
+/* Adds a child path, and returns its place among the children. */
 static inline int
 aj_island_add_child(AjIsland *island, Path *path)
 {
@@ -260,7 +325,7 @@ aj_island_add_child(AjIsland *island, Path *path)
 	return list_length(island->children) - 1;
 }
 
-/* The outermost query around a query level. */
+/* Returns the outermost query around a query level. */
 static inline const Query *
 aj_statement_of(const PlannerInfo *root)
 {
@@ -282,7 +347,7 @@ aj_parent_may_stop_early(const PlannerInfo *root)
 		   root->query_pathkeys == NIL;
 }
 
-/* For a partition, or a join of partitions, those of the whole tables. */
+/* Returns the rel's relids, or for a partition or a join of them, the whole tables'. */
 static inline Relids
 aj_whole_relids(const RelOptInfo *rel)
 {

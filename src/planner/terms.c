@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * terms.c
- *	  Find the comparisons by which an input's rows can be searched for.
+ *	  Find an input's indexable conditions, which a range index or an OR index can serve.
  *
- * One side of such a comparison reads only that input, and the other only other inputs.
- * Each side is then computed for a row or a tuple, and not for a pair.
+ * They are made of terms: comparisons in which one side reads only that input, and the
+ * other only other inputs.  Each side is then computed for a row or a tuple, and not for
+ * a pair.
  *
  *-------------------------------------------------------------------------
  */
@@ -24,10 +25,10 @@
 
 #include "planner/guards.h"
 
-/* A tuple probes one index for each. */
+/* An OR with more arms is not indexed, since a tuple probes one hash index for each. */
 #define AJ_MAX_ARMS 16
 
-/* An index may outlast a rescan that changes these. */
+/* Does it read an executor parameter?  An index may outlast a rescan that changes one. */
 static bool
 has_executor_parameter(Node *node, void *context)
 {
@@ -87,7 +88,7 @@ split_comparison(const AjIsland *island, int input, Node *clause,
 		   (term->is_deferrable || (guard != NULL && guard->is_unconditional));
 }
 
-/* Does a B-tree family have the operator as an inequality? */
+/* Does a B-tree family have the operator as an inequality?  If so, notes its order. */
 static bool
 find_order(AjPlanTerm *term)
 {
@@ -169,7 +170,7 @@ add_indexable(const AjIsland *island, int number, Node *clause, int position,
 	input->indexables[input->nindexables++] = indexable;
 }
 
-/* All inputs must have their columns. */
+/* Lists the input's indexable conditions.  All inputs must have their columns. */
 void
 aj_plan_indexables(AjIsland *island, int number)
 {

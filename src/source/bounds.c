@@ -23,8 +23,8 @@
 #include "source/bounds.h"
 
 /*
- * The function that places a value of this type among the bounds, or InvalidOid unless
- * the partitions mean by equality what the key does.
+ * Returns the function that places a value of this type among the bounds.  Returns
+ * InvalidOid unless the partitions mean by equality what the key does.
  */
 static Oid
 placing_function(PartitionKey scheme, const AjPlanKey *key, Oid own_type,
@@ -45,7 +45,7 @@ placing_function(PartitionKey scheme, const AjPlanKey *key, Oid own_type,
 									  BTORDER_PROC);
 }
 
-/* The number of the partition that a value belongs in, or -1. */
+/* Returns the number of the partition that a value belongs in, or -1. */
 static int
 place_value(PartitionKey scheme, PartitionBoundInfo bounds, FmgrInfo *function,
 			Datum value)
@@ -77,7 +77,7 @@ place_value(PartitionKey scheme, PartitionBoundInfo bounds, FmgrInfo *function,
 	return number >= 0 ? number : bounds->default_index;
 }
 
-/* The OIDs of the partitions that get none of the values. */
+/* Returns the OIDs of the partitions that get none of the values. */
 static List *
 empty_partitions(Relation table, Oid function, const AjColumn *values,
 				 uint32 nvalues)
@@ -121,7 +121,7 @@ empty_partitions(Relation table, Oid function, const AjColumn *values,
 
 /*
  * aj_parts_without
- *		The input's parts in which, by one level's bounds, no key equals any of the values.
+ *		Find the parts in which, by one level's bounds, no key equals any of the values.
  *
  * "type" is that of the values, as the key's operators declare it.
  */

@@ -28,9 +28,13 @@
 /* Fewer keys than this do not repay preparing a search of the leaves. */
 #define AJ_MIN_SEARCHED_KEYS 4
 
-/* A search lists at most this many batches of entries. */
+/* A search begins no further key once it has listed this many batches of entries. */
 #define AJ_SEARCHED_BATCHES 4
 
+/*
+ * An index that is probed by one set of keys, and how far the present batch of keys has
+ * come.  An AjCache opens and closes it, and only this file writes it.
+ */
 struct AjBtree
 {
 	const AjSchema *schema;
@@ -42,28 +46,52 @@ struct AjBtree
 	Buffer visibility_map;
 
 	AjScanKeys keys;
-	int *index_columns; /* for each of the input's scan columns */
 
+	/*
+	 * For an index-only lookup, this has each scan column's place in the index, or
+	 * AJ_NONE.
+	 */
+	int *index_columns;
+
+	/*
+	 * "tuples" is for rows from the heap, and "values" for rows from the index alone.
+	 * "chunk" is whichever of them is being filled.
+	 */
 	AjScanChunk *tuples;
 	AjScanChunk *values;
-	AjScanChunk *chunk; /* whichever of them is being filled */
+	AjScanChunk *chunk;
+
 	const AjRetired *retired;
 
-	/* The keys that are expected, of which "next" is the next to be gone to. */
+	/* These keys were given to aj_btree_expect(), and "next" is the next to be sought. */
 	const uint32 *positions;
 	int npositions;
 	int next;
 	bool wants_few;
-	int64 nsought; /* in all batches */
 
+	/* So many keys have been expected in all batches. */
+	int64 nsought;
+
+	/* Once it has been tried, "leaves" is NULL only if the leaves cannot be searched. */
 	bool has_tried_leaves;
-	AjLeaves *leaves; /* NULL if they cannot be searched */
+	AjLeaves *leaves;
+
+	/*
+	 * The fetcher has the entries that the last search listed; "run" is the current
+	 * key's.
+	 */
 	AjFetcher fetcher;
 	int next_run;
-	AjEntryRun run; /* of the current key */
+	AjEntryRun run;
 	uint32 next_entry;
-	bool is_scanning; /* for those of its entries that the run lacks */
-	int64 nmarked;	  /* the fetcher's "ndead" when entries were last marked */
+
+	/*
+	 * The server's scan is under way, for those of the key's entries that the run lacks.
+	 */
+	bool is_scanning;
+
+	/* This was the fetcher's "ndead" when dead entries were last marked. */
+	int64 nmarked;
 };
 
 static void
@@ -134,7 +162,7 @@ aj_btree_close(AjBtree *btree)
 	ExecDropSingleTupleTableSlot(btree->slot);
 }
 
-/* Starts on a batch of keys, and returns the empty window for their rows. */
+/* Starts on a batch of keys, and returns the empty chunk for their rows. */
 AjScanChunk *
 aj_btree_begin(AjBtree *btree, const AjRetired *retired)
 {
@@ -217,7 +245,7 @@ can_search_leaves(const AjBtree *btree, const AjLeavesSearch *search)
 									 search->nkeys);
 }
 
-/* Gives the fetcher the entries of the next keys, or else none. */
+/* Gives the fetcher the entries of the next keys, or none if the leaves cannot serve. */
 static void
 search_leaves(AjBtree *btree)
 {
@@ -363,8 +391,8 @@ take_scanned_entry(AjBtree *btree, ItemPointer tid)
 }
 
 /*
- * Adds the key's rows to the window, until that is full with "limit" rows.
- * True if they have ended.
+ * Adds the key's rows to the chunk, until that is full with "limit" rows.  Returns true
+ * if the key has no more.
  */
 bool
 aj_btree_fetch(AjBtree *btree, int limit)
@@ -393,7 +421,7 @@ aj_btree_fetch(AjBtree *btree, int limit)
 	return false;
 }
 
-/* Ends a batch of keys, which may stop in the middle of one. */
+/* Ends a batch of keys, even if the last one's rows have not all been fetched. */
 void
 aj_btree_finish(AjBtree *btree)
 {

@@ -15,6 +15,7 @@
 #include "source/server/append.h"
 #include "source/server/async.h"
 
+/* This kind of scan reads a child plan once through. */
 typedef struct AjChildScan
 {
 	AjScan scan;
@@ -56,8 +57,8 @@ aj_child_poll(AjChild *child)
 }
 
 /*
- * Waits up to "timeout" milliseconds for a reply to an asynchronous child, or to any
- * of the others.  True if that child is then ready.
+ * Waits up to "timeout" milliseconds for a reply to an asynchronous child, or to any of
+ * the others.  Returns true if that child is then ready.
  */
 bool
 aj_child_wait(AjChild *child, List *others, long timeout)
@@ -82,7 +83,7 @@ aj_child_wait(AjChild *child, List *others, long timeout)
 	return ready;
 }
 
-/* The node that makes the child's asynchronous requests, or NULL. */
+/* Returns the node that makes the child's asynchronous requests, or NULL. */
 static AppendState *
 find_requestor(const AjChild *child)
 {
@@ -114,7 +115,10 @@ aj_child_settle(AjChild *child)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Must precede a rescan, in the query's memory context. */
+/*
+ * Waits for the replies to the child's requests, and discards them.  This must precede a
+ * rescan, and be called in the query's memory context.
+ */
 void
 aj_child_abandon(AjChild *child)
 {
@@ -125,9 +129,9 @@ aj_child_abandon(AjChild *child)
 }
 
 /*
- * Adds the child's next rows to the window, until that is full with "limit"
- * rows.  True if they have ended.  An asynchronous child stops short rather than
- * wait a second time.
+ * Adds the child's next rows to the chunk, until that is full with "limit" rows.  Returns
+ * true if the child has no more.  An asynchronous child stops short rather than wait a
+ * second time.
  */
 bool
 aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit)
@@ -184,13 +188,13 @@ child_restart(AjScan *scan)
 	aj_append_restore(&((AjChildScan *) scan)->pruning);
 	aj_child_abandon(child);
 
-	/* With changed parameters, it restarts itself when next called. */
+	/* A child whose parameters have changed restarts itself when it is next called. */
 	if (state->chgParam == NULL)
 		ExecReScan(state);
 	MemoryContextSwitchTo(caller);
 }
 
-/* The window has copies of the child's values, so nothing else is held. */
+/* The chunk has copies of the child's values, so there is nothing to release. */
 static void
 child_release(AjScan *scan)
 {

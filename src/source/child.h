@@ -10,13 +10,19 @@
 
 #include "source/scan.h"
 
+/*
+ * One of the node's child plans, which either scans an input or serves as a parameterised
+ * scan.  It is made when the executor starts, and lives as long as the query.
+ */
 typedef struct AjChild
 {
 	PlanState *state;
 
-	/* If it is read asynchronously; see async.c. */
+	/* The child is read asynchronously through this, unless it is NULL; see async.c. */
 	AppendState *requestor;
-	bool is_slow; /* it has kept the eddy waiting */
+
+	/* eddy/flow/async_wait.c sets this once the child has kept the eddy waiting. */
+	bool is_slow;
 } AjChild;
 
 extern AjChild *aj_child_create(CustomScanState *node, int number, int eflags);

@@ -14,10 +14,10 @@
 #include "source/deform.h"
 #include "source/chunk.h"
 
-/* Wide rows end a window early, since it must copy them. */
+/* Wide rows end a chunk early if it has to copy them. */
 #define AJ_MAX_CHUNK_BYTES ((Size) 256 * 1024)
 
-/* The arrays, of batch_size elements, that a column is decoded to. */
+/* Returns the arrays, of batch_size elements, that a column is decoded to. */
 AjColumn *
 aj_chunk_buffer(AjScanChunk *chunk, int column)
 {
@@ -171,7 +171,7 @@ aj_chunk_is_full(const AjScanChunk *chunk, int wanted)
 	return chunk->nrows >= wanted || chunk->value_bytes >= AJ_MAX_CHUNK_BYTES;
 }
 
-/* Makes the window's rows the contents of a batch. */
+/* Makes the chunk's rows the contents of a batch. */
 void
 aj_chunk_publish(AjScanChunk *chunk, AjBatch *batch)
 {

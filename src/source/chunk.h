@@ -3,9 +3,9 @@
  * chunk.h
  *	  The rows that were last read from a source.
  *
- * A window holds either heap tuples or values.  Whatever it lacks is decoded
+ * A chunk holds either heap tuples or values.  Whatever it lacks is decoded
  * or computed when first asked for, and only for the rows that are still in
- * its batch.  That batch may shrink, but must keep the window's input live.
+ * its batch.  That batch may shrink, but must keep the chunk's input live.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,21 +16,37 @@
 
 #include "source/schema.h"
 
+/*
+ * Up to a batch of one input's rows, as a source has just delivered them.
+ *
+ * A scan, a B-tree or an index loop owns the chunk, and resets it before each read.  So
+ * its values are good only until the next read, unless a SteM has copied them.
+ */
 typedef struct AjScanChunk
 {
-	AjRows rows; /* must be first */
+	/* This must come first, since the decode callback casts it to the chunk. */
+	AjRows rows;
+
 	const AjSchema *schema;
 	AjBatch *batch;
 	int nrows;
-	AjColumn *buffers;	  /* where each column is decoded to */
-	MemoryContext values; /* reset with the window */
-	Size value_bytes;	  /* roughly how much sources put there */
+
+	/* Each column is decoded to its buffer, whose arrays are made on first use. */
+	AjColumn *buffers;
+
+	/*
+	 * This context holds copied and computed values, and is reset with the chunk.  The
+	 * source has put roughly "value_bytes" into it.
+	 */
+	MemoryContext values;
+	Size value_bytes;
 
 	/* A child has applied all filters, and has left out the columns that only they read. */
 	bool is_filtered;
 
+	/* Both are NULL in a chunk that holds values instead of heap tuples. */
 	HeapTupleHeader *tuples;
-	struct AjDeformer *deformer; /* NULL while the window holds values */
+	struct AjDeformer *deformer;
 } AjScanChunk;
 
 extern AjScanChunk *aj_chunk_create(const AjSchema *schema, bool holds_tuples);

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * deform.c
- *	  Decode a window's heap tuples one column at a time.
+ *	  Decode a chunk's heap tuples one column at a time.
  *
  * Up to the first attribute that has a variable length, or is null in some row
- * of this window, offsets are the same in every row, and a column is read
+ * of this chunk, offsets are the same in every row, and a column is read
  * directly.  Beyond it each row has a cursor.  All cursors move together, an
  * attribute at a time and never backwards, so any column that the input uses
  * is decoded as they pass it.  A run of fixed-width attributes without nulls
@@ -21,41 +21,68 @@
 
 #include "source/deform.h"
 
-/* The varlenas that one pass steps over; step_run() has a loop for each count. */
+/* One pass steps over at most this many varlenas; step_run() has a loop for each count. */
 #define AJ_MOST_FUSED 4
 
+/* This describes how one of the table's attributes lies in a tuple. */
 typedef struct AjAttribute
 {
 	int16 length;
 	bool by_value;
-	uint8 alignment; /* in bytes */
-	int column;		 /* of the input, or AJ_NONE */
+
+	/* The alignment is in bytes. */
+	uint8 alignment;
+
+	/* The attribute is this column of the input, or AJ_NONE if it is not used. */
+	int column;
 } AjAttribute;
 
+/*
+ * The layout of a table's tuples, and how far those of one chunk have been decoded.  It
+ * belongs to the chunk and lives as long, and only this file writes it.
+ */
 struct AjDeformer
 {
 	AjScanChunk *chunk;
 	TupleDesc desc;
-	AttrNumber *numbers; /* by column; 0 for one that is no attribute */
-	int nattributes;	 /* up to the last one that the input uses */
+
+	/* This has each column's attribute number, or 0 if the column is no attribute. */
+	AttrNumber *numbers;
+
+	/* The attributes are described up to the last one that the input uses. */
+	int nattributes;
 	AjAttribute *attributes;
-	bits8 *no_nulls; /* stands in for the bitmap of a tuple without one */
 
-	/* The rest describes the current window. */
+	/* This stands in for the null bitmap of a tuple that has none. */
+	bits8 *no_nulls;
+
+	/* The other fields describe the chunk's present tuples, once "started" is set. */
 	bool started;
-	bool has_short_tuples; /* older than one of the attributes */
-	bool has_nulls;
-	const char **data; /* for each row */
-	const bits8 **bitmaps;
-	bits8 *never_null;	  /* all bitmaps combined */
-	int never_null_bytes; /* how much of that is known */
 
-	/* Attribute "next" starts at cursors[row] + offset, before alignment. */
+	/* Some tuple was written before one of the attributes was added to the table. */
+	bool has_short_tuples;
+
+	bool has_nulls;
+
+	/* These point at each row's data and at its null bitmap. */
+	const char **data;
+	const bits8 **bitmaps;
+
+	/* This is the AND of all bitmaps, of which so many bytes have been computed. */
+	bits8 *never_null;
+	int never_null_bytes;
+
+	/*
+	 * Attribute "next" starts at cursors[row] + offset, before alignment.  "cursors" is
+	 * the array "data" until the rows' cursors move separately, and "moved" from then on.
+	 */
 	int next;
-	const char **cursors; /* "data" or "moved" */
+	const char **cursors;
 	const char **moved;
 	Size offset;
-	int alignment; /* that all cursors are known to have */
+
+	/* All cursors are known to have this alignment. */
+	int alignment;
 };
 
 static uint8
@@ -114,7 +141,7 @@ aj_deformer_create(AjScanChunk *chunk)
 	return deformer;
 }
 
-/* The tuples of the next windows are from one of the input's parts. */
+/* Prepares for chunks whose tuples come from one of the input's parts. */
 void
 aj_deformer_enter_part(AjDeformer *deformer, const AjPlanPart *part,
 					   Relation table)
@@ -352,7 +379,10 @@ step_varlenas(AjDeformer *deformer, const uint32 *ids, int n, const int count)
 	}
 }
 
-/* Steps over a run of varlenas without nulls in one pass; false if there is none. */
+/*
+ * Steps over a run of varlenas without nulls in one pass.  Returns false if there is
+ * none.
+ */
 static bool
 step_run(AjDeformer *deformer, int target, const uint32 *ids, int n)
 {
@@ -426,7 +456,7 @@ advance(AjDeformer *deformer, int target, const uint32 *ids, int n)
 	deformer->next++;
 }
 
-/* The offset of an attribute that no null or variable length precedes. */
+/* Returns the offset of an attribute that no null or variable length precedes. */
 static Size
 fixed_offset(const AjDeformer *deformer, int target)
 {
@@ -438,7 +468,7 @@ fixed_offset(const AjDeformer *deformer, int target)
 	return TYPEALIGN(deformer->attributes[target].alignment, offset);
 }
 
-/* The server's way, which knows the values of attributes added later. */
+/* Decodes with heap_getattr(), which knows the values of attributes that a tuple lacks. */
 static void
 load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 {
@@ -457,7 +487,7 @@ load_column_by_tuple(AjDeformer *deformer, int target, const uint32 *ids, int n)
 	}
 }
 
-/* Decodes one column of the window, and perhaps others, for the given rows. */
+/* Decodes one column of the chunk, and perhaps others, for the given rows. */
 void
 aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * deform.h
- *	  Decode a window's heap tuples one column at a time.
+ *	  Decode a chunk's heap tuples one column at a time.
  *
  *-------------------------------------------------------------------------
  */

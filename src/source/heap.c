@@ -3,7 +3,7 @@
  * heap.c
  *	  Read heap tables a page at a time.
  *
- * The window points into the pages, which stay pinned until it is released.  It
+ * The chunk points into the pages, which stay pinned until it is released.  It
  * never has tuples of two tables.
  *
  *-------------------------------------------------------------------------
@@ -24,38 +24,56 @@
 #include "source/heap.h"
 #include "source/server/visible.h"
 
-/* Half the ring of buffers in which the server reads a large table. */
+/*
+ * A chunk pins at most half the ring of buffers in which the server reads a large table.
+ */
 #define AJ_MAX_PINS 16
 
-/* The default temp_buffers lets this many windows have all of those. */
+/* With the default temp_buffers, this many chunks can each have AJ_MAX_PINS pins. */
 #define AJ_TEMPORARY_READERS 64
 
+/*
+ * A scan of the pages of one table, or of all parts of an input in turn.  Only this file
+ * writes it, and it lives as long as the eddy.
+ */
 typedef struct AjHeapScan
 {
 	AjScan scan;
 	EState *estate;
 
-	/* The tables.  Their sizes are fixed when they are first needed. */
+	/* The tables' sizes, in pages, are fixed when they are first needed. */
 	BlockNumber *sizes;
 	bool measured;
+
+	/* These parts are left out, besides those that core pruned at the start. */
 	Bitmapset *pruned;
 
-	/* In pages. */
-	uint64 position; /* of the current page, or else the next */
-	uint64 pause;	 /* before which reading stops, without being exhausted */
-	uint64 end;
-	uint64 last_tid; /* rows up to this one are left out */
+	/* This is the number of the current page, or of the next if there is none. */
+	uint64 position;
 
-	/* The table that the position is in. */
+	/* Reading waits before page "pause" without being exhausted, and ends before "end". */
+	uint64 pause;
+	uint64 end;
+
+	/* The rows up to this TID are left out. */
+	uint64 last_tid;
+
+	/* The position is in this table, whose first page has the number "table_start". */
 	int table;
 	uint64 table_start;
-	bool entered; /* "desc" is under way in it */
+
+	/* While "entered" is set, the server's scan and the cursor are under way in it. */
+	bool entered;
 	HeapScanDesc desc;
 	AjPageCursor cursor;
 
-	int next;		 /* in the current page's list of visible tuples */
-	double fraction; /* of the page that counts as read */
+	/* This is the next place in the current page's list of visible tuples. */
+	int next;
 
+	/* This fraction of the current page has been counted in "pages_read". */
+	double fraction;
+
+	/* These pins keep the chunk's tuples in place until it is released. */
 	int max_pins;
 	int npins;
 	Buffer pins[AJ_MAX_PINS];
@@ -84,7 +102,7 @@ open_table(const AjHeapScan *heap, int table)
 	return ExecOpenScanRelation(heap->estate, range_index_of(heap, table), 0);
 }
 
-/* A window takes no more than a fair share of a small pool of buffers. */
+/* A chunk pins no more than a fair share of a small pool of buffers. */
 static int
 most_pins(Relation table)
 {
@@ -123,6 +141,7 @@ prepare_desc(AjHeapScan *heap)
 							   &plan->parts[heap->table], table);
 }
 
+/* Recomputes the scan's size: the pages that it has read, and those that it still will. */
 static void
 count_pages(AjHeapScan *heap)
 {
@@ -152,7 +171,7 @@ measure_part(const AjHeapScan *heap, int number)
 	return RelationGetNumberOfBlocks(table);
 }
 
-/* Rows that were added after this are not visible to the query. */
+/* Fixes the tables' sizes.  Rows that are added later are not visible to the query. */
 static void
 measure(AjHeapScan *heap)
 {
@@ -180,7 +199,7 @@ table_end(const AjHeapScan *heap)
 	return Min(heap->table_start + heap->sizes[heap->table], heap->end);
 }
 
-/* Begins to read the table that the position is in; false if none is left. */
+/* Begins to read the table that the position is in.  Returns false if none is left. */
 static bool
 enter_table(AjHeapScan *heap)
 {
@@ -426,7 +445,7 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 	heap->pause = AJ_NO_PAUSE;
 	heap->max_pins = AJ_MAX_PINS;
 
-	/* The executor keeps them open, which keeps TRUNCATE and other DDL away. */
+	/* The executor keeps the parts open, which keeps TRUNCATE and other DDL away. */
 	for (int i = 0; i < schema->plan->nparts; i++)
 	{
 		if (!is_pruned(heap, i))

@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * param_scan.c
- *	  Find an input's rows for one tuple, through a nested loop.
+ *	  Find an input's rows for one tuple, through a parameterised scan.
  *
- * The loop's outer side is the feeder, a node that returns the one row that it was
- * last given.  The loop passes that row's columns to its inner side as parameters.
+ * The child plan is a Nested Loop.  Its outer side is the feeder, a node that returns the
+ * one row that it was last given.  The Nested Loop passes that row's columns to its inner
+ * side as parameters.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +16,7 @@
 #include "flat_explain.h"
 #include "source/param_scan.h"
 
+/* The feeder's row waits in its scan slot while "has_row" is set. */
 typedef struct AjFeeder
 {
 	CustomScanState scan;
@@ -36,7 +38,10 @@ aj_param_scan_init(AjParamScan *param_scan, const AjPlanParamScan *plan,
 	}
 }
 
-/* Makes the child return the rows for one tuple, which must last until then. */
+/*
+ * Makes the child return the rows for one tuple.  The tuple's values are not copied, so
+ * they must last until those rows have been read.
+ */
 void
 aj_param_scan_seek(AjParamScan *param_scan, const AjBatch *batch, int tuple)
 {
@@ -72,7 +77,7 @@ feed(CustomScanState *scan)
 	return ExecStoreVirtualTuple(scan->ss.ss_ScanTupleSlot);
 }
 
-/* The feeder holds nothing of its own. */
+/* The feeder holds nothing of its own, so it has nothing to set up, reset or free. */
 static void
 begin_feeder(CustomScanState *scan, EState *estate, int eflags)
 {

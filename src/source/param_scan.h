@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * param_scan.h
- *	  Find an input's rows for one tuple, through a nested loop.
+ *	  Find an input's rows for one tuple, through a parameterised scan.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,6 +12,10 @@
 
 #include "source/child.h"
 
+/*
+ * A parameterised child plan, and the columns of a tuple that are fed to it.  It is
+ * filled in when the executor starts, and lives as long as the eddy.
+ */
 typedef struct AjParamScan
 {
 	AjChild *child;

@@ -10,7 +10,7 @@
 #include "source/retired.h"
 #include "store/value.h"
 
-/* Neighbouring TIDs share an entry. */
+/* An entry has one bit for each of 64 neighbouring TIDs. */
 typedef struct AjTidWord
 {
 	uint64 word;

@@ -12,13 +12,25 @@
 
 #include "store/batch.h"
 
+/*
+ * The set of TIDs that lookups in one input must leave out, as aj_tid_number() gives
+ * them.  It is part of the input's AjRemaining, so eddy/core/remaining.c writes it, and
+ * each scan of the eddy starts with it empty.
+ */
 typedef struct AjRetired
 {
-	/* While rows retire in TID order, the last one stands for all before it. */
+	/*
+	 * While rows retire in TID order, "last" stands for itself and all TIDs before it.
+	 * It is 0, which is no TID, until the first row retires.
+	 */
 	bool in_order;
-	uint64 last;			   /* 0 is no TID */
-	struct aj_tids_hash *tids; /* the others */
-	uint64 end; /* unless 0: the rows from here on are other processes' */
+	uint64 last;
+
+	/* This has the rows that have retired out of order, or is NULL. */
+	struct aj_tids_hash *tids;
+
+	/* Unless this is 0, the rows from this TID on belong to other processes. */
+	uint64 end;
 } AjRetired;
 
 extern void aj_retired_add(AjRetired *retired, const Datum *tids,

@@ -24,6 +24,7 @@ typedef struct AjPageRange
 
 #define AJ_NO_PAUSE PG_UINT64_MAX
 
+/* Each kind of scan provides these methods. */
 typedef struct AjScanMethods
 {
 	/* Adds up to "wanted" rows to the empty chunk, and may set "exhausted". */
@@ -34,6 +35,7 @@ typedef struct AjScanMethods
 
 	/* Goes back to the first row, and undoes any pruning. */
 	void (*restart)(AjScan *scan);
+
 	void (*end)(AjScan *scan);
 
 	/* May leave out whatever has yet to be read of these parts of the input. */

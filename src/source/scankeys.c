@@ -18,12 +18,18 @@
 /* Fewer keys than this hardly ever share an index page. */
 #define AJ_MIN_SORTED_KEYS 8
 
+/* This says where the argument of one scan key comes from. */
 typedef struct AjArgument
 {
+	/* This is the fixed value, or NULL if the argument is a part of the probing keys. */
 	AjExpr *value;
-	int part; /* of the probing keys, if there is no value */
+
+	/* In that case, these are the part's number and type. */
+	int part;
 	Oid type;
-	SortSupportData order; /* prepared by the first sort */
+
+	/* The first sort prepares this. */
+	SortSupportData order;
 } AjArgument;
 
 static void
@@ -103,7 +109,10 @@ is_toasted(const AjKeys *keys, int part, uint32 position)
 		   aj_is_toasted(key_value(keys, part, position));
 }
 
-/* Takes the other arguments from one of the batch's keys, which has no null part. */
+/*
+ * Loads the arguments that are not fixed from one of the batch's keys, which must have no
+ * null part.
+ */
 void
 aj_scan_keys_load(AjScanKeys *scan, uint32 position)
 {

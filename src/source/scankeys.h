@@ -17,15 +17,27 @@
 #include "expr/expr.h"
 #include "store/keytable.h"
 
+/*
+ * The scan keys that the server's index scan and leaves.c both search by.  They are part
+ * of an AjBtree, which loads new arguments into them for each key.
+ */
 typedef struct AjScanKeys
 {
 	Relation index;
 	int nkeys;
 	ScanKey keys;
-	struct AjArgument *arguments; /* for each of them */
-	bool has_null_value;		  /* among the fixed ones */
-	const AjKeys *batch;		  /* the keys that are being looked up */
-	MemoryContext detoasted; /* the values of the one that was last loaded */
+
+	/* This has an entry for each scan key. */
+	struct AjArgument *arguments;
+
+	/* One of the fixed values is null. */
+	bool has_null_value;
+
+	/* These keys are being looked up. */
+	const AjKeys *batch;
+
+	/* This context has the detoasted values of the key that was loaded last. */
+	MemoryContext detoasted;
 } AjScanKeys;
 
 extern void aj_scan_keys_init(AjScanKeys *scan, Relation index,

@@ -116,7 +116,10 @@ add_scan_columns(AjSchema *schema, ScanState *node, const Bitmapset *needed)
 	}
 }
 
-/* "needed" has the places in the scan list that are read after joining. */
+/*
+ * Lays out an input's columns.  "needed" has the places in the scan list that are read
+ * after joining, and so must be stored.
+ */
 AjSchema *
 aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 				 const Bitmapset *needed, int batch_size, int eflags)
@@ -156,7 +159,7 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	return schema;
 }
 
-/* Some of the input's own keys in n of its rows.  The caller frees the parts. */
+/* Returns some of the input's own keys in n of its rows.  The caller frees the parts. */
 AjKeys
 aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
 			   const uint32 *ids, int n, MemoryContext scratch)
@@ -170,7 +173,10 @@ aj_schema_keys(const AjSchema *schema, AjSet keys, AjRows *rows,
 	return result;
 }
 
-/* No store may have been made for the schema yet. */
+/*
+ * Adds the newness column, for one of several streams.  No store may have been made for
+ * the schema yet.
+ */
 void
 aj_schema_add_newness(AjSchema *schema)
 {

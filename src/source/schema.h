@@ -14,41 +14,77 @@
 #include "expr/expr.h"
 #include "store/hashindex.h"
 
+/* This says where a column's values come from. */
 typedef enum AjOrigin
 {
-	AJ_FROM_SOURCE,	 /* a table's attribute or a child plan's output */
-	AJ_FROM_TID,	 /* the row's place in its table, as an integer */
-	AJ_FROM_NEWNESS, /* the schema's "rows_are_new" when the row was read */
-	AJ_FROM_MARK,	 /* an AjMark, which the tests of a guarded filter keep */
+	/* The column is a table's attribute or a child plan's output. */
+	AJ_FROM_SOURCE,
+
+	/* It is the row's place in its table, as an integer. */
+	AJ_FROM_TID,
+
+	/* It has the value that the schema's "rows_are_new" had when the row was read. */
+	AJ_FROM_NEWNESS,
+
+	/* It is an AjMark, in which a guarded filter keeps its verdict on the row. */
+	AJ_FROM_MARK,
+
+	/* It is a key's expression, computed from other columns of the row. */
 	AJ_FROM_EXPR,
-	AJ_FROM_KEY /* the codes of an earlier column */
+
+	/* It has the key codes of an earlier column. */
+	AJ_FROM_KEY
 } AjOrigin;
 
+/* This tells a chunk how to get the values of one column. */
 typedef struct AjColumnDef
 {
 	AjOrigin origin;
-	AttrNumber attribute; /* if the eddy opens the table */
+
+	/* For AJ_FROM_SOURCE, this is set if the eddy opens the table, and is 0 otherwise. */
+	AttrNumber attribute;
+
+	/* For AJ_FROM_EXPR, these are the expression as planned and as compiled. */
 	Expr *source;
 	AjExpr *expr;
+
+	/* For AJ_FROM_KEY, this is the key whose values are encoded. */
 	AjKeyColumn *key;
 } AjColumnDef;
 
+/*
+ * The columns of one input, as all of its chunks and SteMs have them.
+ *
+ * It is made when the executor starts, and lives as long as the eddy.  Only
+ * "rows_are_new" changes after the eddy has been set up.
+ */
 typedef struct AjSchema
 {
 	int input;
 	const AjPlanInput *plan;
-	Index range_index; /* 0 unless the eddy opens the table */
+
+	/* These identify the table if the eddy opens it, and are 0 otherwise. */
+	Index range_index;
 	Oid table_id;
-	Relation table; /* NULL if it has parts, since core keeps only those open */
-	bool reads_tids; /* to retire rows by, or for a ctid column */
+
+	/* This is NULL also if the table has parts, since core keeps only those open. */
+	Relation table;
+
+	/* The rows' TIDs are needed, to retire rows by or for a ctid column. */
+	bool reads_tids;
+
 	int batch_size;
 	AjLayout layout;
 	AjColumnDef *columns;
 
-	/* For each of the plan's keys; NULL if not on this input. */
+	/* This has an entry for each of the plan's keys, NULL if it is not on this input. */
 	AjKeyColumn **keys;
 
-	/* For one of several streams. */
+	/*
+	 * Only one of several streams has a newness column.  eddy/flow/streams.c sets
+	 * "rows_are_new" when the join starts again in the driven way.  The results made only
+	 * of rows that were read before then have been returned already.
+	 */
 	int newness_column;
 	bool rows_are_new;
 } AjSchema;
@@ -65,7 +101,7 @@ extern void aj_key_type_init(AjKeyType *type, const AjPlanKey *key,
 extern void aj_key_equality_init(FmgrInfo *equal, const AjPlanKey *key,
 								 Oid left, Oid right);
 
-/* Orders rows as a scan of the table meets them. */
+/* Returns a TID as an integer, which orders rows as a scan of the table meets them. */
 static inline uint64
 aj_tid_number(BlockNumber block, OffsetNumber offset)
 {

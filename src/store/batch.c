@@ -11,7 +11,10 @@
 
 #include "store/batch.h"
 
-/* Batches that are in flight together share "rows"; NULL makes a new array. */
+/*
+ * Makes an empty batch.  Batches that are in flight together share the array "rows"; if
+ * that is NULL, the batch gets a new one.
+ */
 void
 aj_batch_init(AjBatch *batch, int ninputs, int capacity, AjRows **rows)
 {
@@ -57,7 +60,10 @@ aj_batch_keep(AjBatch *batch, const uint32 *positions, int n)
 	batch->size = n;
 }
 
-/* The same n values in a new column, whose ids are the given 0, 1, 2 and so on. */
+/*
+ * Copies n values to a new column.  Its ids are "sequence", which must be 0, 1, 2 and so
+ * on.
+ */
 AjValues
 aj_values_gather(const AjValues *values, int n, const uint32 *sequence)
 {
@@ -92,7 +98,10 @@ aj_select_by_nullness(const AjColumn *column, const uint32 *ids, int n,
 	return nkept;
 }
 
-/* Finds the range of some integers, unless it has more than "limit" values. */
+/*
+ * Finds the range of some integers.  Returns false if there are none, or if the range has
+ * more than "limit" values.
+ */
 bool
 aj_column_range(const Datum *values, uint32 nrows, uint64 limit, int64 *min,
 				uint64 *size)

@@ -10,12 +10,15 @@
 
 #include "set.h"
 
-/* Bounds the buffers that a large adaptive_join.batch_size would ask for. */
+/* This bounds the buffers that a large adaptive_join.batch_size would ask for. */
 #define AJ_MAX_BATCH_SIZE 16384
 
 #define AJ_CACHE_LINE 64
 
-/* gcc takes a function that only prefetches for one without effects, and drops its calls. */
+/*
+ * gcc takes a function that only prefetches for one without effects, and drops its calls.
+ * The empty asm statement prevents that.
+ */
 static pg_attribute_always_inline void
 aj_prefetch(const void *address)
 {
@@ -23,6 +26,7 @@ aj_prefetch(const void *address)
 	__asm__ __volatile__("");
 }
 
+/* These are the typlen and typbyval of a column's type. */
 typedef struct AjColumnType
 {
 	int16 length;
@@ -31,21 +35,27 @@ typedef struct AjColumnType
 
 #define AJ_WORD_TYPE ((AjColumnType){sizeof(Datum), true})
 
-/* Both arrays are indexed by row number. */
+/* This holds the values of one column.  Both arrays are indexed by row number. */
 typedef struct AjColumn
 {
-	Datum *values; /* NULL until decoded */
-	bool *nulls;   /* may be NULL if no value is null */
+	/* This is NULL until the column has been decoded. */
+	Datum *values;
+
+	/* This may be NULL if no value is null. */
+	bool *nulls;
 } AjColumn;
 
-/* Rows of one input, whether stored or still on their pages. */
+/*
+ * Rows of one input, whether stored or still on their pages.  A store or a chunk embeds
+ * this.  "decode" fills in a column when it is first asked for.
+ */
 typedef struct AjRows
 {
 	AjColumn *columns;
 	void (*decode)(struct AjRows *rows, int column);
 } AjRows;
 
-/* Some of a column's values: value i is in row ids[i]. */
+/* This selects some of a column's values: value i is in row ids[i]. */
 typedef struct AjValues
 {
 	AjColumnType type;
@@ -53,13 +63,20 @@ typedef struct AjValues
 	const uint32 *ids;
 } AjValues;
 
+/* This names one column of one input. */
 typedef struct AjColumnRef
 {
 	int input;
 	int column;
 } AjColumnRef;
 
-/* Tuple i consists of row ids[input][i] of rows[input], for each live input. */
+/*
+ * Up to "capacity" tuples that all have the same inputs, the live ones.
+ *
+ * Tuple i consists of row ids[input][i] of rows[input], for each live input.  The batch
+ * owns only the row numbers, so it is good only while those rows stay where they are.
+ * Its owner keeps the arrays, and fills them again for each new set of tuples.
+ */
 typedef struct AjBatch
 {
 	int size;

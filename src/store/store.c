@@ -92,7 +92,7 @@ add_block(AjStore *store, Size needed)
 	MemoryContextSwitchTo(caller);
 }
 
-/* No value here is expanded: windows flatten those as they take them in. */
+/* No value here is expanded: scan chunks flatten those as they take them in. */
 static inline Datum
 copy_value(AjStore *store, Datum value, int16 length)
 {

@@ -27,7 +27,7 @@
 /* Besides sockets, a wait is for the latch and for the postmaster's death. */
 #define AJ_OTHER_EVENTS 2
 
-/* Any more are reported by the next wait. */
+/* One wait reports at most this many events, and leaves any others to the next. */
 #define AJ_MAX_EVENTS 16
 
 static AppendState *
@@ -48,7 +48,7 @@ create_requestor(PlanState *scan)
 
 /*
  * aj_async_requestor
- *		What to read the node through, or NULL if ExecProcNode() must do.
+ *		Return the Append to read the node through, or NULL if ExecProcNode() must do.
  *
  * An Append that prunes while it runs has to choose its subplans itself.
  */
@@ -85,7 +85,7 @@ begin(AppendState *append)
 
 /*
  * aj_async_is_ready
- *		Send whatever requests are due; true unless only a reply can help.
+ *		Send whatever requests are due, and return true unless only a reply can help.
  *
  * The row that was last returned is no longer good after this.
  */
@@ -125,7 +125,7 @@ next_row(AppendState *append)
 	return NULL;
 }
 
-/* The next row; NULL at the end, and while a reply is awaited. */
+/* Returns the next row.  Returns NULL at the end, and while a reply is awaited. */
 TupleTableSlot *
 aj_async_next(AppendState *append)
 {
@@ -143,7 +143,7 @@ aj_async_next(AppendState *append)
 	return slot;
 }
 
-/* Adds the sockets that the requests wait on; returns how many. */
+/* Adds the sockets that the requests wait on, and returns how many there are. */
 static int
 add_sockets(AppendState *append, WaitEventSet *set)
 {
@@ -229,7 +229,7 @@ receive(AppendState *append, List *others, long timeout, bool insists)
 	return nevents >= 0;
 }
 
-/* As aj_async_is_ready(), after taking in the replies that have come. */
+/* Takes in the replies that have come, and then answers as aj_async_is_ready() does. */
 bool
 aj_async_poll(AppendState *append)
 {
@@ -244,7 +244,7 @@ aj_async_poll(AppendState *append)
  * aj_async_wait
  *		Wait up to "timeout" milliseconds for a reply to any of the requestors.
  *
- * The first must not be ready.  If other nodes hold all of its connections, this
+ * "append" must not be ready.  If other nodes hold all of its connections, this
  * waits for one of them, however long that takes.
  */
 void

@@ -22,7 +22,7 @@
 /* Of a wide tuple, the processor's own prefetching brings the rest. */
 #define AJ_TUPLE_BYTES 192
 
-/* NULL if the entry needs no page. */
+/* Returns the entry's TID, or NULL if there is no such entry or it needs no heap page. */
 static inline const ItemPointerData *
 tid_of(const AjFetcher *fetcher, int64 entry)
 {
@@ -90,7 +90,10 @@ aj_fetcher_release(AjFetcher *fetcher)
 	fetcher->buffer = InvalidBuffer;
 }
 
-/* False if the entry has no visible version.  The tuple lasts until the next call. */
+/*
+ * Gets the entry's visible version, or returns false if it has none.  The tuple lasts
+ * until the next call.
+ */
 bool
 aj_fetcher_get(AjFetcher *fetcher, uint32 entry, HeapTuple tuple)
 {

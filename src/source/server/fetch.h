@@ -10,14 +10,26 @@
 
 #include "source/server/leaves.h"
 
+/*
+ * A reader of the heap tuples for the entries that a search of the leaves has listed.  It
+ * is part of an AjBtree, which gives it its table and snapshot.
+ */
 typedef struct AjFetcher
 {
 	AjPages pages;
 	Snapshot snapshot;
 	const AjFound *found;
-	uint32 prefetched; /* the entry that prefetching is ahead of */
+
+	/* Prefetching has been done ahead of each entry before this one. */
+	uint32 prefetched;
+
+	/* The page of the last entry stays pinned here. */
 	Buffer buffer;
-	int64 ndead; /* entries met that an index scan would have marked */
+
+	/*
+	 * So many entries have been met that the server's index scan would have marked dead.
+	 */
+	int64 ndead;
 } AjFetcher;
 
 extern void aj_fetcher_begin(AjFetcher *fetcher, const AjFound *found);

@@ -30,33 +30,52 @@
 /* A leaf is prefetched this many keys before it is searched. */
 #define AJ_LEAVES_AHEAD 3
 
-/* The line pointers of a full leaf of short entries. */
+/* The line pointers of a full leaf of short entries take about this many bytes. */
 #define AJ_POINTER_BYTES 1536
 
 /* A key is left to the server's scan once copies of index tuples take this much. */
 #define AJ_MOST_TUPLE_BYTES ((Size) 1024 * 1024)
 
+/*
+ * The state of searches in one index, and the result of the last.  An AjBtree creates and
+ * ends it, and only this file writes it.  No page is locked between searches.
+ */
 struct AjLeaves
 {
 	AjPages pages;
 	Relation table;
 	AjScanKeys *scan_keys;
-	BTScanInsertData key; /* the same, as _bt_compare() takes them */
-	bool skips_dead;	  /* a standby cannot trust the primary's marks */
 
-	/* If the first column is an ascending integer: the widths of it and of its argument. */
+	/* These are the scan keys in the form that _bt_compare() takes. */
+	BTScanInsertData key;
+
+	/*
+	 * Entries that are marked dead are skipped, except on a standby, which cannot trust
+	 * the primary's marks.
+	 */
+	bool skips_dead;
+
+	/*
+	 * If the first column is an ascending integer, it is compared inline with "value".
+	 * These are then its width and its argument's, and otherwise they are 0.
+	 */
 	int width;
 	int argument_width;
 	int64 value;
 
-	Buffer buffer; /* pinned and locked, if any */
+	/* The current page, if there is one, is pinned and locked. */
+	Buffer buffer;
 	Page page;
+
 	Buffer visibility_map;
 
-	BlockNumber blocks[AJ_LEAVES_KEYS]; /* each key's first leaf */
+	/* This has each key's first leaf. */
+	BlockNumber blocks[AJ_LEAVES_KEYS];
+
+	/* The result has room for "capacity" entries.  "tuples" holds their index tuples. */
 	AjFound found;
-	uint32 capacity;	  /* of its entries */
-	MemoryContext tuples; /* their copies */
+	uint32 capacity;
+	MemoryContext tuples;
 };
 
 static bool
@@ -87,7 +106,10 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* The family does not tell enough, since extensions add unsigned types to it. */
+/*
+ * Enables inline comparisons if the first column is an ascending integer.  The operator
+ * family does not tell enough, since extensions add unsigned types to it.
+ */
 static void
 note_integer_widths(AjLeaves *leaves)
 {
@@ -103,8 +125,9 @@ note_integer_widths(AjLeaves *leaves)
 }
 
 /*
- * NULL unless the scan keys are equalities on the index's first columns.  They must last,
- * since each search takes its arguments from them.
+ * Returns NULL if the server's scan has to serve: under SERIALIZABLE, if snapshots can
+ * expire, or unless the scan keys are equalities on the index's first columns.  The scan
+ * keys must last, since each search takes its arguments from them.
  */
 AjLeaves *
 aj_leaves_create(AjScanKeys *keys, Relation table)
@@ -181,7 +204,7 @@ tuple_at(Page page, int offset)
 	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 }
 
-/* The key against an item, which must not be the first one of an inner page. */
+/* Compares the key with an item, which must not be the first one of an inner page. */
 static inline int
 compare(AjLeaves *leaves, int offset)
 {
@@ -203,7 +226,7 @@ compare(AjLeaves *leaves, int offset)
 					   (OffsetNumber) offset);
 }
 
-/* The first item from "low" on that is not less than the key. */
+/* Returns the first item from "low" on that is not less than the key. */
 static int
 search_page(AjLeaves *leaves, int low)
 {
@@ -251,7 +274,9 @@ stays(AjLeaves *leaves)
 			 compare(leaves, second) > 0));
 }
 
-/* Leaves the leaf's parent locked. */
+/*
+ * Returns the key's first leaf.  Its parent stays locked, for the next key to start from.
+ */
 static BlockNumber
 find_leaf(AjLeaves *leaves, BlockNumber root)
 {
@@ -270,7 +295,7 @@ find_leaf(AjLeaves *leaves, BlockNumber root)
 	}
 }
 
-/* False if the index is empty. */
+/* Notes each key's first leaf.  Returns false if the index is empty. */
 static bool
 find_leaves(AjLeaves *leaves, const AjLeavesSearch *search)
 {
@@ -294,7 +319,10 @@ find_leaves(AjLeaves *leaves, const AjLeavesSearch *search)
 	return true;
 }
 
-/* The visibility map must be asked before VACUUM can get at the leaf. */
+/*
+ * Lists up to "room" entries of one index tuple.  The visibility map is asked here, since
+ * that must happen before VACUUM can get at the leaf.
+ */
 static void
 add_entries(AjLeaves *leaves, IndexTuple tuple, bool wants_tuples, uint32 room)
 {
@@ -327,8 +355,8 @@ add_entries(AjLeaves *leaves, IndexTuple tuple, bool wants_tuples, uint32 room)
 }
 
 /*
- * Lists the key's entries from the locked leaf on.  False if that reaches "most" in all, or
- * takes too much memory.
+ * Lists the key's entries from the locked leaf on.  Returns false if the whole list
+ * reaches "most" entries, or takes too much memory.
  */
 static bool
 read_entries(AjLeaves *leaves, bool wants_tuples, uint32 most)

@@ -20,7 +20,7 @@
 /* A reader of fewer pages does without hints. */
 #define AJ_UNHINTED_PAGES 8
 
-/* Their array has a place for each buffer, up to this many. */
+/* The array of hints has a place for each buffer, up to this many. */
 #define AJ_MOST_HINTS (1 << 22)
 
 /* A search of the buffer table takes as long as looking at this many buffers in a row. */
@@ -61,7 +61,10 @@ attach_hints(AjPages *pages)
 	pages->mask = size - 1;
 }
 
-/* Notes all cached pages of the relation.  The tags are read without their locks. */
+/*
+ * Notes all cached pages of the relation.  The buffers' tags are read without their
+ * locks, which is good enough for a hint.
+ */
 static void
 survey_buffers(AjPages *pages)
 {

@@ -13,19 +13,29 @@
 #include "compat.h"
 #include "store/batch.h"
 
-/* A reader of one table or index. */
+/*
+ * A reader of one table's or index's pages.  Its owner embeds it, zeroed but for the
+ * relation and the strategy.  The hints belong to the backend, and outlast the query.
+ */
 typedef struct AjPages
 {
 	Relation relation;
 	BufferAccessStrategy strategy;
 
-	/* A page's buffer was last seen at hints[(base + block) & mask]. */
-	Buffer *hints; /* NULL until enough pages have been read */
+	/*
+	 * A page's buffer was last seen at hints[(base + block) & mask].  "hints" is NULL
+	 * until enough cached pages have been read.
+	 */
+	Buffer *hints;
 	uint32 base;
 	uint32 mask;
-	uint32 distance; /* from the last page's number to its buffer's */
-	int64 searches;	 /* of the buffer table, that found the page cached */
-	int64 reads;	 /* that did not */
+
+	/* This is the last page's buffer number minus its block number. */
+	uint32 distance;
+
+	/* So many searches of the buffer table found the page cached, and so many did not. */
+	int64 searches;
+	int64 reads;
 } AjPages;
 
 extern Buffer aj_pages_pin(AjPages *pages, BlockNumber block);
@@ -36,7 +46,10 @@ aj_pages_hint(const AjPages *pages, BlockNumber block)
 	return &pages->hints[(pages->base + block) & pages->mask];
 }
 
-/* Pages that were read in together tend to lie together. */
+/*
+ * Returns the buffer that the page may be in, or InvalidBuffer.  Without a hint it goes
+ * by the last page, since pages that were read in together tend to lie together.
+ */
 static inline Buffer
 aj_pages_guess(const AjPages *pages, BlockNumber block)
 {
@@ -51,8 +64,8 @@ aj_pages_guess(const AjPages *pages, BlockNumber block)
 }
 
 /*
- * Where the page may be, or NULL.  It is neither pinned nor locked, so whatever is read
- * there may serve only to prefetch.
+ * Returns where the page may be, or NULL.  It is neither pinned nor locked, so whatever
+ * is read there may serve only to prefetch.
  */
 static inline const char *
 aj_pages_peek(const AjPages *pages, BlockNumber block)
@@ -64,7 +77,9 @@ aj_pages_peek(const AjPages *pages, BlockNumber block)
 			   NULL;
 }
 
-/* The same, and starts to load what pinning the page will touch. */
+/*
+ * Returns what aj_pages_peek() does, and starts to load what pinning the page will touch.
+ */
 static inline const char *
 aj_pages_prefetch(const AjPages *pages, BlockNumber block)
 {

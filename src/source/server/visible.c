@@ -22,7 +22,9 @@
 /* Working on this many pages outlasts loading one into the processor's cache. */
 #define AJ_PAGES_AHEAD 2
 
-/* The scan must not have begun. */
+/*
+ * Starts on the pages from "first" to "end" - 1.  The server's scan must not have begun.
+ */
 void
 aj_page_cursor_begin(AjPageCursor *cursor, HeapScanDesc desc, BlockNumber first,
 					 BlockNumber end)
@@ -110,7 +112,7 @@ read_cached(AjPageCursor *cursor)
 		n += ItemIdIsNormal(PageGetItemId(page, offset));
 	}
 
-	/* A standby's snapshot may be older than the flag. */
+	/* A standby's snapshot may be older than the page's all-visible flag. */
 	if (!PageIsAllVisible(page) || scan->rs_snapshot->takenDuringRecovery)
 		n = test_visibility(cursor, page, n);
 	LockBuffer(cursor->buffer, BUFFER_LOCK_UNLOCK);
@@ -118,7 +120,10 @@ read_cached(AjPageCursor *cursor)
 	cursor->offsets = cursor->own_offsets;
 }
 
-/* Moves to the next page that has visible tuples, and counts the first; false at the end. */
+/*
+ * Moves to the next page that has visible tuples, and counts the first of them in the
+ * table's statistics.  Returns false at the end.
+ */
 bool
 aj_page_cursor_next(AjPageCursor *cursor)
 {

@@ -12,21 +12,32 @@
 
 #include "source/server/pages.h"
 
+/*
+ * A place in a range of one table's pages.  A heap scan embeds it and begins it anew for
+ * each table or range, and only visible.c writes it.
+ */
 typedef struct AjPageCursor
 {
 	HeapScanDesc desc;
 	AjPages pages;
-	bool is_streaming; /* the server's scan is under way */
+
+	/* The server's scan has taken over, and holds the pin on the current page. */
+	bool is_streaming;
+
+	/* The range ends before "end".  Until the server takes over, "next" is read next. */
 	BlockNumber first;
 	BlockNumber next;
 	BlockNumber end;
 
-	/* The current page, which stays pinned until the next. */
+	/*
+	 * The current page stays pinned until the next.  "offsets" lists its visible tuples.
+	 */
 	Buffer buffer;
 	BlockNumber block;
 	int ntuples;
 	const OffsetNumber *offsets;
 
+	/* "offsets" points here, unless the server's scan has made the list. */
 	OffsetNumber own_offsets[MaxHeapTuplesPerPage + 1];
 } AjPageCursor;
 
