@@ -29,8 +29,8 @@ void
 aj_flatten_node_name(CustomScanState *scan, List *ancestors, ExplainState *es)
 {
 	const char *name = scan->methods->CustomName;
-	const char *heading = psprintf(AJ_CUSTOM_SCAN_LABEL "(%s)", name);
-	const int length = (int) strlen(heading);
+	const char *label = psprintf(AJ_CUSTOM_SCAN_LABEL "(%s)", name);
+	const int length = (int) strlen(label);
 	StringInfo text = es->str;
 
 	if (!aj_explain_is_flat(es))
@@ -40,7 +40,7 @@ aj_flatten_node_name(CustomScanState *scan, List *ancestors, ExplainState *es)
 		const char *line = text->data + place;
 		const char *rest;
 
-		if (strncmp(line, heading, length) != 0)
+		if (strncmp(line, label, length) != 0)
 			continue;
 		while (line > text->data && line[-1] != '\n')
 			line--;

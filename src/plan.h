@@ -535,9 +535,9 @@ extern bool aj_plan_only_counts(const AjPlan *plan, AjSet joined, int input);
 extern bool aj_plan_counts_ranges(const AjPlan *plan, AjSet joined, int number);
 
 static inline bool
-aj_indexable_is_or(const AjPlanIndexable *search)
+aj_indexable_is_or(const AjPlanIndexable *indexable)
 {
-	return search->nterms > 1;
+	return indexable->nterms > 1;
 }
 
 /* Returns the number of places that the inputs have in the scan list. */

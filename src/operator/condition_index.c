@@ -31,9 +31,9 @@ aj_condition_index_create(const AjPlanInput *input, AjIndexSpec spec,
 	cond_index->sequence = palloc(sizeof(uint32) * batch_size);
 	aj_fill_sequence(cond_index->sequence, 0, batch_size);
 	cond_index->values = AllocSetContextCreate(
-		CurrentMemoryContext, "eddy search values", ALLOCSET_SMALL_SIZES);
+		CurrentMemoryContext, "eddy indexed values", ALLOCSET_SMALL_SIZES);
 	cond_index->scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "eddy search comparisons", ALLOCSET_SMALL_SIZES);
+		CurrentMemoryContext, "eddy indexed comparisons", ALLOCSET_SMALL_SIZES);
 	return cond_index;
 }
 
@@ -124,7 +124,7 @@ build_index(AjConditionIndex *cond_index, AjSet keys, AjHashIndex *within)
 {
 	AjStem *stem = cond_index->stem;
 	MemoryContext context = AllocSetContextCreate(
-		stem->context, "eddy search index", ALLOCSET_START_SMALL_SIZES);
+		stem->context, "eddy condition index", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint32 *groups = aj_stem_groups(stem, keys, within, cond_index->scratch);
 	void *index =

@@ -194,9 +194,9 @@ aj_match_first(AjMatcher *matcher, const AjBatch *batch,
  * has begun on these tuples.  What "groups" had before is ignored.
  */
 int
-aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
-					 AjConditionIndex *cond_index, uint32 *groups,
-					 uint32 *matched)
+aj_match_first_indexed(AjMatcher *matcher, const AjBatch *batch,
+					   AjConditionIndex *cond_index, uint32 *groups,
+					   uint32 *matched)
 {
 	const AjSet enforced =
 		aj_index_spec_enforced(matcher->plan, cond_index->spec);

@@ -53,9 +53,9 @@ extern void aj_match_test(AjMatcher *matcher, const AjBatch *batch,
 extern int aj_match_first(AjMatcher *matcher, const AjBatch *batch,
 						  const AjHashIndex *index, uint32 *groups,
 						  uint32 *matched);
-extern int aj_match_first_found(AjMatcher *matcher, const AjBatch *batch,
-								AjConditionIndex *cond_index, uint32 *groups,
-								uint32 *matched);
+extern int aj_match_first_indexed(AjMatcher *matcher, const AjBatch *batch,
+								  AjConditionIndex *cond_index, uint32 *groups,
+								  uint32 *matched);
 extern void aj_match_settle(AjMatcher *matcher, AjCandidates *matches,
 							int first, int end, bool *has_match,
 							uint32 null_row);

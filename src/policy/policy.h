@@ -104,7 +104,7 @@ extern void aj_review_scouted(AjPolicy *policy, double cost);
 /* symmetric.c */
 extern AjSet aj_symmetric_choose_streams(const AjPlan *plan, AjState state,
 										 AjTurns turns);
-extern int aj_symmetric_choose_source(AjPolicy *policy, AjSet open);
+extern int aj_symmetric_choose_stream(AjPolicy *policy, AjSet open);
 extern int aj_symmetric_choose_join(AjPolicy *policy, AjReadySet *ready_set,
 									int tuples);
 

@@ -23,7 +23,7 @@ aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 	if (model->inputs[probe->input].plan->match_conditions == NIL)
 		return 0;
 	if (model->inputs[probe->input].plan->nindexables > 0)
-		prior = Min(prior, 2 * AJ_COST_FIND);
+		prior = Min(prior, 2 * AJ_COST_CONDITION_INDEX);
 	return (probe->matching.cost + AJ_PRIOR_TUPLES * prior) /
 		   (probe->matching.in + AJ_PRIOR_TUPLES);
 }

@@ -68,8 +68,8 @@ aj_routing_by_value(int value)
 		routing.takes_shortcut = if_it_pays;
 	if (routing.next_size == NULL)
 		routing.next_size = size_by_cost;
-	if (routing.choose_source == NULL)
-		routing.choose_source = aj_symmetric_choose_source;
+	if (routing.choose_stream == NULL)
+		routing.choose_stream = aj_symmetric_choose_stream;
 	if (routing.review == NULL)
 		routing.review = aj_review;
 	if (routing.choose_scout == NULL)

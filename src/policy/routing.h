@@ -88,7 +88,7 @@ typedef struct AjRouting
 	int (*next_size)(AjPolicy *policy, int size, double cost);
 
 	/* Returns the one of several streams that is to be read next. */
-	int (*choose_source)(AjPolicy *policy, AjSet open);
+	int (*choose_stream)(AjPolicy *policy, AjSet open);
 
 	/*
 	 * Reconsiders the route, and the driver if it may switch.  It must put off

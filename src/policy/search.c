@@ -180,7 +180,7 @@ counts_ranges(const AjModel *model, AjPrefix *prefix)
 		return false;
 	prefix->branch = aj_set_of(probe->input);
 	prefix->cost +=
-		sorting_cost(model, probe) + prefix->arrivals * AJ_COST_FIND;
+		sorting_cost(model, probe) + prefix->arrivals * AJ_COST_CONDITION_INDEX;
 	return true;
 }
 
@@ -250,8 +250,9 @@ charge_matches(const AjModel *model, AjPrefix *prefix, double tuples)
 			row_cost += rate->cost / rate->in;
 	}
 	if (!aj_set_is_empty(indexed))
-		cost = Min(cost, sorting_cost(model, probe) + tuples * AJ_COST_FIND +
-							 found * row_cost);
+		cost =
+			Min(cost, sorting_cost(model, probe) +
+						  tuples * AJ_COST_CONDITION_INDEX + found * row_cost);
 	prefix->cost += cost;
 }
 

@@ -61,14 +61,14 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 }
 
 /*
- * aj_symmetric_choose_source
+ * aj_symmetric_choose_stream
  *		Returns the stream to read next, among those that have not ended.
  *
  * The output grows with the product of the shares read, which rises fastest
  * when each input gets equal time.  So a slow one holds no other up for long.
  */
 int
-aj_symmetric_choose_source(AjPolicy *policy, AjSet open)
+aj_symmetric_choose_stream(AjPolicy *policy, AjSet open)
 {
 	AjModel *model = &policy->model;
 	int largest = AJ_NONE;

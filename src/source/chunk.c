@@ -118,8 +118,8 @@ aj_chunk_create(const AjSchema *schema, bool holds_tuples)
 	chunk->rows.columns = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
 	chunk->rows.decode = decode_column;
 	chunk->buffers = palloc0(sizeof(AjColumn) * schema->layout.ncolumns);
-	chunk->values = AllocSetContextCreate(CurrentMemoryContext, "eddy window",
-										  ALLOCSET_DEFAULT_SIZES);
+	chunk->values = AllocSetContextCreate(
+		CurrentMemoryContext, "eddy scan chunk", ALLOCSET_DEFAULT_SIZES);
 	if (holds_tuples)
 	{
 		chunk->tuples = palloc(sizeof(HeapTupleHeader) * schema->batch_size);

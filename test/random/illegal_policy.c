@@ -111,10 +111,10 @@ next_size(AjPolicy *policy, int size, double cost)
 }
 
 static int
-choose_source(AjPolicy *policy, AjSet open)
+choose_stream(AjPolicy *policy, AjSet open)
 {
 	return lies(policy) ? any_input(policy) :
-						  honest.choose_source(policy, open);
+						  honest.choose_stream(policy, open);
 }
 
 static AjVerdict
@@ -195,7 +195,7 @@ amend(AjRouting *routing)
 	honest = *routing;
 	routing->choose_predicate = routing->choose_join = choose;
 	routing->next_size = next_size;
-	routing->choose_source = choose_source;
+	routing->choose_stream = choose_stream;
 	routing->review = review;
 	routing->choose_scout = choose_scout;
 	routing->choose_reducer = choose_reducer;

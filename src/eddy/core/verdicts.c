@@ -86,7 +86,7 @@ aj_overrule_choice(AjEddy *eddy, const AjReadySet *ready_set)
 int
 aj_ask_stream(AjEddy *eddy, AjSet open)
 {
-	const int stream = eddy->policy.routing.choose_source(&eddy->policy, open);
+	const int stream = eddy->policy.routing.choose_stream(&eddy->policy, open);
 
 	Assert(!aj_set_is_empty(open));
 	return uphold(eddy, AJ_VERDICT_STREAM, is_among(eddy, stream, open)) ?

@@ -82,7 +82,7 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 
 /* Reads and filters the next rows for another process, which drops any duplicates. */
 void
-aj_input_scan(AjEddy *eddy, AjInput *input, AjBatch *batch)
+aj_input_read_for_parcel(AjEddy *eddy, AjInput *input, AjBatch *batch)
 {
 	read_rows(eddy, input, batch, eddy->batch_size, true, false);
 }

@@ -41,7 +41,8 @@ typedef struct AjCache
 } AjCache;
 
 /* build.c */
-extern void aj_input_scan(AjEddy *eddy, AjInput *input, AjBatch *batch);
+extern void aj_input_read_for_parcel(AjEddy *eddy, AjInput *input,
+									 AjBatch *batch);
 extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
 						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);

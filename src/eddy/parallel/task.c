@@ -139,7 +139,7 @@ build(AjEddy *eddy, AjInput *input)
 	while (!input->scan->exhausted)
 	{
 		CHECK_FOR_INTERRUPTS();
-		aj_input_scan(eddy, input, &eddy->reading);
+		aj_input_read_for_parcel(eddy, input, &eddy->reading);
 		aj_stem_add(input->stem, &eddy->reading, eddy->positions);
 	}
 	aj_scan_release(input->scan);

@@ -35,11 +35,11 @@ typedef enum AjTransferKind
 } AjTransferKind;
 
 /* This locates the shared copy of a SteM's hash index on some keys. */
-typedef struct AjSharedIndex
+typedef struct AjIndexCopy
 {
 	AjSet keys;
 	dsa_pointer copy;
-} AjSharedIndex;
+} AjIndexCopy;
 
 /* This describes the shared file of one partition of a spilled input. */
 typedef struct AjSharedFile
@@ -78,7 +78,7 @@ typedef struct AjTransfer
 	AjSet spill_keys;
 	int spill_bits;
 
-	/* This is an array of AjSharedIndex for a SteM, or of AjSharedFile for files. */
+	/* This is an array of AjIndexCopy for a SteM, or of AjSharedFile for files. */
 	dsa_pointer items;
 	int nitems;
 } AjTransfer;
@@ -278,7 +278,7 @@ export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjTransfer *transfer)
 {
 	AjWorkQueue *queue = &eddy->parallel->queue;
 	AjStem *stem = input->stem;
-	AjSharedIndex *indexes;
+	AjIndexCopy *indexes;
 	ListCell *cell;
 
 	if (!DsaPointerIsValid(stem->copy))
@@ -287,7 +287,7 @@ export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjTransfer *transfer)
 	transfer->stem_bytes = Max(stem->borrowed_bytes, (double) stem->copy_bytes);
 	if (!to_drive)
 		return;
-	indexes = palloc(sizeof(AjSharedIndex) * list_length(stem->indexes));
+	indexes = palloc(sizeof(AjIndexCopy) * list_length(stem->indexes));
 	foreach(cell, stem->indexes)
 	{
 		AjStemIndex *entry = lfirst(cell);
@@ -297,10 +297,10 @@ export_stem(AjEddy *eddy, AjInput *input, bool to_drive, AjTransfer *transfer)
 			export_index(eddy, input, entry);
 		if (DsaPointerIsValid(entry->copy))
 			indexes[transfer->nitems++] =
-				(AjSharedIndex){entry->keys, entry->copy};
+				(AjIndexCopy){entry->keys, entry->copy};
 	}
 	transfer->items =
-		share_bytes(queue, indexes, sizeof(AjSharedIndex) * transfer->nitems);
+		share_bytes(queue, indexes, sizeof(AjIndexCopy) * transfer->nitems);
 	pfree(indexes);
 	transfer->stem_bytes = Max(stem->borrowed_bytes, transfer->stem_bytes);
 
@@ -394,16 +394,16 @@ aj_transfer_held(AjEddy *eddy, dsa_pointer pointer)
 }
 
 static void
-import_index(AjEddy *eddy, AjInput *input, const AjSharedIndex *transfer)
+import_index(AjEddy *eddy, AjInput *input, const AjIndexCopy *shared)
 {
-	AjStemIndex *entry = aj_stem_add_index(input->stem, transfer->keys);
+	AjStemIndex *entry = aj_stem_add_index(input->stem, shared->keys);
 	AjProbeModel *probe =
-		aj_model_probe(&eddy->policy.model, input->number, transfer->keys);
-	AjKeys keys = describe_keys(input, transfer->keys);
+		aj_model_probe(&eddy->policy.model, input->number, shared->keys);
+	AjKeys keys = describe_keys(input, shared->keys);
 
-	entry->copy = transfer->copy;
+	entry->copy = shared->copy;
 	aj_hash_index_borrow(entry->index, &input->stem->store, &keys,
-						 eddy->parallel->queue.area, transfer->copy);
+						 eddy->parallel->queue.area, shared->copy);
 	pfree(keys.parts);
 	probe->hashed = true;
 	probe->distinct = entry->index->lists == NULL;
@@ -424,7 +424,7 @@ import_stem(AjEddy *eddy, AjInput *input, const AjTransfer *transfer)
 	dsa_area *area = eddy->parallel->queue.area;
 	AjStem *stem = input->stem;
 	const uint32 *dead = dsa_get_address(area, transfer->dead);
-	const AjSharedIndex *indexes = dsa_get_address(area, transfer->items);
+	const AjIndexCopy *indexes = dsa_get_address(area, transfer->items);
 
 	if (stem->copy != transfer->stem)
 	{

@@ -198,8 +198,8 @@ find_first_matches(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 	AjConditionIndex *cond_index =
 		aj_frame_use_index(eddy, frame, probe, matches);
 	const int nmatched =
-		cond_index ? aj_match_first_found(matcher, &frame->batch, cond_index,
-										  groups, eddy->positions) :
+		cond_index ? aj_match_first_indexed(matcher, &frame->batch, cond_index,
+											groups, eddy->positions) :
 					 aj_match_first(matcher, &frame->batch, input->index,
 									groups, eddy->positions);
 

@@ -54,7 +54,7 @@ pays(AjEddy *eddy, AjInput *input, const AjProbeModel *probe, AjIndexSpec spec,
 	const double foreseen =
 		aj_input_needs_one_match(input->plan, probe->keys) ? 0 : matches;
 
-	if (matches * match_cost < tuples * AJ_COST_FIND)
+	if (matches * match_cost < tuples * AJ_COST_CONDITION_INDEX)
 		return false;
 	return aj_stem_find_extra(input->stem,
 							  find_condition_index(eddy, input, spec),
@@ -106,7 +106,7 @@ aj_frame_use_index(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 							  input->stem->store.nrows * AJ_COST_SORT_ROW);
 		probe->has_condition_index = true;
 	}
-	aj_eddy_lap(eddy, n * AJ_COST_FIND);
+	aj_eddy_lap(eddy, n * AJ_COST_CONDITION_INDEX);
 	*(aj_indexable_is_or(&input->plan->indexables[spec.first]) ?
 		  &input->counts.or_searches :
 		  &input->counts.range_searches) += n;
