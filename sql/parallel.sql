@@ -53,6 +53,13 @@ CREATE FUNCTION shape_of(query text) RETURNS text LANGUAGE sql
 RETURN (SELECT string_agg(coalesce(node ->> 'Custom Plan Provider', node ->> 'Node Type'), ' > ')
         FROM plan_nodes(query, false) node);
 
+-- This gives the workers time to start before a small join is over.
+CREATE FUNCTION dawdle(id int) RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 AS $$
+BEGIN
+    PERFORM pg_sleep(0.01) WHERE id % 100 = 99;
+    RETURN true;
+END $$;
+
 -- Who gets which work depends on timing, so some runs may share none.
 CREATE FUNCTION shared_run(query text) RETURNS jsonb LANGUAGE plpgsql
 SET adaptive_join.routing = random SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 64 AS $$
@@ -96,10 +103,17 @@ SELECT same_in_parallel('SELECT s.id, i.kind FROM sales s LEFT JOIN items i ON i
 SELECT same_in_parallel('SELECT i.id FROM items i WHERE i.id IN (SELECT item FROM sales WHERE shop < 9)');
 SELECT same_in_parallel('SELECT count(*) ' || :'joined' || ' WHERE s.id > (SELECT max(id) FROM shops)');
 
+-- A scan passes over empty pages in one go, perhaps beyond those that it has reserved.
+CREATE TABLE holes WITH (parallel_workers = 4, autovacuum_enabled = off, fillfactor = 10) AS
+SELECT id, shop FROM sales;
+DELETE FROM holes WHERE id BETWEEN 1500 AND 5900;
+VACUUM (ANALYZE, TRUNCATE off) holes;
+SELECT same_in_parallel('SELECT count(*), sum(o.id) FROM holes o JOIN shops h ON h.id = o.shop');
+
 -- The workers' counts are added up.
 SELECT input ->> 'Rows Scanned', input ->> 'Rows Removed by Filter', eddy ->> 'Rows Removed by Join Filter'
 FROM shared_run('SELECT count(*) FROM sales s LEFT JOIN shops h ON h.id = s.shop
-                 WHERE s.id % 4 <> 0 AND coalesce(h.id, 0) < s.id % 2 * 100') eddy,
+                 WHERE s.id % 4 <> 0 AND dawdle(s.id) AND coalesce(h.id, 0) < s.id % 2 * 100') eddy,
      jsonb_array_elements(eddy -> 'Inputs') input
 WHERE input ->> 'Name' = 's';
 
@@ -148,11 +162,6 @@ BEGIN
     began := clock_timestamp();
     PERFORM pg_sleep(0.2);
     RETURN QUERY SELECT i, began, clock_timestamp() FROM generate_series(0, 1499) i;
-END $$;
-CREATE FUNCTION dawdle(id int) RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 AS $$
-BEGIN
-    PERFORM pg_sleep(0.01) WHERE id % 100 = 99;
-    RETURN true;
 END $$;
 SELECT 'SELECT count(*), max(l.began) < min(l.ready) ' || :'joined' || '
     JOIN sales t ON t.id = s.id JOIN items j ON j.id = t.item JOIN shops g ON g.id = t.shop

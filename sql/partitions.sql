@@ -66,6 +66,10 @@ SET enable_seqscan = off;
 SELECT partitionwise(:'probing');
 SELECT count(*) > 0 FROM plan_nodes(:'probing', false) node WHERE node ->> 'Custom Plan Provider' = 'Lookup Keys';
 
+-- Such a lookup can take a column that a partition computes for an outer join.
+SELECT partitionwise('SELECT l.price, o.known FROM lines l
+    LEFT JOIN (SELECT id, coalesce(day, 3) AS known FROM orders) o ON o.id = l.id WHERE l.span @> o.known');
+
 -- Planning a partitionwise join changes its paths, so it cannot be both scanned and looked up.
 SET enable_hashjoin = off;
 SET enable_mergejoin = off;

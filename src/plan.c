@@ -16,6 +16,7 @@
 #include "nodes/value.h"
 
 #include "compat.h"
+#define AJ_WRITES_PLAN
 #include "plan.h"
 
 /* This is the Makefile's checksum of the source, made to fit a positive Integer. */

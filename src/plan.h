@@ -22,6 +22,16 @@
 
 #define AJ_NONE (-1)
 
+/*
+ * A pointer to a const plan would still let its arrays be written.  So they are const too,
+ * except in the files that make or restrict plans, which define this first.
+ */
+#ifdef AJ_WRITES_PLAN
+#define AJ_PLAN_CONST
+#else
+#define AJ_PLAN_CONST const
+#endif
+
 /* One side of a key: an expression over one input, or over several. */
 typedef struct AjPlanMember
 {
@@ -58,7 +68,7 @@ typedef struct AjPlanKey
 	Oid family;
 	Oid collation;
 	int nmembers;
-	AjPlanMember *members;
+	AJ_PLAN_CONST AjPlanMember *members;
 
 	/* The members read these inputs. */
 	AjSet inputs;
@@ -95,7 +105,7 @@ typedef struct AjPlanLookup
 
 	/* The quals are in the order of the index's columns. */
 	int nquals;
-	AjPlanIndexQual *quals;
+	AJ_PLAN_CONST AjPlanIndexQual *quals;
 } AjPlanLookup;
 
 /*
@@ -158,7 +168,7 @@ typedef struct AjPlanIndexable
 
 	/* An inequality has one term, and an OR has one for each arm. */
 	int nterms;
-	AjPlanTerm *terms;
+	AJ_PLAN_CONST AjPlanTerm *terms;
 } AjPlanIndexable;
 
 /*
@@ -182,7 +192,7 @@ typedef struct AjPlanPart
 
 	/* If the eddy reads the part's pages, this has the attribute for each input column. */
 	int nattributes;
-	AttrNumber *attributes;
+	AJ_PLAN_CONST AttrNumber *attributes;
 } AjPlanPart;
 
 /* A partition, and the run of parts that it consists of. */
@@ -199,7 +209,7 @@ typedef struct AjPlanLevel
 	Oid table;
 	int key;
 	int npartitions;
-	AjPlanPartition *partitions;
+	AJ_PLAN_CONST AjPlanPartition *partitions;
 } AjPlanLevel;
 
 /* How stock's plan reads an input, which decides its predicate locks under SERIALIZABLE. */
@@ -306,15 +316,15 @@ typedef struct AjPlanInput
 	AjSet filter_keys;
 
 	int nlookups;
-	AjPlanLookup *lookups;
+	AJ_PLAN_CONST AjPlanLookup *lookups;
 	int nparam_scans;
-	AjPlanParamScan *param_scans;
+	AJ_PLAN_CONST AjPlanParamScan *param_scans;
 	int nindexables;
-	AjPlanIndexable *indexables;
+	AJ_PLAN_CONST AjPlanIndexable *indexables;
 	int nparts;
-	AjPlanPart *parts;
+	AJ_PLAN_CONST AjPlanPart *parts;
 	int nlevels;
-	AjPlanLevel *levels;
+	AJ_PLAN_CONST AjPlanLevel *levels;
 
 	/* The levels are partitioned by these keys. */
 	AjSet pruning_keys;
@@ -420,7 +430,7 @@ typedef struct AjPlanGroupKey
 typedef struct AjPlan
 {
 	int ninputs;
-	AjPlanInput *inputs;
+	AJ_PLAN_CONST AjPlanInput *inputs;
 
 	/* These inputs are not dependent. */
 	AjSet inner;
@@ -438,7 +448,7 @@ typedef struct AjPlan
 	bool is_paced;
 
 	int nkeys;
-	AjPlanKey *keys;
+	AJ_PLAN_CONST AjPlanKey *keys;
 
 	/* These keys have a spanning member. */
 	AjSet spanning_keys;
@@ -448,7 +458,7 @@ typedef struct AjPlan
 
 	/* The conditions are in stock's order. */
 	int nconditions;
-	AjPlanCondition *conditions;
+	AJ_PLAN_CONST AjPlanCondition *conditions;
 
 	/* The keys were made from these clauses, which EXPLAIN shows. */
 	List *equalities;
@@ -470,7 +480,7 @@ typedef struct AjPlan
 	int64 query_id;
 
 	int nsort_keys;
-	AjPlanSortKey *sort_keys;
+	AJ_PLAN_CONST AjPlanSortKey *sort_keys;
 
 	/* No more than this many sorted rows can be asked for, unless it is 0. */
 	int64 limit;
@@ -484,13 +494,13 @@ typedef struct AjPlan
 	/* The query has a GROUP BY.  It may still have no group keys, if all are constant. */
 	bool is_grouped;
 	int ngroup_keys;
-	AjPlanGroupKey *group_keys;
+	AJ_PLAN_CONST AjPlanGroupKey *group_keys;
 
 	/* The group keys and the returned columns come from these inputs. */
 	AjSet group_inputs;
 
 	int naggregates;
-	AjPlanAggregate *aggregates;
+	AJ_PLAN_CONST AjPlanAggregate *aggregates;
 
 	/*
 	 * The groups pass from eddies to a node that combines them, and carry these columns
@@ -504,7 +514,7 @@ typedef struct AjPlan
 	 * than keys and groups.  The conditions' links come first, in the same order.
 	 */
 	int nlinks;
-	AjSet *links;
+	AJ_PLAN_CONST AjSet *links;
 } AjPlan;
 
 /* plan.c */

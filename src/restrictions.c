@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#define AJ_WRITES_PLAN
 #include "plan.h"
 
 /* Holds an input.  A tuple that has its "stock_after" must be able to look it up. */

@@ -15,10 +15,10 @@
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
 
+#include "planner/guards.h"
 #include "aggregate/catalog.h"
 #include "compat.h"
 #include "expr/selection.h"
-#include "planner/guards.h"
 #include "store/grouper.h"
 
 /* May it be evaluated fewer times than stock would, and in another order? */

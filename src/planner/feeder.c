@@ -60,8 +60,13 @@ aj_create_param_scan_path(const AjIsland *island, AjSet after, Path *inner)
 	Relids outer = bms_copy(PATH_REQ_OUTER(inner));
 
 	aj_set_foreach(input, after)
-		outer =
-			bms_add_members(outer, aj_island_leaf(island, input)->rel->relids);
+	{
+		const RelOptInfo *rel = aj_island_leaf(island, input)->rel;
+
+		/* Core knows a partition's computed columns by the whole table. */
+		outer = bms_add_members(bms_add_members(outer, rel->relids),
+								rel->top_parent_relids);
+	}
 	feeder->path.pathtype = T_CustomScan;
 	feeder->path.parent = bare_rel(outer);
 	feeder->path.pathtarget = feeder->path.parent->reltarget;

@@ -9,9 +9,9 @@
 
 #include "optimizer/planmain.h"
 
+#include "planner/shards.h"
 #include "compat.h"
 #include "node/node.h"
-#include "planner/shards.h"
 
 /*
  * A child must return its path's columns and no others, which would be taken for

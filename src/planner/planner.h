@@ -24,6 +24,7 @@
 
 #include "nodes/pathnodes.h"
 
+#define AJ_WRITES_PLAN
 #include "plan.h"
 
 /*

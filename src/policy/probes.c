@@ -168,7 +168,8 @@ find_probe(AjModel *model, int input, AjSet keys, int param_scan)
 	foreach(cell, model->inputs[input].probes)
 	{
 		probe = lfirst(cell);
-		if (aj_set_equal(probe->keys, keys) && probe->param_scan == param_scan)
+		if (probe->input == input && aj_set_equal(probe->keys, keys) &&
+			probe->param_scan == param_scan)
 			return probe;
 	}
 

@@ -57,10 +57,13 @@ meets_all_rows(const AjPolicy *policy, int input)
 		policy->route.order[0] != model->facts->driver ||
 		input == model->facts->driver)
 		return false;
-	for (const int *step = &policy->route.order[1]; *step != input; step++)
+	for (int i = 1; i < model->plan->ninputs && policy->route.order[i] != input;
+		 i++)
 	{
-		if (!aj_role_keeps_all(model->inputs[*step].plan->role) ||
-			model->inputs[*step].conditions != NIL)
+		const AjInputModel *earlier = &model->inputs[policy->route.order[i]];
+
+		if (!aj_role_keeps_all(earlier->plan->role) ||
+			earlier->conditions != NIL)
 			return false;
 	}
 	return true;

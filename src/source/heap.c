@@ -391,8 +391,9 @@ limit_pages(AjScan *scan, uint64 pause, uint64 end)
 {
 	AjHeapScan *heap = (AjHeapScan *) scan;
 
-	Assert(heap->measured && end <= heap->end &&
-		   heap->position + (heap->next > 0) <= Min(pause, end));
+	/* The scan may have passed either page, but only through pages without rows. */
+	Assert(heap->measured && end <= heap->end);
+	Assert(heap->next == 0 || heap->position < Min(pause, end));
 	heap->pause = pause;
 	if (end == heap->end)
 		return;

@@ -35,6 +35,8 @@ READ_ONLY = (
     "ready_set->done.words[0]", "ready_set->choices", "ready_set->choices[0].kind",
     "ready_set->choices[0].target", "ready_set->choices[0].probe", "probe->input",
     "probe->keys.words[0]", "probe->lookup", "probe->param_scan", "tree->ends[0].input",
+    "policy->model.plan->inputs[0].role", "policy->model.plan->inputs[0].lookups[0].unique",
+    "policy->model.plan->conditions[0].inputs.words[0]",
     "eddy->status->mode", "eddy->status->phase", "eddy->inputs[0].remaining->next_row",
 )
 

@@ -66,6 +66,7 @@ falsify(AjPolicy *policy)
 	input->exhausted = lies(policy);
 	input->spilled = lies(policy);
 	input->conditions = NIL;
+	input->read = input->stored = around(policy, 100);
 	foreach(cell, input->probes)
 	{
 		AjProbeModel *probe = lfirst(cell);
@@ -78,13 +79,6 @@ falsify(AjPolicy *policy)
 	policy->routing.keeps_driver = policy->committed = false;
 	policy->next_review = policy->next_full_review = policy->next_scout =
 		policy->next_migration = 0;
-
-	/* The policy's own code for remote inputs relies on its route. */
-	for (int i = 0; i < policy->model.plan->ninputs; i++)
-	{
-		if (policy->model.plan->inputs[i].is_remote)
-			return;
-	}
 	policy->route.order[real_input(policy)] = real_input(policy);
 }
 

@@ -299,9 +299,26 @@ aj_ask_move(AjEddy *eddy, int end, const AjShelf *shelf)
 			   (AjMove){.kind = AJ_MOVE_NONE};
 }
 
+/* Has a complete SteM an index, on some of these keys, in which no two rows share a key? */
+static bool
+has_unique_index(const AjInput *input, AjSet keys)
+{
+	ListCell *cell;
+
+	foreach(cell, input->stem->indexes)
+	{
+		const AjStemIndex *entry = lfirst(cell);
+
+		if (!aj_set_is_empty(entry->keys) && aj_set_within(entry->keys, keys) &&
+			entry->index->lists == NULL)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Is the chain legal?  It must join complete inner inputs by their keys, and include
- * neither the driver nor an input of another chain.
+ * A chain joins complete inner inputs, apart from the driver and other chains.  It cannot
+ * spill, so each input after the first must have at most one match for a tuple.
  */
 static bool
 is_legal_chain(const AjEddy *eddy, const AjChain *chain)
@@ -319,7 +336,7 @@ is_legal_chain(const AjEddy *eddy, const AjChain *chain)
 
 		if (!is_among(eddy, input, available) ||
 			!eddy->inputs[input].scan->exhausted ||
-			(i > 0 && !aj_set_overlap(keys, eddy->plan->inputs[input].keys)))
+			(i > 0 && !has_unique_index(&eddy->inputs[input], keys)))
 			return false;
 		aj_set_remove(&available, input);
 		keys = aj_set_union(keys, eddy->plan->inputs[input].keys);

@@ -200,7 +200,8 @@ aj_input_build(AjEddy *eddy, AjInput *input)
 
 	Assert(!input->scan->exhausted);
 	if (input->child || aj_filtering_cost(input->plan) > AJ_COST_CHILD_ROW)
-		wanted = (int) Min(wanted, AJ_FIRST_SLICE_ROWS + input->model->read);
+		wanted =
+			(int) Min(wanted, AJ_FIRST_SLICE_ROWS + Max(input->model->read, 0));
 	if (eddy->hooks == NULL || !eddy->hooks->store_parcel(eddy, input))
 	{
 		aj_input_read(eddy, input, &eddy->reading, wanted, true);

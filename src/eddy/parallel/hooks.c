@@ -42,8 +42,13 @@ before_batch(AjEddy *eddy, int wanted)
 {
 	AjInput *driver = aj_eddy_driver(eddy);
 
-	if (aj_is_offering(eddy, driver, AJ_OFFER_ROWS))
-		wanted = aj_offer_reserve_rows(eddy, wanted);
+	/* The reservation counts from the row at which the batch will really begin. */
+	aj_remaining_skip_removed(driver);
+	if (!aj_is_offering(eddy, driver, AJ_OFFER_ROWS))
+		return wanted;
+	wanted = aj_offer_reserve_rows(eddy, wanted);
+
+	/* If that has closed the offer, more rows have been removed. */
 	aj_remaining_skip_removed(driver);
 	return wanted;
 }

@@ -173,7 +173,10 @@ aj_parallel_poll(AjEddy *eddy)
 		eddy->next_poll = INFINITY;
 		return false;
 	}
-	if (awaited != AJ_NONE && eddy->inputs[awaited].scan->exhausted)
+
+	/* Since tuples waited for the input, it may have been completed or made the driver. */
+	if (awaited != AJ_NONE && (eddy->inputs[awaited].scan->exhausted ||
+							   awaited == aj_eddy_driver(eddy)->number))
 		awaited = AJ_NONE;
 	parallel->awaited = AJ_NONE;
 	eddy->next_poll =
