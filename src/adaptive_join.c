@@ -158,9 +158,8 @@ _PG_init(void)
 	define_int("adaptive_join.batch_size",
 			   "Sets the most rows that an eddy routes together.",
 			   &aj_batch_size, 1);
-	define_int("adaptive_join.seed",
-			   "Makes an eddy's decisions repeatable, unless zero.", &aj_seed,
-			   INT_MIN);
+	define_int("adaptive_join.seed", "Picks the draws of an eddy's lottery.",
+			   &aj_seed, INT_MIN);
 	define_bool("adaptive_join.flat_explain",
 				"Words an eddy's text plan so that plan viewers can read it.",
 				&aj_flat_explain);

@@ -310,6 +310,8 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE(plan->wanted_rows);
 	CODE_ARRAY(plan->sort_keys, plan->nsort_keys, code_sort_key);
 	CODE(plan->limit);
+	CODE(plan->order_matters);
+	CODE(plan->hash_tables);
 	CODE(plan->has_rechecks);
 	CODE(plan->rows);
 	CODE(plan->query_id);

@@ -466,9 +466,15 @@ typedef struct AjPlan
 	/* Each of these clauses is true for all rows or for none. */
 	List *gates;
 
-	/* The parent may well stop early.  It wants so many rows, or 0 if that is not known. */
+	/* The parent may well stop early.  Its LIMIT is so many rows, or 0 if not known. */
 	bool first_rows;
 	double wanted_rows;
+
+	/* The statement's result or effects may depend on the order of the rows. */
+	bool order_matters;
+
+	/* The budget is that of so many of stock's hash tables. */
+	int hash_tables;
 
 	/* The rows are to be locked or changed, so a concurrent update may cause a recheck. */
 	bool has_rechecks;

@@ -123,6 +123,9 @@ compile_input(AjEddy *eddy, AjInput *input)
 		input->matcher =
 			aj_matcher_create(eddy->plan, input->number, eddy->evaluator,
 							  eddy->batch_size, eddy->rows);
+	for (int c = 0; c < list_length(plan->match_conditions); c++)
+		input->model->match_cost +=
+			aj_selection_cost(input->matcher->conditions[c]);
 	find_params((Node *) plan->filters, input);
 
 	/* The rows' marks are the verdicts of guarded filters. */
@@ -219,8 +222,13 @@ compile_clauses(AjEddy *eddy)
 
 	eddy->conditions = palloc(sizeof(AjSelection *) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
+	{
 		eddy->conditions[c] =
 			aj_selection_for_condition(eddy->evaluator, plan, c);
+		eddy->policy.model.conditions[c] =
+			aj_rate_guess(plan->conditions[c].selectivity,
+						  aj_selection_cost(eddy->conditions[c]));
+	}
 	foreach(cell, plan->gates)
 		eddy->gates = lappend(eddy->gates,
 							  aj_expr_compile(eddy->evaluator, lfirst(cell)));
@@ -275,7 +283,7 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	eddy->subtransaction = GetCurrentSubTransactionId();
 	eddy->command = GetCurrentCommandId(false);
 	eddy->budget = (AjBudget){.context = context,
-							  .limit = aj_budget_limit(plan->ninputs),
+							  .limit = aj_budget_limit(plan->hash_tables),
 							  .share = (double) get_hash_memory_limit()};
 	eddy->batch_size = choose_batch_size(eddy);
 	eddy->evaluator = aj_evaluator_create(&node->ss, plan);

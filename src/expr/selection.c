@@ -9,17 +9,28 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
 #include "expr/kernel.h"
 #include "expr/selection.h"
+
+/*
+ * Nearly all functions in C declare the cost of one operator, whatever they do.  So a
+ * value that is passed by reference adds some, and a function that is not built in many.
+ */
+#define AJ_REFERENCE_OPERATORS 2
+#define AJ_ADDED_FUNCTION_OPERATORS 50
 
 struct AjSelection
 {
 	AjExpr *expr;
 	AjKernel *kernel;
 	bool is_quick; /* it mostly does without the server's evaluator */
+	Expr *clause;  /* NULL if it mostly just reads a mark */
 };
 
 static AjKernel *(*const kinds[])(AjEvaluator *, Expr *) = {
@@ -31,7 +42,8 @@ aj_selection_create(AjEvaluator *evaluator, Expr *clause)
 {
 	AjSelection *selection = palloc(sizeof(AjSelection));
 
-	*selection = (AjSelection){aj_expr_compile(evaluator, clause), NULL};
+	*selection =
+		(AjSelection){aj_expr_compile(evaluator, clause), .clause = clause};
 	for (int i = 0; i < lengthof(kinds) && selection->kernel == NULL; i++)
 		selection->kernel = kinds[i](evaluator, clause);
 	selection->is_quick = selection->kernel != NULL;
@@ -52,7 +64,7 @@ create_trial(AjEvaluator *evaluator, Expr *clause, AjColumnRef mark)
 
 	*trial =
 		(AjSelection){exact->expr, aj_trial_kernel(exact->expr, exact, mark),
-					  exact->is_quick};
+					  exact->is_quick, clause};
 	return trial;
 }
 
@@ -64,7 +76,8 @@ create_guarded(AjEvaluator *evaluator, Expr *clause, AjColumnRef mark,
 	AjExpr *expr = aj_expr_compile(evaluator, clause);
 	AjSelection *selection = palloc(sizeof(AjSelection));
 
-	*selection = (AjSelection){expr, aj_mark_kernel(expr, mark), was_tried};
+	*selection = (AjSelection){expr, aj_mark_kernel(expr, mark), was_tried,
+							   was_tried ? NULL : clause};
 	return selection;
 }
 
@@ -111,6 +124,38 @@ bool
 aj_selection_has_kernel(const AjSelection *selection)
 {
 	return selection->is_quick;
+}
+
+static bool
+is_added(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+add_undeclared_work(Node *node, double *operators)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) && !get_typbyval(((Var *) node)->vartype))
+		*operators += AJ_REFERENCE_OPERATORS;
+	if (check_functions_in_node(node, is_added, NULL))
+		*operators += AJ_ADDED_FUNCTION_OPERATORS;
+	return expression_tree_walker(node, add_undeclared_work, operators);
+}
+
+/* Returns how many comparisons of integers the clause is worth, which is at least one. */
+double
+aj_selection_operators(const AjSelection *selection)
+{
+	QualCost declared;
+	double operators = 0;
+
+	cost_qual_eval_node(&declared, (Node *) selection->clause, NULL);
+	add_undeclared_work((Node *) selection->clause, &operators);
+	if (cpu_operator_cost > 0)
+		operators += declared.per_tuple / cpu_operator_cost;
+	return Max(operators, 1);
 }
 
 /* Lists the positions of the tuples that pass.  The batch must not be empty. */

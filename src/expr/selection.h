@@ -22,6 +22,7 @@ extern AjSelection *aj_selection_for_match(AjEvaluator *evaluator,
 extern AjSelection *aj_selection_for_condition(AjEvaluator *evaluator,
 											   const AjPlan *plan, int number);
 extern bool aj_selection_has_kernel(const AjSelection *selection);
+extern double aj_selection_operators(const AjSelection *selection);
 extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
 extern bool aj_clause_can_fail(Expr *clause);

@@ -11,7 +11,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/tuplesort.h"
 
@@ -25,7 +28,10 @@
  */
 typedef struct AjMerger
 {
-	/* A row to be sorted is the output's columns, and then the sort keys. */
+	/*
+	 * A row to be sorted is the output's columns, the sort keys and a serial number.  The
+	 * number breaks ties, which a sort would otherwise break by its LIMIT and OFFSET.
+	 */
 	TupleTableSlot *row;
 	List *keys;
 	AttrNumber *attributes;
@@ -56,10 +62,12 @@ typedef struct AjMerger
 void
 aj_order_begin(AjNode *node)
 {
-	const int nkeys = node->plan->nsort_keys;
+	const int nkeys = node->plan->nsort_keys + 1;
 	PlanState *state = &node->scan.ss.ps;
 	TupleDesc desc = CreateTemplateTupleDesc(node->nattributes + nkeys);
 	AjMerger *merger = palloc0(sizeof(AjMerger));
+	const AjPlanSortKey serial = {
+		(Expr *) makeNullConst(INT8OID, -1, InvalidOid), Int8LessOperator};
 
 	for (int i = 0; i < node->nattributes; i++)
 		TupleDescCopyEntry(desc, (AttrNumber) (i + 1),
@@ -72,7 +80,8 @@ aj_order_begin(AjNode *node)
 	merger->orders = palloc0(sizeof(SortSupportData) * nkeys);
 	for (int i = 0; i < nkeys; i++)
 	{
-		const AjPlanSortKey *key = &node->plan->sort_keys[i];
+		const AjPlanSortKey *key =
+			i < nkeys - 1 ? &node->plan->sort_keys[i] : &serial;
 
 		merger->attributes[i] = (AttrNumber) (node->nattributes + i + 1);
 		merger->operators[i] = key->op;
@@ -160,7 +169,7 @@ begin_collecting(AjNode *node)
 	const int64 limit = node->plan->limit;
 	MemoryContext caller = MemoryContextSwitchTo(node->eddy->budget.context);
 	Tuplesortstate *sort = tuplesort_begin_heap(
-		merger->row->tts_tupleDescriptor, node->plan->nsort_keys,
+		merger->row->tts_tupleDescriptor, list_length(merger->keys),
 		merger->attributes, merger->operators, merger->collations,
 		merger->nulls_first, work_mem, NULL,
 		limit > 0 ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
@@ -179,13 +188,18 @@ begin_collecting(AjNode *node)
 static void
 collect_rows(AjNode *node)
 {
+	TupleTableSlot *row = node->merger->row;
+
 	if (!node->merger->collecting)
 		begin_collecting(node);
-	node->merger->rows_sorted += node->nrows;
+
 	while (node->next_row < node->nrows)
 	{
 		load_with_keys(node, node->next_row++);
-		tuplesort_puttupleslot(node->merger->sort, node->merger->row);
+		row->tts_values[row->tts_nvalid - 1] =
+			Int64GetDatum((int64) node->merger->rows_sorted++);
+		row->tts_isnull[row->tts_nvalid - 1] = false;
+		tuplesort_puttupleslot(node->merger->sort, row);
 	}
 }
 

@@ -90,7 +90,7 @@ fits_in_memory(const AjIsland *island)
 		if (aj_set_has(plan->inner, i) && (i == 0 || island->pathkeys == NIL))
 			largest = Max(largest, bytes);
 	}
-	return total - largest <= aj_budget_limit(plan->ninputs);
+	return total - largest <= aj_budget_limit(plan->hash_tables);
 }
 
 /*

@@ -108,6 +108,19 @@ describe_input(AjIsland *island, int number)
 			   NULL;
 }
 
+static bool
+stock_hashes(const AjIsland *island)
+{
+	ListCell *cell;
+
+	foreach(cell, island->steps)
+	{
+		if (IsA(((AjJoinStep *) lfirst(cell))->path, HashPath))
+			return true;
+	}
+	return false;
+}
+
 /* Fills in the plan, columns and children. */
 const char *
 aj_island_describe(AjIsland *island)
@@ -122,9 +135,10 @@ aj_island_describe(AjIsland *island)
 	plan->inputs = palloc0(sizeof(AjPlanInput) * plan->ninputs);
 	plan->first_rows =
 		island->pathkeys != NIL || aj_parent_may_stop_early(island->root);
-	if (plan->first_rows && island->root->tuple_fraction >= 1 &&
-		aj_is_top_rel(island->root, island->rel))
-		plan->wanted_rows = island->root->tuple_fraction;
+	if (plan->first_rows && aj_is_top_rel(island->root, island->rel))
+		plan->wanted_rows = aj_page_size(island->root);
+	plan->order_matters = aj_order_matters(island->root);
+	plan->hash_tables = stock_hashes(island) ? plan->ninputs - 1 : 1;
 	plan->has_rechecks = island->root->rowMarks != NIL;
 	plan->rows = island->rel->rows;
 	plan->query_id = (int64) aj_statement_of(island->root)->queryId;

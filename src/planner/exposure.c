@@ -186,7 +186,7 @@ is_one_row(const AjIsland *island, const Path *path)
 static bool
 wastes_nothing(const AjIsland *island, bool stops_early)
 {
-	const double limit = stops_early ? island->root->tuple_fraction : 0;
+	const double limit = stops_early ? aj_page_size(island->root) : 0;
 	const bool limited = limit >= 1 && limit <= AJ_FEW_ROWS;
 	const Path *path = source_of_rows(island, true);
 	const AjLeaf *first;

@@ -48,11 +48,7 @@ wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
 static Cost
 cost_of_wanted_rows(PlannerInfo *root, const Path *path)
 {
-	const double share = wanted_share(root, path->parent);
-
-	return share > 0 ? path->startup_cost +
-						   share * (path->total_cost - path->startup_cost) :
-					   path->total_cost;
+	return aj_cost_of_rows(path, wanted_share(root, path->parent));
 }
 
 /* Do its rows come in order only because workers have sorted a join? */

@@ -11,6 +11,7 @@
 #include "optimizer/paths.h"
 
 #include "planner/guards.h"
+#include "settings.h"
 
 /* As core reckons, the leader spends this share of its time on each worker's rows. */
 #define AJ_LEADER_LOAD 0.3
@@ -90,6 +91,28 @@ cost_parallel_path(CustomPath *eddy, const CustomPath *serial)
 	path->rows = clamp_row_est(path->rows / divisor);
 }
 
+/* Will stock's own plan have workers?  They must repay their start, and sending the rows. */
+static bool
+stock_has_workers(const AjIsland *island)
+{
+	const PlannerInfo *root = island->root;
+	const bool sends_groups = root->parse->hasAggs &&
+							  !root->hasNonPartialAggs &&
+							  !root->hasNonSerialAggs;
+	const Path *serial = island->stock;
+	Path gather;
+
+	if (island->rel->partial_pathlist == NIL)
+		return false;
+	gather = *(Path *) linitial(island->rel->partial_pathlist);
+	gather.startup_cost += parallel_setup_cost;
+	gather.total_cost +=
+		parallel_setup_cost +
+		(sends_groups ? 0 : parallel_tuple_cost * serial->rows);
+	return aj_cost_of_rows(&gather, island->plan->wanted_rows / serial->rows) <
+		   aj_cost_of_rows(serial, island->plan->wanted_rows / serial->rows);
+}
+
 /*
  * A Gather runs the uncorrelated subqueries beneath it at once, where a serial plan might
  * never need them, and so never meet their errors.
@@ -97,7 +120,6 @@ cost_parallel_path(CustomPath *eddy, const CustomPath *serial)
 static bool
 runs_subqueries_early(const AjIsland *island)
 {
-	const RelOptInfo *rel = island->rel;
 	bool has_subqueries = false;
 	ListCell *cell;
 
@@ -115,10 +137,7 @@ runs_subqueries_early(const AjIsland *island)
 	}
 
 	/* Where stock's plan has workers too, it does the same. */
-	return rel->partial_pathlist == NIL ||
-		   parallel_setup_cost +
-				   ((Path *) linitial(rel->partial_pathlist))->total_cost >=
-			   island->stock->total_cost;
+	return !stock_has_workers(island);
 }
 
 /* NULL if there can be none. */
@@ -133,6 +152,11 @@ aj_create_parallel_path(const CustomPath *serial)
 	if (workers == 0 || !island->rel->consider_parallel ||
 		island->pathkeys != NIL || island->is_paced ||
 		runs_subqueries_early(island))
+		return NULL;
+
+	/* Workers would make the order of rows differ from run to run. */
+	if (island->plan->order_matters && aj_enabled != AJ_ENABLED_FORCE &&
+		!stock_has_workers(island))
 		return NULL;
 	eddy = aj_copy_eddy_path(serial);
 	eddy->custom_paths = list_copy(serial->custom_paths);

@@ -291,6 +291,10 @@ extern double aj_parallel_divisor(int workers);
 /* exposure.c */
 extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
 
+/* observers.c */
+extern bool aj_order_matters(const PlannerInfo *root);
+extern double aj_page_size(PlannerInfo *root);
+
 /* decide.c */
 extern const char *aj_island_would_lose(const AjIsland *island);
 
@@ -324,6 +328,16 @@ aj_island_add_child(AjIsland *island, Path *path)
 {
 	island->children = lappend(island->children, path);
 	return list_length(island->children) - 1;
+}
+
+/* Returns the cost of a share of a path's rows, or of all of them if the share is 0. */
+static inline Cost
+aj_cost_of_rows(const Path *path, double share)
+{
+	return share > 0 && share < 1 ?
+			   path->startup_cost +
+				   share * (path->total_cost - path->startup_cost) :
+			   path->total_cost;
 }
 
 /* Returns the outermost query around a query level. */

@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * clock.h
- *	  How the eddy measures work, and what it expects work to cost.
+ *	  How the eddy counts work, and what it expects work to cost.
  *
- * Every step ends with a lap, which is charged to that step.  A timed clock
- * reads nanoseconds; the other kind adds up the nominal costs that the steps
- * report, and so repeats exactly.  Time spent in the parent node never counts.
+ * Every step ends with a lap, which is charged to that step.  The charge is the nominal
+ * cost of the rows, pages and calls that the step has counted.  So it is the same in every
+ * run, however busy the machine is, and so are the decisions that follow from it.  Time
+ * spent in the parent node never counts.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,13 +16,14 @@
 #include "compat.h"
 
 /*
- * These nominal costs are in nanoseconds, and come from profiles of cached tables.  They
- * stand in for whatever has not been measured yet, so only their rough ratios matter.
+ * These nominal costs are in nanoseconds, and come from profiles of cached tables.  Only
+ * their rough ratios matter.
  *
  * A STEP is routing one batch once.  A HASH_ROW is a probe by one key, and each further
  * key adds a HASH_PART.  A FIND is one use of a condition index on one match list.  A
  * SPILL_ROW covers writing the row and reading it back.  The PLANNER_UNIT makes the
- * default cpu_tuple_cost 70 ns.
+ * default cpu_tuple_cost 70 ns.  A BUFFER is one access to a page by a child plan, and a
+ * MISS is reading a page from the operating system's cache.
  */
 #define AJ_COST_STEP 100.0
 #define AJ_COST_PAGE 1000.0
@@ -29,6 +31,9 @@
 #define AJ_COST_CHILD_ROW 150.0
 #define AJ_COST_KERNEL 5.0
 #define AJ_COST_EXPR 50.0
+#define AJ_COST_OPERATOR 17.5
+#define AJ_COST_BUFFER 400.0
+#define AJ_COST_MISS 4000.0
 #define AJ_COST_STORE_ROW 20.0
 #define AJ_COST_STORE_BYTE 2.0
 #define AJ_COST_HASH_ROW 8.0
@@ -49,27 +54,55 @@
 /* Putting a tuple into a hash index is worth this many probes. */
 #define AJ_INSERT_PROBES 2.5
 
+/* How far a clock goes by real time. */
+typedef enum AjTiming
+{
+	/* It only counts, so every run of a statement decides alike. */
+	AJ_TIMING_NEVER,
+
+	/* It counts, but believes a lap that takes grossly longer than its count. */
+	AJ_TIMING_GROSS,
+
+	/* It reads real time, since no count tells how fast another server is. */
+	AJ_TIMING_ALWAYS
+} AjTiming;
+
 /*
- * The time that an eddy has worked, in nanoseconds.  It is part of the model, and whoever
+ * The work that an eddy has done, in nanoseconds.  It is part of the model, and whoever
  * ends a piece of work advances it.  A copy marks the start of some longer work.
  */
 typedef struct AjClock
 {
-	/* The clock reads real time, and the present lap began at this reading. */
-	bool timed;
+	AjTiming timing;
+
+	/* The present lap began at this reading of real time, if that is read. */
 	int64 lap_start;
 
-	/* The laps so far have cost "total", and were expected to cost "nominal". */
+	/* The laps so far have been charged "total", and were counted as "nominal". */
 	double total;
 	double nominal;
+
+	/* So many laps have been gross.  At the last, the process had been preempted so often. */
+	int64 gross_laps;
+	long preemptions;
 } AjClock;
+
+extern double aj_clock_judge(AjClock *clock, double counted);
 
 /* Starts a lap without charging the time since the last one to anything. */
 static inline void
 aj_clock_resume(AjClock *clock)
 {
-	if (clock->timed)
+	if (clock->timing != AJ_TIMING_NEVER)
 		clock->lap_start = aj_nanoseconds();
+}
+
+/* Returns the cost of a predicate for one row; see aj_selection_operators(). */
+static inline double
+aj_predicate_cost(double operators, bool has_kernel)
+{
+	return has_kernel ? operators * AJ_COST_KERNEL :
+						AJ_COST_EXPR + (operators - 1) * AJ_COST_OPERATOR;
 }
 
 /*
@@ -116,13 +149,8 @@ aj_clock_lap(AjClock *clock, double nominal)
 	double cost = nominal + AJ_COST_STEP;
 
 	clock->nominal += cost;
-	if (clock->timed)
-	{
-		int64 now = aj_nanoseconds();
-
-		cost = (double) Max(now - clock->lap_start, 1);
-		clock->lap_start = now;
-	}
+	if (clock->timing != AJ_TIMING_NEVER)
+		cost = aj_clock_judge(clock, cost);
 	clock->total += cost;
 	return cost;
 }

@@ -7,7 +7,12 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
+
 #include "policy/model.h"
+
+/* One table is taken to have at most this share of the shared buffers. */
+#define AJ_CACHE_SHARE 0.5
 
 /*
  * Returns the left joins that no other step has any use for.  An input comes after all
@@ -31,6 +36,20 @@ find_idle_inputs(const AjModel *model)
 	return idle;
 }
 
+/*
+ * Returns what a page of the input costs on average for not being in a cache.  That goes
+ * by sizes, and not by what is cached just now, so it is the same in every run.
+ */
+static double
+miss_cost(const AjPlanInput *input, double disk_cost)
+{
+	const double pages = Max(input->pages, 1);
+
+	return Max(1 - AJ_CACHE_SHARE * NBuffers / pages, 0) * AJ_COST_MISS +
+		   Max(1 - effective_cache_size / pages, 0) * disk_cost *
+			   AJ_COST_PLANNER_UNIT;
+}
+
 void
 aj_model_init(AjModel *model, const AjPlan *plan, const AjFacts *facts,
 			  const AjBudget *budget)
@@ -38,14 +57,19 @@ aj_model_init(AjModel *model, const AjPlan *plan, const AjFacts *facts,
 	memcpy(model, &(AjModel){plan, facts, budget}, sizeof(AjModel));
 	model->inputs = palloc0(sizeof(AjInputModel) * plan->ninputs);
 	for (int i = 0; i < plan->ninputs; i++)
-		model->inputs[i] = (AjInputModel){.plan = &plan->inputs[i],
-										  .pages = plan->inputs[i].pages,
-										  .expected = plan->inputs[i].rows};
+	{
+		const AjPlanInput *input = &plan->inputs[i];
+
+		model->inputs[i] = (AjInputModel){
+			.plan = input,
+			.page_cost = AJ_COST_PAGE + miss_cost(input, seq_page_cost),
+			.miss_cost = miss_cost(input, random_page_cost),
+			.pages = input->pages,
+			.expected = input->rows};
+	}
 	model->conditions = palloc(sizeof(AjRate) * plan->nconditions);
 	for (int c = 0; c < plan->nconditions; c++)
 	{
-		model->conditions[c] =
-			aj_rate_guess(plan->conditions[c].selectivity, AJ_COST_EXPR);
 		aj_set_foreach(i, plan->conditions[c].inputs)
 			model->inputs[i].conditions =
 				lappend_int(model->inputs[i].conditions, c);

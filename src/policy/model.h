@@ -126,6 +126,13 @@ typedef struct AjInputModel
 	/* These are the numbers of the conditions that read this input. */
 	List *conditions;
 
+	/* Testing one row against a dependent input's match conditions costs this much. */
+	double match_cost;
+
+	/* A scan pays this for each page, and a lookup this for each that it turns to. */
+	double page_cost;
+	double miss_cost;
+
 	/* The scan has ended. */
 	bool exhausted;
 
@@ -207,7 +214,7 @@ typedef struct AjModel
 	AjClock clock;
 	AjInputModel *inputs;
 
-	/* There is a rate for each of the plan's conditions. */
+	/* There is a rate for each of the plan's conditions, which the executor first guesses. */
 	AjRate *conditions;
 
 	/* These are the paces of reading heap pages, storing rows, and B-tree lookups. */

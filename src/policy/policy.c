@@ -22,6 +22,19 @@ uses_migration(const AjPolicy *policy)
 		   (aj_state == AJ_STATE_AUTO && policy->model.facts->switches_driver);
 }
 
+static AjTiming
+choose_timing(const AjPlan *plan)
+{
+	if (aj_seed != 0)
+		return AJ_TIMING_NEVER;
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		if (plan->inputs[i].is_remote)
+			return AJ_TIMING_ALWAYS;
+	}
+	return plan->order_matters ? AJ_TIMING_NEVER : AJ_TIMING_GROSS;
+}
+
 /* Sets a policy up by the current settings.  All of it but its routing must be zeroed. */
 void
 aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjFacts *facts,
@@ -29,10 +42,8 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjFacts *facts,
 {
 	policy->migration = aj_migration;
 	aj_model_init(&policy->model, plan, facts, budget);
-	policy->model.clock.timed = aj_seed == 0;
-	pg_prng_seed(&policy->random, aj_seed != 0 ?
-									  (uint64) aj_seed :
-									  pg_prng_uint64(&pg_global_prng_state));
+	policy->model.clock.timing = choose_timing(plan);
+	pg_prng_seed(&policy->random, (uint64) aj_seed);
 	aj_route_init(&policy->route, plan->ninputs);
 	aj_route_init(&policy->best, plan->ninputs);
 	aj_route_init(&policy->trial, plan->ninputs);

@@ -18,7 +18,8 @@
 double
 aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
 {
-	double prior = aj_probe_candidates(model, probe) * AJ_COST_EXPR;
+	double prior = aj_probe_candidates(model, probe) *
+				   model->inputs[probe->input].match_cost;
 
 	if (model->inputs[probe->input].plan->match_conditions == NIL)
 		return 0;

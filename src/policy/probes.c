@@ -85,8 +85,9 @@ bounding_keys(const AjPlanLookup *lookup, AjSet keys)
 
 /* Returns the cheapest B-tree for the probe, or AJ_NONE, and notes its cost. */
 static int
-choose_lookup(const AjPlan *plan, AjProbeModel *probe)
+choose_lookup(const AjModel *model, AjProbeModel *probe)
 {
+	const AjPlan *plan = model->plan;
 	const AjPlanInput *input = &plan->inputs[probe->input];
 	int best = AJ_NONE;
 
@@ -120,8 +121,10 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 			rows = Min(rows, AJ_LONG_KEY_ROWS);
 		entries *= rows / all_rows;
 		cost = AJ_COST_DESCENT + entries * AJ_COST_INDEX_ENTRY +
-			   rows * ((lookup->index_only ? AJ_COST_INDEX_ENTRY :
-											 AJ_COST_HEAP_FETCH) +
+			   rows * ((lookup->index_only ?
+							AJ_COST_INDEX_ENTRY :
+							AJ_COST_HEAP_FETCH +
+								model->inputs[probe->input].miss_cost) +
 					   aj_filtering_cost(input) + aj_store_row_cost(input));
 		if (best == AJ_NONE || cost < probe->key_cost)
 		{
@@ -134,8 +137,9 @@ choose_lookup(const AjPlan *plan, AjProbeModel *probe)
 }
 
 static AjProbeModel *
-make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
+make_probe(const AjModel *model, int input, AjSet keys, int param_scan)
 {
+	const AjPlan *plan = model->plan;
 	AjProbeModel *probe = palloc(sizeof(AjProbeModel));
 
 	memcpy(probe, &(AjProbeModel){input, keys, AJ_NONE, param_scan},
@@ -151,7 +155,7 @@ make_probe(const AjPlan *plan, int input, AjSet keys, int param_scan)
 	}
 	probe->uses_index_loop = param_scan != AJ_NONE;
 	if (param_scan == AJ_NONE)
-		*unconstify(int *, &probe->lookup) = choose_lookup(plan, probe);
+		*unconstify(int *, &probe->lookup) = choose_lookup(model, probe);
 	else
 		probe->key_cost = plan->inputs[input].param_scans[param_scan].cost *
 						  AJ_COST_PLANNER_UNIT;
@@ -174,7 +178,7 @@ find_probe(AjModel *model, int input, AjSet keys, int param_scan)
 	}
 
 	caller = MemoryContextSwitchTo(model->budget->context);
-	probe = make_probe(model->plan, input, keys, param_scan);
+	probe = make_probe(model, input, keys, param_scan);
 	model->inputs[input].probes = lappend(model->inputs[input].probes, probe);
 	MemoryContextSwitchTo(caller);
 	return probe;

@@ -38,8 +38,8 @@ estimate_pages(AjInputModel *input, double pace, bool is_stream)
 	double planned = Min(plan->rows / tuples, 1);
 	double weight = Max(AJ_PRIOR_ROWS, AJ_PRIOR_SHARE * tuples);
 	double page_cost =
-		pace *
-		(AJ_COST_PAGE + density * (AJ_COST_HEAP_ROW + aj_filtering_cost(plan)));
+		pace * (input->page_cost +
+				density * (AJ_COST_HEAP_ROW + aj_filtering_cost(plan)));
 
 	input->scan_cost = pages * (input->scan.cost + AJ_PRIOR_PAGES * page_cost) /
 					   (input->scan.in + AJ_PRIOR_PAGES);

@@ -81,6 +81,9 @@ struct AjBtree
 	 * key's.
 	 */
 	AjFetcher fetcher;
+
+	/* The last heap tuple was on this page. */
+	BlockNumber last_block;
 	int next_run;
 	AjEntryRun run;
 	uint32 next_entry;
@@ -331,7 +334,10 @@ take_heap_tuple(AjBtree *btree, HeapTuple tuple)
 {
 	AjScanChunk *chunk = btree->chunk;
 	const uint64 tid = aj_tid_number_of(&tuple->t_self);
+	const BlockNumber block = ItemPointerGetBlockNumber(&tuple->t_self);
 
+	chunk->pages += block != btree->last_block;
+	btree->last_block = block;
 	if (aj_retired_has(btree->retired, tid))
 		return;
 

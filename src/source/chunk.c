@@ -135,6 +135,7 @@ aj_chunk_reset(AjScanChunk *chunk)
 		   sizeof(AjColumn) * chunk->schema->layout.ncolumns);
 	MemoryContextReset(chunk->values);
 	chunk->value_bytes = 0;
+	chunk->pages = 0;
 	chunk->nrows = 0;
 	if (chunk->deformer)
 		aj_deformer_reset(chunk->deformer);

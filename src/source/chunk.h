@@ -41,6 +41,9 @@ typedef struct AjScanChunk
 	MemoryContext values;
 	Size value_bytes;
 
+	/* A B-tree has turned to so many heap pages, or a child has accessed so many buffers. */
+	int64 pages;
+
 	/* A child has applied all filters, and has left out the columns that only they read. */
 	bool is_filtered;
 

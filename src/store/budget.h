@@ -33,11 +33,11 @@ typedef struct AjBudget
 	double disk_written;
 } AjBudget;
 
-/* What stock's hash joins of as many inputs may take. */
+/* What so many of stock's hash joins may take. */
 static inline double
-aj_budget_limit(int ninputs)
+aj_budget_limit(int hash_tables)
 {
-	return (double) get_hash_memory_limit() * (ninputs - 1);
+	return (double) get_hash_memory_limit() * hash_tables;
 }
 
 static inline void

@@ -30,6 +30,12 @@
 #define AJ_FILTER_KEYS_PER_ROW 16
 #define AJ_FREE_FILTER_KEYS 8192
 
+/*
+ * Only the first selections of a set change places, since each subset of those can become
+ * a route state.  Stock's order puts the cheapest first, and the others keep that order.
+ */
+#define AJ_MOST_REORDERED 10
+
 /* One member of a filter set: a filter, a join condition or a key filter. */
 typedef struct AjPredicate
 {
@@ -94,9 +100,9 @@ add_selection(AjFilterSet *filter_set, AjSelection *selection, Expr *clause,
 
 	predicate->selection = selection;
 	predicate->rate = rate;
-	predicate->row_cost =
-		aj_selection_has_kernel(selection) ? AJ_COST_KERNEL : AJ_COST_EXPR;
-	if (filter_set->npredicates > 0 && aj_clause_can_fail(clause))
+	predicate->row_cost = aj_selection_cost(selection);
+	if (filter_set->npredicates >= AJ_MOST_REORDERED ||
+		(filter_set->npredicates > 0 && aj_clause_can_fail(clause)))
 		predicate->after = aj_set_first(filter_set->npredicates);
 	filter_set->nselections = ++filter_set->npredicates;
 }
@@ -246,23 +252,24 @@ find_route_state(AjEddy *eddy, AjFilterSet *filter_set, AjSet done)
 	bool is_new;
 	AjRouteState *route_state =
 		aj_route_state_find(eddy, filter_set, done, AJ_EMPTY_SET, &is_new);
+	AjSet ready = AJ_EMPTY_SET;
 
 	if (!is_new)
 		return route_state;
-	aj_route_state_allocate(eddy, route_state, done,
-							filter_set->npredicates - aj_set_count(done));
 	for (int i = 0; i < filter_set->npredicates; i++)
 	{
 		if (!aj_set_has(done, i) &&
 			aj_set_within(filter_set->predicates[i].after, done))
-			aj_route_state_add_choice(
-				route_state,
-				(AjChoice){
-					.kind = AJ_CHOICE_PREDICATE,
-					.target = i,
-					.rate = aj_rate_guess(AJ_HOPEFUL_PASS_RATE,
-										  filter_set->predicates[i].row_cost)});
+			aj_set_add(&ready, i);
 	}
+	aj_route_state_allocate(eddy, route_state, done, aj_set_count(ready));
+	aj_set_foreach(i, ready)
+		aj_route_state_add_choice(
+			route_state, (AjChoice){.kind = AJ_CHOICE_PREDICATE,
+									.target = i,
+									.rate = aj_rate_guess(
+										AJ_HOPEFUL_PASS_RATE,
+										filter_set->predicates[i].row_cost)});
 	return route_state;
 }
 

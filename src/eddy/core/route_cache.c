@@ -11,8 +11,12 @@
 
 #include "eddy/core/route.h"
 
-/* Only lottery and random routing over many operators ever meet this many route states. */
-#define AJ_MAX_ROUTE_STATES 4096
+/*
+ * Route states may take this share of the budget.  A small budget is exceeded by these
+ * bytes for each input, since they are needed for a few routes.
+ */
+#define AJ_ROUTES_SHARE 0.125
+#define AJ_LEAST_ROUTE_BYTES 65536.0
 
 /* What identifies a route state.  The owner keeps different kinds of done set apart. */
 typedef struct AjRouteKey
@@ -109,10 +113,12 @@ aj_routes_forget(AjEddy *eddy)
 	eddy->route_states = NULL;
 }
 
-/* Forgets all route states if there are too many. */
+/* Forgets all route states if they take too much memory. */
 void
 aj_routes_trim(AjEddy *eddy)
 {
-	if (eddy->route_states && eddy->route_states->members > AJ_MAX_ROUTE_STATES)
+	if ((double) MemoryContextMemAllocated(eddy->routes, false) >
+		Max(AJ_ROUTES_SHARE * eddy->budget.limit,
+			AJ_LEAST_ROUTE_BYTES * eddy->plan->ninputs))
 		aj_routes_forget(eddy);
 }

@@ -256,6 +256,14 @@ typedef struct AjEddy
 	uint32 *tuples;
 } AjEddy;
 
+/* Returns the nominal cost of applying a filter or a condition to one row. */
+static inline double
+aj_selection_cost(const AjSelection *selection)
+{
+	return aj_predicate_cost(aj_selection_operators(selection),
+							 aj_selection_has_kernel(selection));
+}
+
 /* Ends a piece of work, and returns its cost; see policy/clock.h. */
 static inline double
 aj_eddy_lap(AjEddy *eddy, double nominal)

@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "eddy/core/hooks.h"
 #include "eddy/core/remaining.h"
 #include "eddy/input/input.h"
@@ -19,10 +21,29 @@
 #define AJ_FIRST_SLICE_ROWS 16
 
 /*
+ * A connection's first run accesses some more buffers, for catalogs.  So fewer than this
+ * do not count, and more only to the next power of two.
+ */
+#define AJ_LEAST_BUFFERS 48
+
+/*
  * The recent pass rate covers about this many rows, since it is to foretell only the near
  * future of a scan.
  */
 #define AJ_SCAN_MEMORY (AJ_JOIN_MEMORY / 4)
+
+/*
+ * Returns the nominal cost of the rows that a child has put into the chunk.  Finding them
+ * has cost "least", or more if the child has accessed many buffers.
+ */
+double
+aj_child_cost(const AjScanChunk *chunk, double least)
+{
+	if (chunk->pages >= AJ_LEAST_BUFFERS)
+		least = Max(least,
+					(double) pg_nextpower2_64(chunk->pages) * AJ_COST_BUFFER);
+	return least + chunk->nrows * AJ_COST_CHILD_ROW;
+}
 
 /*
  * Reads the next rows into the batch, and leaves those that pass the filters.
@@ -48,8 +69,8 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	read = batch->size;
 	pages = scan->pages_read - pages;
 	aj_eddy_lap(eddy, input->child ?
-						  read * AJ_COST_CHILD_ROW :
-						  pages * AJ_COST_PAGE + read * AJ_COST_HEAP_ROW);
+						  aj_child_cost(scan->chunk, 0) :
+						  pages * model->page_cost + read * AJ_COST_HEAP_ROW);
 	if (aj_distinct_is_rereading(input))
 		read = 0;
 	else

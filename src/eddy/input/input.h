@@ -46,6 +46,7 @@ extern void aj_input_read_for_parcel(AjEddy *eddy, AjInput *input,
 extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
 						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);
+extern double aj_child_cost(const AjScanChunk *chunk, double least);
 extern void aj_input_build(AjEddy *eddy, AjInput *input);
 extern void aj_inputs_publish(AjEddy *eddy);
 extern void aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale);
@@ -57,7 +58,8 @@ extern AjCache *aj_lookup_cache(AjEddy *eddy, AjInput *input, AjStep *step,
 								const AjProbeModel *model);
 extern const AjKeys *aj_cache_keys(AjCache *cache, const AjProbe *probe,
 								   const AjKeys *keys);
-extern double aj_lookup_row_cost(const AjScanChunk *chunk);
+extern double aj_lookup_cost(const AjInput *input, const AjScanChunk *chunk,
+							 int keys);
 extern void aj_lookup_forget(AjInput *input);
 extern void aj_lookup_revive(AjInput *input);
 extern void aj_lookup_close(AjInput *input);

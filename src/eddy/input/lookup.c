@@ -176,11 +176,15 @@ aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
 	return &cache->probing;
 }
 
+/* Returns the nominal cost of the lookups of so many keys that have filled the chunk. */
 double
-aj_lookup_row_cost(const AjScanChunk *chunk)
+aj_lookup_cost(const AjInput *input, const AjScanChunk *chunk, int keys)
 {
-	return AJ_COST_INDEX_ENTRY +
-		   (chunk->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY);
+	return keys * AJ_COST_DESCENT +
+		   chunk->nrows *
+			   (AJ_COST_INDEX_ENTRY +
+				(chunk->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY)) +
+		   (double) chunk->pages * input->model->miss_cost;
 }
 
 /* Moves the fetched rows that pass the filters to the cache. */
@@ -195,8 +199,7 @@ flush(AjFetch *fetch)
 
 	aj_chunk_publish(fetch->chunk, batch);
 	input->counts.fetched += batch->size;
-	aj_eddy_lap(eddy, fetch->keys * AJ_COST_DESCENT +
-						  batch->size * aj_lookup_row_cost(fetch->chunk));
+	aj_eddy_lap(eddy, aj_lookup_cost(input, fetch->chunk, fetch->keys));
 	input->counts.lookup_passed +=
 		aj_filter_set_run(eddy, input->lookup_filters, batch, true);
 

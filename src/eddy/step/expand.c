@@ -72,9 +72,7 @@ match_rows(AjEddy *eddy, AjFrame *frame, int started, AjSet enforced,
 	const AjChoice *choice = aj_frame_choice(frame);
 	const AjInput *input = &eddy->inputs[choice->target];
 	const int finished = frame->expansion.tuple - started;
-	const double cost = results->size *
-						list_length(input->plan->match_conditions) *
-						AJ_COST_EXPR;
+	const double cost = results->size * input->model->match_cost;
 
 	aj_match_test(input->matcher, &frame->batch, results, enforced);
 	aj_match_settle(input->matcher, results, started, frame->expansion.tuple,

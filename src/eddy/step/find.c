@@ -204,7 +204,8 @@ find_first_matches(AjEddy *eddy, AjFrame *frame, AjProbeModel *probe,
 									groups, eddy->positions);
 
 	probe->enumerated += matcher->tested - tested;
-	*work += (matcher->tested - tested) * AJ_COST_EXPR;
+	*work +=
+		(matcher->tested - tested) * (AJ_COST_MATCH + input->model->match_cost);
 	return nmatched;
 }
 

@@ -73,13 +73,15 @@ static double
 fetching_cost(const AjInput *input, int seeks)
 {
 	const AjIndexLoop *index_loop = input->index_loop;
+	const AjScanChunk *chunk = index_loop->chunk;
 
 	if (index_loop->param_scan == NULL)
-		return seeks * AJ_COST_DESCENT +
-			   index_loop->chunk->nrows * aj_lookup_row_cost(index_loop->chunk);
-	return seeks * (input->plan->is_remote ? index_loop->model->key_cost :
-											 AJ_COST_DESCENT) +
-		   index_loop->chunk->nrows * (AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW);
+		return aj_lookup_cost(input, chunk, seeks);
+	return aj_child_cost(
+		chunk,
+		seeks * (input->plan->is_remote ? index_loop->model->key_cost :
+										  AJ_COST_DESCENT) +
+			chunk->nrows * (AJ_COST_HEAP_FETCH + input->model->miss_cost));
 }
 
 /*
