@@ -36,11 +36,12 @@ def literal(text: str) -> str:
 class Postgres:
     """One connection, which keeps its settings and caches between queries."""
 
-    def __init__(self, database: str, settings: dict[str, str]) -> None:
+    def __init__(self, database: str, settings: dict[str, str],
+                 library: str = "adaptive_join") -> None:
         self._psql = subprocess.Popen(
             [*PSQL, "-F", SEPARATOR, "-v", "VERBOSITY=verbose", "-d", database], text=True,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.run("LOAD 'adaptive_join'")
+        self.run(f"LOAD {literal(library)}")
         for name, value in settings.items():
             self.run(f"SELECT set_config({literal(name)}, {literal(value)}, false)")
 
