@@ -20,6 +20,7 @@
 #include "policy/routing.h"
 #include "settings.h"
 #include "source/param_scan.h"
+#include "stats/exclusions.h"
 #include "stats/stats.h"
 
 PG_MODULE_MAGIC;
@@ -171,6 +172,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&aj_combiner_methods);
 	RegisterCustomScanMethods(&aj_feeder_methods);
 	aj_planner_install();
+	aj_exclusions_install();
 	previous_run = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;
 

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/inval.h"
 
 #include "eddy/eddy.h"
 #include "node/node.h"
@@ -42,6 +43,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	AjNode *node = (AjNode *) scan;
 	AjPlan *plan = aj_plan_decode((CustomScan *) scan->ss.ps.plan);
 
+	/* If the statement has been excluded in mid-transaction, this run is its last. */
+	AcceptInvalidationMessages();
 	if (estate->es_epq_active != NULL && plan->has_rechecks)
 		aj_plan_for_recheck(plan);
 	else if (IsolationIsSerializable())

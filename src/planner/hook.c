@@ -23,6 +23,7 @@
 #include "planner/guards.h"
 #include "planner/shards.h"
 #include "settings.h"
+#include "stats/exclusions.h"
 
 static join_search_hook_type previous_join_search;
 static create_upper_paths_hook_type previous_upper_paths;
@@ -268,6 +269,8 @@ rewrite(PlannerInfo *root, Path *path)
 static const char *
 level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
+	if (aj_is_excluded((int64) aj_statement_of(root)->queryId))
+		return "adaptive_join_exclude() has excluded its statement";
 	if (aj_statement_has_hints())
 		return "another extension steers its plan";
 	if (IS_PARTITIONED_REL(rel) && !can_join_partitions(root))
