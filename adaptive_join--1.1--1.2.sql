@@ -25,6 +25,48 @@ RETURNS void
 AS '$libdir/adaptive_join_stats', 'aj_forward_stat_reset'
 LANGUAGE C STRICT VOLATILE PARALLEL SAFE;
 
+-- pg_stat_adaptive_join() could gain columns only by being dropped, with whatever depends on it.
+-- So it stays, and the view moves to this function.
+CREATE FUNCTION adaptive_join_statistics(
+    OUT userid oid,
+    OUT dbid oid,
+    OUT queryid bigint,
+    OUT executions bigint,
+    OUT total_time double precision,
+    OUT route_changes bigint,
+    OUT driver_changes bigint,
+    OUT access_method_changes bigint,
+    OUT migrations bigint,
+    OUT bytes_spilled bigint,
+    OUT worst_row_ratio double precision,
+    OUT stats_since timestamp with time zone,
+    OUT last_executed timestamp with time zone,
+    OUT max_time double precision,
+    OUT cancelled bigint)
+RETURNS SETOF record
+AS '$libdir/adaptive_join_stats', 'aj_forward_stat_rows'
+LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE OR REPLACE VIEW pg_stat_adaptive_join AS SELECT * FROM adaptive_join_statistics();
+
+CREATE FUNCTION adaptive_join_progress(
+    OUT pid integer,
+    OUT datid oid,
+    OUT leader_pid integer,
+    OUT queryid bigint,
+    OUT driver text,
+    OUT fraction_done double precision,
+    OUT rows_out bigint,
+    OUT memory_bytes bigint,
+    OUT disk_bytes bigint)
+RETURNS SETOF record
+AS '$libdir/adaptive_join_stats', 'aj_forward_progress'
+LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE VIEW pg_stat_progress_adaptive_join AS SELECT * FROM adaptive_join_progress();
+COMMENT ON VIEW pg_stat_progress_adaptive_join IS 'how far each running eddy has come';
+GRANT SELECT ON pg_stat_progress_adaptive_join TO PUBLIC;
+
 -- The planner finds this table by its name, and reads its first column.
 CREATE TABLE adaptive_join_exclusion_list (
     queryid bigint PRIMARY KEY CHECK (queryid <> 0),

@@ -37,5 +37,6 @@ extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 /* run.c */
 extern bool aj_eddy_run(AjEddy *eddy);
 extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
+extern void aj_eddy_stop_timing(AjEddy *eddy);
 
 #endif

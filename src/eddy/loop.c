@@ -174,6 +174,7 @@ aj_eddy_route(AjEddy *eddy)
 		AjFrame *top = aj_frame_top(eddy);
 
 		CHECK_FOR_INTERRUPTS();
+		aj_watch_tick(eddy->watch);
 		if (top == NULL && eddy->drive.active)
 		{
 			/* The driving batch has been through everything. */

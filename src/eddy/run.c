@@ -13,34 +13,41 @@
 #include "eddy/loop.h"
 #include "eddy/parallel/parallel.h"
 
-/* What enter() notes at the start of a call from the node, for leave() to use. */
-typedef struct AjCall
-{
-	MemoryContext caller;
-	int64 began;
-	int64 charged;
-} AjCall;
-
 /* This process has charged so many nanoseconds to all of its eddies. */
 static int64 charged_time;
 
-static AjCall
+/* Begins a call from the node, and returns the caller's memory context. */
+static MemoryContext
 enter(AjEddy *eddy)
 {
-	return (AjCall){MemoryContextSwitchTo(eddy->budget.context),
-					aj_nanoseconds(), charged_time};
+	eddy->call_began = aj_nanoseconds();
+	eddy->charged_before_call = charged_time;
+	return MemoryContextSwitchTo(eddy->budget.context);
 }
 
-/* Charges the eddy for a call, less what eddies in child plans were charged meanwhile. */
-static void
-leave(AjEddy *eddy, AjCall call)
+/*
+ * Charges the eddy for the present call, if there is one, less what eddies in child plans
+ * were charged meanwhile.  After a cancel, those must therefore be stopped first.
+ */
+void
+aj_eddy_stop_timing(AjEddy *eddy)
 {
-	const int64 time =
-		aj_nanoseconds() - call.began - (charged_time - call.charged);
+	int64 time;
 
+	if (eddy->call_began == 0)
+		return;
+	time = aj_nanoseconds() - eddy->call_began -
+		   (charged_time - eddy->charged_before_call);
 	eddy->history.time += (double) time;
 	charged_time += time;
-	MemoryContextSwitchTo(call.caller);
+	eddy->call_began = 0;
+}
+
+static void
+leave(AjEddy *eddy, MemoryContext caller)
+{
+	aj_eddy_stop_timing(eddy);
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -104,14 +111,14 @@ resume(AjEddy *eddy)
 bool
 aj_eddy_run(AjEddy *eddy)
 {
-	const AjCall call = enter(eddy);
+	MemoryContext caller = enter(eddy);
 	bool found;
 
 	aj_store_clear(&eddy->sink->output);
 	found = resume(eddy) || aj_sink_next(eddy->sink);
 	Assert(found == (eddy->sink->output.nrows > 0));
 	aj_wait_for_replies(eddy);
-	leave(eddy, call);
+	leave(eddy, caller);
 	return found;
 }
 
@@ -125,12 +132,12 @@ aj_eddy_run(AjEddy *eddy)
 bool
 aj_eddy_run_alone(AjEddy *eddy, double launch_time)
 {
-	const AjCall call = enter(eddy);
+	MemoryContext caller = enter(eddy);
 	bool goes_on;
 
 	aj_parallel_begin_head_start(eddy, launch_time);
 	goes_on = resume(eddy);
 	aj_parallel_end_head_start(eddy, goes_on);
-	leave(eddy, call);
+	leave(eddy, caller);
 	return !goes_on;
 }

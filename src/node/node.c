@@ -16,10 +16,22 @@
 #include "node/node.h"
 #include "node/outcome.h"
 
+static void count_cancelled(void *eddy);
+
+static const AjWatchMethods watch_methods = {
+	.describe = aj_describe_progress,
+	.count_cancelled = count_cancelled,
+};
+
 static bool
 run_eddy(AjNode *node)
 {
-	return aj_eddy_run(node->eddy);
+	const bool found = aj_eddy_run(node->eddy);
+
+	/* An eddy that is rescanned keeps its row of progress between its scans. */
+	if (!found && !node->eddy->rescanned)
+		aj_watch_withdraw(node->eddy->watch);
+	return found;
 }
 
 /* The sink of a partial eddy makes one row at a time, whose only column is a parcel. */
@@ -51,6 +63,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		aj_plan_for_serializable(plan);
 	node->plan = plan;
 	node->eddy = aj_eddy_create(scan, plan, eflags);
+	node->eddy->watch =
+		aj_watch_create(&watch_methods, node->eddy, estate, plan->query_id);
 	node->output = &node->eddy->sink->output;
 	node->places = node->eddy->sink->places;
 	node->refill = run_eddy;
@@ -132,6 +146,13 @@ count_run(const AjEddy *eddy)
 		(eddy->history.scans > 0 || eddy->history.tasks > 0 ||
 		 eddy->estate->es_plannedstmt->parallelModeNeeded))
 		aj_stats_collect(eddy->plan->query_id, aj_outcome_counts(eddy));
+}
+
+static void
+count_cancelled(void *eddy)
+{
+	aj_eddy_stop_timing(eddy);
+	count_run(eddy);
 }
 
 static void

@@ -37,6 +37,9 @@ extern AjActualRows aj_actual_rows(const AjEddy *eddy, const AjInput *input);
 extern double aj_result_rows(const AjEddy *eddy);
 extern AjStatsCounts aj_outcome_counts(const AjEddy *eddy);
 
+/* progress.c */
+extern void aj_describe_progress(const void *subject, AjProgress *progress);
+
 /* wording.c */
 extern AjWording aj_wording(PlanState *state, AjEddy *eddy, List *ancestors,
 							const ExplainState *es);

@@ -28,6 +28,7 @@ PG_MODULE_MAGIC;
 
 AJ_SQL_FUNCTION(aj_forward_stat_rows);
 AJ_SQL_FUNCTION(aj_forward_stat_reset);
+AJ_SQL_FUNCTION(aj_forward_progress);
 AJ_SQL_FUNCTION(aj_exclude);
 AJ_SQL_FUNCTION(aj_include);
 AJ_SQL_FUNCTION(aj_announce_exclusions);
@@ -42,6 +43,12 @@ Datum
 aj_forward_stat_reset(PG_FUNCTION_ARGS)
 {
 	return aj_stats_require_view()->reset(fcinfo);
+}
+
+Datum
+aj_forward_progress(PG_FUNCTION_ARGS)
+{
+	return aj_stats_require_view()->progress(fcinfo);
 }
 
 /*

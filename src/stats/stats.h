@@ -12,8 +12,13 @@
 
 typedef struct AjStatsCounts
 {
+	/* The cancelled runs are among the executions. */
 	int64 executions;
-	double time; /* in milliseconds */
+	int64 cancelled;
+
+	/* These are the milliseconds of all runs, and of the longest. */
+	double time;
+	double max_time;
 	int64 route_changes;
 	int64 driver_changes;
 	int64 access_changes;
@@ -30,7 +35,9 @@ static inline void
 aj_stats_add(AjStatsCounts *total, const AjStatsCounts *more)
 {
 	total->executions += more->executions;
+	total->cancelled += more->cancelled;
 	total->time += more->time;
+	total->max_time = Max(total->max_time, more->max_time);
 	total->route_changes += more->route_changes;
 	total->driver_changes += more->driver_changes;
 	total->access_changes += more->access_changes;

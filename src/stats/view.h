@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * view.h
- *	  What the two libraries share of pg_stat_adaptive_join.
+ *	  What the two libraries share of the views of statistics and progress.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,6 +17,7 @@ typedef struct AjStatsView
 {
 	PGFunction rows;
 	PGFunction reset;
+	PGFunction progress;
 } AjStatsView;
 
 extern void aj_stats_publish_view(void);

@@ -23,6 +23,7 @@
 #include "policy/tree.h"
 #include "source/btree.h"
 #include "source/param_scan.h"
+#include "stats/watch.h"
 
 /*
  * One of the relations that are joined, with all the ways of getting its rows.
@@ -240,6 +241,16 @@ typedef struct AjEddy
 
 	/* At this time on the clock, the loop next looks to the other processes. */
 	double next_poll;
+
+	/* The node sets this.  It is NULL unless the server keeps statistics of this run. */
+	AjWatch *watch;
+
+	/*
+	 * run.c notes when the node's present call began, or 0 between calls, and how much time
+	 * the process had charged to its eddies by then.
+	 */
+	int64 call_began;
+	int64 charged_before_call;
 
 	/* Any layer may measure memory, count its work, and tell the policy what it saw. */
 	AjBudget budget;
