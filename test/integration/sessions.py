@@ -36,9 +36,12 @@ def loaded(*settings):
 
 def check_view_leaves_eddies_off():
     with session() as connection:
-        for query in "TABLE pg_stat_adaptive_join", "SELECT pg_stat_adaptive_join_reset()":
+        for query in ("TABLE pg_stat_adaptive_join", "SELECT pg_stat_adaptive_join_reset()",
+                      "TABLE pg_stat_progress_adaptive_join"):
             error = error_of(connection, query)
             require("keeps no statistics" in error, error)
+        connection.run("SET compute_query_id = on; SELECT adaptive_join_exclude(1), "
+                       "adaptive_join_include(1)")
         connection.run(f"PREPARE joined AS {JOIN}; EXECUTE joined")
         require(not connection.runs_an_eddy(JOIN), "the view has turned eddies on")
         connection.run("LOAD 'adaptive_join'")
