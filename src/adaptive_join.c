@@ -43,6 +43,7 @@ int aj_migration = AJ_MIGRATION_COST;
 bool aj_aggregate_pushdown = true;
 int aj_batch_size = AJ_DEFAULT_BATCH_SIZE;
 int aj_seed = 0;
+int aj_stock_budget = -1;
 bool aj_flat_explain = false;
 int aj_max_tracked = AJ_DEFAULT_MAX_TRACKED;
 
@@ -161,6 +162,10 @@ _PG_init(void)
 			   &aj_batch_size, 1);
 	define_int("adaptive_join.seed", "Picks the draws of an eddy's lottery.",
 			   &aj_seed, INT_MIN);
+	define_int(
+		"adaptive_join.stock_budget",
+		"Sets the work, in rows, that PostgreSQL's own plan may do before an eddy takes over.",
+		&aj_stock_budget, -1);
 	define_bool("adaptive_join.flat_explain",
 				"Words an eddy's text plan so that plan viewers can read it.",
 				&aj_flat_explain);
@@ -171,6 +176,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&aj_scan_methods);
 	RegisterCustomScanMethods(&aj_combiner_methods);
 	RegisterCustomScanMethods(&aj_feeder_methods);
+	RegisterCustomScanMethods(&aj_incumbent_methods);
 	aj_planner_install();
 	aj_exclusions_install();
 	previous_run = ExecutorRun_hook;

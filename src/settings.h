@@ -46,6 +46,7 @@ extern int aj_migration;
 extern bool aj_aggregate_pushdown;
 extern int aj_batch_size;
 extern int aj_seed;
+extern int aj_stock_budget;
 extern bool aj_flat_explain;
 extern int aj_max_tracked;
 

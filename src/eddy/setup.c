@@ -281,7 +281,7 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	eddy->plan = plan;
 	eddy->estate = node->ss.ps.state;
 	eddy->subtransaction = GetCurrentSubTransactionId();
-	eddy->command = GetCurrentCommandId(false);
+	eddy->command = eddy->estate->es_snapshot->curcid;
 	eddy->budget = (AjBudget){.context = context,
 							  .limit = aj_budget_limit(plan->hash_tables),
 							  .share = (double) get_hash_memory_limit()};

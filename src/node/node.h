@@ -56,9 +56,23 @@ typedef struct AjNode
 
 extern const CustomScanMethods aj_scan_methods;
 extern const CustomScanMethods aj_combiner_methods;
+extern const CustomScanMethods aj_incumbent_methods;
+
+/* The elements of custom_private in the node of incumbent.c. */
+typedef enum AjIncumbentItem
+{
+	/* This Integer is the work that stock's plan may do; see source/server/meter.h. */
+	AJ_INCUMBENT_BUDGET,
+
+	/* This Boolean says that no row is returned until stock's plan has ended. */
+	AJ_INCUMBENT_HOLDS_BACK
+} AjIncumbentItem;
 
 /* node.c */
 extern struct AjEddy *aj_eddy_of(PlanState *state);
+
+/* late_start.c */
+extern bool aj_can_start_late(const Plan *plan, const EState *estate);
 
 /* rows.c */
 extern void aj_node_begin_rows(AjNode *node);

@@ -267,9 +267,10 @@ offer_eddies(AjGrouping *grouping, List *paths, bool parallel)
 	}
 	grouping->join_cost = Min(grouping->join_cost, join_cost);
 	return lappend(
-		paths, is_partial ? combine(grouping, collect_parcels(grouping, eddies,
-															  parallel)) :
-							linitial(eddies));
+		paths,
+		is_partial ?
+			combine(grouping, collect_parcels(grouping, eddies, parallel)) :
+			aj_with_grouping_incumbent(linitial(eddies), grouping->stock));
 }
 
 /*

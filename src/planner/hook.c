@@ -40,14 +40,6 @@ copy_path(const Path *path, Size size)
 	return copy;
 }
 
-static JoinPath *
-copy_join_path(const JoinPath *join)
-{
-	return copy_path(&join->path, IsA(join, NestPath)  ? sizeof(NestPath) :
-								  IsA(join, MergePath) ? sizeof(MergePath) :
-														 sizeof(HashPath));
-}
-
 static void
 replace_child(Path *parent, Path **child, Path *replacement)
 {
@@ -110,7 +102,8 @@ rewrite_beneath_join(PlannerInfo *root, JoinPath *join)
 
 	if (outer != join->outerjoinpath || inner != join->innerjoinpath)
 	{
-		join = copy_join_path(join);
+		join = aj_copy_join_path(join);
+		join->path.pathkeys = NIL;
 		replace_child(&join->path, &join->outerjoinpath, outer);
 		replace_child(&join->path, &join->innerjoinpath, inner);
 	}
@@ -166,26 +159,20 @@ report_decline(PlannerInfo *root, Relids relids, const char *reason)
 						aj_rel_names(root, relids), reason)));
 }
 
-static const char *
-describe(AjIsland *island, bool ordered)
-{
-	const char *reason = ordered ? aj_island_keep_order(island) : NULL;
-
-	return reason != NULL ? reason : aj_island_describe(island);
-}
-
 /* An eddy's path for the island, or NULL. */
 static Path *
 replace_island(AjIsland *island, bool ordered)
 {
-	const char *reason = describe(island, ordered);
+	const char *reason = aj_island_describe(island);
 	ListCell *cell;
 
 	if (island->needs_pacing)
 	{
 		island = aj_island_find(island->root, island->stock);
 		island->is_paced = true;
-		reason = describe(island, ordered);
+		if (ordered)
+			(void) aj_island_keep_order(island);
+		reason = aj_island_describe(island);
 	}
 	if (reason == NULL && aj_enabled != AJ_ENABLED_FORCE)
 		reason = aj_island_would_lose(island);
@@ -202,7 +189,7 @@ replace_island(AjIsland *island, bool ordered)
 		if (!keeps_order && !aj_is_param_scan_path(lfirst(cell)))
 			lfirst(cell) = rewrite(island->root, lfirst(cell));
 	}
-	return aj_create_eddy_path(island);
+	return aj_with_incumbent(island, aj_create_eddy_path(island));
 }
 
 /* The island at the top of a path, or NULL; "is_safe" if it needs no eddy. */
@@ -308,13 +295,24 @@ find_replacement(PlannerInfo *root, RelOptInfo *rel)
 	{
 		bool is_safe;
 		AjIsland *island = find_island(root, stock, true, &is_safe);
+		const bool lacks_order = island && !aj_island_keep_order(island);
 
-		path = island ? replace_island(island, true) : NULL;
+		path = island && !lacks_order ? replace_island(island, true) : NULL;
 
-		/* An eddy without the order would lose the early exit, and read rows that stock does not. */
-		if (path != NULL || aj_enabled != AJ_ENABLED_FORCE ||
-			aj_joins_can_fail(root, stock) || aj_rel_has_effects(root, rel))
+		/* An eddy without the order would lose the early exit, unless stock's plan sorts too. */
+		if (path != NULL || (!lacks_order && aj_enabled != AJ_ENABLED_FORCE))
 			return path;
+
+		/* It would also read rows that stock does not. */
+		if (!aj_sort_is_cheaper(root, stock) &&
+			(aj_joins_can_fail(root, stock) || aj_rel_has_effects(root, rel)))
+		{
+			if (lacks_order)
+				report_decline(
+					root, rel->relids,
+					"it may fail for rows beyond the LIMIT, in an order that no input has");
+			return NULL;
+		}
 	}
 	stock = aj_parent_may_stop_early(root) ?
 				get_cheapest_fractional_path(rel, root->tuple_fraction) :
@@ -431,6 +429,7 @@ aj_planner_install(void)
 	join_search_hook = search_joins;
 	if (previous_join_search != NULL)
 		aj_hints_install();
+	aj_jit_install();
 	previous_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "utils/lsyscache.h"
@@ -98,6 +99,26 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 }
 
 /*
+ * Will core sort all rows, rather than finish this path's order?  At about the same cost,
+ * it prefers the earlier start.
+ */
+bool
+aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
+{
+	Path sort;
+	int presorted;
+
+	aj_cost_sort(&sort, root, ordered->parent->cheapest_total_path);
+	if (!pathkeys_count_contained_in(root->query_pathkeys, ordered->pathkeys,
+									 &presorted))
+		ordered = (Path *) create_incremental_sort_path(
+			root, ordered->parent, ordered, root->query_pathkeys, presorted,
+			root->limit_tuples);
+	return sort.total_cost < cost_of_wanted_rows(root, ordered) &&
+		   sort.startup_cost <= ordered->startup_cost * AJ_ORDER_MARGIN;
+}
+
+/*
  * aj_contending_paths
  *		The rel's other paths that stock may end up choosing, for their order or their workers.
  *
@@ -161,8 +182,8 @@ can_sort_by(PlannerInfo *root, List *pathkeys, const AjLeaf *leaf)
 	return true;
 }
 
-/* Has the first leaf read in the order that stock's path has. */
-const char *
+/* Has the first leaf read in the order of stock's path; false if it has no such scan. */
+bool
 aj_island_keep_order(AjIsland *island)
 {
 	AjLeaf *first = aj_island_leaf(island, 0);
@@ -177,10 +198,10 @@ aj_island_keep_order(AjIsland *island)
 											  NULL, STARTUP_COST, false);
 	if (path == NULL || IsA(first->stock, UniquePath) ||
 		!can_sort_by(island->root, pathkeys, first))
-		return "its rows come in an order that no input has";
+		return false;
 	first->path = path;
 	island->pathkeys = pathkeys;
-	return NULL;
+	return true;
 }
 
 static bool

@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
@@ -18,35 +17,6 @@
 
 /* An input gets few parameterised scans, since each is planned in full even if unused. */
 #define AJ_MAX_PARAM_SCANS 3
-
-/*
- * Can these rels be in two plans, which will find the same rows?  Core cannot
- * finish a subquery's plan twice, and a subplan keeps state between its calls.
- * Planning a join of partitions changes their paths in place.
- */
-static bool
-can_plan_twice(PlannerInfo *root, Relids relids)
-{
-	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
-	{
-		const RelOptInfo *rel = root->simple_rel_array[relid];
-		const RangeTblEntry *rte = root->simple_rte_array[relid];
-		List *exprs;
-
-		if (rel == NULL || !(bms_is_member(relid, relids) ||
-							 bms_overlap(rel->top_parent_relids, relids)))
-			continue;
-		exprs = list_concat(aj_bare_clauses(list_concat_copy(
-								rel->baserestrictinfo, rel->joininfo)),
-							rel->reltarget->exprs);
-		if (!(rte->rtekind == RTE_RELATION || rte->inh) || rte->tablesample ||
-			(rel->consider_partitionwise_join &&
-			 bms_membership(relids) == BMS_MULTIPLE) ||
-			contain_subplans((Node *) exprs))
-			return false;
-	}
-	return true;
-}
 
 /*
  * Returns the conditions, or a dependent input's match conditions, that the path applies.
@@ -257,7 +227,7 @@ aj_plan_param_scans(AjIsland *island, int number)
 		if (!is_worth_a_param_scan(island, number, lfirst(cell)))
 			continue;
 		if (input->nparam_scans == 0 &&
-			!can_plan_twice(island->root, leaf->rel->relids))
+			!aj_can_plan_twice(island->root, leaf->rel->relids))
 			return;
 		add_param_scan(island, number, lfirst(cell));
 		if (input->nparam_scans == AJ_MAX_PARAM_SCANS)

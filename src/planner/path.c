@@ -62,6 +62,7 @@ create_eddy_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 				list_nth_node(NestLoop, children, param_scan->child));
 		}
 	}
+	aj_jit_note_join(plan);
 	aj_plan_encode(plan, scan);
 	aj_make_scan_list(island, scan);
 	return &scan->scan.plan;
@@ -87,6 +88,8 @@ aj_find_eddy_path(List *paths)
 
 		if (IsA(path, ProjectionPath))
 			path = ((const ProjectionPath *) path)->subpath;
+		if (aj_incumbent_children(path) != NIL)
+			path = lsecond(aj_incumbent_children(path));
 		if (IsA(path, CustomPath) &&
 			((const CustomPath *) path)->methods == &path_methods)
 			return (const CustomPath *) path;

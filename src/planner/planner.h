@@ -14,6 +14,7 @@
  *	describe.c	fills in an AjPlan, with the help of most other files
  *	decide.c	asks whether an eddy would lose
  *	path.c		makes the path, and later the plan node
+ *	incumbent.c	puts stock's own path in front of it, if the join is small
  *
  * parallel.c and grouping.c derive further paths from that one.
  *
@@ -173,6 +174,10 @@ typedef struct AjIsland
 	/* The node applies these clauses to its rows or groups. */
 	List *qual;
 
+	/* Stock's join runs first, by this path and with this budget, unless the path is NULL. */
+	Path *incumbent;
+	int budget;
+
 	/* If the eddy aggregates, these are its Aggrefs. */
 	List *calls;
 
@@ -257,8 +262,9 @@ extern void aj_plan_indexables(AjIsland *island, int number);
 
 /* order.c */
 extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
+extern bool aj_sort_is_cheaper(PlannerInfo *root, Path *ordered);
 extern List *aj_contending_paths(PlannerInfo *root, const Path *chosen);
-extern const char *aj_island_keep_order(AjIsland *island);
+extern bool aj_island_keep_order(AjIsland *island);
 extern void aj_plan_order(AjIsland *island);
 
 /* columns.c */
@@ -284,6 +290,15 @@ extern CustomPath *aj_create_island_path(AjIsland *island);
 extern CustomPath *aj_copy_eddy_path(const CustomPath *eddy);
 extern Path *aj_create_eddy_path(AjIsland *island);
 
+/* incumbent.c */
+extern Path *aj_with_incumbent(AjIsland *island, Path *eddy);
+extern Path *aj_with_grouping_incumbent(Path *eddy, const Path *grouping);
+extern List *aj_incumbent_children(const Path *path);
+
+/* jit.c */
+extern void aj_jit_install(void);
+extern void aj_jit_note_join(const AjPlan *plan);
+
 /* parallel.c */
 extern Path *aj_create_parallel_path(const CustomPath *serial);
 extern double aj_parallel_divisor(int workers);
@@ -300,6 +315,9 @@ extern const char *aj_island_would_lose(const AjIsland *island);
 
 /* subpaths.c */
 typedef bool (*AjPathTest)(const Path *path, const void *context);
+extern List *aj_subpaths_of(const Path *path);
+extern JoinPath *aj_copy_join_path(const JoinPath *join);
+extern bool aj_can_plan_twice(PlannerInfo *root, Relids relids);
 extern bool aj_path_contains(const Path *path, AjPathTest test,
 							 const void *context);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);

@@ -1,11 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * subpaths.c
- *	  Search and sort paths, which core has no walker or comparator for.
+ *	  Search, sort and copy paths, which core has no functions for.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
+
+#include "access/transam.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 
 #include "compat.h"
 #include "planner/planner.h"
@@ -15,8 +19,8 @@
 		return list_make1(((const type *) path)->subpath)
 
 /* The paths whose plans will be the children of this one's. */
-static List *
-subpaths_of(const Path *path)
+List *
+aj_subpaths_of(const Path *path)
 {
 	switch (nodeTag(path))
 	{
@@ -69,7 +73,7 @@ aj_path_contains(const Path *path, AjPathTest test, const void *context)
 	check_stack_depth();
 	if (test(path, context))
 		return true;
-	subpaths = subpaths_of(path);
+	subpaths = aj_subpaths_of(path);
 	foreach(cell, subpaths)
 	{
 		if (aj_path_contains(lfirst(cell), test, context))
@@ -83,4 +87,75 @@ int
 aj_compare_path_costs(const ListCell *a, const ListCell *b)
 {
 	return compare_path_costs(lfirst(a), lfirst(b), TOTAL_COST);
+}
+
+JoinPath *
+aj_copy_join_path(const JoinPath *join)
+{
+	return aj_copy_struct(join, IsA(join, NestPath)	 ? sizeof(NestPath) :
+								IsA(join, MergePath) ? sizeof(MergePath) :
+													   sizeof(HashPath));
+}
+
+static bool
+is_added_function(Oid function, void *context)
+{
+	return function >= FirstGenbkiObjectId;
+}
+
+static bool
+calls_added_function(Node *node, void *context)
+{
+	return node != NULL &&
+		   (check_functions_in_node(node, is_added_function, NULL) ||
+			expression_tree_walker(node, calls_added_function, context));
+}
+
+/* Does scanning it a second time cost no more than its rows?  A user's function might. */
+static bool
+can_scan_twice(const RangeTblEntry *rte)
+{
+	switch (rte->rtekind)
+	{
+		case RTE_RELATION:
+			return rte->tablesample == NULL;
+		case RTE_CTE:
+			return !rte->self_reference;
+		case RTE_VALUES:
+			return !contain_subplans((Node *) rte->values_lists);
+		case RTE_FUNCTION:
+			return !contain_subplans((Node *) rte->functions) &&
+				   !calls_added_function((Node *) rte->functions, NULL);
+		default:
+			return rte->inh;
+	}
+}
+
+/*
+ * Can these rels be in two plans, which will find the same rows?  Core cannot
+ * finish a subquery's plan twice, and a subplan keeps state between its calls.
+ * Planning a join of partitions changes their paths in place.
+ */
+bool
+aj_can_plan_twice(PlannerInfo *root, Relids relids)
+{
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
+	{
+		const RelOptInfo *rel = root->simple_rel_array[relid];
+		const RangeTblEntry *rte = root->simple_rte_array[relid];
+		List *exprs;
+
+		if (rel == NULL || !(bms_is_member(relid, relids) ||
+							 bms_overlap(rel->top_parent_relids, relids)))
+			continue;
+		exprs = list_concat(aj_bare_clauses(list_concat_copy(
+								rel->baserestrictinfo, rel->joininfo)),
+							rel->reltarget->exprs);
+		if (!can_scan_twice(rte) ||
+			(rel->consider_partitionwise_join &&
+			 bms_membership(relids) == BMS_MULTIPLE) ||
+			contain_subplans((Node *) exprs))
+			return false;
+	}
+	return true;
 }

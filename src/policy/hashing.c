@@ -15,7 +15,7 @@
  */
 #define AJ_TRIAL_SHARE 0.03
 
-/* However near a LIMIT seems, lookups get no more than this multiple of that cost. */
+/* However near the end seems, lookups get no more than this multiple of that cost. */
 #define AJ_MOST_OVERRUN 3.0
 
 /* A child's estimate is believed up to this multiple of the rows that it has had. */
@@ -32,6 +32,17 @@ rows_to_drive(const AjModel *model)
 								 AJ_CHILD_FORESIGHT * driver->kept);
 }
 
+/* Is it known how many rows are yet to drive? */
+static bool
+knows_driver(const AjModel *model)
+{
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
+
+	return (driver->plan->child == AJ_NONE || driver->exhausted) &&
+		   aj_set_is_empty(model->facts->streams) &&
+		   !aj_model_wants_first_rows(model);
+}
+
 /*
  * aj_hashing_pays
  *		Is it time to give lookups up for a scan and a hash table?
@@ -45,6 +56,7 @@ aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	AjModel *model = &policy->model;
 	const AjInputModel *input = &model->inputs[probe->input];
 	double spent = input->lookup_cost;
+	double counted = spent;
 	double hashing;
 	double foreseen;
 
@@ -66,15 +78,19 @@ aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
 		spent < AJ_MOST_OVERRUN * hashing &&
 		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
 		return false;
-	if (spent + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
+	/* What has been spent is a guide only while it is not known what is to come. */
+	if (knows_driver(model) && input->reuses == 0)
+		counted = spent / AJ_MOST_OVERRUN;
+	if (counted + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
 		aj_remote_has_many_keys(policy, probe))
 		return true;
 	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
 		return false;
 
 	aj_model_refresh_input(model, model->facts->driver);
-	foreseen = input->arrivals * rows_to_drive(model) / Max(model->driven, 1);
-	return spent + aj_model_lookup_cost(model, probe, foreseen) >=
+	foreseen =
+		(probe->tuples + tuples) * rows_to_drive(model) / Max(model->driven, 1);
+	return counted + aj_model_lookup_cost(model, probe, foreseen) >=
 		   aj_model_hashing_cost(model, probe) +
 			   aj_model_spilling_cost(model, probe, foreseen);
 }

@@ -279,6 +279,8 @@ extern double aj_model_spilling_cost(const AjModel *model,
 									 const AjProbeModel *probe, double tuples);
 extern bool aj_model_can_look_up(const AjModel *model,
 								 const AjProbeModel *probe);
+extern double aj_model_key_cost(const AjModel *model,
+								const AjProbeModel *probe);
 extern double aj_model_lookup_cost(const AjModel *model,
 								   const AjProbeModel *probe, double tuples);
 extern bool aj_probe_is_light(const AjModel *model, const AjProbeModel *probe);

@@ -115,6 +115,18 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 			aj_model_param_scan_saving(model, probe) > 0);
 }
 
+/* Returns the cost of looking one more key up. */
+double
+aj_model_key_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjRate *seen = &probe->fetches;
+
+	return (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) /
+		   (seen->out + AJ_PRIOR_TUPLES) *
+		   aj_pace(&model->clock, probe->pace,
+				   aj_pace(&model->clock, model->fetching, 1));
+}
+
 /*
  * Returns the cost of serving so many more tuples by lookups, less what those save after
  * the probe.  The result can therefore be negative.
@@ -125,10 +137,7 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 {
 	const AjRate *seen = &probe->fetches;
 	double misses = tuples * (seen->out + 1) / (seen->in + 1);
-	double key_cost = (seen->cost + AJ_PRIOR_TUPLES * probe->key_cost) /
-					  (seen->out + AJ_PRIOR_TUPLES) *
-					  aj_pace(&model->clock, probe->pace,
-							  aj_pace(&model->clock, model->fetching, 1));
+	double key_cost = aj_model_key_cost(model, probe);
 
 	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
 		   (probe->uses_index_loop ?

@@ -66,6 +66,20 @@ distinct_keys(const AjPlan *plan, int input, AjSet keys)
 	return unique_rows >= 1 ? unique_rows : Min(product, most_rows);
 }
 
+/*
+ * Returns how many values the keys take in this input alone.  A lookup is priced as if it
+ * finds one of them, since filters on the other side tend to keep just those.
+ */
+static double
+own_keys(const AjPlan *plan, int input, AjSet keys)
+{
+	double product = 1;
+
+	aj_set_foreach(key, keys)
+		product *= aj_plan_member(plan, key, input)->distinct;
+	return Min(product, distinct_keys(plan, input, keys));
+}
+
 /* Returns those of the keys that narrow the range of the index that is read. */
 static AjSet
 bounding_keys(const AjPlanLookup *lookup, AjSet keys)
@@ -108,10 +122,12 @@ choose_lookup(const AjModel *model, AjProbeModel *probe)
 		/* An estimate of no rows must not beat a guarantee of one. */
 		if (!lookup->unique || !aj_set_within(lookup->keys, probe->keys))
 		{
-			entries += lookup->rows /
-					   distinct_keys(plan, probe->input,
-									 bounding_keys(lookup, probe->keys));
-			rows += lookup->rows / distinct;
+			entries +=
+				lookup->rows / own_keys(plan, probe->input,
+										bounding_keys(lookup, probe->keys));
+			rows += lookup->rows /
+					own_keys(plan, probe->input,
+							 aj_set_intersect(probe->keys, lookup->keys));
 		}
 		/* A key's later rows are not fetched unless they are wanted. */
 		all_rows = rows;

@@ -33,6 +33,10 @@ typedef struct AjCache
 	/* These values of the keys have been fetched, whether or not they had rows. */
 	AjKeyTable fetched;
 
+	/* Some of a batch's keys are yet to be fetched, until the cache has this many bytes. */
+	bool is_unfinished;
+	double most_bytes;
+
 	/* For a distinct input, this has the values of all keys of the cached rows. */
 	AjKeyTable seen;
 

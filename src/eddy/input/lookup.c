@@ -14,13 +14,18 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "eddy/core/retired_values.h"
 #include "eddy/core/verdicts.h"
 #include "eddy/input/input.h"
 #include "source/server/leaves.h"
 
-/* After this many keys, a fetch asks whether it is to go on. */
-#define AJ_KEYS_PER_SLICE 64
+/* After this many keys, a fetch asks whether hashing would be better. */
+#define AJ_KEYS_PER_FLUSH 64
+
+/* A slice of lookups may always cost this much, in nanoseconds, before the next review. */
+#define AJ_LEAST_SLICE 2000000.0
 
 /*
  * Where one match is enough, a key with this many rows calls for an index loop.  Other
@@ -52,14 +57,14 @@ typedef struct AjFetch
 	/* One row that passes the filters is enough for a key. */
 	bool first_only;
 
-	/* The fetch gives up at this many rows of one key, or this many bytes in the cache. */
+	/* The fetch gives up at this many rows of one key. */
 	int most_rows;
-	double most_bytes;
 } AjFetch;
 
 static void
 clear_cache(AjCache *cache)
 {
+	cache->is_unfinished = false;
 	aj_stem_clear(cache->stem);
 	aj_key_table_init(&cache->fetched, cache->stem->context, true);
 	aj_key_table_init(&cache->seen, cache->stem->context, true);
@@ -232,7 +237,7 @@ flush_and_go_on(AjFetch *fetch)
 	const AjPlanInput *plan = fetch->input->plan;
 
 	flush(fetch);
-	if (cache_bytes(fetch->cache) <= fetch->most_bytes)
+	if (cache_bytes(fetch->cache) <= fetch->cache->most_bytes)
 		return !aj_ask_hash(fetch->eddy, fetch->model, 0);
 	if (aj_input_allows_index_loop(plan, fetch->model->keys))
 		fetch->model->uses_index_loop = true;
@@ -278,7 +283,7 @@ fetch_keys(AjFetch *fetch, int n)
 {
 	for (int i = 0; i < n; i++)
 	{
-		if (fetch->keys == AJ_KEYS_PER_SLICE && !flush_and_go_on(fetch))
+		if (fetch->keys == AJ_KEYS_PER_FLUSH && !flush_and_go_on(fetch))
 			return false;
 		aj_btree_seek_next(fetch->cache->btree);
 		fetch->keys++;
@@ -322,47 +327,85 @@ trim_cache(AjEddy *eddy, AjInput *input, AjCache *cache)
 }
 
 /*
+ * Returns how many of the keys, from the first, are to be fetched before the policy has its
+ * next turn.  What a key costs is a guess at first, so slices start small and double.
+ */
+static int
+slice_of(AjFetch *fetch, const AjKeys *keys)
+{
+	AjEddy *eddy = fetch->eddy;
+	const AjProbeModel *model = fetch->model;
+	double allowed =
+		Max(eddy->policy.next_review - aj_eddy_now(eddy), AJ_LEAST_SLICE) /
+		aj_model_key_cost(&eddy->policy.model, model);
+	int n = 0;
+
+	if (!model->unique)
+		allowed = Min(allowed, model->fetches.out);
+	if (allowed >= keys->size || isinf(eddy->policy.next_review))
+		return keys->size;
+	aj_key_table_find(&fetch->cache->fetched, keys, eddy->missing);
+	for (; n < keys->size && allowed >= 0; n++)
+		allowed -= eddy->missing[n] == AJ_NO_GROUP && !aj_key_is_null(keys, n);
+	return n;
+}
+
+static void
+begin_batch(AjFetch *fetch, int tuples)
+{
+	const AjBudget *budget = &fetch->eddy->budget;
+
+	trim_cache(fetch->eddy, fetch->input, fetch->cache);
+	fetch->model->opened = true;
+	fetch->input->model->arrivals += tuples;
+	aj_rate_add(&fetch->model->fetches, tuples, 0, 0, AJ_FILTER_MEMORY);
+	fetch->cache->most_bytes =
+		cache_bytes(fetch->cache) +
+		Max(budget->share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
+}
+
+/*
  * aj_lookup_fetch
  *		Return a SteM that has all of the input's rows for these keys.
  *
- * Returns NULL if, part of the way, the policy would rather hash the input, or
- * the probe turns into an index loop.
+ * Returns NULL if it has fetched only a slice of them, and is to be called again.  It does
+ * so too if the policy would now rather hash the input, or the probe has become an index loop.
  */
 AjStem *
 aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 				const AjKeys *keys)
 {
-	AjFetch fetch = {.eddy = eddy, .input = input, .model = model};
+	AjCache *cache = aj_lookup_cache(eddy, input, step, model);
+	AjFetch fetch = {
+		.eddy = eddy, .input = input, .cache = cache, .model = model};
 	int nmissing;
-	bool finished;
 
 	Assert(aj_input_can_look_up(eddy, input) && model->lookup != AJ_NONE);
-	fetch.cache = aj_lookup_cache(eddy, input, step, model);
-	trim_cache(eddy, input, fetch.cache);
-	model->opened = true;
-	input->model->arrivals += keys->size;
-	aj_rate_add(&model->fetches, keys->size, 0, 0, AJ_FILTER_MEMORY);
+	if (!cache->is_unfinished)
+		begin_batch(&fetch, keys->size);
+	cache->probing.size =
+		slice_of(&fetch, aj_cache_keys(cache, step->probe, keys));
+	cache->is_unfinished = cache->probing.size < keys->size;
+	nmissing = aj_key_table_insert_new(&cache->fetched, &cache->probing,
+									   eddy->missing);
+	if (nmissing > 0)
+	{
+		bool finished;
 
-	nmissing = aj_key_table_insert_new(
-		&fetch.cache->fetched, aj_cache_keys(fetch.cache, step->probe, keys),
-		eddy->missing);
-	if (nmissing == 0)
-		return fetch.cache->stem;
-
-	limit_keys(&fetch);
-	fetch.most_bytes = cache_bytes(fetch.cache) +
-					   Max(eddy->budget.share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
-	aj_retired_values_begin_fetch(input->remaining->values);
-	fetch.chunk =
-		aj_btree_begin(fetch.cache->btree, &input->remaining->retired);
-	aj_btree_expect(fetch.cache->btree, &fetch.cache->probing, eddy->missing,
-					nmissing,
-					fetch.first_only || fetch.most_rows <= AJ_LEAVES_SAMPLE);
-	finished = fetch_keys(&fetch, nmissing);
-	aj_btree_finish(fetch.cache->btree);
-	aj_budget_measure(&eddy->budget);
-	if (finished)
-		return fetch.cache->stem;
-	clear_cache(fetch.cache);
-	return NULL;
+		limit_keys(&fetch);
+		aj_retired_values_begin_fetch(input->remaining->values);
+		fetch.chunk = aj_btree_begin(cache->btree, &input->remaining->retired);
+		aj_btree_expect(cache->btree, &cache->probing, eddy->missing, nmissing,
+						fetch.first_only ||
+							fetch.most_rows <= AJ_LEAVES_SAMPLE);
+		finished = fetch_keys(&fetch, nmissing);
+		aj_btree_finish(cache->btree);
+		aj_budget_measure(&eddy->budget);
+		if (!finished)
+		{
+			clear_cache(cache);
+			return NULL;
+		}
+	}
+	return cache->is_unfinished ? NULL : cache->stem;
 }

@@ -15,7 +15,7 @@
 #include "eddy/input/input.h"
 
 /*
- * These are fractions of a share of the budget.  An input that is yet to be hashed is
+ * These are fractions of one input's part of the budget.  An input that is yet to be hashed is
  * left what it is expected to take, within bounds, since the estimate may be wrong.
  */
 #define AJ_LEAST_RESERVE 0.125
@@ -40,7 +40,7 @@ stem_bytes(const AjInput *input)
 static double
 reserved_for_others(AjEddy *eddy, const AjInput *input)
 {
-	const double share = eddy->budget.share;
+	const double share = eddy->budget.limit / (eddy->plan->ninputs - 1);
 	const AjAggregator *aggregator = eddy->sink->aggregator;
 	double reserved = aggregator && aggregator->tables.ntables > 0 ?
 						  AJ_AGGREGATE_SHARE * eddy->budget.limit :

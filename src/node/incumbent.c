@@ -1,0 +1,254 @@
+/*-------------------------------------------------------------------------
+ *
+ * incumbent.c
+ *	  Run stock's plan for a small join, and an eddy only if that takes too long.
+ *
+ * Starting an eddy costs more than a join of a few rows does, and no estimate can tell such a
+ * join from a disaster.  So this node has both plans as children.  Stock's runs first, under
+ * a budget of counted work.  If it overruns, the eddy is initialised and does the whole join,
+ * and as many of its rows are left out as stock's plan has returned already.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+
+#include "node/node.h"
+#include "node/returned.h"
+#include "source/server/meter.h"
+
+/* Remembering this many bytes counts as one row of work, which bounds the memory. */
+#define AJ_BYTES_PER_ROW 64
+
+/* The node's state, which lives as long as the query.  Only this file writes it. */
+typedef struct AjIncumbent
+{
+	CustomScanState scan;
+
+	/* All scans share this budget, so a subquery that runs often comes to use the eddy. */
+	AjMeter meter;
+
+	/* This is NULL until the eddy is needed.  It is then started as it would have been. */
+	PlanState *eddy;
+	int eflags;
+	Oid user;
+	int security;
+
+	/* These are the rows of the present scan that stock's plan has produced. */
+	AjReturned returned;
+
+	/* Whether they wait for its end, and so many of them have been handed on since. */
+	bool holds_back;
+	bool has_ended;
+	int handed_on;
+
+	/* The eddy can no longer be started, or this is a recheck of one row. */
+	bool keeps_stock;
+} AjIncumbent;
+
+static CustomScan *
+plan_of(const AjIncumbent *node)
+{
+	return (CustomScan *) node->scan.ss.ps.plan;
+}
+
+static bool
+may_stop(AjMeter *meter)
+{
+	AjIncumbent *node =
+		(AjIncumbent *) ((char *) meter - offsetof(AjIncumbent, meter));
+
+	node->keeps_stock |=
+		node->eddy == NULL &&
+		!aj_can_start_late(lsecond(plan_of(node)->custom_plans),
+						   node->scan.ss.ps.state);
+	return !node->keeps_stock;
+}
+
+/* Rights are those of the user who began the query.  An abort restores the present one. */
+static void
+start_eddy(AjIncumbent *node)
+{
+	EState *estate = node->scan.ss.ps.state;
+	Oid user;
+	int security;
+
+	Assert(CurrentMemoryContext == estate->es_query_cxt);
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(node->user, node->security);
+	node->eddy = ExecInitNode(lsecond(plan_of(node)->custom_plans), estate,
+							  node->eflags);
+	SetUserIdAndSecContext(user, security);
+	node->scan.custom_ps = lappend(node->scan.custom_ps, node->eddy);
+}
+
+static TupleTableSlot *
+next_from_stock(AjIncumbent *node)
+{
+	TupleTableSlot *row = aj_meter_next(&node->meter);
+
+	if (!TupIsNull(row) && (node->holds_back || !node->keeps_stock))
+		node->meter.left -=
+			(int64) aj_returned_add(&node->returned, row) / AJ_BYTES_PER_ROW;
+	return row;
+}
+
+/* An aggregate's value may depend on the order of rows, so the eddy's might differ. */
+static TupleTableSlot *
+next_held_back(AjIncumbent *node)
+{
+	TupleTableSlot *slot = node->scan.ss.ss_ScanTupleSlot;
+
+	while (!node->has_ended)
+	{
+		const TupleTableSlot *row = next_from_stock(node);
+
+		node->has_ended = TupIsNull(row);
+	}
+	if (aj_meter_has_stopped(&node->meter))
+		aj_returned_clear(&node->returned);
+	if (node->handed_on == list_length(node->returned.rows))
+		return NULL;
+	ExecForceStoreMinimalTuple(list_nth(node->returned.rows, node->handed_on++),
+							   slot, false);
+	return slot;
+}
+
+static TupleTableSlot *
+next_from_eddy(AjIncumbent *node)
+{
+	ExprContext *context = node->scan.ss.ps.ps_ExprContext;
+
+	if (unlikely(node->eddy == NULL))
+		start_eddy(node);
+	for (;;)
+	{
+		TupleTableSlot *row = ExecProcNode(node->eddy);
+
+		Assert(!TupIsNull(row) || node->returned.left == 0);
+		if (node->returned.left == 0 || TupIsNull(row) ||
+			!aj_returned_strike_off(&node->returned, row,
+									context->ecxt_per_tuple_memory))
+			return row;
+		ResetExprContext(context);
+	}
+}
+
+/* Both children return virtual tuples, so their slots can stand for the node's own. */
+static TupleTableSlot *
+exec_incumbent(CustomScanState *scan)
+{
+	AjIncumbent *node = (AjIncumbent *) scan;
+	PlanState *state = &scan->ss.ps;
+	TupleTableSlot *row = NULL;
+
+	ResetExprContext(state->ps_ExprContext);
+	if (!aj_meter_has_stopped(&node->meter))
+		row = node->holds_back ? next_held_back(node) : next_from_stock(node);
+	if (aj_meter_has_stopped(&node->meter))
+		row = next_from_eddy(node);
+	if (TupIsNull(row))
+		return NULL;
+	Assert(TTS_IS_VIRTUAL(row));
+	if (state->ps_ProjInfo == NULL)
+		return row;
+	state->ps_ExprContext->ecxt_scantuple = row;
+	return ExecProject(state->ps_ProjInfo);
+}
+
+static void
+begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
+{
+	AjIncumbent *node = (AjIncumbent *) scan;
+	const CustomScan *plan = plan_of(node);
+
+	node->eflags = eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
+	GetUserIdAndSecContext(&node->user, &node->security);
+	node->holds_back =
+		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HOLDS_BACK));
+	node->keeps_stock = estate->es_epq_active != NULL;
+	node->meter.left =
+		intVal(list_nth(plan->custom_private, AJ_INCUMBENT_BUDGET));
+	node->meter.may_stop = may_stop;
+	scan->custom_ps = list_make1(
+		ExecInitNode(linitial(plan->custom_plans), estate, node->eflags));
+	aj_meter_attach(&node->meter, linitial(scan->custom_ps));
+
+	/* EXPLAIN shows the eddy, and a parallel query needs the same nodes in each process. */
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) || estate->es_instrument)
+		start_eddy(node);
+}
+
+static void
+rescan_incumbent(CustomScanState *scan)
+{
+	AjIncumbent *node = (AjIncumbent *) scan;
+	PlanState *child =
+		aj_meter_has_stopped(&node->meter) ? node->eddy : node->meter.top;
+
+	ExecClearTuple(scan->ss.ss_ScanTupleSlot);
+	aj_returned_clear(&node->returned);
+	node->has_ended = false;
+	node->handed_on = 0;
+	if (scan->ss.ps.chgParam != NULL)
+		UpdateChangedParamSet(child, scan->ss.ps.chgParam);
+	if (child->chgParam == NULL)
+		ExecReScan(child);
+}
+
+static void
+end_incumbent(CustomScanState *scan)
+{
+	ListCell *cell;
+
+	aj_returned_clear(&((AjIncumbent *) scan)->returned);
+	foreach(cell, scan->custom_ps)
+		ExecEndNode(lfirst(cell));
+}
+
+static void
+explain_incumbent(CustomScanState *scan, List *ancestors, ExplainState *es)
+{
+	const AjIncumbent *node = (AjIncumbent *) scan;
+
+	if (es->costs)
+		ExplainPropertyInteger("Stock Budget", "rows",
+							   intVal(list_nth(plan_of(node)->custom_private,
+											   AJ_INCUMBENT_BUDGET)),
+							   es);
+
+	/* The eddy's count of loops includes those in workers. */
+	if (es->analyze && scan->ss.ps.instrument->nloops > 0)
+		ExplainPropertyText("Stock Plan",
+							aj_meter_has_stopped(&node->meter) ||
+									node->eddy->instrument->nloops > 0 ?
+								"overran its budget" :
+								"finished first",
+							es);
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = "Stock First",
+	.BeginCustomScan = begin_incumbent,
+	.ExecCustomScan = exec_incumbent,
+	.EndCustomScan = end_incumbent,
+	.ReScanCustomScan = rescan_incumbent,
+	.ExplainCustomScan = explain_incumbent,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	AjIncumbent *node =
+		(AjIncumbent *) newNode(sizeof(AjIncumbent), T_CustomScanState);
+
+	node->scan.methods = &exec_methods;
+	return (Node *) node;
+}
+
+const CustomScanMethods aj_incumbent_methods = {
+	.CustomName = "Stock First",
+	.CreateCustomScanState = create_state,
+};

@@ -1,0 +1,107 @@
+/*-------------------------------------------------------------------------
+ *
+ * late_start.c
+ *	  Tell whether a plan can still be initialised after its query has begun.
+ *
+ * Only what is open is safe from DDL.  Between a cursor's fetches, its own session may have
+ * dropped an index or a partition that the plan has yet to open, and so may a standby's replay.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/syscache.h"
+
+#include "node/node.h"
+
+static bool
+exists(Oid relation)
+{
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation));
+}
+
+/* It does not wait, since stock's plan can go on without the index. */
+static bool
+can_open(Oid index)
+{
+	return ConditionalLockRelationOid(index, AccessShareLock) && exists(index);
+}
+
+static bool has_its_indexes(const Plan *plan);
+
+static bool
+have_their_indexes(List *plans)
+{
+	ListCell *cell;
+
+	foreach(cell, plans)
+	{
+		if (!has_its_indexes(lfirst(cell)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+has_its_lookups(const AjPlan *plan)
+{
+	for (int i = 0; i < plan->ninputs; i++)
+	{
+		for (int l = 0; l < plan->inputs[i].nlookups; l++)
+		{
+			if (!can_open(plan->inputs[i].lookups[l].index))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool
+has_its_indexes(const Plan *plan)
+{
+	const CustomScan *custom = (const CustomScan *) plan;
+
+	if (plan == NULL)
+		return true;
+	switch (nodeTag(plan))
+	{
+		case T_IndexScan:
+			return can_open(((const IndexScan *) plan)->indexid);
+		case T_IndexOnlyScan:
+			return can_open(((const IndexOnlyScan *) plan)->indexid);
+		case T_BitmapIndexScan:
+			return can_open(((const BitmapIndexScan *) plan)->indexid);
+		case T_BitmapAnd:
+			return have_their_indexes(((const BitmapAnd *) plan)->bitmapplans);
+		case T_BitmapOr:
+			return have_their_indexes(((const BitmapOr *) plan)->bitmapplans);
+		case T_Append:
+			return have_their_indexes(((const Append *) plan)->appendplans);
+		case T_MergeAppend:
+			return have_their_indexes(((const MergeAppend *) plan)->mergeplans);
+		case T_CustomScan:
+			return (custom->methods != &aj_scan_methods ||
+					has_its_lookups(aj_plan_decode(custom))) &&
+				   have_their_indexes(custom->custom_plans);
+		default:
+			return has_its_indexes(plan->lefttree) &&
+				   has_its_indexes(plan->righttree);
+	}
+}
+
+/* The plan must be an eddy's, and have no subquery beneath it. */
+bool
+aj_can_start_late(const Plan *plan, const EState *estate)
+{
+	ListCell *cell;
+
+	foreach(cell, estate->es_range_table)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && !exists(entry->relid))
+			return false;
+	}
+	return has_its_indexes(plan);
+}

@@ -1,0 +1,144 @@
+/*-------------------------------------------------------------------------
+ *
+ * returned.c
+ *	  Remember the rows that a node has returned, to recognise them again.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "common/hashfn.h"
+#include "utils/datum.h"
+
+#include "node/returned.h"
+
+/* A longer value may be toasted, so only its length is hashed. */
+#define AJ_MOST_HASHED_BYTES 256
+
+typedef struct AjRowsWithHash
+{
+	uint32 hash;
+	List *rows;
+} AjRowsWithHash;
+
+/* Adds a copy of the row, and returns its size. */
+Size
+aj_returned_add(AjReturned *returned, TupleTableSlot *row)
+{
+	MinimalTuple copy = ExecCopySlotMinimalTuple(row);
+
+	Assert(returned->by_hash == NULL);
+	returned->rows = lappend(returned->rows, copy);
+	returned->left++;
+	return copy->t_len;
+}
+
+static uint32
+hash_row(TupleTableSlot *row)
+{
+	uint32 hash = 0;
+
+	slot_getallattrs(row);
+	for (int i = 0; i < row->tts_nvalid; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
+		const Datum value = row->tts_values[i];
+
+		if (row->tts_isnull[i])
+			continue;
+		hash = hash_combine(
+			hash,
+			column->attlen == -1 &&
+					toast_raw_datum_size(value) > AJ_MOST_HASHED_BYTES ?
+				(uint32) toast_raw_datum_size(value) :
+				datum_image_hash(value, column->attbyval, column->attlen));
+	}
+	return hash;
+}
+
+static bool
+are_same(TupleTableSlot *a, TupleTableSlot *b)
+{
+	slot_getallattrs(b);
+	for (int i = 0; i < a->tts_nvalid; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(a->tts_tupleDescriptor, i);
+
+		if (a->tts_isnull[i] != b->tts_isnull[i] ||
+			(!a->tts_isnull[i] &&
+			 !datum_image_eq(a->tts_values[i], b->tts_values[i],
+							 column->attbyval, column->attlen)))
+			return false;
+	}
+	return true;
+}
+
+static void
+hash_rows(AjReturned *returned, TupleDesc desc)
+{
+	HASHCTL options = {.keysize = sizeof(uint32),
+					   .entrysize = sizeof(AjRowsWithHash),
+					   .hcxt = CurrentMemoryContext};
+	ListCell *cell;
+
+	returned->by_hash = hash_create("returned rows", returned->left, &options,
+									HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	returned->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	foreach(cell, returned->rows)
+	{
+		const uint32 hash = hash_row(
+			ExecStoreMinimalTuple(lfirst(cell), returned->slot, false));
+		bool found;
+		AjRowsWithHash *entry =
+			hash_search(returned->by_hash, &hash, HASH_ENTER, &found);
+
+		entry->rows = lappend(found ? entry->rows : NIL, lfirst(cell));
+	}
+}
+
+/*
+ * Strikes off one row that is equal to this one, and returns false if none is left.  The
+ * caller resets "scratch".
+ */
+bool
+aj_returned_strike_off(AjReturned *returned, TupleTableSlot *row,
+					   MemoryContext scratch)
+{
+	const int before = returned->left;
+	MemoryContext caller;
+	AjRowsWithHash *entry;
+	uint32 hash;
+
+	if (before == 0)
+		return false;
+	if (returned->by_hash == NULL)
+		hash_rows(returned, row->tts_tupleDescriptor);
+	caller = MemoryContextSwitchTo(scratch);
+	hash = hash_row(row);
+	entry = hash_search(returned->by_hash, &hash, HASH_FIND, NULL);
+	for (int i = entry ? list_length(entry->rows) : 0;
+		 i-- > 0 && returned->left == before;)
+	{
+		if (are_same(row, ExecStoreMinimalTuple(list_nth(entry->rows, i),
+												returned->slot, false)))
+		{
+			entry->rows = list_delete_nth_cell(entry->rows, i);
+			returned->left--;
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	return returned->left < before;
+}
+
+void
+aj_returned_clear(AjReturned *returned)
+{
+	if (returned->by_hash != NULL)
+	{
+		hash_destroy(returned->by_hash);
+		ExecDropSingleTupleTableSlot(returned->slot);
+	}
+	list_free_deep(returned->rows);
+	*returned = (AjReturned){0};
+}

@@ -1,0 +1,256 @@
+/*-------------------------------------------------------------------------
+ *
+ * incumbent.c
+ *	  Put stock's own plan in front of an eddy, if the join is expected to be small.
+ *
+ * node/incumbent.c runs the two.  Work is estimated here as source/server/meter.c counts it,
+ * since the planner's costs are mostly those of a disk.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "planner/guards.h"
+#include "node/node.h"
+#include "settings.h"
+#include "source/server/meter.h"
+
+/*
+ * Stock's plan goes first if it is expected to do no more work than this, which takes about
+ * half a millisecond.  A longer join hardly notices an eddy's start.
+ */
+#define AJ_SMALL_JOIN 10000
+
+/*
+ * Its budget is that much, and this multiple of its estimate.  The work is lost if it
+ * overruns, which should happen only where the estimate is far wrong.
+ */
+#define AJ_TOLERATED_ERROR 3
+
+/* Testing a row costs no more than reading it while its qual has this many operators. */
+#define AJ_OPERATORS_PER_ROW 8
+
+static double
+work_of(const Path *path)
+{
+	double work = 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return AJ_METER_DESCENT +
+				   AJ_METER_INDEX_ROW *
+					   ((const IndexPath *) path)->indexselectivity *
+					   path->parent->tuples;
+		case T_BitmapHeapPath:
+			path = ((const BitmapHeapPath *) path)->bitmapqual;
+			return IsA(path, IndexPath) ?
+					   work_of(path) :
+					   AJ_METER_DESCENT +
+						   AJ_METER_INDEX_ROW * path->parent->tuples *
+							   (IsA(path, BitmapOrPath) ?
+									((const BitmapOrPath *) path)
+										->bitmapselectivity :
+									((const BitmapAndPath *) path)
+										->bitmapselectivity);
+		case T_NestPath:
+		{
+			const Path *outer = ((const JoinPath *) path)->outerjoinpath;
+			const Path *inner = ((const JoinPath *) path)->innerjoinpath;
+
+			return work_of(outer) + outer->rows * inner->rows +
+				   (IsA(inner, MaterialPath) ? 1 : outer->rows) *
+					   work_of(inner);
+		}
+		case T_Path:
+			return Max(path->parent->tuples, path->rows);
+		default:
+			foreach(cell, aj_subpaths_of(path))
+				work += work_of(lfirst(cell));
+			return work + path->rows;
+	}
+}
+
+/* Returns how many rows' worth of work the costliest of the join's quals makes of a row. */
+static double
+weight_of_quals(const AjIsland *island)
+{
+	Cost most = 0;
+	ListCell *cell;
+
+	foreach(cell, island->leaves)
+		most = Max(most,
+				   ((AjLeaf *) lfirst(cell))->rel->baserestrictcost.per_tuple);
+	foreach(cell, aj_island_all_clauses(island))
+		most = Max(most, lfirst_node(RestrictInfo, cell)->eval_cost.per_tuple);
+	return cpu_operator_cost > 0 ?
+			   Max(most / (AJ_OPERATORS_PER_ROW * cpu_operator_cost), 1) :
+			   1;
+}
+
+/* Returns the work that stock's plan may do, or 0 if the eddy is to run at once. */
+static int
+choose_budget(const AjIsland *island)
+{
+	const Path *stock = island->stock;
+	const double wanted = island->plan->wanted_rows;
+	double small;
+	double work;
+
+	if (aj_stock_budget >= 0 || aj_enabled == AJ_ENABLED_FORCE)
+		return Max(aj_stock_budget, 0);
+	work = work_of(stock);
+	if (wanted > 0 && stock->total_cost > 0)
+		work *=
+			aj_cost_of_rows(stock, wanted / stock->rows) / stock->total_cost;
+	small = AJ_SMALL_JOIN / weight_of_quals(island);
+	return work <= small ? (int) (small + AJ_TOLERATED_ERROR * work) : 0;
+}
+
+/* Would the path's node do work that the meter cannot count, or that must not be repeated? */
+static bool
+is_unmetered(const Path *path, const void *context)
+{
+	return aj_is_gather_path(path) || IsA(path, ForeignPath) ||
+		   IsA(path, CustomPath);
+}
+
+/* Two plans may return equal rows of a table or a subquery with different headers. */
+static bool
+has_whole_row(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno == InvalidAttrNumber;
+	return expression_tree_walker(node, has_whole_row, context);
+}
+
+static bool
+can_run_both(const AjIsland *island, const Path *eddy)
+{
+	ListCell *cell;
+
+	if (!IsA(eddy, CustomPath) || !aj_is_join_path(island->stock) ||
+		island->has_effects ||
+		has_whole_row((Node *) island->target->exprs, NULL) ||
+		contain_subplans((Node *) island->target->exprs) ||
+		aj_path_contains(island->stock, is_unmetered, NULL))
+		return false;
+	foreach(cell, island->leaves)
+	{
+		if (!IS_SIMPLE_REL(((AjLeaf *) lfirst(cell))->rel))
+			return false;
+	}
+	return aj_can_plan_twice(island->root, island->rel->relids);
+}
+
+static Plan *
+create_incumbent_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
+					  List *targets, List *clauses, List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = &aj_incumbent_methods;
+	scan->flags = path->flags;
+	scan->scan.plan.targetlist = targets;
+	scan->custom_plans = children;
+	scan->custom_private = path->custom_private;
+	scan->custom_scan_tlist =
+		copyObject(((Plan *) linitial(children))->targetlist);
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {
+	.CustomName = "Stock First",
+	.PlanCustomPath = create_incumbent_plan,
+};
+
+static Path *
+create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path = *eddy;
+	path->path.parallel_safe &= stock->parallel_safe;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->methods = &path_methods;
+	path->custom_paths = list_make2(stock, eddy);
+	path->custom_private =
+		list_make2(makeInteger(budget), makeBoolean(holds_back));
+	return &path->path;
+}
+
+/* Returns the two paths of an incumbent, stock's first, or NIL for any other path. */
+List *
+aj_incumbent_children(const Path *path)
+{
+	return IsA(path, CustomPath) &&
+				   ((const CustomPath *) path)->methods == &path_methods ?
+			   ((const CustomPath *) path)->custom_paths :
+			   NIL;
+}
+
+/* Returns the path for an island's join, given that of its eddy. */
+Path *
+aj_with_incumbent(AjIsland *island, Path *eddy)
+{
+	const int budget = choose_budget(island);
+
+	if (budget == 0 || !can_run_both(island, eddy))
+		return eddy;
+
+	/* Core frees the rel's own path if a later one beats it. */
+	island->incumbent = &aj_copy_join_path((JoinPath *) island->stock)->path;
+	island->budget = budget;
+	return create_incumbent_path(island->incumbent, eddy, budget, false);
+}
+
+/* Copies one of core's grouping paths, with stock's join beneath it; or returns NULL. */
+static Path *
+group_stock_join(const AjIsland *island, const Path *path)
+{
+	const Size size = IsA(path, AggPath)		? sizeof(AggPath) :
+					  IsA(path, GroupPath)		? sizeof(GroupPath) :
+					  IsA(path, SortPath)		? sizeof(SortPath) :
+					  IsA(path, ProjectionPath) ? sizeof(ProjectionPath) :
+												  0;
+	SortPath *copy;
+
+	if (aj_incumbent_children(path) != NIL)
+		return island->incumbent;
+	if (size == 0)
+		return aj_is_join_path(path) && path->parent == island->rel &&
+					   !aj_path_contains(path, is_unmetered, NULL) ?
+				   &aj_copy_join_path((const JoinPath *) path)->path :
+				   NULL;
+
+	/* All four have their child in the same place. */
+	copy = aj_copy_struct(path, size);
+	copy->subpath = group_stock_join(island, copy->subpath);
+	return copy->subpath != NULL ? &copy->path : NULL;
+}
+
+/* Returns the path for a join and its aggregate, given that of an eddy and core's best. */
+Path *
+aj_with_grouping_incumbent(Path *eddy, const Path *grouping)
+{
+	const AjIsland *island = aj_island_of((CustomPath *) eddy);
+	List *results = list_make2(eddy->pathtarget->exprs, island->qual);
+	Path *stock;
+
+	if (island->incumbent == NULL || contain_subplans((Node *) results) ||
+		aj_has_effects(island->root, results))
+		return eddy;
+	stock = group_stock_join(island, grouping);
+	return stock ? create_incumbent_path(stock, eddy, island->budget, true) :
+				   eddy;
+}

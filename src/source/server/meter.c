@@ -1,0 +1,165 @@
+/*-------------------------------------------------------------------------
+ *
+ * meter.c
+ *	  Count the work of stock's nodes, and stop them when it is too much.
+ *
+ * A node may look at any number of rows between two that it returns, but it tests each
+ * against its qual.  So the quals get a shell that counts.  To stop, a shell jumps out of the
+ * whole subtree: a false end of data would make an outer join or an aggregate return wrong
+ * rows.  A node holds no lock on a page while it tests a row, and ending it frees the rest.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+
+#include "source/server/meter.h"
+
+/* This takes the place of one of a node's expressions, which may be an absent qual. */
+typedef struct AjShell
+{
+	ExprState state;
+	ExprState *inner;
+	AjMeter *meter;
+	PlanState *node;
+	int work;
+} AjShell;
+
+static Datum
+count(ExprState *state, ExprContext *context, bool *is_null)
+{
+	const AjShell *shell = (AjShell *) state;
+
+	shell->meter->left -= shell->work;
+	if (shell->inner != NULL)
+		return ExecEvalExpr(shell->inner, context, is_null);
+	*is_null = false;
+	return BoolGetDatum(true);
+}
+
+static Datum
+count_or_stop(ExprState *state, ExprContext *context, bool *is_null)
+{
+	const AjShell *shell = (AjShell *) state;
+	AjMeter *meter = shell->meter;
+
+	if (unlikely(meter->left <= 0))
+	{
+		meter->left = PG_INT64_MAX;
+		if (meter->may_stop(meter))
+		{
+			meter->interrupted = shell->node;
+			siglongjmp(meter->exit, 1);
+		}
+	}
+	return count(state, context, is_null);
+}
+
+static void
+add_shell(AjMeter *meter, PlanState *node, ExprState **expr,
+		  ExprStateEvalFunc function, int work)
+{
+	AjShell *shell = palloc(sizeof(AjShell));
+
+	*shell = (AjShell){
+		{.type = T_ExprState, .flags = EEO_FLAG_IS_QUAL, .evalfunc = function},
+		*expr,
+		meter,
+		node,
+		work};
+	*expr = &shell->state;
+}
+
+/* An index scan computes its keys once for each descent, even if that finds no row. */
+static void
+count_descents(AjMeter *meter, PlanState *node, IndexRuntimeKeyInfo *keys,
+			   int nkeys)
+{
+	if (nkeys > 0)
+		add_shell(meter, node, &keys[0].key_expr, count, AJ_METER_DESCENT);
+}
+
+static bool
+add_shells(PlanState *node, AjMeter *meter)
+{
+	switch (nodeTag(node))
+	{
+		case T_NestLoopState:
+		case T_MergeJoinState:
+		case T_HashJoinState:
+			add_shell(meter, node, &((JoinState *) node)->joinqual,
+					  count_or_stop, 1);
+			break;
+		case T_SeqScanState:
+			/* Since version 18, one that began without a qual never looks for one. */
+			if (node->qual != NULL)
+				add_shell(meter, node, &node->qual, count_or_stop, 1);
+			break;
+		case T_IndexScanState:
+			count_descents(meter, node,
+						   ((IndexScanState *) node)->iss_RuntimeKeys,
+						   ((IndexScanState *) node)->iss_NumRuntimeKeys);
+			add_shell(meter, node, &node->qual, count_or_stop,
+					  AJ_METER_INDEX_ROW);
+			break;
+		case T_IndexOnlyScanState:
+			count_descents(meter, node,
+						   ((IndexOnlyScanState *) node)->ioss_RuntimeKeys,
+						   ((IndexOnlyScanState *) node)->ioss_NumRuntimeKeys);
+			add_shell(meter, node, &node->qual, count_or_stop, 1);
+			break;
+		case T_BitmapIndexScanState:
+			count_descents(
+				meter, node, ((BitmapIndexScanState *) node)->biss_RuntimeKeys,
+				((BitmapIndexScanState *) node)->biss_NumRuntimeKeys);
+			break;
+		case T_BitmapHeapScanState:
+			add_shell(meter, node, &node->qual, count_or_stop,
+					  AJ_METER_INDEX_ROW);
+			break;
+		case T_CteScanState:
+		case T_FunctionScanState:
+		case T_ValuesScanState:
+			add_shell(meter, node, &node->qual, count_or_stop, 1);
+			break;
+		default:
+			break;
+	}
+	return planstate_tree_walker(node, add_shells, meter);
+}
+
+/* The subtree must have only core's nodes and no subplans, and must not have run. */
+void
+aj_meter_attach(AjMeter *meter, PlanState *top)
+{
+	meter->top = top;
+	add_shells(top, meter);
+}
+
+/* Tells the instruments of the nodes that were jumped out of that their call is over. */
+static bool
+stop_instruments(PlanState *node, AjMeter *meter)
+{
+	if (node != meter->interrupted &&
+		!planstate_tree_walker(node, stop_instruments, meter))
+		return false;
+	InstrStopNode(node->instrument, 0);
+	return true;
+}
+
+/* Returns the subtree's next row.  There is none at its end, or if it is stopped. */
+TupleTableSlot *
+aj_meter_next(AjMeter *meter)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	Assert(!aj_meter_has_stopped(meter));
+	if (sigsetjmp(meter->exit, 0) == 0)
+		return ExecProcNode(meter->top);
+	MemoryContextSwitchTo(caller);
+	if (meter->top->instrument != NULL)
+		stop_instruments(meter->top, meter);
+	return NULL;
+}
