@@ -33,7 +33,7 @@ CREATE FUNCTION tuples_into_result(query text) RETURNS bigint LANGUAGE sql AS $$
          regexp_matches(picture, '-> ' || box || ' \[label="(\d+) tuple', 'g') arrow
 $$;
 BEGIN;
-SELECT DISTINCT tuples_into_result(:'query') FROM trials, begin_trial(trials);
+SELECT DISTINCT tuples_into_result(:'query') FROM trials, begin_trial(trials) WHERE stock_budget < 0;
 ROLLBACK;
 BEGIN;
 SET LOCAL max_parallel_workers_per_gather = 2;

@@ -48,7 +48,8 @@ END $$;
 -- trial has stock's effect. The statement's target is written as "@".
 CREATE FUNCTION same_effect(template text, changed text) RETURNS int LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
-SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024
+SET adaptive_join.stock_budget = -1 AS $$
 DECLARE
     statement text := replace(template, '@', changed);
     expected text[] := effect_of(statement, changed);

@@ -42,7 +42,8 @@ SELECT plan ~ '<Routes>\s*<Item>[^<]* -&gt; ' FROM plan_of('ANALYZE, FORMAT XML'
 SELECT plan ~ 'Routes: \n *- "' FROM plan_of('ANALYZE, FORMAT YAML', :'query') plan;
 
 -- By default a join gets an eddy, unless that cannot help or could do harm.
-CREATE FUNCTION default_plan_has_eddy(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION default_plan_has_eddy(query text) RETURNS boolean LANGUAGE plpgsql
+SET adaptive_join.stock_budget = 0 AS $$
 DECLARE
     plan text;
 BEGIN

@@ -25,7 +25,8 @@ VACUUM ANALYZE customers, orders;
 -- trial gives stock's rows in stock's sequence.
 CREATE FUNCTION same_order(query text, reference text DEFAULT NULL) RETURNS int LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
-SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024
+SET adaptive_join.stock_budget = -1 AS $$
 DECLARE
     expected text[] := rows_of(coalesce(reference, query));
     actual text[];

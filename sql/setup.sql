@@ -12,7 +12,7 @@ ALTER DATABASE :"DBNAME" SET jit = off;
 -- The settings under which every query is tried.
 CREATE VIEW trials AS
 SELECT *, 'auto' AS state, 'auto' AS read_in_turn,
-       CASE routing WHEN 'random' THEN 'random' ELSE 'cost' END AS migration
+       CASE routing WHEN 'random' THEN 'random' ELSE 'cost' END AS migration, -1 AS stock_budget
 FROM (VALUES
     ('cost', 0, 1024), ('cost', 1, 7), ('lottery', 2, 1024), ('lottery', 3, 2),
     ('static', 1, 1024), ('static', 1, 1),
@@ -20,9 +20,11 @@ FROM (VALUES
     ('random', 5, 65), ('random', 6, 1024), ('random', 7, 5000)
 ) driven (routing, seed, batch_size)
 UNION ALL VALUES
-    ('cost', 1, 1024, 'stem', 'on', 'off'), ('random', 8, 2, 'stem', 'on', 'off'),
-    ('lottery', 1, 1024, 'shj', 'auto', 'off'), ('random', 9, 3, 'shj', 'auto', 'off'),
-    ('cost', 1, 16, 'stair', 'auto', 'follow'), ('random', 10, 2, 'stair', 'auto', 'random');
+    ('cost', 1, 1024, 'stem', 'on', 'off', -1), ('random', 8, 2, 'stem', 'on', 'off', -1),
+    ('lottery', 1, 1024, 'shj', 'auto', 'off', -1), ('random', 9, 3, 'shj', 'auto', 'off', -1),
+    ('cost', 1, 16, 'stair', 'auto', 'follow', -1), ('random', 10, 2, 'stair', 'auto', 'random', -1),
+    -- Stock's plan runs first, and may be stopped part of the way.
+    ('cost', 0, 512, 'auto', 'auto', 'cost', 40), ('random', 11, 512, 'auto', 'auto', 'cost', 400);
 GRANT SELECT ON trials TO PUBLIC;
 
 -- Forces the eddy under one trial's settings until the transaction ends.
@@ -33,6 +35,7 @@ BEGIN
             set_config('adaptive_join.state', trial.state, true),
             set_config('adaptive_join.read_in_turn', trial.read_in_turn, true),
             set_config('adaptive_join.migration', trial.migration, true),
+            set_config('adaptive_join.stock_budget', trial.stock_budget::text, true),
             set_config('adaptive_join.seed', trial.seed::text, true),
             set_config('adaptive_join.batch_size', trial.batch_size::text, true);
 END $$;
@@ -127,7 +130,8 @@ CREATE FUNCTION same_as_stock(query text, reference text DEFAULT NULL) RETURNS i
 LANGUAGE plpgsql
 SET adaptive_join.enabled = force SET adaptive_join.routing = cost
 SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
-SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024
+SET adaptive_join.stock_budget = -1 AS $$
 DECLARE
     expected text[] := stock_rows(coalesce(reference, query));
     trial trials;
@@ -142,9 +146,10 @@ BEGIN
     RETURN cardinality(expected);
 END $$;
 
--- The same, provided that the default "enabled" runs all joins in eddies too.
+-- The same, provided that the default "enabled" runs all joins in eddies too, once
+-- stock's plan has had its turn.
 CREATE FUNCTION same_by_default(query text) RETURNS int LANGUAGE plpgsql
-SET adaptive_join.enabled = on AS $$
+SET adaptive_join.enabled = on SET adaptive_join.stock_budget = 0 AS $$
 DECLARE
     plan jsonb;
 BEGIN
@@ -153,6 +158,8 @@ BEGIN
        EXISTS (SELECT FROM jsonb_path_query(plan, 'strict $.**') node WHERE is_stock_join(node)) THEN
         RAISE 'a join was left to stock' USING DETAIL = query;
     END IF;
+    PERFORM assert_same_rows(rows_of(query), stock_rows(query));
+    SET LOCAL adaptive_join.stock_budget = -1;
     PERFORM assert_same_rows(rows_of(query), stock_rows(query));
     RETURN same_as_stock(query);
 END $$;
@@ -197,7 +204,8 @@ SET role = none AS 'SELECT joins_only_in_eddies(query)';
 CREATE FUNCTION fails_like_stock(query text) RETURNS text LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
 SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
-SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024 AS $$
+SET adaptive_join.seed = 1 SET adaptive_join.batch_size = 1024
+SET adaptive_join.stock_budget = -1 AS $$
 DECLARE
     expected text := error_of(query);
     trial trials;

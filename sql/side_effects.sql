@@ -34,7 +34,8 @@ END $$;
 CREATE FUNCTION same_effects(query text) RETURNS text LANGUAGE plpgsql
 SET adaptive_join.enabled = off SET adaptive_join.routing = cost
 SET adaptive_join.state = auto SET adaptive_join.read_in_turn = auto SET adaptive_join.migration = cost
-SET adaptive_join.seed = 0 SET adaptive_join.batch_size = 1024 AS $$
+SET adaptive_join.seed = 0 SET adaptive_join.batch_size = 1024
+SET adaptive_join.stock_budget = -1 AS $$
 DECLARE
     expected text := effects_of(query);
     trial trials;

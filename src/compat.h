@@ -334,4 +334,15 @@ aj_copy_disabled_nodes(Path *to, const Path *from)
 #endif
 }
 
+/* Returns the place of an expression that a hash join evaluates for each outer row. */
+static inline ExprState **
+aj_outer_hash_key(HashJoinState *join)
+{
+#if PG_VERSION_NUM >= 180000
+	return &join->hj_OuterHash;
+#else
+	return (ExprState **) &linitial(join->hj_OuterHashKeys);
+#endif
+}
+
 #endif

@@ -168,6 +168,8 @@ begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
 	GetUserIdAndSecContext(&node->user, &node->security);
 	node->holds_back =
 		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HOLDS_BACK));
+	node->returned.ignored =
+		list_nth(plan->custom_private, AJ_INCUMBENT_ARBITRARY);
 	node->keeps_stock = estate->es_epq_active != NULL;
 	node->meter.left =
 		intVal(list_nth(plan->custom_private, AJ_INCUMBENT_BUDGET));

@@ -65,7 +65,10 @@ typedef enum AjIncumbentItem
 	AJ_INCUMBENT_BUDGET,
 
 	/* This Boolean says that no row is returned until stock's plan has ended. */
-	AJ_INCUMBENT_HOLDS_BACK
+	AJ_INCUMBENT_HOLDS_BACK,
+
+	/* This lists the columns in which the two plans may differ for the same row. */
+	AJ_INCUMBENT_ARBITRARY
 } AjIncumbentItem;
 
 /* node.c */

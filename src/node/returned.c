@@ -35,7 +35,7 @@ aj_returned_add(AjReturned *returned, TupleTableSlot *row)
 }
 
 static uint32
-hash_row(TupleTableSlot *row)
+hash_row(const AjReturned *returned, TupleTableSlot *row)
 {
 	uint32 hash = 0;
 
@@ -45,7 +45,7 @@ hash_row(TupleTableSlot *row)
 		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
 		const Datum value = row->tts_values[i];
 
-		if (row->tts_isnull[i])
+		if (row->tts_isnull[i] || list_member_int(returned->ignored, i))
 			continue;
 		hash = hash_combine(
 			hash,
@@ -58,13 +58,15 @@ hash_row(TupleTableSlot *row)
 }
 
 static bool
-are_same(TupleTableSlot *a, TupleTableSlot *b)
+are_same(const AjReturned *returned, TupleTableSlot *a, TupleTableSlot *b)
 {
 	slot_getallattrs(b);
 	for (int i = 0; i < a->tts_nvalid; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(a->tts_tupleDescriptor, i);
 
+		if (list_member_int(returned->ignored, i))
+			continue;
 		if (a->tts_isnull[i] != b->tts_isnull[i] ||
 			(!a->tts_isnull[i] &&
 			 !datum_image_eq(a->tts_values[i], b->tts_values[i],
@@ -87,8 +89,9 @@ hash_rows(AjReturned *returned, TupleDesc desc)
 	returned->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	foreach(cell, returned->rows)
 	{
-		const uint32 hash = hash_row(
-			ExecStoreMinimalTuple(lfirst(cell), returned->slot, false));
+		const uint32 hash =
+			hash_row(returned, ExecStoreMinimalTuple(lfirst(cell),
+													 returned->slot, false));
 		bool found;
 		AjRowsWithHash *entry =
 			hash_search(returned->by_hash, &hash, HASH_ENTER, &found);
@@ -115,13 +118,14 @@ aj_returned_strike_off(AjReturned *returned, TupleTableSlot *row,
 	if (returned->by_hash == NULL)
 		hash_rows(returned, row->tts_tupleDescriptor);
 	caller = MemoryContextSwitchTo(scratch);
-	hash = hash_row(row);
+	hash = hash_row(returned, row);
 	entry = hash_search(returned->by_hash, &hash, HASH_FIND, NULL);
 	for (int i = entry ? list_length(entry->rows) : 0;
 		 i-- > 0 && returned->left == before;)
 	{
-		if (are_same(row, ExecStoreMinimalTuple(list_nth(entry->rows, i),
-												returned->slot, false)))
+		if (are_same(returned, row,
+					 ExecStoreMinimalTuple(list_nth(entry->rows, i),
+										   returned->slot, false)))
 		{
 			entry->rows = list_delete_nth_cell(entry->rows, i);
 			returned->left--;
@@ -140,5 +144,5 @@ aj_returned_clear(AjReturned *returned)
 		ExecDropSingleTupleTableSlot(returned->slot);
 	}
 	list_free_deep(returned->rows);
-	*returned = (AjReturned){0};
+	*returned = (AjReturned){.ignored = returned->ignored};
 }

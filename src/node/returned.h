@@ -13,10 +13,13 @@
 
 /*
  * A multiset of rows, which are equal if their values have the same bytes.  Its owner
- * embeds it, zeroed.  All rows are added before any is struck off.
+ * embeds it, zeroed but for "ignored".  All rows are added before any is struck off.
  */
 typedef struct AjReturned
 {
+	/* Rows are equal whatever they have in these columns, which are counted from 0. */
+	List *ignored;
+
 	/* These MinimalTuples are in the order in which they were added. */
 	List *rows;
 

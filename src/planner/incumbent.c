@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
 
 #include "nodes/nodeFuncs.h"
@@ -123,15 +124,38 @@ is_unmetered(const Path *path, const void *context)
 		   IsA(path, CustomPath);
 }
 
-/* Two plans may return equal rows of a table or a subquery with different headers. */
+/* Might it read differently a second time?  A row's header changes as it is locked or hinted. */
 static bool
-has_whole_row(Node *node, void *context)
+reads_header(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
-		return ((Var *) node)->varattno == InvalidAttrNumber;
-	return expression_tree_walker(node, has_whole_row, context);
+		return ((Var *) node)->varattno <= 0 &&
+			   ((Var *) node)->varattno != SelfItemPointerAttributeNumber &&
+			   ((Var *) node)->varattno != TableOidAttributeNumber;
+	return expression_tree_walker(node, reads_header, context);
+}
+
+/* A write or a lock notes which row was a semi join's match, and any one of them will do. */
+static List *
+arbitrary_columns(const AjIsland *island)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, island->root->rowMarks != NIL ? island->target->exprs : NIL)
+	{
+		const AjSet inputs = aj_island_inputs_read(island, lfirst(cell));
+
+		aj_set_foreach(i, inputs)
+		{
+			if (aj_input_needs_one_match(&island->plan->inputs[i],
+										 island->plan->inputs[i].keys))
+				columns = lappend_int(columns, foreach_current_index(cell));
+		}
+	}
+	return columns;
 }
 
 static bool
@@ -141,7 +165,7 @@ can_run_both(const AjIsland *island, const Path *eddy)
 
 	if (!IsA(eddy, CustomPath) || !aj_is_join_path(island->stock) ||
 		island->has_effects ||
-		has_whole_row((Node *) island->target->exprs, NULL) ||
+		reads_header((Node *) island->target->exprs, NULL) ||
 		contain_subplans((Node *) island->target->exprs) ||
 		aj_path_contains(island->stock, is_unmetered, NULL))
 		return false;
@@ -175,7 +199,8 @@ static const CustomPathMethods path_methods = {
 };
 
 static Path *
-create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back)
+create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back,
+					  List *arbitrary)
 {
 	CustomPath *path = makeNode(CustomPath);
 
@@ -185,7 +210,7 @@ create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back)
 	path->methods = &path_methods;
 	path->custom_paths = list_make2(stock, eddy);
 	path->custom_private =
-		list_make2(makeInteger(budget), makeBoolean(holds_back));
+		list_make3(makeInteger(budget), makeBoolean(holds_back), arbitrary);
 	return &path->path;
 }
 
@@ -211,7 +236,8 @@ aj_with_incumbent(AjIsland *island, Path *eddy)
 	/* Core frees the rel's own path if a later one beats it. */
 	island->incumbent = &aj_copy_join_path((JoinPath *) island->stock)->path;
 	island->budget = budget;
-	return create_incumbent_path(island->incumbent, eddy, budget, false);
+	return create_incumbent_path(island->incumbent, eddy, budget, false,
+								 arbitrary_columns(island));
 }
 
 /* Copies one of core's grouping paths, with stock's join beneath it; or returns NULL. */
@@ -251,6 +277,7 @@ aj_with_grouping_incumbent(Path *eddy, const Path *grouping)
 		aj_has_effects(island->root, results))
 		return eddy;
 	stock = group_stock_join(island, grouping);
-	return stock ? create_incumbent_path(stock, eddy, island->budget, true) :
-				   eddy;
+	return stock ?
+			   create_incumbent_path(stock, eddy, island->budget, true, NIL) :
+			   eddy;
 }

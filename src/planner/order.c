@@ -100,7 +100,7 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 
 /*
  * Will core sort all rows, rather than finish this path's order?  At about the same cost,
- * it prefers the earlier start.
+ * it prefers the earlier start, unless that path claims more rows.
  */
 bool
 aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
@@ -115,7 +115,8 @@ aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
 			root, ordered->parent, ordered, root->query_pathkeys, presorted,
 			root->limit_tuples);
 	return sort.total_cost < cost_of_wanted_rows(root, ordered) &&
-		   sort.startup_cost <= ordered->startup_cost * AJ_ORDER_MARGIN;
+		   (sort.startup_cost <= ordered->startup_cost * AJ_ORDER_MARGIN ||
+			sort.rows < ordered->rows);
 }
 
 /*

@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
+#include "compat.h"
 #include "source/server/meter.h"
 
 /* This takes the place of one of a node's expressions, which may be an absent qual. */
@@ -86,9 +87,14 @@ add_shells(PlanState *node, AjMeter *meter)
 {
 	switch (nodeTag(node))
 	{
+		case T_HashJoinState:
+			add_shell(meter, node, aj_outer_hash_key((HashJoinState *) node),
+					  count_or_stop, 1);
+			add_shell(meter, node, &((JoinState *) node)->joinqual,
+					  count_or_stop, 1);
+			break;
 		case T_NestLoopState:
 		case T_MergeJoinState:
-		case T_HashJoinState:
 			add_shell(meter, node, &((JoinState *) node)->joinqual,
 					  count_or_stop, 1);
 			break;
