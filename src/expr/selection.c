@@ -144,18 +144,24 @@ add_undeclared_work(Node *node, double *operators)
 	return expression_tree_walker(node, add_undeclared_work, operators);
 }
 
-/* Returns how many comparisons of integers the clause is worth, which is at least one. */
+/* Returns how many comparisons of integers a clause is worth, which is at least one. */
 double
-aj_selection_operators(const AjSelection *selection)
+aj_clause_operators(Expr *clause)
 {
 	QualCost declared;
 	double operators = 0;
 
-	cost_qual_eval_node(&declared, (Node *) selection->clause, NULL);
-	add_undeclared_work((Node *) selection->clause, &operators);
+	cost_qual_eval_node(&declared, (Node *) clause, NULL);
+	add_undeclared_work((Node *) clause, &operators);
 	if (cpu_operator_cost > 0)
 		operators += declared.per_tuple / cpu_operator_cost;
 	return Max(operators, 1);
+}
+
+double
+aj_selection_operators(const AjSelection *selection)
+{
+	return aj_clause_operators(selection->clause);
 }
 
 /* Lists the positions of the tuples that pass.  The batch must not be empty. */

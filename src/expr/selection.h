@@ -25,6 +25,7 @@ extern bool aj_selection_has_kernel(const AjSelection *selection);
 extern double aj_selection_operators(const AjSelection *selection);
 extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
+extern double aj_clause_operators(Expr *clause);
 extern bool aj_clause_can_fail(Expr *clause);
 
 #endif

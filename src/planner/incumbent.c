@@ -3,7 +3,7 @@
  * incumbent.c
  *	  Put stock's own plan in front of an eddy, if the join is expected to be small.
  *
- * node/incumbent.c runs the two.  Work is estimated here as source/server/meter.c counts it,
+ * node/incumbent.c runs the two.  The join's size goes by counted work,
  * since the planner's costs are mostly those of a disk.
  *
  *-------------------------------------------------------------------------
@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "miscadmin.h"
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -20,7 +19,6 @@
 #include "planner/guards.h"
 #include "node/node.h"
 #include "settings.h"
-#include "source/server/meter.h"
 
 /*
  * Stock's plan goes first if it is expected to do no more work than this, which takes about
@@ -36,49 +34,6 @@
 
 /* Testing a row costs no more than reading it while its qual has this many operators. */
 #define AJ_OPERATORS_PER_ROW 8
-
-static double
-work_of(const Path *path)
-{
-	double work = 0;
-	ListCell *cell;
-
-	check_stack_depth();
-	switch (nodeTag(path))
-	{
-		case T_IndexPath:
-			return AJ_METER_DESCENT +
-				   AJ_METER_INDEX_ROW *
-					   ((const IndexPath *) path)->indexselectivity *
-					   path->parent->tuples;
-		case T_BitmapHeapPath:
-			path = ((const BitmapHeapPath *) path)->bitmapqual;
-			return IsA(path, IndexPath) ?
-					   work_of(path) :
-					   AJ_METER_DESCENT +
-						   AJ_METER_INDEX_ROW * path->parent->tuples *
-							   (IsA(path, BitmapOrPath) ?
-									((const BitmapOrPath *) path)
-										->bitmapselectivity :
-									((const BitmapAndPath *) path)
-										->bitmapselectivity);
-		case T_NestPath:
-		{
-			const Path *outer = ((const JoinPath *) path)->outerjoinpath;
-			const Path *inner = ((const JoinPath *) path)->innerjoinpath;
-
-			return work_of(outer) + outer->rows * inner->rows +
-				   (IsA(inner, MaterialPath) ? 1 : outer->rows) *
-					   work_of(inner);
-		}
-		case T_Path:
-			return Max(path->parent->tuples, path->rows);
-		default:
-			foreach(cell, aj_subpaths_of(path))
-				work += work_of(lfirst(cell));
-			return work + path->rows;
-	}
-}
 
 /* Returns how many rows' worth of work the costliest of the join's quals makes of a row. */
 static double
@@ -108,7 +63,7 @@ choose_budget(const AjIsland *island)
 
 	if (aj_stock_budget >= 0 || aj_enabled == AJ_ENABLED_FORCE)
 		return Max(aj_stock_budget, 0);
-	work = work_of(stock);
+	work = aj_work_of_path(stock);
 	if (wanted > 0 && stock->total_cost > 0)
 		work *=
 			aj_cost_of_rows(stock, wanted / stock->rows) / stock->total_cost;

@@ -16,6 +16,12 @@
 /* As core reckons, the leader spends this share of its time on each worker's rows. */
 #define AJ_LEADER_LOAD 0.3
 
+/*
+ * A join that stock runs serially gets workers only if it costs this many times their
+ * launch.  The eddy alone may well be ten times faster than its cost says.
+ */
+#define AJ_LEAST_LAUNCHES 50
+
 double
 aj_parallel_divisor(int workers)
 {
@@ -154,9 +160,10 @@ aj_create_parallel_path(const CustomPath *serial)
 		runs_subqueries_early(island))
 		return NULL;
 
-	/* Workers would make the order of rows differ from run to run. */
-	if (island->plan->order_matters && aj_enabled != AJ_ENABLED_FORCE &&
-		!stock_has_workers(island))
+	/* Workers would make the order of rows differ from run to run, or might not pay. */
+	if (aj_enabled != AJ_ENABLED_FORCE && !stock_has_workers(island) &&
+		(island->plan->order_matters ||
+		 island->stock->total_cost < AJ_LEAST_LAUNCHES * parallel_setup_cost))
 		return NULL;
 	eddy = aj_copy_eddy_path(serial);
 	eddy->custom_paths = list_copy(serial->custom_paths);

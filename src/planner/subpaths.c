@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * subpaths.c
- *	  Search, sort and copy paths, which core has no functions for.
+ *	  Search, sort, copy and weigh paths, which core has no functions for.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,14 +13,15 @@
 
 #include "compat.h"
 #include "planner/planner.h"
+#include "source/server/meter.h"
 
 #define AJ_ONLY_CHILD(type) \
 	case T_##type: \
 		return list_make1(((const type *) path)->subpath)
 
 /* The paths whose plans will be the children of this one's. */
-List *
-aj_subpaths_of(const Path *path)
+static List *
+subpaths_of(const Path *path)
 {
 	switch (nodeTag(path))
 	{
@@ -73,7 +74,7 @@ aj_path_contains(const Path *path, AjPathTest test, const void *context)
 	check_stack_depth();
 	if (test(path, context))
 		return true;
-	subpaths = aj_subpaths_of(path);
+	subpaths = subpaths_of(path);
 	foreach(cell, subpaths)
 	{
 		if (aj_path_contains(lfirst(cell), test, context))
@@ -158,4 +159,48 @@ aj_can_plan_twice(PlannerInfo *root, Relids relids)
 			return false;
 	}
 	return true;
+}
+
+/* Estimates the work of one run of a path, as source/server/meter.c would count it. */
+double
+aj_work_of_path(const Path *path)
+{
+	double work = 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	switch (nodeTag(path))
+	{
+		case T_IndexPath:
+			return AJ_METER_DESCENT +
+				   AJ_METER_INDEX_ROW *
+					   ((const IndexPath *) path)->indexselectivity *
+					   path->parent->tuples;
+		case T_BitmapHeapPath:
+			path = ((const BitmapHeapPath *) path)->bitmapqual;
+			return IsA(path, IndexPath) ?
+					   aj_work_of_path(path) :
+					   AJ_METER_DESCENT +
+						   AJ_METER_INDEX_ROW * path->parent->tuples *
+							   (IsA(path, BitmapOrPath) ?
+									((const BitmapOrPath *) path)
+										->bitmapselectivity :
+									((const BitmapAndPath *) path)
+										->bitmapselectivity);
+		case T_NestPath:
+		{
+			const Path *outer = ((const JoinPath *) path)->outerjoinpath;
+			const Path *inner = ((const JoinPath *) path)->innerjoinpath;
+
+			return aj_work_of_path(outer) + outer->rows * inner->rows +
+				   (IsA(inner, MaterialPath) ? 1 : outer->rows) *
+					   aj_work_of_path(inner);
+		}
+		case T_Path:
+			return Max(path->parent->tuples, path->rows);
+		default:
+			foreach(cell, subpaths_of(path))
+				work += aj_work_of_path(lfirst(cell));
+			return work + path->rows;
+	}
 }

@@ -18,6 +18,9 @@
 #include "parser/parsetree.h"
 
 #include "planner/planner.h"
+#include "expr/selection.h"
+#include "policy/clock.h"
+#include "source/server/meter.h"
 
 static bool
 are_plain_columns(List *columns, bool or_ctid)
@@ -138,6 +141,26 @@ aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 	return tables;
 }
 
+/*
+ * Does reading all pages count as less work than the path?  The planner's costs take the
+ * pages of an index scan to be on disk, and nearly every filter to be cheap.
+ */
+static bool
+pages_are_less_work(const RelOptInfo *rel, const Path *path)
+{
+	const double rows = aj_work_of_path(path) / AJ_METER_INDEX_ROW;
+	double filtering = 0;
+	ListCell *cell;
+
+	/* Most leakproof filters are comparisons, which have kernels. */
+	foreach(cell, aj_bare_clauses(rel->baserestrictinfo))
+		filtering += aj_predicate_cost(aj_clause_operators(lfirst(cell)),
+									   !aj_clause_can_fail(lfirst(cell)));
+	return rel->pages * AJ_COST_PAGE +
+			   rel->tuples * (AJ_COST_HEAP_ROW + filtering) <
+		   rows * (AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW + filtering);
+}
+
 /* Does reading all pages beat a path that finds the rows for a table's filters? */
 static bool
 pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
@@ -159,7 +182,8 @@ pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
 		return false;
 	scan_cost = create_seqscan_path(root, rel, NULL, 0)->total_cost;
 	return page_cost + AJ_PAGE_READER_CPU_SHARE * (scan_cost - page_cost) <
-		   path->total_cost;
+			   path->total_cost &&
+		   pages_are_less_work(rel, path);
 }
 
 /* Is reading the pages of all of those tables better than the leaf's path? */

@@ -97,7 +97,7 @@ aj_clock_resume(AjClock *clock)
 		clock->lap_start = aj_nanoseconds();
 }
 
-/* Returns the cost of a predicate for one row; see aj_selection_operators(). */
+/* Returns the cost of a predicate for one row; see aj_clause_operators(). */
 static inline double
 aj_predicate_cost(double operators, bool has_kernel)
 {

@@ -18,6 +18,9 @@
 /* However near the end seems, lookups get no more than this multiple of that cost. */
 #define AJ_MOST_OVERRUN 3.0
 
+/* A build that has been chosen goes on while what is left costs less than this multiple. */
+#define AJ_STAKE 2.0
+
 /* A child's estimate is believed up to this multiple of the rows that it has had. */
 #define AJ_CHILD_FORESIGHT 8.0
 
@@ -44,29 +47,19 @@ knows_driver(const AjModel *model)
 }
 
 /*
- * aj_hashing_pays
- *		Is it time to give lookups up for a scan and a hash table?
- *
- * It is once they cost as much, counting those that have been done and those that the
- * driver's remaining rows will bring.
+ * Do lookups cost as much as "hashing", counting those that have been done and those that
+ * the driver's remaining rows will bring?
  */
-bool
-aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
+static bool
+lookups_cost_more(AjPolicy *policy, const AjProbeModel *probe, int tuples,
+				  double hashing)
 {
 	AjModel *model = &policy->model;
 	const AjInputModel *input = &model->inputs[probe->input];
 	double spent = input->lookup_cost;
 	double counted = spent;
-	double hashing;
+
 	double foreseen;
-
-	aj_model_refresh_input(model, probe->input);
-	hashing = aj_model_hashing_cost(model, probe) +
-			  aj_model_spilling_cost(model, probe, input->arrivals);
-
-	/* A parameterised scan that saves more in conditions than it costs is never given up. */
-	if (aj_model_lookup_cost(model, probe, Max(tuples, 1)) < 0)
-		return false;
 
 	/* Intersections are to replace this probe, so only the tuples in flight are foreseen. */
 	if (probe->dispensable && input->exhausted)
@@ -93,4 +86,32 @@ aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
 	return counted + aj_model_lookup_cost(model, probe, foreseen) >=
 		   aj_model_hashing_cost(model, probe) +
 			   aj_model_spilling_cost(model, probe, foreseen);
+}
+
+/*
+ * aj_hashing_pays
+ *		Is it time to give lookups up for a scan and a hash table?
+ *
+ * That is a bet on the cost of the build.  It stands until the build has been seen to cost
+ * far more, since going back means fetching the same keys again.
+ */
+bool
+aj_hashing_pays(AjPolicy *policy, AjProbeModel *probe, int tuples)
+{
+	AjModel *model = &policy->model;
+	double hashing;
+
+	aj_model_refresh_input(model, probe->input);
+	hashing = aj_model_hashing_cost(model, probe) +
+			  aj_model_spilling_cost(model, probe,
+									 model->inputs[probe->input].arrivals);
+	if (hashing >= probe->hashing_stake)
+		probe->hashing_stake =
+			lookups_cost_more(policy, probe, tuples, hashing) ?
+				AJ_STAKE * hashing + AJ_COST_STEP :
+				0;
+
+	/* A parameterised scan that saves more in conditions than it costs is never given up. */
+	return probe->hashing_stake > 0 &&
+		   aj_model_lookup_cost(model, probe, Max(tuples, 1)) >= 0;
 }

@@ -89,7 +89,11 @@ aj_model_forget_driver(AjModel *model)
 
 		model->inputs[i].arrivals = 0;
 		foreach(cell, model->inputs[i].probes)
-			((AjProbeModel *) lfirst(cell))->tuples = 0;
+		{
+			AjProbeModel *probe = lfirst(cell);
+
+			probe->tuples = probe->hashing_stake = 0;
+		}
 	}
 }
 
@@ -120,7 +124,7 @@ aj_model_forget_scan(AjModel *model, int number)
 		AjProbeModel *probe = lfirst(cell);
 
 		probe->hashed = probe->has_condition_index = probe->intersected = false;
-		probe->enumerated = 0;
+		probe->enumerated = probe->hashing_stake = 0;
 	}
 }
 

@@ -70,6 +70,9 @@ typedef struct AjProbeModel
 	/* The input's complete SteM has a hash index on these keys. */
 	bool hashed;
 
+	/* Hashing has been chosen, and goes on while it is to cost less than this; or it is 0. */
+	double hashing_stake;
+
 	/* No two rows in that index share a key. */
 	bool distinct;
 

@@ -63,7 +63,8 @@ aj_review_schedule_first(AjPolicy *policy)
 				   AJ_URGENT_INTERVAL * ninputs * aj_route_search_cost(ninputs);
 
 	policy->next_review = policy->next_full_review = policy->earliest_review =
-		policy->next_scout = first;
+		first;
+	policy->next_scout = 0;
 	policy->patience = 1;
 }
 
@@ -259,6 +260,43 @@ worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 	return input->scan_cost < policy->route.cost;
 }
 
+static bool
+driver_is_yet_to_start(const AjModel *model)
+{
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
+
+	return driver->read == 0 && !driver->exhausted &&
+		   AJ_SCOUTING_SHARE * driver->startup_cost >
+			   Max(model->clock.total, AJ_LEAST_GAIN);
+}
+
+/*
+ * A driver's start-up cannot be cut into slices, so inputs that cost next to nothing are read
+ * before it.  One may be empty, in which case stock's hash join does not start the other side.
+ */
+static int
+scout_before_start(AjModel *model)
+{
+	double least =
+		AJ_SCOUTING_SHARE * model->inputs[model->facts->driver].startup_cost -
+		model->clock.total;
+	int cheapest = AJ_NONE;
+
+	aj_model_refresh(model);
+	aj_set_foreach(i, model->plan->drivers)
+	{
+		const AjInputModel *input = &model->inputs[i];
+
+		if (i != model->facts->driver && !input->exhausted &&
+			!input->plan->may_be_slow && input->build_cost < least)
+		{
+			cheapest = i;
+			least = input->build_cost;
+		}
+	}
+	return cheapest;
+}
+
 /* Draws an input to read ahead in, the cheaper the likelier, or returns AJ_NONE. */
 int
 aj_review_choose_scout(AjPolicy *policy)
@@ -269,6 +307,8 @@ aj_review_choose_scout(AjPolicy *policy)
 
 	policy->next_scout =
 		Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
+	if (driver_is_yet_to_start(model))
+		return scout_before_start(model);
 	if (policy->version == 0)
 		return AJ_NONE;
 	aj_set_foreach(i, model->plan->drivers)
@@ -310,5 +350,7 @@ void
 aj_review_scouted(AjPolicy *policy, double cost)
 {
 	policy->next_scout =
-		policy->model.clock.total + cost * (1 / AJ_SCOUTING_SHARE - 1);
+		driver_is_yet_to_start(&policy->model) ?
+			0 :
+			policy->model.clock.total + cost * (1 / AJ_SCOUTING_SHARE - 1);
 }

@@ -49,6 +49,7 @@ count_or_stop(ExprState *state, ExprContext *context, bool *is_null)
 	if (unlikely(meter->left <= 0))
 	{
 		meter->left = PG_INT64_MAX;
+		meter->refunds = 0;
 		if (meter->may_stop(meter))
 		{
 			meter->interrupted = shell->node;
@@ -56,6 +57,21 @@ count_or_stop(ExprState *state, ExprContext *context, bool *is_null)
 		}
 	}
 	return count(state, context, is_null);
+}
+
+/* This is the qual of the topmost join, so a row that passes it is one of its results. */
+static Datum
+count_result(ExprState *state, ExprContext *context, bool *is_null)
+{
+	AjMeter *meter = ((AjShell *) state)->meter;
+	const Datum passes = count(state, context, is_null);
+
+	if (DatumGetBool(passes) && meter->refunds > 0)
+	{
+		meter->refunds--;
+		meter->left += AJ_METER_REFUND;
+	}
+	return passes;
 }
 
 static void
@@ -140,8 +156,16 @@ add_shells(PlanState *node, AjMeter *meter)
 void
 aj_meter_attach(AjMeter *meter, PlanState *top)
 {
+	PlanState *join = top;
+
 	meter->top = top;
+	meter->refunds = AJ_METER_MOST_REFUNDED * meter->left / AJ_METER_REFUND;
 	add_shells(top, meter);
+	while (join != NULL && !IsA(join, NestLoopState) &&
+		   !IsA(join, HashJoinState) && !IsA(join, MergeJoinState))
+		join = outerPlanState(join);
+	if (join != NULL)
+		add_shell(meter, join, &join->qual, count_result, 0);
 }
 
 /* Tells the instruments of the nodes that were jumped out of that their call is over. */

@@ -19,11 +19,19 @@
 #define AJ_METER_INDEX_ROW 4
 #define AJ_METER_DESCENT 16
 
+/*
+ * Each result of the join gives this much work back, up to this multiple of the budget in
+ * all.  A plan that finds its results so cheaply leaves little for another to gain.
+ */
+#define AJ_METER_REFUND 64
+#define AJ_METER_MOST_REFUNDED 3
+
 /* A meter on one subtree of a running plan.  Its owner embeds it, and may charge it too. */
 typedef struct AjMeter
 {
-	/* This much work is left. */
+	/* This much work is left, and so many more results will give some back. */
 	int64 left;
+	int64 refunds;
 
 	/* This is asked once, when none is left.  If it refuses, the subtree runs to its end. */
 	bool (*may_stop)(struct AjMeter *meter);
