@@ -166,6 +166,24 @@ SELECT same_as_stock($$SELECT id FROM hot h JOIN ids USING (id) WHERE h.ctid < '
 SELECT same_as_stock('SELECT a, ids FROM altered a JOIN ids USING (id)');
 SELECT same_as_stock('SELECT a.id FROM hot a JOIN hot b ON a = b');
 
+-- A large table's scan joins one that is under way, and wraps around. Its retired rows are
+-- then not those with the lowest TIDs. With a larger cache than the default, none of this happens.
+CREATE TABLE large (id int, k int, pad char(900)) WITH (fillfactor = 10, autovacuum_enabled = off);
+INSERT INTO large SELECT i, i % 300, '' FROM generate_series(1, 4500) i;
+CREATE INDEX ON large (k);
+ANALYZE large;
+SET max_parallel_workers_per_gather = 0;
+BEGIN;
+DECLARE ahead NO SCROLL CURSOR FOR SELECT id FROM large;
+MOVE 1000 IN ahead;
+\set rotated 'SELECT l.id FROM large l LEFT JOIN ids ON ids.id = l.k + l.id'
+SET LOCAL adaptive_join.enabled = force;
+SET LOCAL adaptive_join.routing = static;
+SELECT (rows_of(:'rotated'))[1] AS first \gset
+SELECT (rows_of(:'rotated' || ' LIMIT 500'))[1] = :'first', (rows_of('SELECT id FROM large'))[1] = :'first';
+SELECT same_as_stock('SELECT l.id FROM large l JOIN ids ON ids.id = l.k');
+ROLLBACK;
+
 -- Compiled expressions assume a slot's type and layout.
 SET jit = on;
 SET jit_above_cost = 0;

@@ -67,7 +67,13 @@ code_bytes(AjCodec *codec, void *field, int size)
 		bytes->cursor += size;
 	}
 	else
-		appendBinaryStringInfoNT(bytes, field, size);
+	{
+		/* This is inlined for each field, since a small join is mostly planning. */
+		if (unlikely(bytes->len + size >= bytes->maxlen))
+			enlargeStringInfo(bytes, size);
+		memcpy(bytes->data + bytes->len, field, size);
+		bytes->len += size;
+	}
 }
 
 static void *
@@ -237,6 +243,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->scan_cost);
 	CODE(input->filter_cost);
 	CODE(input->width);
+	CODE(input->child_cost);
 	CODE(input->may_be_slow);
 	CODE(input->is_remote);
 	CODE(input->read_lazily);

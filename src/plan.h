@@ -125,7 +125,7 @@ typedef struct AjPlanParamScan
 	/* The scan applies these conditions, or match conditions for a dependent input. */
 	AjSet enforced;
 
-	/* This is the planner's cost for one tuple. */
+	/* This is the cost for one tuple, on the eddy's clock. */
 	double cost;
 
 	/* A row beyond a tuple's first match may be costly or fail, so none is read ahead. */
@@ -341,6 +341,9 @@ typedef struct AjPlanInput
 	double scan_cost;
 	double filter_cost;
 	int width;
+
+	/* Reading the input through a child costs this much on the eddy's clock. */
+	double child_cost;
 
 	/* The rows are computed, or come from elsewhere. */
 	bool may_be_slow;

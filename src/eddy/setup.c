@@ -179,9 +179,10 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 	{
 		input->child = aj_child_create(node, input->plan->child, eflags);
 		input->model->startup_cost =
-			input->child->state->plan->startup_cost * AJ_COST_PLANNER_UNIT;
+			Min(input->child->state->plan->startup_cost * AJ_COST_PLANNER_UNIT,
+				input->plan->child_cost);
 	}
-	input->scan = aj_scan_create(schema, input->child, eddy->estate, eflags);
+	input->scan = aj_scan_create(schema, input->child, &node->ss.ps, eflags);
 	if (aj_scan_has_pages(input->scan))
 		input->model->pages = input->scan->pages;
 	aj_remaining_create(eddy, input);

@@ -78,6 +78,7 @@ estimate_input(const AjIsland *island, AjPlanInput *input, const AjLeaf *leaf)
 	}
 	input->tuples = Max(input->tuples, input->rows);
 	input->scan_cost = leaf->path->total_cost;
+	input->child_cost = aj_nominal_cost(leaf->path);
 	input->filter_cost =
 		AJ_PAGE_READER_CPU_SHARE * leaf->rel->baserestrictcost.per_tuple;
 	input->width = leaf->rel->reltarget->width;

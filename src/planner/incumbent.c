@@ -26,6 +26,9 @@
  */
 #define AJ_SMALL_JOIN 10000
 
+/* Costly quals lower that limit, but not below this, since few of the rows may meet them. */
+#define AJ_TINY_JOIN 1000
+
 /*
  * Its budget is that much, and this multiple of its estimate.  The work is lost if it
  * overruns, which should happen only where the estimate is far wrong.
@@ -67,8 +70,12 @@ choose_budget(const AjIsland *island)
 	if (wanted > 0 && stock->total_cost > 0)
 		work *=
 			aj_cost_of_rows(stock, wanted / stock->rows) / stock->total_cost;
+	if (work > AJ_SMALL_JOIN)
+		return 0;
 	small = AJ_SMALL_JOIN / weight_of_quals(island);
-	return work <= small ? (int) (small + AJ_TOLERATED_ERROR * work) : 0;
+	return work <= Max(small, AJ_TINY_JOIN) ?
+			   (int) (small + AJ_TOLERATED_ERROR * work) + 1 :
+			   0;
 }
 
 /* Would the path's node do work that the meter cannot count, or that must not be repeated? */
@@ -96,19 +103,23 @@ reads_header(Node *node, void *context)
 static List *
 arbitrary_columns(const AjIsland *island)
 {
+	PlannerInfo *root = island->root;
+	Relids matches = NULL;
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach(cell, island->root->rowMarks != NIL ? island->target->exprs : NIL)
+	foreach(cell, root->rowMarks != NIL ? root->join_info_list : NIL)
 	{
-		const AjSet inputs = aj_island_inputs_read(island, lfirst(cell));
+		const SpecialJoinInfo *join = lfirst(cell);
 
-		aj_set_foreach(i, inputs)
-		{
-			if (aj_input_needs_one_match(&island->plan->inputs[i],
-										 island->plan->inputs[i].keys))
-				columns = lappend_int(columns, foreach_current_index(cell));
-		}
+		if (join->jointype == JOIN_SEMI &&
+			!bms_is_subset(island->rel->relids, join->syn_righthand))
+			matches = bms_add_members(matches, join->syn_righthand);
+	}
+	foreach(cell, matches != NULL ? island->target->exprs : NIL)
+	{
+		if (bms_overlap(pull_varnos(root, lfirst(cell)), matches))
+			columns = lappend_int(columns, foreach_current_index(cell));
 	}
 	return columns;
 }
@@ -116,20 +127,12 @@ arbitrary_columns(const AjIsland *island)
 static bool
 can_run_both(const AjIsland *island, const Path *eddy)
 {
-	ListCell *cell;
-
-	if (!IsA(eddy, CustomPath) || !aj_is_join_path(island->stock) ||
-		island->has_effects ||
-		reads_header((Node *) island->target->exprs, NULL) ||
-		contain_subplans((Node *) island->target->exprs) ||
-		aj_path_contains(island->stock, is_unmetered, NULL))
-		return false;
-	foreach(cell, island->leaves)
-	{
-		if (!IS_SIMPLE_REL(((AjLeaf *) lfirst(cell))->rel))
-			return false;
-	}
-	return aj_can_plan_twice(island->root, island->rel->relids);
+	return IsA(eddy, CustomPath) && aj_is_join_path(island->stock) &&
+		   !island->has_effects &&
+		   !reads_header((Node *) island->target->exprs, NULL) &&
+		   !contain_subplans((Node *) island->target->exprs) &&
+		   !aj_path_contains(island->stock, is_unmetered, NULL) &&
+		   aj_can_plan_twice(island->root, island->rel->relids);
 }
 
 static Plan *

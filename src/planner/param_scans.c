@@ -57,15 +57,15 @@ cost_of_one_run(const AjIsland *island, int number, const Path *path)
 	const AjPlan *plan = island->plan;
 
 	if (!IsA(path, AppendPath) || path->parent->part_scheme == NULL)
-		return path->total_cost;
+		return aj_nominal_cost(path);
 	aj_set_foreach(key, plan->inputs[number].keys)
 	{
 		if (list_member(path->parent->partexprs[0],
 						aj_plan_member(plan, key, number)->expr))
-			return path->total_cost /
+			return aj_nominal_cost(path) /
 				   Max(list_length(((const AppendPath *) path)->subpaths), 1);
 	}
-	return path->total_cost;
+	return aj_nominal_cost(path);
 }
 
 static bool

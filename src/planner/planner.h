@@ -316,6 +316,7 @@ extern const char *aj_island_would_lose(const AjIsland *island);
 /* subpaths.c */
 typedef bool (*AjPathTest)(const Path *path, const void *context);
 extern double aj_work_of_path(const Path *path);
+extern double aj_nominal_cost(const Path *path);
 extern JoinPath *aj_copy_join_path(const JoinPath *join);
 extern bool aj_can_plan_twice(PlannerInfo *root, Relids relids);
 extern bool aj_path_contains(const Path *path, AjPathTest test,

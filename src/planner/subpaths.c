@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "planner/planner.h"
+#include "policy/clock.h"
 #include "source/server/meter.h"
 
 #define AJ_ONLY_CHILD(type) \
@@ -203,4 +204,27 @@ aj_work_of_path(const Path *path)
 				work += aj_work_of_path(lfirst(cell));
 			return work + path->rows;
 	}
+}
+
+static bool
+hides_its_work(const Path *path, const void *context)
+{
+	return IsA(path, ForeignPath) || IsA(path, CustomPath) ||
+		   (IsA(path, Path) && path->pathtype != T_SeqScan);
+}
+
+/*
+ * Estimates one run of a path on the eddy's clock.  The planner's cost is a poor guide for
+ * an index scan, whose pages it takes to be on disk.
+ */
+double
+aj_nominal_cost(const Path *path)
+{
+	const double planned = path->total_cost * AJ_COST_PLANNER_UNIT;
+
+	return aj_path_contains(path, hides_its_work, NULL) ?
+			   planned :
+			   Min(planned,
+				   aj_work_of_path(path) * AJ_COST_DESCENT / AJ_METER_DESCENT +
+					   path->rows * AJ_COST_CHILD_ROW);
 }

@@ -173,8 +173,7 @@ make_probe(const AjModel *model, int input, AjSet keys, int param_scan)
 	if (param_scan == AJ_NONE)
 		*unconstify(int *, &probe->lookup) = choose_lookup(model, probe);
 	else
-		probe->key_cost = plan->inputs[input].param_scans[param_scan].cost *
-						  AJ_COST_PLANNER_UNIT;
+		probe->key_cost = plan->inputs[input].param_scans[param_scan].cost;
 	return probe;
 }
 

@@ -66,8 +66,7 @@ estimate_child(AjInputModel *input)
 						Max(input->expected - input->read,
 							AJ_LEAST_UNREAD_SHARE * input->read);
 	double planned =
-		Max(plan->scan_cost * AJ_COST_PLANNER_UNIT - input->startup_cost, 0) /
-		plan->rows;
+		Max(plan->child_cost - input->startup_cost, 0) / plan->rows;
 
 	/* The planner's cost is a poor guide to rows that it did not expect. */
 	double weight = Min(plan->rows, AJ_PRIOR_CHILD_ROWS);

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/syncscan.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -61,6 +62,13 @@ typedef struct AjHeapScan
 	/* The position is in this table, whose first page has the number "table_start". */
 	int table;
 	uint64 table_start;
+
+	/*
+	 * A synchronised scan reads the table from this block to its end, and then the blocks
+	 * before it.  Pages are numbered in that order.  It is InvalidBlockNumber in any other.
+	 */
+	bool may_synchronise;
+	BlockNumber origin;
 
 	/* While "entered" is set, the server's scan and the cursor are under way in it. */
 	bool entered;
@@ -199,24 +207,77 @@ table_end(const AjHeapScan *heap)
 	return Min(heap->table_start + heap->sizes[heap->table], heap->end);
 }
 
+/* Returns the number of a block of the current table. */
+static uint64
+page_number(const AjHeapScan *heap, BlockNumber block)
+{
+	if (!BlockNumberIsValid(heap->origin))
+		return heap->table_start + block;
+	return heap->table_start +
+		   (block >= heap->origin ?
+				block - heap->origin :
+				(uint64) block + heap->sizes[heap->table] - heap->origin);
+}
+
+/* Joins other scans of the current table where they are, if the server's own scan would. */
+static void
+synchronise(AjHeapScan *heap)
+{
+	Relation table = heap->desc->rs_base.rs_rd;
+	const BlockNumber size = heap->sizes[heap->table];
+
+	if (!heap->may_synchronise || !synchronize_seqscans ||
+		RelationUsesLocalBuffers(table) || size <= (BlockNumber) NBuffers / 4)
+		return;
+	heap->origin = ss_get_location(table, size);
+	heap->scan.is_rotated |= heap->origin > 0;
+}
+
+/*
+ * Has the next scan start where this one did.  The server does so after a whole scan, and
+ * the eddy may stop short where stock's plan would not.
+ */
+static void
+end_synchronising(AjHeapScan *heap)
+{
+	if (BlockNumberIsValid(heap->origin))
+		ss_report_location(heap->desc->rs_base.rs_rd, heap->origin);
+	heap->origin = InvalidBlockNumber;
+}
+
 /* Begins to read the table that the position is in.  Returns false if none is left. */
 static bool
 enter_table(AjHeapScan *heap)
 {
 	uint64 first;
+	uint64 end;
 
 	while (heap->position < heap->end &&
 		   (heap->position >= table_end(heap) || is_pruned(heap, heap->table)))
 	{
 		heap->position = Max(heap->position, table_end(heap));
 		heap->table_start += heap->sizes[heap->table++];
+		end_synchronising(heap);
 	}
 	if (heap->position >= heap->end)
+	{
+		end_synchronising(heap);
 		return false;
+	}
 	prepare_desc(heap);
 	first = heap->position - heap->table_start;
+	end = table_end(heap) - heap->table_start;
+	if (first == 0)
+		synchronise(heap);
+	if (BlockNumberIsValid(heap->origin) && first == 0)
+		first = heap->origin;
+	else if (BlockNumberIsValid(heap->origin))
+	{
+		first = 0;
+		end = heap->origin;
+	}
 	aj_page_cursor_begin(&heap->cursor, heap->desc, (BlockNumber) first,
-						 (BlockNumber) (table_end(heap) - heap->table_start));
+						 (BlockNumber) end);
 	heap->entered = true;
 	return true;
 }
@@ -226,15 +287,18 @@ static void
 next_page(AjHeapScan *heap)
 {
 	AjPageCursor *cursor = &heap->cursor;
-	uint64 position = table_end(heap);
+	uint64 position =
+		Min(page_number(heap, cursor->end - 1) + 1, table_end(heap));
 
 	heap->next = 0;
 	heap->entered = aj_page_cursor_next(cursor) &&
-					heap->table_start + cursor->block < position;
+					page_number(heap, cursor->block) < position;
 	if (heap->entered)
-		position = heap->table_start + cursor->block;
+		position = page_number(heap, cursor->block);
 	else
 		aj_page_cursor_leave(cursor);
+	if (heap->entered && BlockNumberIsValid(heap->origin))
+		ss_report_location(cursor->pages.relation, cursor->block);
 	heap->scan.pages_read +=
 		(double) (position - heap->position) - heap->fraction;
 	heap->fraction = 0;
@@ -318,6 +382,7 @@ heap_release(AjScan *scan)
 static void
 leave_table(AjHeapScan *heap)
 {
+	end_synchronising(heap);
 	heap->entered = false;
 	aj_page_cursor_leave(&heap->cursor);
 	heap->next = 0;
@@ -434,8 +499,9 @@ static const AjScanMethods heap_methods = {
 };
 
 AjScan *
-aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
+aj_heap_scan_create(const AjSchema *schema, const PlanState *node, int eflags)
 {
+	EState *estate = node->state;
 	AjHeapScan *heap = palloc0(sizeof(AjHeapScan));
 
 	heap->scan.methods = &heap_methods;
@@ -443,6 +509,11 @@ aj_heap_scan_create(const AjSchema *schema, EState *estate, int eflags)
 	heap->estate = estate;
 	heap->scan.ntables = Max(schema->plan->nparts, 1);
 	heap->sizes = palloc0(sizeof(BlockNumber) * heap->scan.ntables);
+	heap->origin = InvalidBlockNumber;
+
+	/* Processes divide a scan by TIDs.  Nor is stock's order of index scans to be lost. */
+	heap->may_synchronise = !node->plan->parallel_aware &&
+							schema->plan->stock_access == AJ_STOCK_SCANS;
 	heap->pause = AJ_NO_PAUSE;
 	heap->max_pins = AJ_MAX_PINS;
 

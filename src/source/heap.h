@@ -13,7 +13,7 @@
 
 #include "source/scan.h"
 
-extern AjScan *aj_heap_scan_create(const AjSchema *schema, EState *estate,
-								   int eflags);
+extern AjScan *aj_heap_scan_create(const AjSchema *schema,
+								   const PlanState *node, int eflags);
 
 #endif

@@ -80,6 +80,9 @@ struct AjScan
 	AjScanChunk *chunk;
 	bool exhausted;
 
+	/* It began in the middle of a table, so its rows are not in the order of their TIDs. */
+	bool is_rotated;
+
 	/* These are 0 in a scan without pages. */
 	int ntables;
 	double pages;
@@ -89,7 +92,7 @@ struct AjScan
 struct AjChild;
 
 extern AjScan *aj_scan_create(const AjSchema *schema, struct AjChild *child,
-							  EState *estate, int eflags);
+							  const PlanState *node, int eflags);
 
 static inline bool
 aj_scan_has_pages(const AjScan *scan)
@@ -122,7 +125,7 @@ aj_scan_restart(AjScan *scan)
 {
 	aj_scan_release(scan);
 	scan->methods->restart(scan);
-	scan->exhausted = false;
+	scan->exhausted = scan->is_rotated = false;
 	scan->pages_read = 0;
 }
 

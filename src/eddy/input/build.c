@@ -66,6 +66,8 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	if (input->plan->nlevels > 0)
 		aj_prune(eddy, input, to_store);
 	aj_scan_read(scan, batch, wanted);
+	if (scan->is_rotated)
+		aj_remaining_shuffle(input);
 	read = batch->size;
 	pages = scan->pages_read - pages;
 	aj_eddy_lap(eddy, input->child ?
