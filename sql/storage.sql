@@ -176,7 +176,7 @@ SET max_parallel_workers_per_gather = 0;
 BEGIN;
 DECLARE ahead NO SCROLL CURSOR FOR SELECT id FROM large;
 MOVE 1000 IN ahead;
-\set rotated 'SELECT l.id FROM large l LEFT JOIN ids ON ids.id = l.k + l.id'
+\set rotated 'SELECT l.id FROM large l LEFT JOIN ids ON ids.id = l.k'
 SET LOCAL adaptive_join.enabled = force;
 SET LOCAL adaptive_join.routing = static;
 SELECT (rows_of(:'rotated'))[1] AS first \gset

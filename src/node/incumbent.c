@@ -35,6 +35,7 @@ typedef struct AjIncumbent
 	int eflags;
 	Oid user;
 	int security;
+	uint64 rights;
 
 	/* These are the rows of the present scan that stock's plan has produced. */
 	AjReturned returned;
@@ -63,7 +64,7 @@ may_stop(AjMeter *meter)
 	node->keeps_stock |=
 		node->eddy == NULL &&
 		!aj_can_start_late(lsecond(plan_of(node)->custom_plans),
-						   node->scan.ss.ps.state);
+						   node->scan.ss.ps.state, node->rights);
 	return !node->keeps_stock;
 }
 
@@ -166,6 +167,7 @@ begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
 
 	node->eflags = eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
 	GetUserIdAndSecContext(&node->user, &node->security);
+	node->rights = aj_version_of_rights();
 	node->holds_back =
 		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HOLDS_BACK));
 	node->returned.ignored =

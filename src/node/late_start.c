@@ -5,15 +5,19 @@
  *
  * Only what is open is safe from DDL.  Between a cursor's fetches, its own session may have
  * dropped an index or a partition that the plan has yet to open, and so may a standby's replay.
+ * And the right to call a function is checked only when a plan is initialised.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 
 #include "node/node.h"
+
+static uint64 changes_of_rights;
 
 static bool
 exists(Oid relation)
@@ -90,9 +94,32 @@ has_its_indexes(const Plan *plan)
 	}
 }
 
-/* The plan must be an eddy's, and have no subquery beneath it. */
+static void
+count_change(Datum argument, int cache, uint32 hash)
+{
+	changes_of_rights++;
+}
+
+/* Returns a number that changes whenever the right to call some function may have. */
+uint64
+aj_version_of_rights(void)
+{
+	if (unlikely(changes_of_rights == 0))
+	{
+		CacheRegisterSyscacheCallback(PROCOID, count_change, 0);
+		CacheRegisterSyscacheCallback(AUTHOID, count_change, 0);
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_change, 0);
+		changes_of_rights = 1;
+	}
+	return changes_of_rights;
+}
+
+/*
+ * The plan must be an eddy's, and have no subquery beneath it.  "rights" is their version
+ * when the query began.
+ */
 bool
-aj_can_start_late(const Plan *plan, const EState *estate)
+aj_can_start_late(const Plan *plan, const EState *estate, uint64 rights)
 {
 	ListCell *cell;
 
@@ -103,5 +130,5 @@ aj_can_start_late(const Plan *plan, const EState *estate)
 		if (entry->rtekind == RTE_RELATION && !exists(entry->relid))
 			return false;
 	}
-	return has_its_indexes(plan);
+	return has_its_indexes(plan) && rights == changes_of_rights;
 }

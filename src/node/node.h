@@ -75,7 +75,9 @@ typedef enum AjIncumbentItem
 extern struct AjEddy *aj_eddy_of(PlanState *state);
 
 /* late_start.c */
-extern bool aj_can_start_late(const Plan *plan, const EState *estate);
+extern uint64 aj_version_of_rights(void);
+extern bool aj_can_start_late(const Plan *plan, const EState *estate,
+							  uint64 rights);
 
 /* rows.c */
 extern void aj_node_begin_rows(AjNode *node);

@@ -44,8 +44,10 @@ def error_of(connection, query):
 
 
 def session(*settings):
+    """Small joins too start their eddy at once, unless the settings say otherwise."""
     connection = Connection()
-    connection.run(f"SET statement_timeout = '{PATIENCE_SECONDS}s'; SET jit = off")
+    connection.run(f"SET statement_timeout = '{PATIENCE_SECONDS}s'; SET jit = off;"
+                   "SET adaptive_join.stock_budget = 0")
     for setting in settings:
         connection.run(f"SET {setting}")
     return connection

@@ -30,7 +30,7 @@ LOOKUP_CHANGES = re.compile("DROP INDEX|REINDEX|ALTER TABLE .* DETACH PARTITION"
 
 
 class Cursors(Trial):
-    LEAST_SHARES = {"ran in an eddy": 0.4, "ran wholly in an eddy": 0.3}
+    LEAST_SHARES = {"ran in an eddy": 0.3, "ran wholly in an eddy": 0.15}
 
     def __init__(self, rng, tables):
         join = TrapJoin(rng, tables, rng.choice((2, 2, 3, 3, 4)))

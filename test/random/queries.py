@@ -38,7 +38,7 @@ SETTINGS = {
     "adaptive_join.batch_size": (1, 1, 2, 3, 7, 16, 63, 64, 65, 256, 1024, 1024, 4096),
     "adaptive_join.seed": (0,) * 100 + tuple(range(1, 1000)),
     "adaptive_join.aggregate_pushdown": MOSTLY_ON,
-    "adaptive_join.stock_budget": (-1,) * 12 + (3, 20, 100, 500),
+    "adaptive_join.stock_budget": (0,) * 11 + (-1, 3, 20, 100, 500),
     "work_mem": ("64kB", "256kB", "4MB", "4MB"),
     "random_page_cost": (0.1, 1.1, 4, 4),
     "join_collapse_limit": (1, 3, 8, 8),
