@@ -58,6 +58,11 @@ SELECT outcome('SELECT p.id FROM parcels p WHERE p.batch = 7 AND
     EXISTS (SELECT FROM scans s WHERE s.batch = 7 AND s.parcel % 5 = p.depot) FOR UPDATE');
 ROLLBACK;
 
+-- A flat plan names the node without parentheses.
+SET adaptive_join.flat_explain = on;
+SELECT (rows_of(format('EXPLAIN (COSTS OFF) SELECT ' || :'batch', 7)))[1];
+RESET adaptive_join.flat_explain;
+
 -- Rescans share one budget.
 SELECT outcome(format($$SELECT (SELECT count(*) FROM parcels p JOIN scans s ON s.parcel + 0 = p.id + 0
     WHERE p.batch = i AND s.batch = i) FROM generate_series(100, %s) i$$, last))

@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 
+#include "flat_explain.h"
 #include "node/node.h"
 #include "node/returned.h"
 #include "source/server/meter.h"
@@ -217,6 +218,7 @@ explain_incumbent(CustomScanState *scan, List *ancestors, ExplainState *es)
 {
 	const AjIncumbent *node = (AjIncumbent *) scan;
 
+	aj_flatten_node_name(scan, ancestors, es);
 	if (es->costs)
 		ExplainPropertyInteger("Stock Budget", "rows",
 							   intVal(list_nth(plan_of(node)->custom_private,

@@ -208,6 +208,7 @@ group_stock_join(const AjIsland *island, const Path *path)
 					  IsA(path, ProjectionPath) ? sizeof(ProjectionPath) :
 												  0;
 	SortPath *copy;
+	Path *child;
 
 	if (aj_incumbent_children(path) != NIL)
 		return island->incumbent;
@@ -219,8 +220,13 @@ group_stock_join(const AjIsland *island, const Path *path)
 
 	/* All four have their child in the same place. */
 	copy = aj_copy_struct(path, size);
-	copy->subpath = group_stock_join(island, copy->subpath);
-	return copy->subpath != NULL ? &copy->path : NULL;
+	child = group_stock_join(island, copy->subpath);
+	if (child == NULL)
+		return NULL;
+	copy->path.startup_cost += child->total_cost - copy->subpath->total_cost;
+	copy->path.total_cost += child->total_cost - copy->subpath->total_cost;
+	copy->subpath = child;
+	return &copy->path;
 }
 
 /* Returns the path for a join and its aggregate, given that of an eddy and core's best. */

@@ -121,9 +121,10 @@ aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
 
 /*
  * aj_contending_paths
- *		The rel's other paths that stock may end up choosing, for their order or their workers.
+ *		The rel's other paths that stock may end up choosing: for their order, their
+ *		workers, or an earlier start at about the same cost.
  *
- * Neither saves more than a sort.
+ * None saves more than a sort.
  */
 List *
 aj_contending_paths(PlannerInfo *root, const Path *chosen)
@@ -141,7 +142,8 @@ aj_contending_paths(PlannerInfo *root, const Path *chosen)
 		Path *path = lfirst(cell);
 
 		if (path != chosen && path->param_info == NULL &&
-			useful_order(root, path) != NIL &&
+			(useful_order(root, path) != NIL ||
+			 aj_parent_may_stop_early(root)) &&
 			cost_of_wanted_rows(root, path) <= sort.total_cost)
 			paths = lappend(paths, path);
 	}
