@@ -53,7 +53,7 @@ SELECT outcome($$SELECT p.id FROM (SELECT * FROM parcels WHERE batch = 7 FOR UPD
 
 -- Each plan may find another match in a semi join, and that is still the same row.
 BEGIN;
-SET LOCAL adaptive_join.stock_budget = 3000;
+SET LOCAL adaptive_join.stock_budget = 600;
 SELECT outcome('SELECT p.id FROM parcels p WHERE p.batch = 7 AND
     EXISTS (SELECT FROM scans s WHERE s.batch = 7 AND s.parcel % 5 = p.depot) FOR UPDATE');
 ROLLBACK;
