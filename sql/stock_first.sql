@@ -40,6 +40,7 @@ FROM (VALUES
     ('SELECT p.id, s.parcel ' || :'batch'),
     ('SELECT p.depot, p.note ' || :'batch'),
     ('SELECT ' || :'batch'),
+    ('SELECT p, s ' || :'batch'),
     ('SELECT count(*), count(s.parcel) ' || :'batch'),
     ('SELECT p.depot, count(*) ' || :'batch' || ' GROUP BY 1 HAVING count(*) > 0'),
     ('SELECT p.id FROM parcels p WHERE batch = %1$s AND

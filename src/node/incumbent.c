@@ -97,7 +97,7 @@ next_from_stock(AjIncumbent *node)
 	return row;
 }
 
-/* An aggregate's value may depend on the order of rows, so the eddy's might differ. */
+/* This is for rows that the eddy might return with other bytes, such as sums of floats. */
 static TupleTableSlot *
 next_held_back(AjIncumbent *node)
 {

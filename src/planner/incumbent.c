@@ -129,7 +129,7 @@ can_run_both(const AjIsland *island, const Path *eddy)
 {
 	return IsA(eddy, CustomPath) && aj_is_join_path(island->stock) &&
 		   !island->has_effects &&
-		   !reads_header((Node *) island->target->exprs, NULL) &&
+
 		   !contain_subplans((Node *) island->target->exprs) &&
 		   !aj_path_contains(island->stock, is_unmetered, NULL) &&
 		   aj_can_plan_twice(island->root, island->rel->relids);
@@ -187,14 +187,20 @@ Path *
 aj_with_incumbent(AjIsland *island, Path *eddy)
 {
 	const int budget = choose_budget(island);
+	bool holds_back;
 
 	if (budget == 0 || !can_run_both(island, eddy))
+		return eddy;
+
+	/* Rows that could not be recognised again must wait, but then none is to be spared. */
+	holds_back = reads_header((Node *) island->target->exprs, NULL);
+	if (holds_back && (island->plan->first_rows || island->is_paced))
 		return eddy;
 
 	/* Core frees the rel's own path if a later one beats it. */
 	island->incumbent = &aj_copy_join_path((JoinPath *) island->stock)->path;
 	island->budget = budget;
-	return create_incumbent_path(island->incumbent, eddy, budget, false,
+	return create_incumbent_path(island->incumbent, eddy, budget, holds_back,
 								 arbitrary_columns(island));
 }
 

@@ -16,7 +16,10 @@
 #include "eddy/input/input.h"
 #include "eddy/step/step.h"
 
-/* Where one match is enough, a tuple's rows are first tested after this many. */
+/*
+ * Where one match is enough, a tuple's rows from a B-tree are first tested after this many.
+ * A parameterised scan has tested them itself, and may have far to go for a second.
+ */
 #define AJ_FIRST_STRETCH 2
 
 /* No more tuples than this are sent to a remote server whose speed is not known. */
@@ -190,7 +193,9 @@ fetch_rows(AjIndexLoop *index_loop, AjFrame *frame, const AjKeys *keys,
 	{
 		const int before = chunk->nrows;
 		const int64 stretch =
-			index_loop->is_lazy ? 1 : AJ_FIRST_STRETCH + at->match;
+			index_loop->is_lazy ?
+				1 :
+				(index_loop->param_scan ? 1 : AJ_FIRST_STRETCH) + at->match;
 		int limit = one_match ? (int) Min(room, before + stretch) : room;
 		bool ended = aj_key_is_null(keys, at->tuple);
 
