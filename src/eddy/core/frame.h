@@ -155,6 +155,12 @@ aj_frame_top(const AjEddy *eddy)
 	return eddy->depth > 0 ? eddy->frames[eddy->depth - 1] : NULL;
 }
 
+static inline bool
+aj_frame_is_top(const AjEddy *eddy, const AjFrame *frame)
+{
+	return eddy->depth > 0 && frame == eddy->frames[eddy->depth - 1];
+}
+
 static inline const AjChoice *
 aj_frame_choice(const AjFrame *frame)
 {

@@ -202,6 +202,7 @@ load_portion(AjEddy *eddy, AjDrain *drain)
 	const AjSegment *next;
 	double room;
 
+	Assert(input->spill != NULL);
 	aj_stem_clear(input->stem);
 	room = aj_memory_for_partition(eddy, input);
 	while ((next = aj_tape_peek(rows)) != NULL &&

@@ -107,7 +107,7 @@ aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input, AjSet keys)
 	bool has_keys = aj_set_within(spill->keys, keys);
 	int shape = find_shape(eddy, frame, input, has_keys);
 
-	Assert(frame == aj_frame_top(eddy) && input->scan->exhausted);
+	Assert(aj_frame_is_top(eddy, frame) && input->scan->exhausted);
 
 	/* The streams will have grown by the time that the tuples come back. */
 	Assert(aj_set_within(eddy->status->facts.streams,

@@ -254,7 +254,7 @@ aj_fold_abandon(AjEddy *eddy)
 	AjFrame *frame;
 	AjFold *fold;
 
-	while ((frame = aj_frame_top(eddy))->state != AJ_FRAME_FOLDING)
+	while ((frame = eddy->frames[eddy->depth - 1])->state != AJ_FRAME_FOLDING)
 		aj_frame_pop(eddy);
 	fold = frame->folding->fold;
 	aj_fold_clear(fold);

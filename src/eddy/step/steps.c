@@ -135,7 +135,7 @@ resume_lookup(AjEddy *eddy, AjFrame *frame)
 void
 aj_frame_step(AjEddy *eddy, AjFrame *frame)
 {
-	Assert(frame == aj_frame_top(eddy) && frame->batch.size > 0);
+	Assert(aj_frame_is_top(eddy, frame) && frame->batch.size > 0);
 	switch (frame->state)
 	{
 		case AJ_FRAME_CHOOSING:
