@@ -49,7 +49,7 @@ FROM (VALUES
 RESET enable_sort;
 
 -- Stock's plan hands over at the same row, whichever page is wanted.
-SET adaptive_join.stock_budget = 9000;
+SET adaptive_join.stock_budget = 1300;
 SELECT plan_of(query || ' LIMIT 100 OFFSET 1400') @? '$.**."Stock Plan"',
        assert_same_rows(ARRAY(SELECT unnest(rows_of(format('%s LIMIT 100 OFFSET %s', query, skip)))
                               FROM generate_series(0, 1500, 100) skip), stock_rows(query))

@@ -52,6 +52,12 @@ SELECT outcome('SELECT p.id FROM parcels p JOIN scans s ON s.parcel = p.id');
 SELECT outcome($$SELECT p.id FROM (SELECT * FROM parcels WHERE batch = 7 FOR UPDATE) p
     JOIN scans s ON s.parcel + 0 = p.id + 0 AND s.batch = 7$$);
 
+-- So does one whose plans would share a subquery's state, or might not read the same rows.
+SELECT outcome($$SELECT p.id FROM parcels p JOIN scans s ON s.batch = 203 AND p.batch = 203 AND p.depot =
+    (SELECT count(*) FROM (SELECT id FROM parcels ORDER BY weight LIMIT 3) l WHERE l.id < s.parcel)$$);
+SELECT outcome($$SELECT g.setting FROM pg_show_all_settings() g JOIN parcels p
+    ON p.batch = 200 AND length(g.name) > p.depot AND g.name = 'work_mem'$$);
+
 -- Each plan may find another match in a semi join, and that is still the same row.
 BEGIN;
 SET LOCAL adaptive_join.stock_budget = 600;

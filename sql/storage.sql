@@ -181,6 +181,10 @@ SET LOCAL adaptive_join.enabled = force;
 SET LOCAL adaptive_join.routing = static;
 SELECT (rows_of(:'rotated'))[1] AS first \gset
 SELECT (rows_of(:'rotated' || ' LIMIT 500'))[1] = :'first', (rows_of('SELECT id FROM large'))[1] = :'first';
+-- A scan that stock's plan has to give up leaves the position where it was.
+SET LOCAL adaptive_join.stock_budget = 200;
+SELECT (rows_of(:'rotated' || ' WHERE l.id + 0 > 0'))[1] = :'first', (rows_of('SELECT id FROM large'))[1] = :'first';
+SET LOCAL adaptive_join.stock_budget = -1;
 SELECT same_as_stock('SELECT l.id FROM large l JOIN ids ON ids.id = l.k');
 ROLLBACK;
 

@@ -129,7 +129,6 @@ next_from_eddy(AjIncumbent *node)
 	{
 		TupleTableSlot *row = ExecProcNode(node->eddy);
 
-		Assert(!TupIsNull(row) || node->returned.left == 0);
 		if (node->returned.left == 0 || TupIsNull(row) ||
 			!aj_returned_strike_off(&node->returned, row,
 									context->ecxt_per_tuple_memory))
@@ -173,7 +172,9 @@ begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
 		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HOLDS_BACK));
 	node->returned.ignored =
 		list_nth(plan->custom_private, AJ_INCUMBENT_ARBITRARY);
-	node->keeps_stock = estate->es_epq_active != NULL;
+	node->keeps_stock =
+		estate->es_epq_active != NULL &&
+		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HAS_RECHECKS));
 	node->meter.left =
 		intVal(list_nth(plan->custom_private, AJ_INCUMBENT_BUDGET));
 	node->meter.may_stop = may_stop;

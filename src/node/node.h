@@ -68,7 +68,10 @@ typedef enum AjIncumbentItem
 	AJ_INCUMBENT_HOLDS_BACK,
 
 	/* This lists the columns in which the two plans may differ for the same row. */
-	AJ_INCUMBENT_ARBITRARY
+	AJ_INCUMBENT_ARBITRARY,
+
+	/* This Boolean is the "has_rechecks" of the eddy's plan. */
+	AJ_INCUMBENT_HAS_RECHECKS
 } AjIncumbentItem;
 
 /* node.c */

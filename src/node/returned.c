@@ -8,34 +8,46 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "common/hashfn.h"
 #include "utils/datum.h"
+#include "utils/memutils.h"
 
 #include "node/returned.h"
 
-/* A longer value may be toasted, so only its length is hashed. */
-#define AJ_MOST_HASHED_BYTES 256
+/* A longer value may be toasted, so a quick hash has only its length. */
+#define AJ_MOST_QUICK_BYTES 256
 
+/* Each row is listed under its full hash.  Its quick hash has an entry too, if only empty. */
 typedef struct AjRowsWithHash
 {
 	uint32 hash;
 	List *rows;
 } AjRowsWithHash;
 
-/* Adds a copy of the row, and returns its size. */
+/* Adds a copy of the row, and returns how many bytes recognising it may take. */
 Size
 aj_returned_add(AjReturned *returned, TupleTableSlot *row)
 {
 	MinimalTuple copy = ExecCopySlotMinimalTuple(row);
+	Size bytes = copy->t_len;
 
 	Assert(returned->by_hash == NULL);
 	returned->rows = lappend(returned->rows, copy);
 	returned->left++;
-	return copy->t_len;
+	for (int i = 0;
+		 (copy->t_infomask & HEAP_HASEXTERNAL) && i < row->tts_nvalid; i++)
+	{
+		if (TupleDescAttr(row->tts_tupleDescriptor, i)->attlen == -1 &&
+			!row->tts_isnull[i])
+			bytes += toast_raw_datum_size(row->tts_values[i]);
+	}
+	return bytes;
 }
 
+/* Hashes the row.  Of a value with more than "most_bytes" it takes only the length. */
 static uint32
-hash_row(const AjReturned *returned, TupleTableSlot *row)
+hash_row(const AjReturned *returned, TupleTableSlot *row, Size most_bytes)
 {
 	uint32 hash = 0;
 
@@ -49,12 +61,25 @@ hash_row(const AjReturned *returned, TupleTableSlot *row)
 			continue;
 		hash = hash_combine(
 			hash,
-			column->attlen == -1 &&
-					toast_raw_datum_size(value) > AJ_MOST_HASHED_BYTES ?
+			column->attlen == -1 && toast_raw_datum_size(value) > most_bytes ?
 				(uint32) toast_raw_datum_size(value) :
 				datum_image_hash(value, column->attbyval, column->attlen));
 	}
 	return hash;
+}
+
+static AjRowsWithHash *
+find_rows(const AjReturned *returned, TupleTableSlot *row, Size most_bytes,
+		  HASHACTION action)
+{
+	const uint32 hash = hash_row(returned, row, most_bytes);
+	bool found;
+	AjRowsWithHash *entry =
+		hash_search(returned->by_hash, &hash, action, &found);
+
+	if (entry != NULL && !found)
+		entry->rows = NIL;
+	return entry;
 }
 
 static bool
@@ -89,14 +114,13 @@ hash_rows(AjReturned *returned, TupleDesc desc)
 	returned->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	foreach(cell, returned->rows)
 	{
-		const uint32 hash =
-			hash_row(returned, ExecStoreMinimalTuple(lfirst(cell),
-													 returned->slot, false));
-		bool found;
-		AjRowsWithHash *entry =
-			hash_search(returned->by_hash, &hash, HASH_ENTER, &found);
+		AjRowsWithHash *entry;
 
-		entry->rows = lappend(found ? entry->rows : NIL, lfirst(cell));
+		ExecStoreMinimalTuple(lfirst(cell), returned->slot, false);
+		(void) find_rows(returned, returned->slot, AJ_MOST_QUICK_BYTES,
+						 HASH_ENTER);
+		entry = find_rows(returned, returned->slot, MaxAllocSize, HASH_ENTER);
+		entry->rows = lappend(entry->rows, lfirst(cell));
 	}
 }
 
@@ -111,15 +135,14 @@ aj_returned_strike_off(AjReturned *returned, TupleTableSlot *row,
 	const int before = returned->left;
 	MemoryContext caller;
 	AjRowsWithHash *entry;
-	uint32 hash;
 
-	if (before == 0)
-		return false;
+	Assert(before > 0);
 	if (returned->by_hash == NULL)
 		hash_rows(returned, row->tts_tupleDescriptor);
 	caller = MemoryContextSwitchTo(scratch);
-	hash = hash_row(returned, row);
-	entry = hash_search(returned->by_hash, &hash, HASH_FIND, NULL);
+	entry = find_rows(returned, row, AJ_MOST_QUICK_BYTES, HASH_FIND);
+	if (entry != NULL)
+		entry = find_rows(returned, row, MaxAllocSize, HASH_FIND);
 	for (int i = entry ? list_length(entry->rows) : 0;
 		 i-- > 0 && returned->left == before;)
 	{

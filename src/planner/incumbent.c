@@ -124,13 +124,32 @@ arbitrary_columns(const AjIsland *island)
 	return columns;
 }
 
+/* Equalities and placeholders are not among the clauses and columns of their rels. */
+static bool
+shares_subplans(const AjIsland *island)
+{
+	const PlannerInfo *root = island->root;
+	List *exprs = NIL;
+	ListCell *cell;
+	ListCell *member;
+
+	if (root->glob->subplans == NIL)
+		return false;
+	foreach(cell, root->eq_classes)
+	{
+		foreach(member, ((EquivalenceClass *) lfirst(cell))->ec_sources)
+			exprs = lappend(exprs, lfirst_node(RestrictInfo, member)->clause);
+	}
+	foreach(cell, root->placeholder_list)
+		exprs = lappend(exprs, ((PlaceHolderInfo *) lfirst(cell))->ph_var);
+	return contain_subplans((Node *) lappend(exprs, island->target->exprs));
+}
+
 static bool
 can_run_both(const AjIsland *island, const Path *eddy)
 {
 	return IsA(eddy, CustomPath) && aj_is_join_path(island->stock) &&
-		   !island->has_effects &&
-
-		   !contain_subplans((Node *) island->target->exprs) &&
+		   !island->has_effects && !shares_subplans(island) &&
 		   !aj_path_contains(island->stock, is_unmetered, NULL) &&
 		   aj_can_plan_twice(island->root, island->rel->relids);
 }
@@ -167,8 +186,9 @@ create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back,
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->methods = &path_methods;
 	path->custom_paths = list_make2(stock, eddy);
-	path->custom_private =
-		list_make3(makeInteger(budget), makeBoolean(holds_back), arbitrary);
+	path->custom_private = list_make4(
+		makeInteger(budget), makeBoolean(holds_back), arbitrary,
+		makeBoolean(aj_island_of((CustomPath *) eddy)->plan->has_rechecks));
 	return &path->path;
 }
 

@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 
 #include "compat.h"
 #include "planner/planner.h"
@@ -113,21 +115,25 @@ calls_added_function(Node *node, void *context)
 			expression_tree_walker(node, calls_added_function, context));
 }
 
-/* Does scanning it a second time cost no more than its rows?  A user's function might. */
+/*
+ * Does a second scan find the same rows, and cost no more than those?  A user's function
+ * may do any amount of work.  Sequences and stable functions can show the server's state.
+ */
 static bool
 can_scan_twice(const RangeTblEntry *rte)
 {
 	switch (rte->rtekind)
 	{
 		case RTE_RELATION:
-			return rte->tablesample == NULL;
+			return rte->tablesample == NULL && rte->relkind != RELKIND_SEQUENCE;
 		case RTE_CTE:
 			return !rte->self_reference;
 		case RTE_VALUES:
 			return !contain_subplans((Node *) rte->values_lists);
 		case RTE_FUNCTION:
 			return !contain_subplans((Node *) rte->functions) &&
-				   !calls_added_function((Node *) rte->functions, NULL);
+				   !calls_added_function((Node *) rte->functions, NULL) &&
+				   !contain_mutable_functions((Node *) rte->functions);
 		default:
 			return rte->inh;
 	}

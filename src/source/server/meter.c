@@ -3,8 +3,8 @@
  * meter.c
  *	  Count the work of stock's nodes, and stop them when it is too much.
  *
- * A node may look at any number of rows between two that it returns, but it tests each
- * against its qual.  So the quals get a shell that counts.  To stop, a shell jumps out of the
+ * A node may drop any number of rows between two that it returns, but only by testing each
+ * against a qual.  So the quals get a shell that counts.  To stop, a shell jumps out of the
  * whole subtree: a false end of data would make an outer join or an aggregate return wrong
  * rows.  A node holds no lock on a page while it tests a row, and ending it frees the rest.
  *
@@ -12,6 +12,8 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/syncscan.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
@@ -101,6 +103,7 @@ count_descents(AjMeter *meter, PlanState *node, IndexRuntimeKeyInfo *keys,
 static bool
 add_shells(PlanState *node, AjMeter *meter)
 {
+	Assert(node->subPlan == NIL);
 	switch (nodeTag(node))
 	{
 		case T_HashJoinState:
@@ -115,7 +118,7 @@ add_shells(PlanState *node, AjMeter *meter)
 					  count_or_stop, 1);
 			break;
 		case T_SeqScanState:
-			/* Since version 18, one that began without a qual never looks for one. */
+			/* Without a qual it never looks for one, since version 18.  Its join counts its rows. */
 			if (node->qual != NULL)
 				add_shell(meter, node, &node->qual, count_or_stop, 1);
 			break;
@@ -179,6 +182,20 @@ stop_instruments(PlanState *node, AjMeter *meter)
 	return true;
 }
 
+/* Has later scans of a large table start where this one did, as they would after its end. */
+static bool
+restore_scan_positions(PlanState *node, void *context)
+{
+	TableScanDesc scan = IsA(node, SeqScanState) ?
+							 ((ScanState *) node)->ss_currentScanDesc :
+							 NULL;
+
+	if (scan != NULL && scan->rs_rd->rd_tableam == GetHeapamTableAmRoutine() &&
+		(scan->rs_flags & SO_ALLOW_SYNC))
+		ss_report_location(scan->rs_rd, ((HeapScanDesc) scan)->rs_startblock);
+	return planstate_tree_walker(node, restore_scan_positions, context);
+}
+
 /* Returns the subtree's next row.  There is none at its end, or if it is stopped. */
 TupleTableSlot *
 aj_meter_next(AjMeter *meter)
@@ -189,6 +206,7 @@ aj_meter_next(AjMeter *meter)
 	if (sigsetjmp(meter->exit, 0) == 0)
 		return ExecProcNode(meter->top);
 	MemoryContextSwitchTo(caller);
+	restore_scan_positions(meter->top, NULL);
 	if (meter->top->instrument != NULL)
 		stop_instruments(meter->top, meter);
 	return NULL;
