@@ -39,6 +39,7 @@ SELECT outcome(format(shape, batch))
 FROM (VALUES
     ('SELECT p.id, s.parcel ' || :'batch'),
     ('SELECT p.depot, p.note ' || :'batch'),
+    ('SELECT p.note ' || :'batch'),
     ('SELECT ' || :'batch'),
     ('SELECT p, s ' || :'batch'),
     ('SELECT count(*), count(s.parcel) ' || :'batch'),

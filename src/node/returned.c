@@ -18,14 +18,22 @@
 /* A longer value may be toasted, so a quick hash has only its length. */
 #define AJ_MOST_QUICK_BYTES 256
 
-/* Each row is listed under its full hash.  Its quick hash has an entry too, if only empty. */
+/* If more rows than this have one quick hash, they are listed by their full hashes. */
+#define AJ_MOST_ALIKE 4
+
+/* Few values have to be detoasted, so their full size counts this many times less. */
+#define AJ_DETOASTING_DISCOUNT 8
+
 typedef struct AjRowsWithHash
 {
 	uint32 hash;
 	List *rows;
+
+	/* So many rows have this as their quick hash. */
+	int nalike;
 } AjRowsWithHash;
 
-/* Adds a copy of the row, and returns how many bytes recognising it may take. */
+/* Adds a copy of the row, and returns a measure in bytes of what it costs to recognise. */
 Size
 aj_returned_add(AjReturned *returned, TupleTableSlot *row)
 {
@@ -36,11 +44,12 @@ aj_returned_add(AjReturned *returned, TupleTableSlot *row)
 	returned->rows = lappend(returned->rows, copy);
 	returned->left++;
 	for (int i = 0;
-		 (copy->t_infomask & HEAP_HASEXTERNAL) && i < row->tts_nvalid; i++)
+		 (copy->t_infomask & HEAP_HASVARWIDTH) && i < row->tts_nvalid; i++)
 	{
 		if (TupleDescAttr(row->tts_tupleDescriptor, i)->attlen == -1 &&
 			!row->tts_isnull[i])
-			bytes += toast_raw_datum_size(row->tts_values[i]);
+			bytes += toast_raw_datum_size(row->tts_values[i]) /
+					 AJ_DETOASTING_DISCOUNT;
 	}
 	return bytes;
 }
@@ -69,8 +78,8 @@ hash_row(const AjReturned *returned, TupleTableSlot *row, Size most_bytes)
 }
 
 static AjRowsWithHash *
-find_rows(const AjReturned *returned, TupleTableSlot *row, Size most_bytes,
-		  HASHACTION action)
+find_entry(const AjReturned *returned, TupleTableSlot *row, Size most_bytes,
+		   HASHACTION action)
 {
 	const uint32 hash = hash_row(returned, row, most_bytes);
 	bool found;
@@ -78,10 +87,23 @@ find_rows(const AjReturned *returned, TupleTableSlot *row, Size most_bytes,
 		hash_search(returned->by_hash, &hash, action, &found);
 
 	if (entry != NULL && !found)
-		entry->rows = NIL;
+		*entry = (AjRowsWithHash){hash};
 	return entry;
 }
 
+/* Returns the entry that lists the rows which may be equal to this one, or NULL. */
+static AjRowsWithHash *
+find_rows(const AjReturned *returned, TupleTableSlot *row, HASHACTION action)
+{
+	AjRowsWithHash *entry =
+		find_entry(returned, row, AJ_MOST_QUICK_BYTES, HASH_FIND);
+
+	return entry != NULL && entry->nalike > AJ_MOST_ALIKE ?
+			   find_entry(returned, row, MaxAllocSize, action) :
+			   entry;
+}
+
+/* Values are detoasted only if they are not stored alike. */
 static bool
 are_same(const AjReturned *returned, TupleTableSlot *a, TupleTableSlot *b)
 {
@@ -94,6 +116,8 @@ are_same(const AjReturned *returned, TupleTableSlot *a, TupleTableSlot *b)
 			continue;
 		if (a->tts_isnull[i] != b->tts_isnull[i] ||
 			(!a->tts_isnull[i] &&
+			 !datumIsEqual(a->tts_values[i], b->tts_values[i], column->attbyval,
+						   column->attlen) &&
 			 !datum_image_eq(a->tts_values[i], b->tts_values[i],
 							 column->attbyval, column->attlen)))
 			return false;
@@ -114,12 +138,17 @@ hash_rows(AjReturned *returned, TupleDesc desc)
 	returned->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	foreach(cell, returned->rows)
 	{
-		AjRowsWithHash *entry;
-
 		ExecStoreMinimalTuple(lfirst(cell), returned->slot, false);
-		(void) find_rows(returned, returned->slot, AJ_MOST_QUICK_BYTES,
-						 HASH_ENTER);
-		entry = find_rows(returned, returned->slot, MaxAllocSize, HASH_ENTER);
+		find_entry(returned, returned->slot, AJ_MOST_QUICK_BYTES, HASH_ENTER)
+			->nalike++;
+	}
+	foreach(cell, returned->rows)
+	{
+		AjRowsWithHash *entry = find_rows(
+			returned,
+			ExecStoreMinimalTuple(lfirst(cell), returned->slot, false),
+			HASH_ENTER);
+
 		entry->rows = lappend(entry->rows, lfirst(cell));
 	}
 }
@@ -140,9 +169,7 @@ aj_returned_strike_off(AjReturned *returned, TupleTableSlot *row,
 	if (returned->by_hash == NULL)
 		hash_rows(returned, row->tts_tupleDescriptor);
 	caller = MemoryContextSwitchTo(scratch);
-	entry = find_rows(returned, row, AJ_MOST_QUICK_BYTES, HASH_FIND);
-	if (entry != NULL)
-		entry = find_rows(returned, row, MaxAllocSize, HASH_FIND);
+	entry = find_rows(returned, row, HASH_FIND);
 	for (int i = entry ? list_length(entry->rows) : 0;
 		 i-- > 0 && returned->left == before;)
 	{

@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/prep.h"
 
 #include "planner/guards.h"
 #include "node/node.h"
@@ -38,7 +39,15 @@
 /* Testing a row costs no more than reading it while its qual has this many operators. */
 #define AJ_OPERATORS_PER_ROW 8
 
-/* Returns how many rows' worth of work the costliest of the join's quals makes of a row. */
+/* Returns how many rows' worth of work an expression of this cost makes of a row. */
+static double
+weight_of(Cost cost)
+{
+	return cpu_operator_cost > 0 ?
+			   Max(cost / (AJ_OPERATORS_PER_ROW * cpu_operator_cost), 1) :
+			   1;
+}
+
 static double
 weight_of_quals(const AjIsland *island)
 {
@@ -50,14 +59,21 @@ weight_of_quals(const AjIsland *island)
 				   ((AjLeaf *) lfirst(cell))->rel->baserestrictcost.per_tuple);
 	foreach(cell, aj_island_all_clauses(island))
 		most = Max(most, lfirst_node(RestrictInfo, cell)->eval_cost.per_tuple);
-	return cpu_operator_cost > 0 ?
-			   Max(most / (AJ_OPERATORS_PER_ROW * cpu_operator_cost), 1) :
-			   1;
+	return weight_of(most);
+}
+
+static double
+weight_of_aggregates(const AjIsland *island)
+{
+	AggClauseCosts costs = {0};
+
+	get_agg_clause_costs(island->root, AGGSPLIT_SIMPLE, &costs);
+	return weight_of(costs.transCost.per_tuple);
 }
 
 /* Returns the work that stock's plan may do, or 0 if the eddy is to run at once. */
 static int
-choose_budget(const AjIsland *island)
+choose_budget(const AjIsland *island, bool aggregates)
 {
 	const Path *stock = island->stock;
 	const double wanted = island->plan->wanted_rows;
@@ -72,7 +88,8 @@ choose_budget(const AjIsland *island)
 			aj_cost_of_rows(stock, wanted / stock->rows) / stock->total_cost;
 	if (work > AJ_SMALL_JOIN)
 		return 0;
-	small = AJ_SMALL_JOIN / weight_of_quals(island);
+	small = AJ_SMALL_JOIN / Max(weight_of_quals(island),
+								aggregates ? weight_of_aggregates(island) : 1);
 	return work <= Max(small, AJ_TINY_JOIN) ?
 			   (int) (small + AJ_TOLERATED_ERROR * work) + 1 :
 			   0;
@@ -206,7 +223,7 @@ aj_incumbent_children(const Path *path)
 Path *
 aj_with_incumbent(AjIsland *island, Path *eddy)
 {
-	const int budget = choose_budget(island);
+	const int budget = choose_budget(island, false);
 	bool holds_back;
 
 	if (budget == 0 || !can_run_both(island, eddy))
@@ -219,7 +236,7 @@ aj_with_incumbent(AjIsland *island, Path *eddy)
 
 	/* Core frees the rel's own path if a later one beats it. */
 	island->incumbent = &aj_copy_join_path((JoinPath *) island->stock)->path;
-	island->budget = budget;
+
 	return create_incumbent_path(island->incumbent, eddy, budget, holds_back,
 								 arbitrary_columns(island));
 }
@@ -261,13 +278,12 @@ aj_with_grouping_incumbent(Path *eddy, const Path *grouping)
 {
 	const AjIsland *island = aj_island_of((CustomPath *) eddy);
 	List *results = list_make2(eddy->pathtarget->exprs, island->qual);
+	const int budget = island->incumbent ? choose_budget(island, true) : 0;
 	Path *stock;
 
-	if (island->incumbent == NULL || contain_subplans((Node *) results) ||
+	if (budget == 0 || contain_subplans((Node *) results) ||
 		aj_has_effects(island->root, results))
 		return eddy;
 	stock = group_stock_join(island, grouping);
-	return stock ?
-			   create_incumbent_path(stock, eddy, island->budget, true, NIL) :
-			   eddy;
+	return stock ? create_incumbent_path(stock, eddy, budget, true, NIL) : eddy;
 }

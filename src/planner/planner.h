@@ -174,9 +174,8 @@ typedef struct AjIsland
 	/* The node applies these clauses to its rows or groups. */
 	List *qual;
 
-	/* Stock's join runs first, by this path and with this budget, unless the path is NULL. */
+	/* Stock's join runs first, by this path, unless it is NULL. */
 	Path *incumbent;
-	int budget;
 
 	/* If the eddy aggregates, these are its Aggrefs. */
 	List *calls;
