@@ -1,6 +1,6 @@
 LOAD 'adaptive_join';
--- With a fixed seed the eddy counts work instead of timing it, so what it
--- decides can be tested.
+-- With a seed other than 0 the eddy never reads a clock, so what it decides can
+-- be tested.
 \pset format unaligned
 \pset tuples_only on
 CREATE SCHEMA adaptation;
@@ -136,6 +136,30 @@ RESET adaptive_join.routing;
 SELECT round((input ->> 'Rows Scanned')::numeric * 200) < 3 * 200000
 FROM input_of($$SELECT sum((SELECT count(*) FROM customers c JOIN drifting d ON d.id = c.id
     WHERE c.town = t)) FROM generate_series(1, 200) t$$, 'd') input;
+
+-- The first device has many signals and the others none, which condemns a good driver.
+-- It gets another turn once the new driver has overrun its forecast.
+CREATE TABLE signals WITH (autovacuum_enabled = off) AS
+SELECT i AS device, i AS batch FROM generate_series(1000, 21000) i;
+CREATE TABLE devices AS SELECT i AS id FROM generate_series(1, 500) i;
+CREATE INDEX ON signals (batch);
+CREATE INDEX ON signals (device);
+ALTER TABLE devices ADD PRIMARY KEY (id);
+ANALYZE signals, devices;
+INSERT INTO signals SELECT 100000 + i, 7 FROM generate_series(1, 100000) i;
+INSERT INTO signals SELECT 1, 7 FROM generate_series(1, 3000);
+\set query 'SELECT count(s.batch + d.id) FROM signals s JOIN devices d ON d.id = s.device WHERE s.batch = 7'
+SELECT switches(:'query') ~ 'from d to s.*from s to d', rows_of(:'query') = stock_rows(:'query');
+
+-- A search that may stall is not begun for one tuple, if the filters leave few rows.
+CREATE TABLE zones AS SELECT i AS id, polygon(8, circle(point(50, 50), 45 + i)) AS shape FROM generate_series(1, 20) i;
+CREATE TABLE spots AS SELECT point(i % 100, i % 97) AS at, i * 7 % 300 AS tag FROM generate_series(1, 30000) i;
+CREATE INDEX ON spots USING gist (at);
+CREATE INDEX ON spots (tag);
+ANALYZE zones, spots;
+\set query 'SELECT count(*) FROM zones z JOIN spots s ON s.at <@ z.shape WHERE z.id = 1 AND s.tag = 8'
+SELECT same_by_default(:'query'), input_of(:'query', 's') -> 'Index Lookups',
+       EXISTS (SELECT FROM plan_nodes(:'query', false) node WHERE node ->> 'Node Type' = 'BitmapAnd');
 
 SET client_min_messages = warning;
 DROP SCHEMA adaptation CASCADE;

@@ -130,6 +130,9 @@ typedef struct AjPlanParamScan
 
 	/* A row beyond a tuple's first match may be costly or fail, so none is read ahead. */
 	bool is_lazy;
+
+	/* One lookup may take any time before its first row; see aj_path_may_stall(). */
+	bool may_stall;
 } AjPlanParamScan;
 
 /* A comparison "other op own", in which only "own" reads the input that is indexed. */

@@ -100,7 +100,7 @@ static bool
 is_unmetered(const Path *path, const void *context)
 {
 	return aj_is_gather_path(path) || IsA(path, ForeignPath) ||
-		   IsA(path, CustomPath);
+		   IsA(path, CustomPath) || aj_path_may_stall(path, context);
 }
 
 /* Might it read differently a second time?  A row's header changes as it is locked or hinted. */

@@ -185,6 +185,7 @@ add_param_scan(AjIsland *island, int number, Path *path)
 		.enforced = enforced_by(island->plan, input, path),
 		.cost = cost_of_one_run(island, number, path),
 		.is_lazy = IS_JOIN_REL(leaf->rel) || aj_is_guarded(island, leaf),
+		.may_stall = aj_path_contains(path, aj_path_may_stall, NULL),
 	};
 }
 

@@ -320,6 +320,7 @@ extern JoinPath *aj_copy_join_path(const JoinPath *join);
 extern bool aj_can_plan_twice(PlannerInfo *root, Relids relids);
 extern bool aj_path_contains(const Path *path, AjPathTest test,
 							 const void *context);
+extern bool aj_path_may_stall(const Path *path, const void *context);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 
 static inline void *

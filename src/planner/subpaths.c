@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -233,4 +234,29 @@ aj_nominal_cost(const Path *path)
 			   Min(planned,
 				   aj_work_of_path(path) * AJ_COST_DESCENT / AJ_METER_DESCENT +
 					   path->rows * AJ_COST_CHILD_ROW);
+}
+
+/*
+ * Does the path intersect another index with a search by a join's condition that has no
+ * B-tree?  The estimate of such a search is a constant, and a bitmap cannot be made in slices.
+ */
+bool
+aj_path_may_stall(const Path *path, const void *context)
+{
+	const Path *bitmap = IsA(path, BitmapHeapPath) ?
+							 ((const BitmapHeapPath *) path)->bitmapqual :
+							 path;
+	ListCell *cell;
+
+	foreach(cell, IsA(bitmap, BitmapAndPath) ?
+					  ((const BitmapAndPath *) bitmap)->bitmapquals :
+					  NIL)
+	{
+		const IndexPath *search = lfirst(cell);
+
+		if (IsA(search, IndexPath) && search->path.param_info != NULL &&
+			search->indexinfo->relam != BTREE_AM_OID)
+			return true;
+	}
+	return false;
 }

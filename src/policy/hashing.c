@@ -77,7 +77,10 @@ lookups_cost_more(AjPolicy *policy, const AjProbeModel *probe, int tuples,
 	if (counted + aj_model_lookup_cost(model, probe, tuples) >= hashing ||
 		aj_remote_has_many_keys(policy, probe))
 		return true;
-	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model))
+
+	/* A former driver's turn is to test its lookups, which the model has already condemned. */
+	if (spent < AJ_TRIAL_SHARE * hashing || aj_model_wants_first_rows(model) ||
+		model->clock.total < policy->bet.turn_ends)
 		return false;
 
 	aj_model_refresh_input(model, model->facts->driver);

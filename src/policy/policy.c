@@ -41,6 +41,7 @@ aj_policy_init(AjPolicy *policy, const AjPlan *plan, const AjFacts *facts,
 			   const AjBudget *budget)
 {
 	policy->migration = aj_migration;
+	policy->bet = AJ_NO_BET;
 	aj_model_init(&policy->model, plan, facts, budget);
 	policy->model.clock.timing = choose_timing(plan);
 	pg_prng_seed(&policy->random, (uint64) aj_seed);
@@ -84,6 +85,7 @@ aj_policy_rescan(AjPolicy *policy)
 			policy->route.order[i] = i;
 	}
 	model->emitted = 0;
+	policy->bet = AJ_NO_BET;
 	aj_sharing_forget(&policy->sharing);
 	aj_model_forget_driver(model);
 	policy->scan_started = policy->reviewed_at = model->clock.total;

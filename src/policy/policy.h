@@ -10,6 +10,7 @@
 #ifndef AJ_POLICY_POLICY_H
 #define AJ_POLICY_POLICY_H
 
+#include "policy/bet.h"
 #include "policy/routing.h"
 #include "policy/search.h"
 #include "policy/sharing.h"
@@ -35,6 +36,7 @@ struct AjPolicy
 
 	AjModel model;
 	AjSharing sharing;
+	AjBet bet;
 	pg_prng_state random;
 
 	/* This route is being followed. */

@@ -14,6 +14,9 @@
 /* A tuple that lacks a spilled input's keys must meet about this many partitions. */
 #define AJ_STRAY_PASSES 64
 
+/* It is worth this much, about an eddy's start, to do without a lookup that may stall. */
+#define AJ_STALL_PREMIUM 200000.0
+
 /* Returns the cost, for each tuple, of testing a dependent input's match lists. */
 double
 aj_model_matching_cost(const AjModel *model, const AjProbeModel *probe)
@@ -115,6 +118,19 @@ aj_model_can_look_up(const AjModel *model, const AjProbeModel *probe)
 			aj_model_param_scan_saving(model, probe) > 0);
 }
 
+static double
+opening_cost(const AjModel *model, const AjProbeModel *probe)
+{
+	const AjPlanInput *plan = model->inputs[probe->input].plan;
+
+	if (probe->opened)
+		return 0;
+	return probe->param_scan != AJ_NONE &&
+				   plan->param_scans[probe->param_scan].may_stall ?
+			   AJ_STALL_PREMIUM :
+			   AJ_COST_INDEX_OPEN;
+}
+
 /* Returns the cost of looking one more key up. */
 double
 aj_model_key_cost(const AjModel *model, const AjProbeModel *probe)
@@ -139,7 +155,7 @@ aj_model_lookup_cost(const AjModel *model, const AjProbeModel *probe,
 	double misses = tuples * (seen->out + 1) / (seen->in + 1);
 	double key_cost = aj_model_key_cost(model, probe);
 
-	return (probe->opened ? 0 : AJ_COST_INDEX_OPEN) +
+	return opening_cost(model, probe) +
 		   (probe->uses_index_loop ?
 				tuples * (key_cost - aj_model_param_scan_saving(model, probe)) :
 				Min(misses, probe->lookup_keys) * key_cost);

@@ -197,6 +197,23 @@ improve_driver(AjPolicy *policy, AjSearch *search)
 }
 
 static void
+choose_driver(AjPolicy *policy, AjSearch *search)
+{
+	const int driver = policy->model.facts->driver;
+	const double now = policy->model.clock.total;
+	const int fallback = aj_bet_call_in(&policy->bet, now);
+
+	if (fallback != AJ_NONE && fallback != driver)
+		aj_route_search(search, fallback, &policy->route);
+	else if (now >= policy->bet.turn_ends)
+	{
+		improve_driver(policy, search);
+		if (policy->route.order[0] != driver)
+			aj_bet_place(&policy->bet, now, driver, policy->route.cost);
+	}
+}
+
+static void
 schedule_next(AjPolicy *policy, double cost, bool full)
 {
 	double now = policy->model.clock.total;
@@ -228,7 +245,7 @@ aj_review(AjPolicy *policy, bool may_switch)
 	if (rerouted && policy->routing.follows_route)
 		note_overtaking(policy, &verdict);
 	if (may_switch)
-		improve_driver(policy, &search);
+		choose_driver(policy, &search);
 	verdict.driver = policy->route.order[0];
 
 	verdict.restart = may_switch && rerouted &&
