@@ -31,7 +31,7 @@
 #define AJ_TINY_JOIN 1000
 
 /*
- * Its budget is that much, and this multiple of its estimate.  The work is lost if it
+ * Its budget is half of that, and this multiple of its estimate.  The work is lost if it
  * overruns, which should happen only where the estimate is far wrong.
  */
 #define AJ_TOLERATED_ERROR 3
@@ -91,7 +91,7 @@ choose_budget(const AjIsland *island, bool aggregates)
 	small = AJ_SMALL_JOIN / Max(weight_of_quals(island),
 								aggregates ? weight_of_aggregates(island) : 1);
 	return work <= Max(small, AJ_TINY_JOIN) ?
-			   (int) (small + AJ_TOLERATED_ERROR * work) + 1 :
+			   (int) (small / 2 + AJ_TOLERATED_ERROR * work) + 1 :
 			   0;
 }
 

@@ -180,7 +180,8 @@ aj_work_of_path(const Path *path)
 	switch (nodeTag(path))
 	{
 		case T_IndexPath:
-			return AJ_METER_DESCENT +
+			return aj_meter_descent(
+					   ((const IndexPath *) path)->indexinfo->relam) +
 				   AJ_METER_INDEX_ROW *
 					   ((const IndexPath *) path)->indexselectivity *
 					   path->parent->tuples;

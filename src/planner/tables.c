@@ -158,7 +158,7 @@ pages_are_less_work(const RelOptInfo *rel, const Path *path)
 									   !aj_clause_can_fail(lfirst(cell)));
 	return rel->pages * AJ_COST_PAGE +
 			   rel->tuples * (AJ_COST_HEAP_ROW + filtering) <
-		   rows * (AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW + filtering);
+		   rows * (AJ_COST_HEAP_FETCH + AJ_COST_CHILD_ROW);
 }
 
 /* Does reading all pages beat a path that finds the rows for a table's filters? */

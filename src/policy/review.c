@@ -41,6 +41,9 @@
 #define AJ_ROUTE_MARGIN 0.9
 #define AJ_DRIVER_MARGIN 0.75
 
+/* To put off a driver's slow start, another may even cost this much more. */
+#define AJ_POSTPONING_MARGIN 1.1
+
 /*
  * What a batch has expanded stays, so one that is stuck on a bad route is lost.  It
  * is begun again if the new route costs less than this share of the old, and if it
@@ -174,6 +177,16 @@ note_overtaking(const AjPolicy *policy, AjVerdict *verdict)
 	}
 }
 
+static bool
+driver_is_yet_to_start(const AjModel *model)
+{
+	const AjInputModel *driver = &model->inputs[model->facts->driver];
+
+	return driver->read == 0 && !driver->exhausted &&
+		   AJ_SCOUTING_SHARE * driver->startup_cost >
+			   Max(model->clock.total, AJ_LEAST_GAIN);
+}
+
 static void
 improve_driver(AjPolicy *policy, AjSearch *search)
 {
@@ -181,6 +194,9 @@ improve_driver(AjPolicy *policy, AjSearch *search)
 	double to_beat = Min(AJ_DRIVER_MARGIN * policy->route.cost,
 						 policy->route.cost - AJ_LEAST_GAIN);
 
+	/* Under another driver, the tuples may all end before they come to the slow one. */
+	if (driver_is_yet_to_start(model) && model->plan->nsort_keys == 0)
+		to_beat = AJ_POSTPONING_MARGIN * policy->route.cost;
 	policy->best.cost = to_beat;
 	aj_set_foreach(input, model->plan->drivers)
 	{
@@ -277,23 +293,14 @@ worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 	return input->scan_cost < policy->route.cost;
 }
 
-static bool
-driver_is_yet_to_start(const AjModel *model)
-{
-	const AjInputModel *driver = &model->inputs[model->facts->driver];
-
-	return driver->read == 0 && !driver->exhausted &&
-		   AJ_SCOUTING_SHARE * driver->startup_cost >
-			   Max(model->clock.total, AJ_LEAST_GAIN);
-}
-
 /*
  * A driver's start-up cannot be cut into slices, so inputs that cost next to nothing are read
  * before it.  One may be empty, in which case stock's hash join does not start the other side.
  */
 static int
-scout_before_start(AjModel *model)
+scout_before_start(AjPolicy *policy)
 {
+	AjModel *model = &policy->model;
 	double least =
 		AJ_SCOUTING_SHARE * model->inputs[model->facts->driver].startup_cost -
 		model->clock.total;
@@ -311,6 +318,11 @@ scout_before_start(AjModel *model)
 			least = input->build_cost;
 		}
 	}
+
+	/* The driver is then judged before it starts, if that costs little beside it. */
+	if (cheapest == AJ_NONE &&
+		policy->next_full_review - model->clock.total < least)
+		aj_review_now(policy);
 	return cheapest;
 }
 
@@ -325,7 +337,7 @@ aj_review_choose_scout(AjPolicy *policy)
 	policy->next_scout =
 		Max(policy->next_review, model->clock.total + AJ_LEAST_GAIN);
 	if (driver_is_yet_to_start(model))
-		return scout_before_start(model);
+		return scout_before_start(policy);
 	if (policy->version == 0)
 		return AJ_NONE;
 	aj_set_foreach(i, model->plan->drivers)

@@ -30,7 +30,7 @@
  * A single slow input can simply drive.  With several, the driven way would
  * have to wait for all but one to end before it had a first row.  It would also
  * have to wait for a large input without an index, where stock's nested loop does not.
- * A foreign table that can be looked up need not be waited for.
+ * A foreign table that can be looked up need not be waited for, nor what stock's plan probes.
  */
 AjSet
 aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
@@ -51,7 +51,8 @@ aj_symmetric_choose_streams(const AjPlan *plan, AjState state, AjTurns turns)
 			plan->wanted_rows == 0)
 			continue;
 		if (input->may_be_slow &&
-			!(i > 0 && input->is_remote && input->nparam_scans > 0))
+			!(i > 0 && input->nparam_scans > 0 &&
+			  (input->is_remote || input->stock_access == AJ_STOCK_PROBES)))
 			aj_set_add(&slow, i);
 		if (input->read_lazily && input->nlookups + input->nparam_scans == 0 &&
 			input->scan_cost * AJ_COST_PLANNER_UNIT > AJ_NOTICEABLE_WAIT)

@@ -21,10 +21,11 @@
 #define AJ_FIRST_SLICE_ROWS 16
 
 /*
- * A connection's first run accesses some more buffers, for catalogs.  So fewer than this
- * do not count, and more only to the next power of two.
+ * A connection's first run accesses some more buffers for catalogs, mostly as a child
+ * begins.  So fewer than these do not count, and more only to the next power of two.
  */
-#define AJ_LEAST_BUFFERS 48
+#define AJ_LEAST_FIRST_BUFFERS 256
+#define AJ_LEAST_BUFFERS 8
 
 /*
  * The recent pass rate covers about this many rows, since it is to foretell only the near
@@ -34,12 +35,13 @@
 
 /*
  * Returns the nominal cost of the rows that a child has put into the chunk.  Finding them
- * has cost "least", or more if the child has accessed many buffers.
+ * has cost "least", or more if the child has accessed many buffers.  "is_first" says that
+ * it has not run before.
  */
 double
-aj_child_cost(const AjScanChunk *chunk, double least)
+aj_child_cost(const AjScanChunk *chunk, double least, bool is_first)
 {
-	if (chunk->pages >= AJ_LEAST_BUFFERS)
+	if (chunk->pages >= (is_first ? AJ_LEAST_FIRST_BUFFERS : AJ_LEAST_BUFFERS))
 		least = Max(least,
 					(double) pg_nextpower2_64(chunk->pages) * AJ_COST_BUFFER);
 	return least + chunk->nrows * AJ_COST_CHILD_ROW;
@@ -71,7 +73,7 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	read = batch->size;
 	pages = scan->pages_read - pages;
 	aj_eddy_lap(eddy, input->child ?
-						  aj_child_cost(scan->chunk, 0) :
+						  aj_child_cost(scan->chunk, 0, model->read == 0) :
 						  pages * model->page_cost + read * AJ_COST_HEAP_ROW);
 	if (aj_distinct_is_rereading(input))
 		read = 0;

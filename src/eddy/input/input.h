@@ -50,7 +50,8 @@ extern void aj_input_read_for_parcel(AjEddy *eddy, AjInput *input,
 extern void aj_input_read(AjEddy *eddy, AjInput *input, AjBatch *batch,
 						  int wanted, bool to_store);
 extern void aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch);
-extern double aj_child_cost(const AjScanChunk *chunk, double least);
+extern double aj_child_cost(const AjScanChunk *chunk, double least,
+							bool is_first);
 extern void aj_input_build(AjEddy *eddy, AjInput *input);
 extern void aj_inputs_publish(AjEddy *eddy);
 extern void aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale);

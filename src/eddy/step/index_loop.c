@@ -84,7 +84,8 @@ fetching_cost(const AjInput *input, int seeks)
 		chunk,
 		seeks * (input->plan->is_remote ? index_loop->model->key_cost :
 										  AJ_COST_DESCENT) +
-			chunk->nrows * (AJ_COST_HEAP_FETCH + input->model->miss_cost));
+			chunk->nrows * (AJ_COST_HEAP_FETCH + input->model->miss_cost),
+		index_loop->model->fetches.out == 0);
 }
 
 /*

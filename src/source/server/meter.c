@@ -93,11 +93,14 @@ add_shell(AjMeter *meter, PlanState *node, ExprState **expr,
 
 /* An index scan computes its keys once for each descent, even if that finds no row. */
 static void
-count_descents(AjMeter *meter, PlanState *node, IndexRuntimeKeyInfo *keys,
-			   int nkeys)
+count_descents(AjMeter *meter, PlanState *node, Relation index,
+			   IndexRuntimeKeyInfo *keys, int nkeys)
 {
-	if (nkeys > 0)
-		add_shell(meter, node, &keys[0].key_expr, count, AJ_METER_DESCENT);
+	/* Plain EXPLAIN opens no index. */
+	if (nkeys > 0 && index != NULL)
+		add_shell(meter, node, &keys[0].key_expr, count,
+				  aj_meter_descent(index->rd_rel->relam) +
+					  (IsA(node, BitmapIndexScanState) ? AJ_METER_BITMAP : 0));
 }
 
 static bool
@@ -124,6 +127,7 @@ add_shells(PlanState *node, AjMeter *meter)
 			break;
 		case T_IndexScanState:
 			count_descents(meter, node,
+						   ((IndexScanState *) node)->iss_RelationDesc,
 						   ((IndexScanState *) node)->iss_RuntimeKeys,
 						   ((IndexScanState *) node)->iss_NumRuntimeKeys);
 			add_shell(meter, node, &node->qual, count_or_stop,
@@ -131,13 +135,15 @@ add_shells(PlanState *node, AjMeter *meter)
 			break;
 		case T_IndexOnlyScanState:
 			count_descents(meter, node,
+						   ((IndexOnlyScanState *) node)->ioss_RelationDesc,
 						   ((IndexOnlyScanState *) node)->ioss_RuntimeKeys,
 						   ((IndexOnlyScanState *) node)->ioss_NumRuntimeKeys);
 			add_shell(meter, node, &node->qual, count_or_stop, 1);
 			break;
 		case T_BitmapIndexScanState:
 			count_descents(
-				meter, node, ((BitmapIndexScanState *) node)->biss_RuntimeKeys,
+				meter, node, ((BitmapIndexScanState *) node)->biss_RelationDesc,
+				((BitmapIndexScanState *) node)->biss_RuntimeKeys,
 				((BitmapIndexScanState *) node)->biss_NumRuntimeKeys);
 			break;
 		case T_BitmapHeapScanState:

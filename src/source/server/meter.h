@@ -10,6 +10,7 @@
 
 #include <setjmp.h>
 
+#include "catalog/pg_am.h"
 #include "nodes/execnodes.h"
 
 /*
@@ -18,6 +19,16 @@
  */
 #define AJ_METER_INDEX_ROW 4
 #define AJ_METER_DESCENT 16
+#define AJ_METER_BITMAP 16
+
+/* A search of another index than a B-tree tests whole pages of entries, one by one. */
+static inline int
+aj_meter_descent(Oid method)
+{
+	return method == BTREE_AM_OID || method == HASH_AM_OID ?
+			   AJ_METER_DESCENT :
+			   8 * AJ_METER_DESCENT;
+}
 
 /*
  * Each result of the join gives this much work back, up to this multiple of the budget in
