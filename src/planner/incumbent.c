@@ -3,15 +3,14 @@
  * incumbent.c
  *	  Put stock's own plan in front of an eddy, if the join is expected to be small.
  *
- * node/incumbent.c runs the two.  The join's size goes by counted work,
- * since the planner's costs are mostly those of a disk.
+ * node/incumbent.c runs the two.  The join's size goes by counted work, since the planner's
+ * costs are mostly those of a disk.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
-
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"

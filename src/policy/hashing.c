@@ -58,7 +58,6 @@ lookups_cost_more(AjPolicy *policy, const AjProbeModel *probe, int tuples,
 	const AjInputModel *input = &model->inputs[probe->input];
 	double spent = input->lookup_cost;
 	double counted = spent;
-
 	double foreseen;
 
 	/* Intersections are to replace this probe, so only the tuples in flight are foreseen. */
@@ -71,6 +70,7 @@ lookups_cost_more(AjPolicy *policy, const AjProbeModel *probe, int tuples,
 		spent < AJ_MOST_OVERRUN * hashing &&
 		aj_model_lookup_cost(model, probe, Max(foreseen, tuples)) < hashing)
 		return false;
+
 	/* What has been spent is a guide only while it is not known what is to come. */
 	if (knows_driver(model) && input->reuses == 0)
 		counted = spent / AJ_MOST_OVERRUN;

@@ -188,18 +188,26 @@ stop_instruments(PlanState *node, AjMeter *meter)
 	return true;
 }
 
-/* Has later scans of a large table start where this one did, as they would after its end. */
+/*
+ * Leaves the subtree's sequential scans as they would be after their last row.  They then
+ * pin no pages, and later scans of a large table start where this one did.
+ */
 static bool
-restore_scan_positions(PlanState *node, void *context)
+end_sequential_scans(PlanState *node, void *context)
 {
-	TableScanDesc scan = IsA(node, SeqScanState) ?
-							 ((ScanState *) node)->ss_currentScanDesc :
-							 NULL;
+	ScanState *state = (ScanState *) node;
+	TableScanDesc scan =
+		IsA(node, SeqScanState) ? state->ss_currentScanDesc : NULL;
 
-	if (scan != NULL && scan->rs_rd->rd_tableam == GetHeapamTableAmRoutine() &&
+	if (scan == NULL)
+		return planstate_tree_walker(node, end_sequential_scans, context);
+	if (scan->rs_rd->rd_tableam == GetHeapamTableAmRoutine() &&
 		(scan->rs_flags & SO_ALLOW_SYNC))
 		ss_report_location(scan->rs_rd, ((HeapScanDesc) scan)->rs_startblock);
-	return planstate_tree_walker(node, restore_scan_positions, context);
+	ExecClearTuple(state->ss_ScanTupleSlot);
+	table_endscan(scan);
+	state->ss_currentScanDesc = NULL;
+	return false;
 }
 
 /* Returns the subtree's next row.  There is none at its end, or if it is stopped. */
@@ -212,7 +220,7 @@ aj_meter_next(AjMeter *meter)
 	if (sigsetjmp(meter->exit, 0) == 0)
 		return ExecProcNode(meter->top);
 	MemoryContextSwitchTo(caller);
-	restore_scan_positions(meter->top, NULL);
+	end_sequential_scans(meter->top, NULL);
 	if (meter->top->instrument != NULL)
 		stop_instruments(meter->top, meter);
 	return NULL;
