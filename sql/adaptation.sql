@@ -151,6 +151,12 @@ INSERT INTO signals SELECT 1, 7 FROM generate_series(1, 3000);
 \set query 'SELECT count(s.batch + d.id) FROM signals s JOIN devices d ON d.id = s.device WHERE s.batch = 7'
 SELECT switches(:'query') ~ 'from d to s.*from s to d', rows_of(:'query') = stock_rows(:'query');
 
+-- A subquery is not started while the tuples can still end at a cheaper join.
+SET join_collapse_limit = 1;
+\set query 'SELECT * FROM (SELECT device, count(*) FROM signals GROUP BY 1) t JOIN devices d ON d.id = t.device JOIN kinds k ON k.kind = d.id WHERE d.id > 100'
+SELECT same_as_stock(:'query'), input_of(:'query', 't') -> 'Rows Scanned';
+RESET join_collapse_limit;
+
 -- A search that may stall is not begun for one tuple, if the filters leave few rows.
 CREATE TABLE zones AS SELECT i AS id, polygon(8, circle(point(50, 50), 45 + i)) AS shape FROM generate_series(1, 20) i;
 CREATE TABLE spots AS SELECT point(i % 100, i % 97) AS at, i * 7 % 300 AS tag FROM generate_series(1, 30000) i;

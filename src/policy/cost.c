@@ -233,6 +233,52 @@ draw_challenger(AjPolicy *policy, const AjReadySet *ready_set)
 	return aj_ready_set_draw(ready_set, entrants, &policy->random);
 }
 
+/* Returns the start-up that a choice would have to wait for, which cannot be sliced. */
+static double
+startup_of(const AjModel *model, const AjChoice *choice)
+{
+	const AjInputModel *input = &model->inputs[choice->target];
+
+	return choice->kind == AJ_CHOICE_LOOKUP && input->read == 0 &&
+				   !input->exhausted &&
+				   !aj_model_can_look_up(model, choice->probe) ?
+			   input->startup_cost :
+			   0;
+}
+
+/*
+ * Returns the planned choice, or a cheap one to take before its slow start.  The tuples may
+ * all end there, and stock's plan would then not have started the slow input either.
+ */
+static int
+put_off_slow_start(const AjModel *model, const AjReadySet *ready_set,
+				   int tuples)
+{
+	int best = ready_set->planned;
+	double least =
+		AJ_PUTTING_OFF_SHARE * startup_of(model, &ready_set->choices[best]) -
+		model->clock.total;
+
+	for (int i = 0; i < ready_set->nchoices && least > 0; i++)
+	{
+		const AjChoice *choice = &ready_set->choices[i];
+		double cost;
+
+		if (i == ready_set->planned || choice->needless ||
+			aj_set_has(model->idle, choice->target))
+			continue;
+		cost = choice->kind == AJ_CHOICE_LOOKUP ?
+				   cost_to_try(model, choice->probe, tuples) :
+				   0;
+		if (cost < least)
+		{
+			best = i;
+			least = cost;
+		}
+	}
+	return best;
+}
+
 static int
 choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 {
@@ -261,7 +307,7 @@ choose_join(AjPolicy *policy, AjReadySet *ready_set, int tuples)
 			return challenger;
 		}
 	}
-	return ready_set->planned;
+	return put_off_slow_start(model, ready_set, tuples);
 }
 
 const AjRouting aj_cost_routing = {

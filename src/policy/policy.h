@@ -16,6 +16,9 @@
 #include "policy/sharing.h"
 #include "settings.h"
 
+/* Other work goes before an input's slow start until it has cost this share of that. */
+#define AJ_PUTTING_OFF_SHARE 0.4
+
 /*
  * The state behind one eddy's decisions: its statistics, its route and its schedule.
  *

@@ -276,14 +276,19 @@ aj_review(AjPolicy *policy, bool may_switch)
 	return verdict;
 }
 
+/* Is it a table without filters? */
+static bool
+has_known_size(const AjPlanInput *input)
+{
+	return input->tid_column != AJ_NONE && input->filters == NIL;
+}
+
 static bool
 worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 {
 	const AjModel *model = &policy->model;
 
-	/* The size of a table without filters is known. */
-	if (input->exhausted ||
-		(input->plan->tid_column != AJ_NONE && input->plan->filters == NIL))
+	if (input->exhausted || has_known_size(input->plan))
 		return false;
 	if (input->read == 0 &&
 		input->startup_cost > AJ_SCOUTING_SHARE * model->clock.total)
@@ -294,16 +299,16 @@ worth_scouting(const AjPolicy *policy, const AjInputModel *input)
 }
 
 /*
- * A driver's start-up cannot be cut into slices, so inputs that cost next to nothing are read
+ * A driver's start-up cannot be cut into slices, so inputs that cost far less are read
  * before it.  One may be empty, in which case stock's hash join does not start the other side.
  */
 static int
 scout_before_start(AjPolicy *policy)
 {
 	AjModel *model = &policy->model;
-	double least =
-		AJ_SCOUTING_SHARE * model->inputs[model->facts->driver].startup_cost -
-		model->clock.total;
+	double least = AJ_PUTTING_OFF_SHARE *
+					   model->inputs[model->facts->driver].startup_cost -
+				   model->clock.total;
 	int cheapest = AJ_NONE;
 
 	aj_model_refresh(model);
@@ -312,7 +317,8 @@ scout_before_start(AjPolicy *policy)
 		const AjInputModel *input = &model->inputs[i];
 
 		if (i != model->facts->driver && !input->exhausted &&
-			!input->plan->may_be_slow && input->build_cost < least)
+			!input->plan->may_be_slow && !has_known_size(input->plan) &&
+			input->build_cost < least)
 		{
 			cheapest = i;
 			least = input->build_cost;

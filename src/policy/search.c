@@ -26,9 +26,6 @@
 /* An input this small is worth trying in a cross product by choice. */
 #define AJ_TINY_INPUT_ROWS 64
 
-/* The later a slow start comes in a route, the likelier it is that no tuple gets there. */
-#define AJ_CHANCE_TO_SPARE 0.1
-
 /* This limit keeps products of wrong estimates finite and comparable. */
 #define AJ_MAX_TUPLES 1e100
 
@@ -130,11 +127,7 @@ charge_access(const AjModel *model, AjPrefix *prefix)
 				   aj_model_lookup_cost(model, probe, prefix->arrivals));
 	else if (!aj_model_has_lookups(model, probe->input))
 		prefix->fixed_cost +=
-			(input->build_cost - (input->read == 0 ?
-									  AJ_CHANCE_TO_SPARE * input->startup_cost :
-									  0)) /
-				uses +
-			aj_model_spilling_cost(model, probe, 0);
+			input->build_cost / uses + aj_model_spilling_cost(model, probe, 0);
 	prefix->cost +=
 		cost + prefix->arrivals * (aj_probe_row_cost(probe) +
 								   aj_model_matching_cost(model, probe));
