@@ -151,9 +151,9 @@ INSERT INTO signals SELECT 1, 7 FROM generate_series(1, 3000);
 \set query 'SELECT count(s.batch + d.id) FROM signals s JOIN devices d ON d.id = s.device WHERE s.batch = 7'
 SELECT switches(:'query') ~ 'from d to s.*from s to d', rows_of(:'query') = stock_rows(:'query');
 
--- A subquery is not started while the tuples can still end at a cheaper join.
+-- A slow subquery is not started before a cheap input, which may be empty.
 SET join_collapse_limit = 1;
-\set query 'SELECT * FROM (SELECT device, count(*) FROM signals GROUP BY 1) t JOIN devices d ON d.id = t.device JOIN kinds k ON k.kind = d.id WHERE d.id > 100'
+\set query 'SELECT * FROM (SELECT device + 0 AS device, count(*) FROM signals GROUP BY 1) t JOIN devices d ON d.id = t.device WHERE d.id > 1000'
 SELECT same_as_stock(:'query'), input_of(:'query', 't') -> 'Rows Scanned';
 RESET join_collapse_limit;
 
