@@ -108,5 +108,15 @@ PREPARE page (int, int) AS :far LIMIT $1 OFFSET $2;
 SELECT same_order(format('EXECUTE page (%s, %s)', n, skip), format('%s LIMIT %s OFFSET %s', :'far', n, skip))
 FROM (VALUES ('1', 0), ('5', 40), ('NULL', 2)) v (n, skip);
 
+-- An order that leaves one large tie to sort is of no use, so its index is not read.
+CREATE TABLE makers AS SELECT i AS id, i * 7 % 10000 AS rank FROM generate_series(1, 10000) i;
+CREATE TABLE goods AS SELECT i AS id, i % 10 AS maker FROM generate_series(1, 20000) i;
+ALTER TABLE makers ADD PRIMARY KEY (id);
+CREATE INDEX ON makers (rank);
+CREATE INDEX ON goods (maker);
+ANALYZE makers, goods;
+SELECT eddy_of('SELECT g.id FROM makers m JOIN goods g ON g.maker = m.id WHERE m.id = 4
+                ORDER BY m.rank DESC, g.id LIMIT 1') ? 'Keeps Order Of';
+
 SET client_min_messages = warning;
 DROP SCHEMA ordered CASCADE;

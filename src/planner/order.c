@@ -62,6 +62,20 @@ follows_parallel_sort(const Path *path)
 		   IsA(((const GatherMergePath *) path)->subpath, SortPath);
 }
 
+/* Returns the path, beneath an incremental sort if it has only part of the query's order. */
+static Path *
+with_whole_order(PlannerInfo *root, Path *path)
+{
+	int presorted;
+
+	if (pathkeys_count_contained_in(root->query_pathkeys, path->pathkeys,
+									&presorted))
+		return path;
+	return (Path *) create_incremental_sort_path(root, path->parent, path,
+												 root->query_pathkeys,
+												 presorted, root->limit_tuples);
+}
+
 /*
  * The path on which stock would rely to give the first rows in order, without
  * sorting them all; or NULL.
@@ -86,10 +100,13 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 	foreach(cell, rel->pathlist)
 	{
 		Path *path = lfirst(cell);
-		Cost cost = cost_of_wanted_rows(root, path);
+		Cost cost;
 
-		if (cost < least && path->param_info == NULL &&
-			useful_order(root, path) != NIL && !follows_parallel_sort(path))
+		if (path->param_info != NULL || useful_order(root, path) == NIL ||
+			follows_parallel_sort(path))
+			continue;
+		cost = cost_of_wanted_rows(root, with_whole_order(root, path));
+		if (cost < least)
 		{
 			best = path;
 			least = cost;
@@ -106,14 +123,9 @@ bool
 aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
 {
 	Path sort;
-	int presorted;
 
 	aj_cost_sort(&sort, root, ordered->parent->cheapest_total_path);
-	if (!pathkeys_count_contained_in(root->query_pathkeys, ordered->pathkeys,
-									 &presorted))
-		ordered = (Path *) create_incremental_sort_path(
-			root, ordered->parent, ordered, root->query_pathkeys, presorted,
-			root->limit_tuples);
+	ordered = with_whole_order(root, ordered);
 	return sort.total_cost < cost_of_wanted_rows(root, ordered) &&
 		   (sort.startup_cost <= ordered->startup_cost * AJ_ORDER_MARGIN ||
 			sort.rows < ordered->rows);
