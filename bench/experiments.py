@@ -110,8 +110,8 @@ def delayed_source() -> Experiment:
     return operator_experiment(
         "3. A delayed source",
         """S joins E joins C. S with E has 2,000,000 tuples and E with C 40,000, but S is of
-        unknown size and stalls for 50 ms after 99 of its 200,000 rows. Meanwhile E arrives
-        and is routed to S, which looks selective. `stem` is symmetric here, and `auto` driven.""",
+        unknown size and stalls for 50 ms after 99 of its 200,000 rows. So S looks selective
+        at first. `stem` is symmetric here, and `auto` driven.""",
         "SELECT count(*) FROM s JOIN e USING (e_key) JOIN c USING (c_key)")
 
 
