@@ -14,6 +14,7 @@
 #include "utils/plancache.h"
 
 #include "compat.h"
+#include "keyed/keyed.h"
 #include "node/node.h"
 #include "planner/cache.h"
 #include "planner/planner.h"
@@ -177,6 +178,8 @@ _PG_init(void)
 	RegisterCustomScanMethods(&aj_combiner_methods);
 	RegisterCustomScanMethods(&aj_feeder_methods);
 	RegisterCustomScanMethods(&aj_incumbent_methods);
+	RegisterCustomScanMethods(&aj_keyed_scan_methods);
+	RegisterCustomScanMethods(&aj_membership_methods);
 	aj_planner_install();
 	aj_exclusions_install();
 	previous_run = ExecutorRun_hook;

@@ -12,9 +12,9 @@ from pathlib import Path
 
 # Lowest first. A file is in the layer whose name is the longest beginning of its path.
 LAYERS = (
-    "", "store/", "expr/", "source/", "operator/", "parallel/", "aggregate/", "policy/", "stats/",
-    "eddy/core/", "eddy/input/", "eddy/flow/", "eddy/step/", "eddy/sink/", "eddy/parallel/",
-    "eddy/", "node/", "diagram/", "planner/", "adaptive_join.c",
+    "", "store/", "expr/", "source/", "keyed/", "operator/", "parallel/", "aggregate/", "policy/",
+    "stats/", "eddy/core/", "eddy/input/", "eddy/flow/", "eddy/step/", "eddy/sink/",
+    "eddy/parallel/", "eddy/", "node/", "diagram/", "planner/", "adaptive_join.c",
 )
 # A new folder in one of these needs a layer of its own.
 DIVIDED = ("", "eddy/")

@@ -87,7 +87,9 @@ has_its_indexes(const Plan *plan)
 		case T_CustomScan:
 			return (custom->methods != &aj_scan_methods ||
 					has_its_lookups(aj_plan_decode(custom))) &&
-				   have_their_indexes(custom->custom_plans);
+				   have_their_indexes(custom->custom_plans) &&
+				   has_its_indexes(plan->lefttree) &&
+				   has_its_indexes(plan->righttree);
 		default:
 			return has_its_indexes(plan->lefttree) &&
 				   has_its_indexes(plan->righttree);

@@ -39,14 +39,14 @@ drop_plans(int tag)
 
 /* Makes the plan that is under way depend on the settings' present values. */
 void
-aj_cache_tag_plan(PlannerGlobal *plan)
+aj_cache_tag_plan(List **dependencies)
 {
 	const int tag = tag_for(aj_enabled, aj_aggregate_pushdown);
 	PlanInvalItem *item = makeNode(PlanInvalItem);
 
 	item->cacheId = PROCOID;
 	item->hashValue = AJ_FIRST_TAG + tag;
-	plan->invalItems = lappend(plan->invalItems, item);
+	*dependencies = lappend(*dependencies, item);
 	is_in_use[tag] = true;
 }
 

@@ -11,7 +11,7 @@
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 
-extern void aj_cache_tag_plan(PlannerGlobal *plan);
+extern void aj_cache_tag_plan(List **dependencies);
 extern void aj_cache_check_plan(const PlannedStmt *plan);
 
 /* The assign hooks of the two settings. */

@@ -57,6 +57,7 @@ typedef struct AjGuard
 /* risk.c */
 extern AjRisk aj_risk_of(const AjIsland *island, void *expr);
 extern bool aj_top_can_fail(const AjIsland *island, Expr *expr);
+extern bool aj_has_outer_key(PlannerInfo *root, const RelOptInfo *rel);
 extern bool aj_fails_for_all_or_none(const AjIsland *island, Expr *clause);
 
 /* guards.c */

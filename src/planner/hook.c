@@ -22,6 +22,7 @@
 #include "planner/cache.h"
 #include "planner/guards.h"
 #include "planner/shards.h"
+#include "planner/statement.h"
 #include "settings.h"
 #include "stats/exclusions.h"
 
@@ -400,7 +401,7 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 
 	if (!aj_is_top_rel(root, rel))
 		return rel;
-	aj_cache_tag_plan(root->glob);
+	aj_cache_tag_plan(&root->glob->invalItems);
 	if (aj_enabled == AJ_ENABLED_OFF)
 		return rel;
 	obstacle = level_obstacle(root, rel, levels_needed);
@@ -429,7 +430,7 @@ aj_planner_install(void)
 	join_search_hook = search_joins;
 	if (previous_join_search != NULL)
 		aj_hints_install();
-	aj_jit_install();
+	aj_statement_install();
 	previous_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
 }

@@ -5,21 +5,26 @@
  *
  * Core compiles a statement whose cost passes a threshold.  A few wrong selectivities can make
  * that cost absurd, and compiling then takes far longer than the eddy does.  So the cost counts
- * only as far as it would if no join returned more rows than it reads.
+ * only as far as it would if no join returned more rows than it reads, and no subquery read
+ * its rows again once they are hashed.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "jit/jit.h"
-#include "optimizer/planner.h"
 
 #include "planner/planner.h"
+#include "planner/statement.h"
 
-static planner_hook_type previous_planner;
-
-/* Some join of the statement being planned is expected to multiply its rows by this. */
+/* The statement being planned is taken to cost this many times less than its estimate. */
 static double most_growth = 1;
+
+void
+aj_jit_note_growth(double growth)
+{
+	most_growth = Max(most_growth, growth);
+}
 
 void
 aj_jit_note_join(const AjPlan *plan)
@@ -28,21 +33,24 @@ aj_jit_note_join(const AjPlan *plan)
 
 	for (int i = 0; i < plan->ninputs; i++)
 		rows += plan->inputs[i].rows;
-	most_growth = Max(most_growth, plan->rows / Max(rows, 1));
+	aj_jit_note_growth(plan->rows / Max(rows, 1));
 }
 
-static PlannedStmt *
-plan_statement(Query *query, const char *text, int options,
-			   ParamListInfo parameters)
+/* Begins a statement.  The result is for aj_jit_finish(), since planning can nest. */
+double
+aj_jit_begin(void)
 {
 	const double outer = most_growth;
-	PlannedStmt *statement;
-	Cost cost;
 
 	most_growth = 1;
-	statement = (previous_planner ? previous_planner : standard_planner)(
-		query, text, options, parameters);
-	cost = statement->planTree->total_cost / most_growth;
+	return outer;
+}
+
+void
+aj_jit_finish(PlannedStmt *statement, double outer)
+{
+	const Cost cost = statement->planTree->total_cost / most_growth;
+
 	if (most_growth > 1 && cost <= jit_optimize_above_cost)
 		statement->jitFlags &= ~PGJIT_OPT3;
 	if (most_growth > 1 && cost <= jit_inline_above_cost)
@@ -50,12 +58,4 @@ plan_statement(Query *query, const char *text, int options,
 	if (most_growth > 1 && cost <= jit_above_cost)
 		statement->jitFlags = PGJIT_NONE;
 	most_growth = outer;
-	return statement;
-}
-
-void
-aj_jit_install(void)
-{
-	previous_planner = planner_hook;
-	planner_hook = plan_statement;
 }

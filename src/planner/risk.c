@@ -348,6 +348,23 @@ may_change_by_rescan(Node *node, PlannerInfo *root)
 	return expression_tree_walker(node, may_change_by_rescan, root);
 }
 
+/* Does one of the rel's filters equate a column with a value of an outer query's row? */
+bool
+aj_has_outer_key(PlannerInfo *root, const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, is_correlated(root) ? rel->baserestrictinfo : NIL)
+	{
+		const RestrictInfo *rinfo = lfirst(cell);
+
+		if (rinfo->mergeopfamilies != NIL &&
+			may_change_by_rescan((Node *) rinfo->clause, root))
+			return true;
+	}
+	return false;
+}
+
 /* Is it a comparison that fails for all rows or for none, because only a fixed operand can? */
 bool
 aj_fails_for_all_or_none(const AjIsland *island, Expr *clause)

@@ -17,7 +17,7 @@
 #include "optimizer/paths.h"
 #include "parser/parsetree.h"
 
-#include "planner/planner.h"
+#include "planner/guards.h"
 #include "expr/selection.h"
 #include "policy/clock.h"
 #include "source/server/meter.h"
@@ -170,6 +170,9 @@ pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
 
 	if (IsA(path, GatherPath))
 		path = ((const GatherPath *) path)->subpath;
+	/* A keyed node will stand above the scan, and spare it all but a few calls. */
+	if (aj_has_outer_key(root, rel))
+		return false;
 	if (path->pathtype == T_SeqScan)
 		return true;
 

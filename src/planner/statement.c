@@ -1,0 +1,58 @@
+/*-------------------------------------------------------------------------
+ *
+ * statement.c
+ *	  Do what must come before or after the planning of a whole statement.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "optimizer/planner.h"
+
+#include "planner/cache.h"
+#include "planner/statement.h"
+#include "planner/subquery/subquery.h"
+#include "settings.h"
+#include "stats/exclusions.h"
+
+static planner_hook_type previous_planner;
+
+static bool
+has_subqueries(const PlannedStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->rtable)
+	{
+		if (lfirst_node(RangeTblEntry, cell)->lateral)
+			return true;
+	}
+	return statement->subplans != NIL;
+}
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options,
+			   ParamListInfo parameters)
+{
+	const double outer_growth = aj_jit_begin();
+	PlannedStmt *statement;
+
+	statement = (previous_planner ? previous_planner : standard_planner)(
+		query, text, options, parameters);
+	if (has_subqueries(statement))
+	{
+		aj_cache_tag_plan(&statement->invalItems);
+		if (aj_enabled != AJ_ENABLED_OFF &&
+			!aj_is_excluded((int64) query->queryId))
+			aj_adapt_subqueries(statement);
+	}
+	aj_jit_finish(statement, outer_growth);
+	return statement;
+}
+
+void
+aj_statement_install(void)
+{
+	previous_planner = planner_hook;
+	planner_hook = plan_statement;
+}

@@ -1,0 +1,194 @@
+/*-------------------------------------------------------------------------
+ *
+ * membership.c
+ *	  Put a keyed node above the subquery of an IN or NOT IN that core does not hash.
+ *
+ * The SubPlan is made to pass the columns of its left side as parameters, so the node can
+ * compute that side when core would.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "planner/subquery/subquery.h"
+
+/* The state of putting a SubPlan's comparison into the node's terms. */
+typedef struct AjTranslation
+{
+	const SubPlan *subplan;
+
+	/* The n-th of these values is to be passed in the n-th parameter from this one. */
+	List *args;
+	int first_parameter;
+} AjTranslation;
+
+static Node *
+pass_as_parameter(Node *value, AjTranslation *translation)
+{
+	Param *param = makeNode(Param);
+
+	param->paramkind = PARAM_EXEC;
+	param->paramid =
+		translation->first_parameter + list_length(translation->args);
+	param->paramtype = exprType(value);
+	param->paramtypmod = exprTypmod(value);
+	param->paramcollid = exprCollation(value);
+	param->location = -1;
+	translation->args = lappend(translation->args, copyObject(value));
+	return (Node *) param;
+}
+
+static Node *
+translate(Node *node, AjTranslation *translation)
+{
+	const Param *param = (Param *) node;
+	ListCell *cell;
+
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		IsA(node, GroupingFunc))
+		return pass_as_parameter(node, translation);
+	foreach(cell, IsA(node, Param) && param->paramkind == PARAM_EXEC ?
+					  translation->subplan->paramIds :
+					  NIL)
+	{
+		if (lfirst_int(cell) == param->paramid)
+			return (Node *) makeVar(
+				OUTER_VAR, (AttrNumber) (foreach_current_index(cell) + 1),
+				param->paramtype, param->paramtypmod, param->paramcollid, 0);
+	}
+	return expression_tree_mutator(node, translate, translation);
+}
+
+/* Returns the equalities that the comparison consists of, or that it denies; or NIL. */
+static List *
+find_equalities(AjTranslation *translation)
+{
+	const bool is_any = translation->subplan->subLinkType == ANY_SUBLINK;
+	Node *test = translate(translation->subplan->testexpr, translation);
+	List *tests = (is_any ? is_andclause(test) : is_orclause(test)) ?
+					  ((BoolExpr *) test)->args :
+					  list_make1(test);
+	ListCell *cell;
+
+	foreach(cell, tests)
+	{
+		OpExpr *clause = lfirst(cell);
+
+		if (!IsA(clause, OpExpr) || list_length(clause->args) != 2)
+			return NIL;
+		if (!is_any)
+		{
+			clause->opno = get_negator(clause->opno);
+			clause->opfuncid = get_opcode(clause->opno);
+		}
+	}
+
+	/* The node tells by a changed parameter that a call has passed its left side. */
+	if (translation->args == NIL)
+		pass_as_parameter(makeBoolConst(true, false), translation);
+	return tests;
+}
+
+/* Core goes on to a later column only if the earlier ones do not differ. */
+static List *
+find_keys(List *tests, const Bitmapset *passed)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, list_length(tests) <= AJ_MOST_KEYED_KEYS ? tests : NIL)
+	{
+		const OpExpr *clause = lfirst(cell);
+		AjCallKey *key = aj_make_call_key(clause->opno, clause->inputcollid,
+										  clause->args, false);
+
+		if (key == NULL || contain_var_clause((Node *) key->wanted) ||
+			aj_parameters_in(NULL, key->own) != NULL ||
+			(keys != NIL &&
+			 (aj_risk_in_call(passed, key->own) != AJ_RISK_NONE ||
+			  aj_risk_in_call(passed, key->wanted) == AJ_RISK_UNKNOWN)))
+			return NIL;
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+/* Puts a node above the subquery, or returns the reason why not. */
+static const char *
+add_node(PlannedStmt *statement, AjTranslation *translation)
+{
+	const int plan_id = translation->subplan->plan_id;
+	Plan *source = aj_plan_of(statement, plan_id);
+	Node *comparison = translation->subplan->testexpr;
+	List *tests;
+	List *keys;
+	Bitmapset *passed;
+	CustomScan *node;
+	ListCell *cell;
+
+	if (contain_volatile_functions(comparison) ||
+		aj_plan_has_effects(statement, source))
+		return "it has side effects";
+	if (contain_subplans(comparison))
+		return "its left side has a subquery";
+	tests = find_equalities(translation);
+	passed = bms_add_range(NULL, translation->first_parameter,
+						   translation->first_parameter +
+							   list_length(translation->args) - 1);
+	keys = find_keys(tests, passed);
+	if (keys == NIL)
+		return "it compares by other than hashable equalities, or by later ones that can fail";
+	node =
+		aj_make_keyed_node(source, &aj_membership_methods, keys, passed, 1, 0);
+	node->custom_exprs = lappend(node->custom_exprs, tests);
+	lfirst(list_nth_cell(statement->subplans, plan_id - 1)) = node;
+	foreach(cell, translation->args)
+		statement->paramExecTypes =
+			lappend_oid(statement->paramExecTypes, exprType(lfirst(cell)));
+	return NULL;
+}
+
+/* Does the node that another copy of the SubPlan has made suit this one too? */
+static bool
+suits_node(const CustomScan *node, AjTranslation *translation)
+{
+	translation->first_parameter =
+		linitial_int(list_nth(node->custom_private, AJ_KEYED_PARAMETERS));
+	return equal(find_equalities(translation),
+				 list_nth(node->custom_exprs, AJ_KEYED_TESTS));
+}
+
+/* The SubPlan must be an ANY or ALL that is not hashed, and has no parameters. */
+void
+aj_key_membership(PlannedStmt *statement, SubPlan *subplan)
+{
+	const CustomScan *node =
+		(CustomScan *) aj_plan_of(statement, subplan->plan_id);
+	AjTranslation translation = {subplan, NIL,
+								 list_length(statement->paramExecTypes)};
+	const char *obstacle;
+
+	if (IsA(node, CustomScan) && node->methods == &aj_membership_methods)
+		obstacle =
+			suits_node(node, &translation) ? NULL : "it has several left sides";
+	else
+		obstacle = add_node(statement, &translation);
+	if (obstacle != NULL)
+	{
+		aj_report_subquery(
+			psprintf("comparison in SubPlan %d", subplan->plan_id), obstacle);
+		return;
+	}
+	subplan->args = translation.args;
+	for (int i = 0; i < list_length(translation.args); i++)
+		subplan->parParam =
+			lappend_int(subplan->parParam, translation.first_parameter + i);
+}

@@ -1,0 +1,99 @@
+/*-------------------------------------------------------------------------
+ *
+ * subquery.h
+ *	  Change a finished plan so that its subqueries need not repeat their work.
+ *
+ * Stock's plan is made for the query as it is written, and keeps all of its nodes.  These files
+ * only put others above them; see keyed/keyed.h.
+ *
+ * 	adapt.c		walks the plan, and caches the results of correlated subqueries
+ * 	scans.c		puts a keyed node above a correlated scan
+ * 	key_index.c	finds that node an index
+ * 	membership.c	puts one above the subquery of an IN or NOT IN
+ * 	keys.c		has what both kinds of keyed node need
+ * 	plans.c		has what core lacks for finished plans
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AJ_PLANNER_SUBQUERY_SUBQUERY_H
+#define AJ_PLANNER_SUBQUERY_SUBQUERY_H
+
+#include "nodes/plannodes.h"
+
+#include "keyed/keyed.h"
+#include "planner/guards.h"
+
+/* How a part of the plan is run again and again. */
+typedef struct AjCalls
+{
+	PlannedStmt *statement;
+
+	/* It is expected to run this many times. */
+	double count;
+
+	/* These parameters change between runs, and those among them change for each one. */
+	Bitmapset *changing;
+	Bitmapset *innermost;
+
+	/* These are set before a run.  Reading another may start a subquery, which can fail. */
+	Bitmapset *passed;
+
+	/* It is one of this many parts of a table or a union. */
+	int sharers;
+} AjCalls;
+
+/* An equality between a value of a source's row and one that a call wants. */
+typedef struct AjCallKey
+{
+	Expr *own;
+	Expr *wanted;
+
+	/* This operator takes them in that order.  It is InvalidOid if there is none. */
+	Oid op;
+	Oid collation;
+	Oid own_hash;
+	Oid wanted_hash;
+} AjCallKey;
+
+/* adapt.c */
+extern void aj_adapt_subqueries(PlannedStmt *statement);
+
+/* scans.c */
+extern Plan *aj_key_scan(const AjCalls *calls, Plan *plan,
+						 const Bitmapset *used);
+
+/* key_index.c */
+extern Plan *aj_plan_key_index(const AjCalls *calls, const Scan *scan,
+							   List *keys, List **columns, List **filters);
+
+/* membership.c */
+extern void aj_key_membership(PlannedStmt *statement, SubPlan *subplan);
+
+/* keys.c */
+extern AjCallKey *aj_make_call_key(Oid op, Oid collation, List *args,
+								   bool own_is_left);
+extern AjRisk aj_risk_in_call(const Bitmapset *passed, void *expr);
+extern CustomScan *aj_make_keyed_node(Plan *source,
+									  const CustomScanMethods *methods,
+									  List *keys, const Bitmapset *parameters,
+									  int sharers, double tuples);
+extern void aj_report_subquery(const char *name, const char *reason);
+
+/* plans.c */
+extern List *aj_plan_children(Plan *plan);
+extern List *aj_plan_exprs(const Plan *plan, bool *is_all);
+extern List *aj_subplans_in(void *exprs);
+extern Bitmapset *aj_parameters_in(const PlannedStmt *statement, void *exprs);
+extern bool aj_exprs_have_effects(const PlannedStmt *statement, void *exprs);
+extern bool aj_plan_has_effects(const PlannedStmt *statement, Plan *plan);
+extern void aj_number_new_nodes(PlannedStmt *statement);
+extern void aj_put_above(Plan *plan, Plan *child);
+extern List *aj_targets_of(List *exprs);
+
+static inline Plan *
+aj_plan_of(const PlannedStmt *statement, int plan_id)
+{
+	return list_nth(statement->subplans, plan_id - 1);
+}
+
+#endif
