@@ -23,7 +23,10 @@
 #include "nodes/execnodes.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
 #include "pgstat.h"
 #include "portability/instr_time.h"
 #include "storage/latch.h"
@@ -331,6 +334,59 @@ aj_copy_disabled_nodes(Path *to, const Path *from)
 {
 #if PG_VERSION_NUM >= 180000
 	to->disabled_nodes = from->disabled_nodes;
+#endif
+}
+
+/* Plans a subquery of a level, for all of its rows. */
+static inline PlannerInfo *
+aj_plan_subquery(PlannerInfo *root, Query *query)
+{
+#if PG_VERSION_NUM >= 170000
+	return subquery_planner(root->glob, query, root, false, 0, NULL);
+#else
+	return subquery_planner(root->glob, query, root, false, 0);
+#endif
+}
+
+/* Gives the copy of a query level what only later versions have before its joins are planned. */
+static inline void
+aj_finish_level_copy(PlannerInfo *copy, const PlannerInfo *original)
+{
+#if PG_VERSION_NUM >= 160000
+	copy->parse->rteperminfos = copyObject(original->parse->rteperminfos);
+	copy->join_domains = list_make1(makeNode(JoinDomain));
+#endif
+}
+
+/* Returns the rels that the query names, if core may have removed self-joins among them. */
+static inline Relids
+aj_possible_self_joins(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 180000
+	return get_relids_in_jointree((Node *) root->parse->jointree, false, false);
+#else
+	return NULL;
+#endif
+}
+
+static inline List *
+aj_derived_clauses(const EquivalenceClass *class)
+{
+#if PG_VERSION_NUM >= 180000
+	return class->ec_derives_list;
+#else
+	return class->ec_derives;
+#endif
+}
+
+/* Returns an expression of a query that has not been planned, with what GROUP BY names in it. */
+static inline Node *
+aj_without_group_vars(Query *query, Node *expr)
+{
+#if PG_VERSION_NUM >= 180000
+	return query->hasGroupRTE ? flatten_group_exprs(NULL, query, expr) : expr;
+#else
+	return expr;
 #endif
 }
 

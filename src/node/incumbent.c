@@ -8,6 +8,9 @@
  * a budget of counted work.  If it overruns, the eddy is initialised and does the whole join,
  * and as many of its rows are left out as stock's plan has returned already.
  *
+ * In a *race*, the second plan is the arms of an OR.  Their rows are counted between slices of
+ * stock's plan, and they take over as soon as they prove to be few.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,6 +25,13 @@
 
 /* Remembering this many bytes counts as one row of work, which bounds the memory. */
 #define AJ_BYTES_PER_ROW 64
+
+/*
+ * In a race, the arms give this many rows after each slice of this much work.  That adds about
+ * a quarter to a plan that wins after its first slice.
+ */
+#define AJ_ROWS_PER_SLICE 32
+#define AJ_WORK_PER_SLICE 2048
 
 /* The node's state, which lives as long as the query.  Only this file writes it. */
 typedef struct AjIncumbent
@@ -48,25 +58,16 @@ typedef struct AjIncumbent
 
 	/* The eddy can no longer be started, or this is a recheck of one row. */
 	bool keeps_stock;
+
+	/* In a race, stock's plan has this much work left after the meter's present slice. */
+	bool races;
+	int64 later_work;
 } AjIncumbent;
 
 static CustomScan *
 plan_of(const AjIncumbent *node)
 {
 	return (CustomScan *) node->scan.ss.ps.plan;
-}
-
-static bool
-may_stop(AjMeter *meter)
-{
-	AjIncumbent *node =
-		(AjIncumbent *) ((char *) meter - offsetof(AjIncumbent, meter));
-
-	node->keeps_stock |=
-		node->eddy == NULL &&
-		!aj_can_start_late(lsecond(plan_of(node)->custom_plans),
-						   node->scan.ss.ps.state, node->rights);
-	return !node->keeps_stock;
 }
 
 /* Rights are those of the user who began the query.  An abort restores the present one. */
@@ -84,6 +85,61 @@ start_eddy(AjIncumbent *node)
 							  node->eflags);
 	SetUserIdAndSecContext(user, security);
 	node->scan.custom_ps = lappend(node->scan.custom_ps, node->eddy);
+}
+
+static void
+give_slice(AjIncumbent *node)
+{
+	node->meter.left = node->races ? Min(node->later_work, AJ_WORK_PER_SLICE) :
+									 node->later_work;
+	node->later_work -= node->meter.left;
+}
+
+static PlanState *
+arms_of(const AjIncumbent *node)
+{
+	PlanState *state = node->eddy;
+
+	while (!IsA(state, AppendState))
+		state = outerPlanState(state);
+	return state;
+}
+
+/* Gives the arms their turn, and returns true if they are to take over.  They then start again. */
+static bool
+arms_have_won(AjIncumbent *node)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(node->scan.ss.ps.state->es_query_cxt);
+	bool has_won = node->later_work == 0;
+
+	if (node->eddy == NULL)
+		start_eddy(node);
+	for (int i = 0; i < AJ_ROWS_PER_SLICE && !has_won; i++)
+	{
+		const TupleTableSlot *row = ExecProcNode(arms_of(node));
+
+		has_won = TupIsNull(row);
+	}
+	if (has_won)
+		ExecReScan(arms_of(node));
+	else
+		give_slice(node);
+	MemoryContextSwitchTo(caller);
+	return has_won;
+}
+
+static bool
+may_stop(AjMeter *meter)
+{
+	AjIncumbent *node =
+		(AjIncumbent *) ((char *) meter - offsetof(AjIncumbent, meter));
+
+	node->keeps_stock |=
+		node->eddy == NULL &&
+		!aj_can_start_late(lsecond(plan_of(node)->custom_plans),
+						   node->scan.ss.ps.state, node->rights);
+	return !node->keeps_stock && (!node->races || arms_have_won(node));
 }
 
 static TupleTableSlot *
@@ -118,6 +174,19 @@ next_held_back(AjIncumbent *node)
 	return slot;
 }
 
+/* A sort may have added columns, and returns another kind of slot than the node's own. */
+static TupleTableSlot *
+as_virtual(AjIncumbent *node, TupleTableSlot *row)
+{
+	TupleTableSlot *slot = ExecClearTuple(node->scan.ss.ss_ScanTupleSlot);
+	const int ncolumns = slot->tts_tupleDescriptor->natts;
+
+	slot_getsomeattrs(row, ncolumns);
+	memcpy(slot->tts_values, row->tts_values, sizeof(Datum) * ncolumns);
+	memcpy(slot->tts_isnull, row->tts_isnull, sizeof(bool) * ncolumns);
+	return ExecStoreVirtualTuple(slot);
+}
+
 static TupleTableSlot *
 next_from_eddy(AjIncumbent *node)
 {
@@ -129,6 +198,9 @@ next_from_eddy(AjIncumbent *node)
 	{
 		TupleTableSlot *row = ExecProcNode(node->eddy);
 
+		if (node->races && !TupIsNull(row))
+			row = as_virtual(node, row);
+
 		if (node->returned.left == 0 || TupIsNull(row) ||
 			!aj_returned_strike_off(&node->returned, row,
 									context->ecxt_per_tuple_memory))
@@ -137,7 +209,7 @@ next_from_eddy(AjIncumbent *node)
 	}
 }
 
-/* Both children return virtual tuples, so their slots can stand for the node's own. */
+/* Joins and eddies return virtual tuples, so their slots can stand for the node's own. */
 static TupleTableSlot *
 exec_incumbent(CustomScanState *scan)
 {
@@ -175,8 +247,10 @@ begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
 	node->keeps_stock =
 		estate->es_epq_active != NULL &&
 		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HAS_RECHECKS));
-	node->meter.left =
+	node->races = boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_RACES));
+	node->later_work =
 		intVal(list_nth(plan->custom_private, AJ_INCUMBENT_BUDGET));
+	give_slice(node);
 	node->meter.may_stop = may_stop;
 	scan->custom_ps = list_make1(
 		ExecInitNode(linitial(plan->custom_plans), estate, node->eflags));
@@ -202,6 +276,14 @@ rescan_incumbent(CustomScanState *scan)
 		UpdateChangedParamSet(child, scan->ss.ps.chgParam);
 	if (child->chgParam == NULL)
 		ExecReScan(child);
+
+	/* A sort that has not begun takes its input to be at the start. */
+	if (node->races && node->eddy != NULL)
+	{
+		UpdateChangedParamSet(node->eddy, scan->ss.ps.chgParam);
+		ExecReScan(node->eddy);
+		ExecReScan(arms_of(node));
+	}
 }
 
 static void
@@ -228,12 +310,13 @@ explain_incumbent(CustomScanState *scan, List *ancestors, ExplainState *es)
 
 	/* The eddy's count of loops includes those in workers. */
 	if (es->analyze && scan->ss.ps.instrument->nloops > 0)
-		ExplainPropertyText("Stock Plan",
-							aj_meter_has_stopped(&node->meter) ||
-									node->eddy->instrument->nloops > 0 ?
-								"overran its budget" :
-								"finished first",
-							es);
+		ExplainPropertyText(
+			"Stock Plan",
+			aj_meter_has_stopped(&node->meter) ||
+					(!node->races && node->eddy->instrument->nloops > 0) ?
+				"overran its budget" :
+				"finished first",
+			es);
 }
 
 static const CustomExecMethods exec_methods = {

@@ -84,6 +84,8 @@ has_its_indexes(const Plan *plan)
 			return have_their_indexes(((const Append *) plan)->appendplans);
 		case T_MergeAppend:
 			return have_their_indexes(((const MergeAppend *) plan)->mergeplans);
+		case T_SubqueryScan:
+			return has_its_indexes(((const SubqueryScan *) plan)->subplan);
 		case T_CustomScan:
 			return (custom->methods != &aj_scan_methods ||
 					has_its_lookups(aj_plan_decode(custom))) &&
@@ -117,7 +119,7 @@ aj_version_of_rights(void)
 }
 
 /*
- * The plan must be an eddy's, and have no subquery beneath it.  "rights" is their version
+ * The plan must have no SubPlan beneath it.  "rights" is their version
  * when the query began.
  */
 bool

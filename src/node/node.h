@@ -71,7 +71,10 @@ typedef enum AjIncumbentItem
 	AJ_INCUMBENT_ARBITRARY,
 
 	/* This Boolean is the "has_rechecks" of the eddy's plan. */
-	AJ_INCUMBENT_HAS_RECHECKS
+	AJ_INCUMBENT_HAS_RECHECKS,
+
+	/* This Boolean says that the second plan appends the arms of an OR, and runs in slices. */
+	AJ_INCUMBENT_RACES
 } AjIncumbentItem;
 
 /* node.c */

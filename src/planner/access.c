@@ -14,7 +14,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 
-#include "planner/guards.h"
+#include "planner/twin/twin.h"
 
 /*
  * Can the leaf's path return each row's TID?  An index-only scan has none, and a one-time
@@ -180,8 +180,15 @@ aj_plan_access(AjIsland *island, int number)
 		input->after = aj_set_union(
 			input->after, leaf->after ? input->stock_after : AJ_EMPTY_SET);
 
-	/* Lookups beside a child would share its subplans, which keep state. */
-	if (list_member_ptr(tables, leaf->rel) &&
+	if (list_member_ptr(tables, leaf->rel))
+		aj_add_param_scans(island, number,
+						   aj_paths_to_index_ends(island, number));
+
+	/*
+	 * Lookups would be preferred to the ends of an index.  Beside a child they would share its
+	 * subplans, which keep state.
+	 */
+	if (list_member_ptr(tables, leaf->rel) && input->nparam_scans == 0 &&
 		(by_pages || !contain_subplans((Node *) aj_bare_clauses(
 						 list_difference_ptr(leaf->filters, leaf->guarded)))))
 		aj_plan_lookups(island, number);

@@ -15,6 +15,7 @@
 #include "parser/parsetree.h"
 
 #include "planner/shards.h"
+#include "planner/twin/twin.h"
 
 static List *
 parameterised_paths(const RelOptInfo *rel)
@@ -31,8 +32,8 @@ parameterised_paths(const RelOptInfo *rel)
 }
 
 /* The parameterised paths that one index would have if it had no rivals. */
-static List *
-paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
+List *
+aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
 {
 	List *indexes = rel->indexlist;
 	List *paths = rel->pathlist;
@@ -90,7 +91,7 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel,
 		if (!index->hypothetical && (index->relam != BTREE_AM_OID ||
 									 rel->reloptkind != RELOPT_BASEREL ||
 									 has_any_column(index, btree_columns)))
-			paths = list_concat(paths, paths_of_index(root, rel, index));
+			paths = list_concat(paths, aj_paths_of_index(root, rel, index));
 	}
 	return paths;
 }

@@ -23,6 +23,7 @@
 #include "planner/guards.h"
 #include "planner/shards.h"
 #include "planner/statement.h"
+#include "planner/twin/twin.h"
 #include "settings.h"
 #include "stats/exclusions.h"
 
@@ -53,21 +54,6 @@ replace_child(Path *parent, Path **child, Path *replacement)
 	*child = replacement;
 }
 
-static bool
-can_sort(PlannerInfo *root, const Path *path)
-{
-	ListCell *cell;
-
-	foreach(cell, path->pathkeys)
-	{
-		if (!find_computable_ec_member(
-				root, ((PathKey *) lfirst(cell))->pk_eclass,
-				path->pathtarget->exprs, path->parent->relids, false))
-			return false;
-	}
-	return true;
-}
-
 /*
  * A merge join may rely on its child's order, which only "force" pays to
  * restore.  A sort reads all of the child, which the merge may not.
@@ -79,7 +65,7 @@ rewrite_join_child(PlannerInfo *root, const Path *join, Path *child)
 
 	if (!IsA(join, MergePath) || child->pathkeys == NIL)
 		return rewrite(root, child);
-	if (aj_enabled != AJ_ENABLED_FORCE || !can_sort(root, child) ||
+	if (aj_enabled != AJ_ENABLED_FORCE || !aj_can_sort(root, child) ||
 		aj_joins_can_fail(root, child) ||
 		aj_rel_has_effects(root, child->parent))
 		return child;
@@ -362,7 +348,9 @@ add_eddies(PlannerInfo *root, RelOptInfo *rel)
 		}
 		return;
 	}
-	path = find_replacement(root, rel);
+	path = aj_plan_arms(root, rel);
+	if (path == NULL)
+		path = find_replacement(root, rel);
 	if (path == NULL)
 		return;
 	if (aj_displaces_remote_join(rel, path))

@@ -14,9 +14,11 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/prep.h"
 
 #include "planner/guards.h"
+#include "planner/twin/twin.h"
 #include "node/node.h"
 #include "settings.h"
 
@@ -191,21 +193,34 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = create_incumbent_plan,
 };
 
+static CustomPath *
+create_path(Path *stock, Path *other, List *items)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path = *other;
+	path->path.type = T_CustomPath;
+	path->path.pathtype = T_CustomScan;
+	path->path.parallel_safe &= stock->parallel_safe;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->methods = &path_methods;
+	path->custom_paths = list_make2(stock, other);
+	path->custom_private = items;
+	return path;
+}
+
 static Path *
 create_incumbent_path(Path *stock, Path *eddy, int budget, bool holds_back,
 					  List *arbitrary)
 {
-	CustomPath *path = makeNode(CustomPath);
+	const bool has_rechecks =
+		aj_island_of((CustomPath *) eddy)->plan->has_rechecks;
 
-	path->path = *eddy;
-	path->path.parallel_safe &= stock->parallel_safe;
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->methods = &path_methods;
-	path->custom_paths = list_make2(stock, eddy);
-	path->custom_private = list_make4(
-		makeInteger(budget), makeBoolean(holds_back), arbitrary,
-		makeBoolean(aj_island_of((CustomPath *) eddy)->plan->has_rechecks));
-	return &path->path;
+	return &create_path(stock, eddy,
+						list_make5(makeInteger(budget), makeBoolean(holds_back),
+								   arbitrary, makeBoolean(has_rechecks),
+								   makeBoolean(false)))
+				->path;
 }
 
 /* Returns the two paths of an incumbent, stock's first, or NIL for any other path. */
@@ -238,6 +253,41 @@ aj_with_incumbent(AjIsland *island, Path *eddy)
 
 	return create_incumbent_path(island->incumbent, eddy, budget, holds_back,
 								 arbitrary_columns(island));
+}
+
+/*
+ * aj_with_race
+ *		Returns a path that runs stock's, which may stop early, beside the arms of an OR.
+ *
+ * The arms take over if they end first, or once stock's plan has done a fair share of the
+ * work of its whole join.  Returns NULL if that work cannot be counted.
+ */
+Path *
+aj_with_race(PlannerInfo *root, Path *stock, Path *arms)
+{
+	const double whole = aj_work_of_path(stock->parent->cheapest_total_path);
+	const int budget = aj_stock_budget >= 0 ?
+						   aj_stock_budget :
+						   (int) Min(whole / AJ_TOLERATED_ERROR, INT_MAX);
+	CustomPath *race;
+
+	if (!aj_is_join_path(stock) ||
+		aj_path_contains(stock, is_unmetered, NULL) ||
+		reads_header((Node *) stock->pathtarget->exprs, NULL))
+		return NULL;
+	stock = &aj_copy_join_path((JoinPath *) stock)->path;
+	race = create_path(stock, arms,
+					   list_make5(makeInteger(budget), makeBoolean(false), NIL,
+								  makeBoolean(false), makeBoolean(true)));
+	race->path.pathkeys = aj_useful_order(root, stock);
+	race->path.startup_cost = AJ_EDDY_COST_SHARE * stock->startup_cost;
+	race->path.total_cost = AJ_EDDY_COST_SHARE * stock->total_cost;
+	if (!aj_can_sort(root, &race->path))
+		return NULL;
+	if (race->path.pathkeys != NIL)
+		lsecond(race->custom_paths) =
+			create_sort_path(root, arms->parent, arms, race->path.pathkeys, -1);
+	return &race->path;
 }
 
 /* Copies one of core's grouping paths, with stock's join beneath it; or returns NULL. */

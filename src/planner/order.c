@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "planner/planner.h"
+#include "planner/twin/twin.h"
 
 /*
  * Costs within this factor are the same to core.  The order then beats a sort, since
@@ -23,8 +24,8 @@
 #define AJ_ORDER_MARGIN 1.01
 
 /* As much of the order that the query wants as the path has. */
-static List *
-useful_order(const PlannerInfo *root, const Path *path)
+List *
+aj_useful_order(const PlannerInfo *root, const Path *path)
 {
 	int length;
 
@@ -46,8 +47,8 @@ wanted_share(const PlannerInfo *root, const RelOptInfo *rel)
 }
 
 /* What it costs to get the rows that the query wants, if the path gives them in order. */
-static Cost
-cost_of_wanted_rows(PlannerInfo *root, const Path *path)
+Cost
+aj_cost_of_wanted_rows(PlannerInfo *root, const Path *path)
 {
 	return aj_cost_of_rows(path, wanted_share(root, path->parent));
 }
@@ -102,10 +103,10 @@ aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel)
 		Path *path = lfirst(cell);
 		Cost cost;
 
-		if (path->param_info != NULL || useful_order(root, path) == NIL ||
+		if (path->param_info != NULL || aj_useful_order(root, path) == NIL ||
 			follows_parallel_sort(path))
 			continue;
-		cost = cost_of_wanted_rows(root, with_whole_order(root, path));
+		cost = aj_cost_of_wanted_rows(root, with_whole_order(root, path));
 		if (cost < least)
 		{
 			best = path;
@@ -126,7 +127,7 @@ aj_sort_is_cheaper(PlannerInfo *root, Path *ordered)
 
 	aj_cost_sort(&sort, root, ordered->parent->cheapest_total_path);
 	ordered = with_whole_order(root, ordered);
-	return sort.total_cost < cost_of_wanted_rows(root, ordered) &&
+	return sort.total_cost < aj_cost_of_wanted_rows(root, ordered) &&
 		   (sort.startup_cost <= ordered->startup_cost * AJ_ORDER_MARGIN ||
 			sort.rows < ordered->rows);
 }
@@ -147,21 +148,22 @@ aj_contending_paths(PlannerInfo *root, const Path *chosen)
 	ListCell *cell;
 
 	aj_cost_sort(&sort, root, chosen);
-	if (useful_order(root, chosen) != NIL || aj_parent_may_stop_early(root))
-		sort.total_cost = cost_of_wanted_rows(root, chosen) * AJ_ORDER_MARGIN;
+	if (aj_useful_order(root, chosen) != NIL || aj_parent_may_stop_early(root))
+		sort.total_cost =
+			aj_cost_of_wanted_rows(root, chosen) * AJ_ORDER_MARGIN;
 	foreach(cell, rel->pathlist)
 	{
 		Path *path = lfirst(cell);
 
 		if (path != chosen && path->param_info == NULL &&
-			(useful_order(root, path) != NIL ||
+			(aj_useful_order(root, path) != NIL ||
 			 aj_parent_may_stop_early(root)) &&
-			cost_of_wanted_rows(root, path) <= sort.total_cost)
+			aj_cost_of_wanted_rows(root, path) <= sort.total_cost)
 			paths = lappend(paths, path);
 	}
 
 	/* Sorting all rows may beat sorting the ties of an order that is only part of the query's. */
-	if (useful_order(root, chosen) != NIL &&
+	if (aj_useful_order(root, chosen) != NIL &&
 		!pathkeys_contained_in(root->query_pathkeys, chosen->pathkeys) &&
 		rel->cheapest_total_path != chosen)
 		paths = lappend(paths, rel->cheapest_total_path);
@@ -202,7 +204,7 @@ bool
 aj_island_keep_order(AjIsland *island)
 {
 	AjLeaf *first = aj_island_leaf(island, 0);
-	List *pathkeys = useful_order(island->root, island->stock);
+	List *pathkeys = aj_useful_order(island->root, island->stock);
 	Path *path = first->stock;
 
 	/* Stock may sort the leaf, or read it in parallel. */

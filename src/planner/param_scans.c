@@ -13,7 +13,8 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/guards.h"
+#include "planner/twin/twin.h"
+#include "policy/clock.h"
 
 /* An input gets few parameterised scans, since each is planned in full even if unused. */
 #define AJ_MAX_PARAM_SCANS 3
@@ -56,6 +57,12 @@ cost_of_one_run(const AjIsland *island, int number, const Path *path)
 {
 	const AjPlan *plan = island->plan;
 
+	/* Counted work leaves a subquery's grouping and sorting out, which may be what a key spares. */
+	if (IsA(path, SubqueryScanPath) && plan->inputs[number].scan_cost > 0)
+		return Min(aj_nominal_cost(path),
+				   AJ_COST_DESCENT + plan->inputs[number].child_cost *
+										 path->total_cost /
+										 plan->inputs[number].scan_cost);
 	if (!IsA(path, AppendPath) || path->parent->part_scheme == NULL)
 		return aj_nominal_cost(path);
 	aj_set_foreach(key, plan->inputs[number].keys)
@@ -208,6 +215,20 @@ allowed_paths(const AjIsland *island, int number)
 	return aj_candidate_paths(island, number);
 }
 
+/* Adds a parameterised scan for each of the paths that is worth one, while there is room. */
+void
+aj_add_param_scans(AjIsland *island, int number, List *paths)
+{
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		if (island->plan->inputs[number].nparam_scans < AJ_MAX_PARAM_SCANS &&
+			is_worth_a_param_scan(island, number, lfirst(cell)))
+			add_param_scan(island, number, lfirst(cell));
+	}
+}
+
 /* Chooses the input's parameterised scans.  Its B-tree lookups must be known. */
 void
 aj_plan_param_scans(AjIsland *island, int number)
@@ -223,6 +244,7 @@ aj_plan_param_scans(AjIsland *island, int number)
 	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
 		leaf->tests_output)
 		return;
+	aj_add_param_scans(island, number, aj_paths_by_key(island, number));
 	foreach(cell, allowed_paths(island, number))
 	{
 		if (!is_worth_a_param_scan(island, number, lfirst(cell)))

@@ -12,6 +12,7 @@
 #include "planner/cache.h"
 #include "planner/statement.h"
 #include "planner/subquery/subquery.h"
+#include "planner/twin/twin.h"
 #include "settings.h"
 #include "stats/exclusions.h"
 
@@ -37,6 +38,8 @@ plan_statement(Query *query, const char *text, int options,
 	const double outer_growth = aj_jit_begin();
 	PlannedStmt *statement;
 
+	if (aj_enabled != AJ_ENABLED_OFF)
+		aj_remove_needless_limits(query);
 	statement = (previous_planner ? previous_planner : standard_planner)(
 		query, text, options, parameters);
 	if (has_subqueries(statement))

@@ -13,9 +13,11 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 
 #include "compat.h"
 #include "planner/planner.h"
+#include "planner/twin/twin.h"
 #include "policy/clock.h"
 #include "source/server/meter.h"
 
@@ -260,4 +262,45 @@ aj_path_may_stall(const Path *path, const void *context)
 			return true;
 	}
 	return false;
+}
+
+/* Appends paths that have the rel's columns in order, whatever those are called. */
+AppendPath *
+aj_create_append(RelOptInfo *rel, List *paths)
+{
+	AppendPath *append = makeNode(AppendPath);
+	ListCell *cell;
+
+	append->path.pathtype = T_Append;
+	append->path.parent = rel;
+	append->path.pathtarget = rel->reltarget;
+	append->path.parallel_safe = rel->consider_parallel;
+	append->path.rows = rel->rows;
+	append->path.startup_cost = ((Path *) linitial(paths))->startup_cost;
+	aj_copy_disabled_nodes(&append->path, rel->cheapest_total_path);
+	append->subpaths = paths;
+	append->first_partial_path = list_length(paths);
+	append->limit_tuples = -1;
+	foreach(cell, paths)
+	{
+		append->path.total_cost += ((Path *) lfirst(cell))->total_cost;
+		append->path.parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;
+	}
+	return append;
+}
+
+/* Can a sort of the path's columns restore its order? */
+bool
+aj_can_sort(PlannerInfo *root, const Path *path)
+{
+	ListCell *cell;
+
+	foreach(cell, path->pathkeys)
+	{
+		if (!find_computable_ec_member(
+				root, ((PathKey *) lfirst(cell))->pk_eclass,
+				path->pathtarget->exprs, path->parent->relids, false))
+			return false;
+	}
+	return true;
 }

@@ -44,7 +44,7 @@ typedef struct AjMeter
 	int64 left;
 	int64 refunds;
 
-	/* This is asked once, when none is left.  If it refuses, the subtree runs to its end. */
+	/* This is asked when none is left.  If it refuses and gives no more, the subtree runs to its end. */
 	bool (*may_stop)(struct AjMeter *meter);
 
 	PlanState *top;

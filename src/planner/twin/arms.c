@@ -1,0 +1,363 @@
+/*-------------------------------------------------------------------------
+ *
+ * arms.c
+ *	  Plan a join once for each arm of an OR that spans several of its tables.
+ *
+ * Such an OR can be tested only after the join.  One arm alone restricts one table, whose index
+ * can then drive.  Each later arm leaves out the rows for which an earlier one is true, so the
+ * arms' results only have to be appended.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "optimizer/subselect.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+
+#include "compat.h"
+#include "planner/shards.h"
+#include "planner/twin/twin.h"
+#include "settings.h"
+
+/* Each arm repeats the join, which is the loss if they all turn out to be wide. */
+#define AJ_MOST_ARMS 8
+
+/* The arms must be expected to keep no more than this share of the rows, and of the cost. */
+#define AJ_MOST_ARM_SHARE 0.25
+
+/* Returns the cells of the clauses that all rows of the join must pass. */
+static List *
+find_conjuncts(Node *node)
+{
+	const JoinExpr *join = (JoinExpr *) node;
+	List *cells = NIL;
+	Node *quals = NULL;
+	ListCell *cell;
+
+	if (IsA(node, FromExpr))
+	{
+		quals = ((FromExpr *) node)->quals;
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			cells = list_concat(cells, find_conjuncts(lfirst(cell)));
+	}
+	else if (IsA(node, JoinExpr) && join->jointype != JOIN_FULL)
+	{
+		cells = find_conjuncts(join->larg);
+		if (join->jointype == JOIN_INNER)
+		{
+			quals = join->quals;
+			cells = list_concat(cells, find_conjuncts(join->rarg));
+		}
+	}
+	foreach(cell, (List *) quals)
+		cells = lappend(cells, cell);
+	return cells;
+}
+
+static Relids
+tables_in(PlannerInfo *root, void *clause)
+{
+	return bms_intersect(pull_varnos(root, clause), root->all_baserels);
+}
+
+static bool
+restricts_a_table(PlannerInfo *root, Expr *arm)
+{
+	ListCell *cell;
+
+	foreach(cell, make_ands_implicit(arm))
+	{
+		if (bms_membership(tables_in(root, lfirst(cell))) == BMS_SINGLETON)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Returns the arms of a clause, or NIL unless each restricts a table.  Those that read the
+ * same one table stay together, since core can serve that OR by its indexes.
+ */
+static List *
+find_arms(PlannerInfo *root, Node *clause)
+{
+	List *arms = NIL;
+	ListCell *cell;
+
+	if (!is_orclause(clause) ||
+		bms_membership(tables_in(root, clause)) != BMS_MULTIPLE)
+		return NIL;
+	foreach(cell, ((BoolExpr *) clause)->args)
+	{
+		const Relids tables = tables_in(root, lfirst(cell));
+		int i = bms_membership(tables) == BMS_SINGLETON ? 0 : list_length(arms);
+
+		if (!restricts_a_table(root, lfirst(cell)))
+			return NIL;
+		while (i < list_length(arms) &&
+			   !bms_equal(tables_in(root, list_nth(arms, i)), tables))
+			i++;
+		if (i == list_length(arms))
+			arms = lappend(arms, NIL);
+		lfirst(list_nth_cell(arms, i)) =
+			lappend(list_nth(arms, i), lfirst(cell));
+		if (list_length(arms) > AJ_MOST_ARMS)
+			return NIL;
+	}
+	foreach(cell, arms)
+		lfirst(cell) = list_length(lfirst(cell)) > 1 ?
+						   make_orclause(lfirst(cell)) :
+						   linitial(lfirst(cell));
+	return arms;
+}
+
+/* Returns the clauses for the rows whose first true arm is this one. */
+static List *
+clauses_of_arm(List *arms, int number)
+{
+	List *clauses = make_ands_implicit(copyObject(list_nth(arms, number)));
+
+	for (int i = 0; i < number; i++)
+	{
+		BooleanTest *test = makeNode(BooleanTest);
+
+		test->arg = copyObject(list_nth(arms, i));
+		test->booltesttype = IS_NOT_TRUE;
+		test->location = -1;
+		clauses = lappend(clauses, test);
+	}
+	return clauses;
+}
+
+static bool
+has_outer_join(Node *node, void *context)
+{
+	return node != NULL &&
+		   ((IsA(node, JoinExpr) &&
+			 IS_OUTER_JOIN(((JoinExpr *) node)->jointype)) ||
+			expression_tree_walker(node, has_outer_join, context));
+}
+
+/* Core lists the parts of partitioned tables while it plans, and will do so again. */
+static List *
+branches_of_unions(const PlannerInfo *root)
+{
+	List *branches = NIL;
+	ListCell *cell;
+
+	foreach(cell, root->append_rel_list)
+	{
+		if (!OidIsValid(lfirst_node(AppendRelInfo, cell)->parent_reloid))
+			branches = lappend(branches, copyObject(lfirst(cell)));
+	}
+	return branches;
+}
+
+/* Copies the level's join as it was before its planning began, to return the rel's columns. */
+static PlannerInfo *
+copy_level(PlannerInfo *root, const RelOptInfo *rel)
+{
+	PlannerInfo *twin = makeNode(PlannerInfo);
+	Query *query = makeNode(Query);
+
+	query->commandType = CMD_SELECT;
+	query->cteList = copyObject(root->parse->cteList);
+	query->rtable = copyObject(root->parse->rtable);
+	query->jointree = copyObject(root->parse->jointree);
+	query->targetList = aj_twin_targets(rel->reltarget->exprs);
+	IncrementVarSublevelsUp((Node *) query, 1, 1);
+	aj_mark_as_twin(query);
+
+	twin->parse = query;
+	twin->glob = root->glob;
+	twin->query_level = root->query_level + 1;
+	twin->parent_root = root;
+	twin->planner_cxt = root->planner_cxt;
+	twin->cte_plan_ids = root->cte_plan_ids;
+	twin->append_rel_list = branches_of_unions(root);
+	twin->qual_security_level = root->qual_security_level;
+	twin->hasJoinRTEs = root->hasJoinRTEs;
+	twin->hasLateralRTEs = root->hasLateralRTEs;
+	twin->limit_tuples = -1;
+	twin->wt_param_id = -1;
+	aj_finish_level_copy(twin, root);
+	return twin;
+}
+
+static void
+want_no_order(PlannerInfo *root, void *extra)
+{
+}
+
+/* Plans the join with one arm in place of the OR, which is its "place"-th conjunct. */
+static Path *
+plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *arms,
+		 int number)
+{
+	PlannerInfo *twin = copy_level(root, rel);
+	FromExpr *tree = twin->parse->jointree;
+	RelOptInfo *result;
+	Path *path;
+
+	lfirst((ListCell *) list_nth(find_conjuncts((Node *) tree), place)) =
+		makeBoolConst(true, false);
+	tree->quals = (Node *) list_concat(clauses_of_arm(arms, number),
+									   (List *) tree->quals);
+	if (has_outer_join((Node *) tree, NULL))
+		reduce_outer_joins(twin);
+	twin->processed_tlist = twin->parse->targetList;
+	result = query_planner(twin, want_no_order, NULL);
+	SS_identify_outer_params(twin);
+	path = (Path *) create_projection_path(
+		twin, result, result->cheapest_total_path,
+		create_pathtarget(twin, twin->processed_tlist));
+	return aj_create_twin_path(root, twin, path, psprintf("arm %d", number + 1),
+							   NULL);
+}
+
+/* Core removes a self-join by changing the query in a way that cannot be planned again. */
+static bool
+may_have_lost_self_join(const PlannerInfo *root)
+{
+	const Relids listed = aj_possible_self_joins(root);
+
+	for (int removed = -1; (removed = bms_next_member(listed, removed)) >= 0;)
+	{
+		for (int kept = -1;
+			 !bms_is_member(removed, root->all_baserels) &&
+			 (kept = bms_next_member(root->all_baserels, kept)) >= 0;)
+		{
+			if (rt_fetch(kept, root->parse->rtable)->relid ==
+				rt_fetch(removed, root->parse->rtable)->relid)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Besides the join tree, policies and the branches of a UNION ALL have conditions. */
+static bool
+has_fallible_condition(PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, branches_of_unions(root))
+	{
+		if (aj_clause_may_fail(
+				root, lfirst_node(AppendRelInfo, cell)->translated_vars))
+			return true;
+	}
+
+	foreach(cell, root->parse->rtable)
+	{
+		if (aj_clause_may_fail(root,
+							   lfirst_node(RangeTblEntry, cell)->securityQuals))
+			return true;
+	}
+	return aj_clause_may_fail(root, root->parse->jointree);
+}
+
+static const char *
+find_obstacle(PlannerInfo *root, RelOptInfo *rel)
+{
+	if (root->rowMarks != NIL)
+		return "its statement locks or changes rows";
+	if (has_fallible_condition(root))
+		return "one of its conditions can fail";
+	if (root->placeholder_list != NIL ||
+		!aj_can_plan_twice(root, rel->relids) ||
+		aj_has_foreign_scan(rel->cheapest_total_path) ||
+		may_have_lost_self_join(root))
+		return "its join has an input or a computed value that cannot be planned twice";
+	return NULL;
+}
+
+/* Returns the arms of the OR that is expected to keep the fewest rows, and gives its place. */
+static List *
+choose_or(PlannerInfo *root, int *place)
+{
+	Selectivity least = aj_enabled == AJ_ENABLED_FORCE ? 2 : AJ_MOST_ARM_SHARE;
+	List *best = NIL;
+	ListCell *cell;
+
+	foreach(cell, find_conjuncts((Node *) root->parse->jointree))
+	{
+		Node *clause = lfirst((ListCell *) lfirst(cell));
+		List *arms = find_arms(root, clause);
+		const Selectivity share =
+			arms ? clause_selectivity(root, clause, 0, JOIN_INNER, NULL) :
+				   least;
+
+		if (share < least)
+		{
+			least = share;
+			best = arms;
+			*place = foreach_current_index(cell);
+		}
+	}
+	return best;
+}
+
+/* Estimates stock's time, in nanoseconds.  "early" is its path if that may stop early. */
+static double
+expected_time(PlannerInfo *root, const RelOptInfo *rel, const Path *early)
+{
+	if (early == NULL || early->total_cost <= 0)
+		return aj_nominal_cost(rel->cheapest_total_path);
+	return aj_nominal_cost(early) * aj_cost_of_wanted_rows(root, early) /
+		   early->total_cost;
+}
+
+/*
+ * Returns a path for a level's whole join that splits an OR, or NULL.  If stock's plan may
+ * stop early, no estimate can tell which is better, so the two race.
+ */
+Path *
+aj_plan_arms(PlannerInfo *root, RelOptInfo *rel)
+{
+	int place = 0;
+	List *arms = IS_OTHER_REL(rel) ? NIL : choose_or(root, &place);
+	const bool is_forced = aj_enabled == AJ_ENABLED_FORCE;
+	const char *obstacle;
+	List *paths = NIL;
+	Path *early;
+	Path *path = NULL;
+
+	if (arms == NIL || !aj_may_have_twins(root))
+		return NULL;
+	early = aj_parent_may_stop_early(root) ?
+				get_cheapest_fractional_path(rel, root->tuple_fraction) :
+				aj_find_ordered_path(root, rel);
+	if (!is_forced && expected_time(root, rel, early) <
+						  AJ_PLANNING_SHARE * AJ_PLANNING_COST *
+							  list_length(arms) *
+							  bms_num_members(root->all_baserels))
+		return NULL;
+	obstacle = find_obstacle(root, rel);
+	for (int i = 0; obstacle == NULL && i < list_length(arms); i++)
+		paths = lappend(paths, plan_arm(root, rel, place, arms, i));
+	if (obstacle == NULL)
+		path = &aj_create_append(rel, paths)->path;
+	if (path != NULL && !is_forced &&
+		path->total_cost >
+			AJ_MOST_ARM_SHARE * rel->cheapest_total_path->total_cost)
+		obstacle =
+			"its arms would not cost much less, as when one has no index";
+	else if (path != NULL && early != NULL &&
+			 (path = aj_with_race(root, early, path)) == NULL)
+		obstacle =
+			"PostgreSQL's plan may stop early, and its work cannot be counted";
+	if (obstacle == NULL)
+		return path;
+	ereport(DEBUG1,
+			(errmsg_internal("adaptive_join does not split the OR over %s: %s",
+							 aj_rel_names(root, rel->relids), obstacle)));
+	return NULL;
+}

@@ -1,0 +1,109 @@
+/*-------------------------------------------------------------------------
+ *
+ * fallible.c
+ *	  Judge whether a query could fail under one plan and not under another.
+ *
+ * A twin's plan is chosen afresh, so it keeps none of the guards in stock's.  Only what meets
+ * the same values under every plan may be fallible: fixed values, and what follows the joins.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "compat.h"
+#include "planner/twin/twin.h"
+
+static bool
+may_vary(Node *node, PlannerInfo *root)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) || IsA(node, PlaceHolderVar) ||
+		IsA(node, CaseTestExpr) || IsA(node, SubLink) || IsA(node, SubPlan) ||
+		IsA(node, AlternativeSubPlan))
+		return true;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind != PARAM_EXTERN;
+	if (IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
+		return false;
+	return expression_tree_walker(node, may_vary, root);
+}
+
+static bool
+may_fail(Node *node, PlannerInfo *root)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Aggref:
+		case T_GroupingFunc:
+		case T_WindowFunc:
+			return false;
+		case T_Query:
+			return aj_query_may_fail(
+				(Query *) node,
+				bms_add_range(
+					NULL, 1,
+					Max(list_length(((Query *) node)->targetList), 1)));
+		case T_SubLink:
+			if (((SubLink *) node)->subLinkType != EXISTS_SUBLINK &&
+				((SubLink *) node)->subLinkType != ANY_SUBLINK &&
+				((SubLink *) node)->subLinkType != ALL_SUBLINK)
+				return true;
+			break;
+		case T_CollateExpr:
+		case T_CommonTableExpr:
+		case T_FromExpr:
+		case T_JoinExpr:
+		case T_RangeTblFunction:
+		case T_RangeTblRef:
+			break;
+		default:
+			/* Core's own estimates evaluate a fixed value, whether or not a row needs it. */
+			if (aj_top_can_fail(&(AjIsland){root}, (Expr *) node))
+				return may_vary(node, root) || contain_volatile_functions(node);
+	}
+	return expression_tree_walker(node, may_fail, root);
+}
+
+/* "root" is the clause's query level if that has been preprocessed, or else NULL. */
+bool
+aj_clause_may_fail(PlannerInfo *root, void *clause)
+{
+	return may_fail(clause, root);
+}
+
+/* The query must not have been planned.  Conditions elsewhere may read the listed columns. */
+bool
+aj_query_may_fail(Query *query, const Bitmapset *columns)
+{
+	List *parts = list_make3(query->jointree, query->cteList,
+							 aj_without_group_vars(query, query->havingQual));
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, query->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (bms_is_member(target->resno, columns))
+			parts = lappend(
+				parts, aj_without_group_vars(query, (Node *) target->expr));
+	}
+	foreach(cell, query->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		parts = list_concat(parts, list_make5(entry->subquery, entry->functions,
+											  entry->values_lists,
+											  entry->joinaliasvars,
+											  entry->securityQuals));
+		if (entry->tablefunc != NULL || entry->tablesample != NULL)
+			return true;
+	}
+	return may_fail((Node *) parts, NULL);
+}
