@@ -14,14 +14,13 @@
 #include "access/nbtree.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_aggregate.h"
+
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
-#include "utils/syscache.h"
 
 #include "compat.h"
 #include "planner/twin/twin.h"
@@ -41,14 +40,7 @@ typedef struct AjExtremes
 	List *others;
 } AjExtremes;
 
-static Oid
-sort_operator_of(const Aggref *call)
-{
-	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
-						   ObjectIdGetDatum(call->aggfnoid));
-}
-
-/* Returns false if the query counts the rel's rows, or takes the extremes of two columns. */
+/* Returns false unless the query takes extremes of just one of the rel's columns. */
 static bool
 find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 {
@@ -61,8 +53,8 @@ find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 												 PVC_RECURSE_PLACEHOLDERS))
 	{
 		Aggref *call = lfirst(cell);
-		const bool is_extreme =
-			IsA(call, Aggref) && OidIsValid(sort_operator_of(call));
+		const bool is_extreme = IsA(call, Aggref) &&
+								OidIsValid(aj_extreme_operator(call->aggfnoid));
 		Var *arg =
 			is_extreme ?
 				(Var *) aj_without_relabel(
@@ -70,8 +62,6 @@ find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 				NULL;
 		Node *rest = (Node *) call;
 
-		if (IsA(call, Aggref) && !is_extreme && call->aggdistinct == NIL)
-			return false;
 		if (arg != NULL && IsA(arg, Var) && arg->varno == (int) rel->relid &&
 			call->aggorder == NIL)
 		{
@@ -88,8 +78,7 @@ find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 						pull_var_clause(rest, PVC_RECURSE_AGGREGATES |
 												  PVC_RECURSE_PLACEHOLDERS));
 	}
-	return extremes->column != NULL && extremes->column->varattno > 0 &&
-		   !aj_has_effects(root, output);
+	return extremes->column != NULL && extremes->column->varattno > 0;
 }
 
 /* Is the column wanted only by those aggregates? */
@@ -126,7 +115,8 @@ place_in(const IndexOptInfo *index, const AjExtremes *extremes)
 	{
 		const Aggref *call = lfirst(cell);
 
-		if (!op_in_opfamily(sort_operator_of(call), index->opfamily[place]) ||
+		if (!op_in_opfamily(aj_extreme_operator(call->aggfnoid),
+							index->opfamily[place]) ||
 			call->inputcollid != index->indexcollations[place])
 			return AJ_NONE;
 	}
@@ -265,8 +255,8 @@ aj_paths_to_index_ends(const AjIsland *island, int number)
 		rel->indexlist == NIL || root->simple_rte_array[rel->relid]->inh ||
 		!enable_indexscan || IsolationIsSerializable() ||
 		!find_extremes(root, rel, &extremes) ||
-		!is_only_aggregated(rel, &extremes) || aj_is_guarded(island, leaf) ||
-		aj_has_extension_paths(root, rel) ||
+		!is_only_aggregated(rel, &extremes) || !aj_ignores_duplicates(root) ||
+		aj_is_guarded(island, leaf) || aj_has_extension_paths(root, rel) ||
 		!aj_can_plan_twice(root, rel->relids) || aj_statement_has_effects(root))
 		return NIL;
 	foreach(index, rel->indexlist)

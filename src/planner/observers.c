@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * observers.c
- *	  Recognise statements that can observe the order of a join's rows.
+ *	  Recognise statements that can observe the order of a join's rows, or their duplicates.
  *
  * SQL promises no order, but stock's plans give the same one in every run, and applications
  * rely on that: for pages of results, for the order of locks, and for sums of floats.
@@ -19,7 +19,15 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/planner.h"
+#include "planner/twin/twin.h"
+
+/* Returns the operator by which an aggregate takes an extreme, or InvalidOid if it does not. */
+Oid
+aj_extreme_operator(Oid aggregate)
+{
+	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
+						   ObjectIdGetDatum(aggregate));
+}
 
 /* Is it an extreme, or a built-in aggregate that counts or adds up exactly? */
 static bool
@@ -27,8 +35,7 @@ ignores_order(Oid aggregate)
 {
 	const Oid type = get_func_rettype(aggregate);
 
-	if (OidIsValid(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
-								   ObjectIdGetDatum(aggregate))))
+	if (OidIsValid(aj_extreme_operator(aggregate)))
 		return true;
 	return aggregate < FirstGenbkiObjectId &&
 		   (type == INT8OID || type == NUMERICOID || type == INTERVALOID ||
@@ -109,4 +116,27 @@ aj_page_size(PlannerInfo *root)
 	return count != NULL && IsA(count, Const) && !count->constisnull ?
 			   (double) Max(DatumGetInt64(count->constvalue), 1) :
 			   0;
+}
+
+static bool
+counts_duplicates(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Aggref))
+		return ((Aggref *) node)->aggdistinct == NIL &&
+			   !OidIsValid(aj_extreme_operator(((Aggref *) node)->aggfnoid));
+	return node != NULL &&
+		   expression_tree_walker(node, counts_duplicates, context);
+}
+
+/* Is the level's result the same however often each row of its join comes? */
+bool
+aj_ignores_duplicates(PlannerInfo *root)
+{
+	const Query *query = root->parse;
+	List *output = list_make2(root->processed_tlist, query->havingQual);
+
+	return (query->hasAggs || query->groupClause != NIL ||
+			(query->distinctClause != NIL && !query->hasWindowFuncs)) &&
+		   !counts_duplicates((Node *) output, NULL) &&
+		   !aj_has_effects(root, output);
 }

@@ -1,31 +1,16 @@
 /*-------------------------------------------------------------------------
  *
  * adapt.c
- *	  Find what a finished plan runs for each outer row, and cache the results of subqueries.
+ *	  Find what a finished plan runs again for each outer row.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "utils/lsyscache.h"
-#include "utils/typcache.h"
 
 #include "planner/statement.h"
 #include "planner/subquery/subquery.h"
-#include "settings.h"
-
-/*
- * A result that is never asked for again costs as much to cache as reading a few rows does.
- * So a call must be expected to read this many, and all calls together this many.
- */
-#define AJ_LEAST_CALL_ROWS 50
-#define AJ_LEAST_TOTAL_ROWS 500
-
-/* A cache starts with room for this many results. */
-#define AJ_FIRST_RESULTS 16
 
 /* A keyed node takes about as long as this many of stock's calls, however many there are. */
 #define AJ_CALLS_UNTIL_HASHED 10
@@ -55,17 +40,6 @@ calls_within(const AjCalls *outer, Bitmapset *parameters, double count)
 					 .sharers = 1};
 }
 
-static Bitmapset *
-set_of(List *numbers)
-{
-	Bitmapset *set = NULL;
-	ListCell *cell;
-
-	foreach(cell, numbers)
-		set = bms_add_member(set, lfirst_int(cell));
-	return set;
-}
-
 /* Most of a statement's cost may be for repeating what is now hashed. */
 static void
 note_saving(const AjWalk *walk, double calls, Cost cost_per_call)
@@ -73,68 +47,6 @@ note_saving(const AjWalk *walk, double calls, Cost cost_per_call)
 	if (calls * cost_per_call >
 		AJ_MOST_OF_COST * walk->statement->planTree->total_cost)
 		aj_jit_note_growth(calls / AJ_CALLS_UNTIL_HASHED);
-}
-
-/* Estimates the rows that one run of the plan reads. */
-static double
-rows_read(Plan *plan)
-{
-	double rows = 0;
-	ListCell *cell;
-
-	foreach(cell, aj_plan_children(plan))
-		rows += rows_read(*(Plan **) lfirst(cell));
-	if (IsA(plan, Limit) && outerPlan(plan)->total_cost > 0)
-		return rows * plan->total_cost / outerPlan(plan)->total_cost;
-	if (IsA(plan, SeqScan) && cpu_tuple_cost > 0)
-		return plan->total_cost / cpu_tuple_cost / 2;
-	return Max(rows, plan->plan_rows);
-}
-
-/* Other values may be so long that hashing them costs more than the subquery. */
-static bool
-is_short_type(Oid type)
-{
-	type = getBaseType(type);
-	return get_typlen(type) > 0 || type == TEXTOID || type == VARCHAROID ||
-		   type == BPCHAROID || type == NUMERICOID;
-}
-
-/* Puts core's Memoize above a subquery.  It compares bytes, since 1.0 may not do for 1.00. */
-static void
-cache_results(PlannedStmt *statement, const SubPlan *subplan)
-{
-	Memoize *cache = makeNode(Memoize);
-	Plan *plan = aj_plan_of(statement, subplan->plan_id);
-
-	cache->numKeys = list_length(subplan->args);
-	cache->hashOperators = palloc(sizeof(Oid) * cache->numKeys);
-	cache->collations = palloc(sizeof(Oid) * cache->numKeys);
-	for (int i = 0; i < cache->numKeys; i++)
-	{
-		const Node *arg = list_nth(subplan->args, i);
-		Param *key = makeNode(Param);
-		const TypeCacheEntry *type = lookup_type_cache(
-			exprType(arg), TYPECACHE_EQ_OPR | TYPECACHE_HASH_PROC);
-
-		if (!is_short_type(type->type_id) || !OidIsValid(type->hash_proc) ||
-			!OidIsValid(type->eq_opr))
-			return;
-		key->paramkind = PARAM_EXEC;
-		key->paramid = list_nth_int(subplan->parParam, i);
-		key->paramtype = type->type_id;
-		key->paramtypmod = -1;
-		key->paramcollid = cache->collations[i] = exprCollation(arg);
-		key->location = -1;
-		cache->hashOperators[i] = type->eq_opr;
-		cache->param_exprs = lappend(cache->param_exprs, key);
-	}
-	cache->singlerow = subplan->subLinkType == EXISTS_SUBLINK;
-	cache->binary_mode = true;
-	cache->est_entries = AJ_FIRST_RESULTS;
-	cache->keyparamids = set_of(subplan->parParam);
-	aj_put_above(&cache->plan, plan);
-	lfirst(list_nth_cell(statement->subplans, subplan->plan_id - 1)) = cache;
 }
 
 /* The cache keeps only complete results, and other kinds of subquery may stop half way. */
@@ -157,10 +69,10 @@ adapt_subquery(AjWalk *walk, const AjCalls *outer, const SubPlan *subplan,
 		list_nth_cell(walk->statement->subplans, subplan->plan_id - 1));
 	const AjCalls calls =
 		subplan->parParam != NIL ?
-			calls_within(outer, set_of(subplan->parParam), count) :
+			calls_within(outer, aj_set_of_parameters(subplan->parParam),
+						 count) :
 			*outer;
 	const int nkeyed = walk->nkeyed;
-	double rows;
 
 	if (*place == NULL || bms_is_member(subplan->plan_id, walk->subplans_seen))
 		return;
@@ -170,13 +82,10 @@ adapt_subquery(AjWalk *walk, const AjCalls *outer, const SubPlan *subplan,
 		return;
 	if (walk->nkeyed > nkeyed)
 		note_saving(walk, calls.count, subplan->per_call_cost);
-	rows = rows_read(*place);
-	if (is_read_through(subplan) &&
-		(aj_enabled == AJ_ENABLED_FORCE || walk->nkeyed > nkeyed ||
-		 (rows >= AJ_LEAST_CALL_ROWS &&
-		  rows * calls.count >= AJ_LEAST_TOTAL_ROWS)) &&
-		!aj_plan_has_effects(walk->statement, *place))
-		cache_results(walk->statement, subplan);
+	if (is_read_through(subplan))
+		*place = aj_cache_results(&calls, *place, subplan->parParam,
+								  subplan->args, walk->nkeyed > nkeyed,
+								  subplan->subLinkType == EXISTS_SUBLINK);
 }
 
 static void
@@ -197,9 +106,10 @@ adapt_subplans(AjWalk *walk, const AjCalls *calls, Plan *plan, List *exprs)
 		adapt_subquery(walk, calls, subplan, count);
 		if ((subplan->subLinkType != ANY_SUBLINK &&
 			 subplan->subLinkType != ALL_SUBLINK) ||
-			subplan->useHashTable || subplan->parParam != NIL)
+			subplan->parParam != NIL)
 			continue;
-		aj_key_membership(walk->statement, subplan);
+		aj_key_membership(walk->statement, subplan,
+						  calls->count * plan->plan_rows);
 		if (subplan->parParam != NIL)
 			note_saving(walk, calls->count * count, subplan->per_call_cost);
 	}
@@ -219,34 +129,44 @@ adapt_init_plans(AjWalk *walk, AjCalls *calls, const Plan *plan)
 		adapt_subquery(walk, calls, subplan, 1);
 		if (subquery != NULL &&
 			bms_overlap(subquery->extParam, calls->changing))
-			calls->changing =
-				bms_union(calls->changing, set_of(subplan->setParam));
+			calls->changing = bms_union(
+				calls->changing, aj_set_of_parameters(subplan->setParam));
 		if (subquery != NULL &&
 			bms_overlap(subquery->extParam, calls->innermost))
-			calls->innermost =
-				bms_union(calls->innermost, set_of(subplan->setParam));
+			calls->innermost = bms_union(
+				calls->innermost, aj_set_of_parameters(subplan->setParam));
 	}
 }
 
-static AjCalls
-calls_of_child(const AjCalls *calls, const Plan *plan, const Plan *child)
+/* Adapts the inner side of a nested loop that passes it values. */
+static void
+adapt_lateral(AjWalk *walk, const AjCalls *outer, NestLoop *loop)
 {
-	AjCalls result = *calls;
-	Bitmapset *parameters = NULL;
+	Plan **place = &innerPlan(loop);
+	const int nkeyed = walk->nkeyed;
+	List *parameters = NIL;
+	List *args = NIL;
+	AjCalls calls;
 	ListCell *cell;
 
-	if (IsA(plan, Append))
-		result.sharers *= list_length(((const Append *) plan)->appendplans);
-	if (IsA(plan, MergeAppend))
-		result.sharers *= list_length(((const MergeAppend *) plan)->mergeplans);
-	foreach(cell, IsA(plan, NestLoop) && child == innerPlan(plan) ?
-					  ((const NestLoop *) plan)->nestParams :
-					  NIL)
-		parameters = bms_add_member(parameters,
-									lfirst_node(NestLoopParam, cell)->paramno);
-	return parameters ?
-			   calls_within(calls, parameters, outerPlan(plan)->plan_rows) :
-			   result;
+	foreach(cell, loop->nestParams)
+	{
+		parameters =
+			lappend_int(parameters, lfirst_node(NestLoopParam, cell)->paramno);
+		args = lappend(args, lfirst_node(NestLoopParam, cell)->paramval);
+	}
+	calls = calls_within(outer, aj_set_of_parameters(parameters),
+						 outerPlan(loop)->plan_rows);
+	adapt(walk, &calls, place, &loop->join.plan);
+	if (walk->nkeyed > nkeyed)
+		note_saving(walk, calls.count, (*place)->total_cost);
+
+	/* Only a subquery's result is much less than what it reads, and only a whole one is kept. */
+	if ((IsA(*place, Agg) || IsA(*place, Limit) || IsA(*place, SubqueryScan)) &&
+		!loop->join.inner_unique &&
+		(loop->join.jointype == JOIN_INNER || loop->join.jointype == JOIN_LEFT))
+		*place = aj_cache_results(&calls, *place, parameters, args,
+								  walk->nkeyed > nkeyed, false);
 }
 
 typedef struct AjUse
@@ -309,15 +229,15 @@ adapt(AjWalk *walk, const AjCalls *outer, Plan **place, const Plan *parent)
 	adapt_init_plans(walk, &calls, plan);
 	if (walk->statement->subplans != NIL)
 		adapt_subplans(walk, &calls, plan, exprs);
+	if (IsA(plan, Append) || IsA(plan, MergeAppend))
+		calls.sharers *= list_length(aj_plan_children(plan));
 	foreach(cell, aj_plan_children(plan))
 	{
-		Plan **child = lfirst(cell);
-		const AjCalls child_calls = calls_of_child(&calls, plan, *child);
-		const int nkeyed = walk->nkeyed;
-
-		adapt(walk, &child_calls, child, plan);
-		if (walk->nkeyed > nkeyed && child_calls.count > calls.count)
-			note_saving(walk, child_calls.count, (*child)->total_cost);
+		if (IsA(plan, NestLoop) && ((NestLoop *) plan)->nestParams != NIL &&
+			lfirst(cell) == &innerPlan(plan))
+			adapt_lateral(walk, &calls, (NestLoop *) plan);
+		else
+			adapt(walk, &calls, lfirst(cell), plan);
 	}
 	if (calls.changing != NULL && plan->qual != NIL)
 		*place = aj_key_scan(&calls, plan, used_columns(parent, plan));

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * membership.c
- *	  Put a keyed node above the subquery of an IN or NOT IN that core does not hash.
+ *	  Put a keyed node above the subquery of an IN or NOT IN that core cannot hash well.
  *
  * The SubPlan is made to pass the columns of its left side as parameters, so the node can
  * compute that side when core would.
@@ -10,13 +10,21 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_statistic.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "planner/subquery/subquery.h"
+#include "settings.h"
+
+/* With this many nulls among the calls and among the rows, searching costs more than a node does. */
+#define AJ_LEAST_NULLS 200
 
 /* The state of putting a SubPlan's comparison into the node's terms. */
 typedef struct AjTranslation
@@ -31,17 +39,10 @@ typedef struct AjTranslation
 static Node *
 pass_as_parameter(Node *value, AjTranslation *translation)
 {
-	Param *param = makeNode(Param);
-
-	param->paramkind = PARAM_EXEC;
-	param->paramid =
-		translation->first_parameter + list_length(translation->args);
-	param->paramtype = exprType(value);
-	param->paramtypmod = exprTypmod(value);
-	param->paramcollid = exprCollation(value);
-	param->location = -1;
 	translation->args = lappend(translation->args, copyObject(value));
-	return (Node *) param;
+	return (Node *) aj_parameter_for(value, translation->first_parameter +
+												list_length(translation->args) -
+												1);
 }
 
 static Node *
@@ -121,6 +122,18 @@ find_keys(List *tests, const Bitmapset *passed)
 	return keys;
 }
 
+/* Core reads a subquery that it hashes only once, but the node goes back to its start. */
+static Plan *
+materialize(PlannedStmt *statement, int plan_id)
+{
+	Material *material = makeNode(Material);
+
+	aj_put_above(&material->plan, aj_plan_of(statement, plan_id));
+	statement->rewindPlanIDs =
+		bms_add_member(statement->rewindPlanIDs, plan_id);
+	return &material->plan;
+}
+
 /* Puts a node above the subquery, or returns the reason why not. */
 static const char *
 add_node(PlannedStmt *statement, AjTranslation *translation)
@@ -146,8 +159,13 @@ add_node(PlannedStmt *statement, AjTranslation *translation)
 	keys = find_keys(tests, passed);
 	if (keys == NIL)
 		return "it compares by other than hashable equalities, or by later ones that can fail";
-	node =
-		aj_make_keyed_node(source, &aj_membership_methods, keys, passed, 1, 0);
+	node = aj_make_keyed_node(translation->subplan->useHashTable ?
+								  materialize(statement, plan_id) :
+								  source,
+							  &aj_membership_methods, keys, passed, 1, 0);
+	if (translation->subplan->useHashTable)
+		lfirst(list_nth_cell(node->custom_private, AJ_KEYED_BUDGET)) =
+			makeInteger(0);
 	node->custom_exprs = lappend(node->custom_exprs, tests);
 	lfirst(list_nth_cell(statement->subplans, plan_id - 1)) = node;
 	foreach(cell, translation->args)
@@ -166,9 +184,55 @@ suits_node(const CustomScan *node, AjTranslation *translation)
 				 list_nth(node->custom_exprs, AJ_KEYED_TESTS));
 }
 
-/* The SubPlan must be an ANY or ALL that is not hashed, and has no parameters. */
+/* Returns the greatest share of nulls that the statistics have for a column in the expressions. */
+static double
+most_nulls(const PlannedStmt *statement, void *exprs)
+{
+	double most = 0;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause(exprs, PVC_RECURSE_AGGREGATES |
+											 PVC_RECURSE_WINDOWFUNCS))
+	{
+		const Var *var = lfirst(cell);
+		const RangeTblEntry *entry =
+			var->varnosyn > 0 ? rt_fetch(var->varnosyn, statement->rtable) :
+								NULL;
+		HeapTuple statistics =
+			entry && entry->rtekind == RTE_RELATION ?
+				SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
+								Int16GetDatum(var->varattnosyn),
+								BoolGetDatum(entry->inh)) :
+				NULL;
+
+		if (!HeapTupleIsValid(statistics))
+			continue;
+		most =
+			Max(most, ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac);
+		ReleaseSysCache(statistics);
+	}
+	return most;
+}
+
+/* Core's hash table is the faster, unless it has to be read through for rows with nulls. */
+static bool
+searches_for_nulls(const PlannedStmt *statement, const SubPlan *subplan,
+				   double calls)
+{
+	const Plan *source = aj_plan_of(statement, subplan->plan_id);
+
+	if (subplan->unknownEqFalse || list_length(subplan->paramIds) < 2)
+		return false;
+	return aj_enabled == AJ_ENABLED_FORCE ||
+		   most_nulls(statement,
+					  list_make2(subplan->testexpr, source->targetlist)) *
+				   Min(source->plan_rows, calls) >=
+			   AJ_LEAST_NULLS;
+}
+
+/* The SubPlan must be an ANY or ALL that has no parameters. */
 void
-aj_key_membership(PlannedStmt *statement, SubPlan *subplan)
+aj_key_membership(PlannedStmt *statement, SubPlan *subplan, double calls)
 {
 	const CustomScan *node =
 		(CustomScan *) aj_plan_of(statement, subplan->plan_id);
@@ -176,6 +240,8 @@ aj_key_membership(PlannedStmt *statement, SubPlan *subplan)
 								 list_length(statement->paramExecTypes)};
 	const char *obstacle;
 
+	if (subplan->useHashTable && !searches_for_nulls(statement, subplan, calls))
+		return;
 	if (IsA(node, CustomScan) && node->methods == &aj_membership_methods)
 		obstacle =
 			suits_node(node, &translation) ? NULL : "it has several left sides";
@@ -187,6 +253,7 @@ aj_key_membership(PlannedStmt *statement, SubPlan *subplan)
 			psprintf("comparison in SubPlan %d", subplan->plan_id), obstacle);
 		return;
 	}
+	subplan->useHashTable = false;
 	subplan->args = translation.args;
 	for (int i = 0; i < list_length(translation.args); i++)
 		subplan->parParam =

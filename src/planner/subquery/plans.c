@@ -319,3 +319,29 @@ aj_targets_of(List *exprs)
 							NULL, false));
 	return targets;
 }
+
+Bitmapset *
+aj_set_of_parameters(List *numbers)
+{
+	Bitmapset *set = NULL;
+	ListCell *cell;
+
+	foreach(cell, numbers)
+		set = bms_add_member(set, lfirst_int(cell));
+	return set;
+}
+
+/* Returns an executor's parameter of this number, to hold such a value. */
+Param *
+aj_parameter_for(const Node *value, int number)
+{
+	Param *param = makeNode(Param);
+
+	param->paramkind = PARAM_EXEC;
+	param->paramid = number;
+	param->paramtype = exprType(value);
+	param->paramtypmod = exprTypmod(value);
+	param->paramcollid = exprCollation(value);
+	param->location = -1;
+	return param;
+}

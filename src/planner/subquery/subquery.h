@@ -6,7 +6,8 @@
  * Stock's plan is made for the query as it is written, and keeps all of its nodes.  These files
  * only put others above them; see keyed/keyed.h.
  *
- * 	adapt.c		walks the plan, and caches the results of correlated subqueries
+ * 	adapt.c		walks the plan
+ * 	results.c	caches the results of a subquery
  * 	scans.c		puts a keyed node above a correlated scan
  * 	key_index.c	finds that node an index
  * 	membership.c	puts one above the subquery of an IN or NOT IN
@@ -67,7 +68,13 @@ extern Plan *aj_plan_key_index(const AjCalls *calls, const Scan *scan,
 							   List *keys, List **columns, List **filters);
 
 /* membership.c */
-extern void aj_key_membership(PlannedStmt *statement, SubPlan *subplan);
+extern void aj_key_membership(PlannedStmt *statement, SubPlan *subplan,
+							  double calls);
+
+/* results.c */
+extern Plan *aj_cache_results(const AjCalls *calls, Plan *plan,
+							  List *parameters, List *args, bool is_keyed,
+							  bool wants_one_row);
 
 /* keys.c */
 extern AjCallKey *aj_make_call_key(Oid op, Oid collation, List *args,
@@ -89,6 +96,8 @@ extern bool aj_plan_has_effects(const PlannedStmt *statement, Plan *plan);
 extern void aj_number_new_nodes(PlannedStmt *statement);
 extern void aj_put_above(Plan *plan, Plan *child);
 extern List *aj_targets_of(List *exprs);
+extern Bitmapset *aj_set_of_parameters(List *numbers);
+extern Param *aj_parameter_for(const Node *value, int number);
 
 static inline Plan *
 aj_plan_of(const PlannedStmt *statement, int plan_id)

@@ -68,14 +68,15 @@ tables_in(PlannerInfo *root, void *clause)
 	return bms_intersect(pull_varnos(root, clause), root->all_baserels);
 }
 
+/* Does one of the arm's conjuncts read one table, or several? */
 static bool
-restricts_a_table(PlannerInfo *root, Expr *arm)
+has_conjunct(PlannerInfo *root, Expr *arm, BMS_Membership tables)
 {
 	ListCell *cell;
 
 	foreach(cell, make_ands_implicit(arm))
 	{
-		if (bms_membership(tables_in(root, lfirst(cell))) == BMS_SINGLETON)
+		if (bms_membership(tables_in(root, lfirst(cell))) == tables)
 			return true;
 	}
 	return false;
@@ -89,6 +90,7 @@ static List *
 find_arms(PlannerInfo *root, Node *clause)
 {
 	List *arms = NIL;
+	bool all_join = true;
 	ListCell *cell;
 
 	if (!is_orclause(clause) ||
@@ -99,8 +101,9 @@ find_arms(PlannerInfo *root, Node *clause)
 		const Relids tables = tables_in(root, lfirst(cell));
 		int i = bms_membership(tables) == BMS_SINGLETON ? 0 : list_length(arms);
 
-		if (!restricts_a_table(root, lfirst(cell)))
+		if (!has_conjunct(root, lfirst(cell), BMS_SINGLETON))
 			return NIL;
+		all_join &= has_conjunct(root, lfirst(cell), BMS_MULTIPLE);
 		while (i < list_length(arms) &&
 			   !bms_equal(tables_in(root, list_nth(arms, i)), tables))
 			i++;
@@ -115,16 +118,18 @@ find_arms(PlannerInfo *root, Node *clause)
 		lfirst(cell) = list_length(lfirst(cell)) > 1 ?
 						   make_orclause(lfirst(cell)) :
 						   linitial(lfirst(cell));
-	return arms;
+
+	/* An eddy has an index of its own for an OR of join conditions. */
+	return all_join ? NIL : arms;
 }
 
-/* Returns the clauses for the rows whose first true arm is this one. */
+/* Returns an arm's clauses.  If "is_disjoint", they are for rows that pass no earlier arm. */
 static List *
-clauses_of_arm(List *arms, int number)
+clauses_of_arm(List *arms, int number, bool is_disjoint)
 {
 	List *clauses = make_ands_implicit(copyObject(list_nth(arms, number)));
 
-	for (int i = 0; i < number; i++)
+	for (int i = 0; i < number && is_disjoint; i++)
 	{
 		BooleanTest *test = makeNode(BooleanTest);
 
@@ -134,6 +139,50 @@ clauses_of_arm(List *arms, int number)
 		clauses = lappend(clauses, test);
 	}
 	return clauses;
+}
+
+/* Later arms test the earlier ones, and so join their tables.  Those of the output are joined anyway. */
+static List *
+output_tables_first(PlannerInfo *root, const RelOptInfo *rel, List *arms)
+{
+	List *first = NIL;
+	ListCell *cell;
+
+	foreach(cell, arms)
+	{
+		if (bms_is_subset(tables_in(root, lfirst(cell)),
+						  tables_in(root, rel->reltarget->exprs)))
+			first = lappend(first, lfirst(cell));
+	}
+	return list_concat(first, list_difference_ptr(arms, first));
+}
+
+/* A left join to a table that nothing reads only repeats rows. */
+static void
+drop_unread_joins(PlannerInfo *twin, Node **place)
+{
+	JoinExpr *join = (JoinExpr *) *place;
+	ListCell *cell;
+
+	foreach(cell, IsA(*place, FromExpr) ? ((FromExpr *) *place)->fromlist : NIL)
+		drop_unread_joins(twin, (Node **) &lfirst(cell));
+	if (!IsA(join, JoinExpr))
+		return;
+	if (join->jointype == JOIN_LEFT && IsA(join->rarg, RangeTblRef))
+	{
+		*place = join->larg;
+		if (!bms_is_member(((RangeTblRef *) join->rarg)->rtindex,
+						   pull_varnos(twin, (Node *) list_make2(
+												 twin->parse->jointree,
+												 twin->parse->targetList))))
+		{
+			drop_unread_joins(twin, place);
+			return;
+		}
+		*place = (Node *) join;
+	}
+	drop_unread_joins(twin, &join->larg);
+	drop_unread_joins(twin, &join->rarg);
 }
 
 static bool
@@ -196,9 +245,9 @@ want_no_order(PlannerInfo *root, void *extra)
 {
 }
 
-/* Plans the join with one arm in place of the OR, which is its "place"-th conjunct. */
+/* Plans the join with an arm's clauses in place of the OR, which is its "place"-th conjunct. */
 static Path *
-plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *arms,
+plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *clauses,
 		 int number)
 {
 	PlannerInfo *twin = copy_level(root, rel);
@@ -207,9 +256,11 @@ plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *arms,
 	Path *path;
 
 	lfirst((ListCell *) list_nth(find_conjuncts((Node *) tree), place)) =
-		makeBoolConst(true, false);
-	tree->quals = (Node *) list_concat(clauses_of_arm(arms, number),
-									   (List *) tree->quals);
+		linitial(clauses);
+	tree->quals =
+		(Node *) list_concat((List *) tree->quals, list_delete_first(clauses));
+	if (!root->hasLateralRTEs && aj_ignores_duplicates(root))
+		drop_unread_joins(twin, (Node **) &tree);
 	if (has_outer_join((Node *) tree, NULL))
 		reduce_outer_joins(twin);
 	twin->processed_tlist = twin->parse->targetList;
@@ -325,6 +376,7 @@ aj_plan_arms(PlannerInfo *root, RelOptInfo *rel)
 	int place = 0;
 	List *arms = IS_OTHER_REL(rel) ? NIL : choose_or(root, &place);
 	const bool is_forced = aj_enabled == AJ_ENABLED_FORCE;
+	bool is_disjoint;
 	const char *obstacle;
 	List *paths = NIL;
 	Path *early;
@@ -341,8 +393,14 @@ aj_plan_arms(PlannerInfo *root, RelOptInfo *rel)
 							  bms_num_members(root->all_baserels))
 		return NULL;
 	obstacle = find_obstacle(root, rel);
+	arms = output_tables_first(root, rel, arms);
+
+	/* A race strikes off the rows that stock's plan has returned, so the arms may not have more. */
+	is_disjoint = early != NULL || !aj_ignores_duplicates(root);
 	for (int i = 0; obstacle == NULL && i < list_length(arms); i++)
-		paths = lappend(paths, plan_arm(root, rel, place, arms, i));
+		paths =
+			lappend(paths, plan_arm(root, rel, place,
+									clauses_of_arm(arms, i, is_disjoint), i));
 	if (obstacle == NULL)
 		path = &aj_create_append(rel, paths)->path;
 	if (path != NULL && !is_forced &&

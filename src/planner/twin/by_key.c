@@ -243,16 +243,20 @@ plan_twin(const AjIsland *island, const AjLeaf *leaf, List *clauses,
 
 /* Returns the equalities between the leaf's columns and one other input. */
 static List *
-keys_from(const AjIsland *island, const AjLeaf *leaf, int other)
+keys_from(const AjIsland *island, int number, int other)
 {
-	const Relids both = bms_union(leaf->rel->relids,
-								  aj_island_leaf(island, other)->rel->relids);
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	const AjLeaf *giver = aj_island_leaf(island, other);
+	const Relids both = bms_union(leaf->rel->relids, giver->rel->relids);
+	List *clauses = leaf->clauses;
 	List *keys = NIL;
 	ListCell *cell;
 
-	foreach(cell, leaf->clauses != NIL || aj_role_is_dependent(leaf->role) ?
-					  leaf->clauses :
-					  island->clauses)
+	if (aj_role_is_plain(island->plan->inputs[number].role))
+		clauses = aj_role_is_distinct(island->plan->inputs[other].role) ?
+					  giver->clauses :
+					  island->clauses;
+	foreach(cell, clauses)
 	{
 		const RestrictInfo *rinfo = lfirst(cell);
 
@@ -263,6 +267,31 @@ keys_from(const AjIsland *island, const AjLeaf *leaf, int other)
 			keys = lappend(keys, rinfo->clause);
 	}
 	return keys;
+}
+
+/* What can fail inside the subquery is judged by its query, and not by stock's plan for it. */
+static bool
+has_outer_guards(const AjIsland *island, const AjLeaf *leaf)
+{
+	AjLeaf outside = *leaf;
+
+	outside.has_inner_guards = false;
+	return aj_is_guarded(island, &outside);
+}
+
+/* Core itself can probe a UNION ALL whose branches are all plain tables. */
+static bool
+needs_twin(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			return false;
+	}
+	return rel->reloptkind == RELOPT_BASEREL && rel->rtekind == RTE_SUBQUERY &&
+		   !IS_DUMMY_REL(unconstify(RelOptInfo *, rel));
 }
 
 static bool
@@ -276,8 +305,11 @@ is_worth_planning(const AjIsland *island, const AjLeaf *leaf)
 			aj_cost_of_rows(stock, island->plan->wanted_rows / stock->rows) /
 			stock->total_cost;
 	return aj_enabled == AJ_ENABLED_FORCE ||
-		   cost > AJ_PLANNING_SHARE * AJ_PLANNING_COST *
-					  (list_length(leaf->rel->subroot->parse->rtable) + 2);
+		   cost >
+			   AJ_PLANNING_SHARE * AJ_PLANNING_COST *
+				   (list_length(planner_rt_fetch(leaf->rel->relid, island->root)
+									->subquery->rtable) +
+					2);
 }
 
 /* Returns parameterised paths for an input that is a subquery.  They have its columns in order. */
@@ -290,8 +322,7 @@ aj_paths_by_key(const AjIsland *island, int number)
 	List *paths = NIL;
 	int ntwins = 0;
 
-	if (leaf->rel->reloptkind != RELOPT_BASEREL || leaf->rel->subroot == NULL ||
-		leaf->rel->subplan_params != NIL || !aj_may_have_twins(island->root) ||
+	if (!needs_twin(leaf->rel) || !aj_may_have_twins(island->root) ||
 		!is_worth_planning(island, leaf))
 		return NIL;
 	if (island->plan->inputs[number].is_remote ||
@@ -299,7 +330,7 @@ aj_paths_by_key(const AjIsland *island, int number)
 		aj_rel_has_effects(island->root, leaf->rel))
 		obstacle =
 			"it has side effects or a foreign table, or its statement locks or changes rows";
-	else if (aj_is_guarded(island, leaf))
+	else if (has_outer_guards(island, leaf))
 		obstacle = "a condition in it can fail";
 	else if (!find_filters(&search))
 		obstacle = "two of its columns are joined to one key";
@@ -307,7 +338,7 @@ aj_paths_by_key(const AjIsland *island, int number)
 						ntwins < AJ_MOST_TWINS;
 		 other++)
 	{
-		List *keys = other != number ? keys_from(island, leaf, other) : NIL;
+		List *keys = other != number ? keys_from(island, number, other) : NIL;
 
 		if (keys == NIL)
 			continue;

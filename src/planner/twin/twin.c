@@ -11,6 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 
 #include "compat.h"
 #include "planner/twin/twin.h"
@@ -77,6 +78,9 @@ add_twin_rel(PlannerInfo *root, PlannerInfo *twin, const char *name)
 	root->simple_rte_array[list_length(root->parse->rtable)] = entry;
 	rel = build_simple_rel(root, list_length(root->parse->rtable), NULL);
 	rel->subroot = twin;
+
+	/* This keeps core from giving the scan all of the twin's columns. */
+	rel->attr_needed[-rel->min_attr] = bms_make_singleton(0);
 	rel->subplan_params = root->plan_params;
 	root->plan_params = NIL;
 	foreach(cell, twin->parse->targetList)
@@ -108,6 +112,7 @@ aj_create_twin_path(PlannerInfo *root, PlannerInfo *twin, Path *path,
 	aj_copy_disabled_nodes(&scan->path, path);
 	if (required != NULL)
 	{
+		planner_rt_fetch(scan->path.parent->relid, root)->lateral = true;
 		scan->path.param_info = makeNode(ParamPathInfo);
 		scan->path.param_info->ppi_req_outer = required;
 		scan->path.param_info->ppi_rows = path->rows;

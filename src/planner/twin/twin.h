@@ -49,6 +49,8 @@ extern List *aj_paths_to_index_ends(const AjIsland *island, int number);
 extern List *aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel,
 							   IndexOptInfo *index);
 extern void aj_add_param_scans(AjIsland *island, int number, List *paths);
+extern Oid aj_extreme_operator(Oid aggregate);
+extern bool aj_ignores_duplicates(PlannerInfo *root);
 extern bool aj_can_sort(PlannerInfo *root, const Path *path);
 extern AppendPath *aj_create_append(RelOptInfo *rel, List *paths);
 
