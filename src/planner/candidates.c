@@ -18,22 +18,23 @@
 #include "planner/twin/twin.h"
 
 static List *
-parameterised_paths(const RelOptInfo *rel)
+paths_of(const RelOptInfo *rel, bool is_parameterised)
 {
 	List *paths = NIL;
 	ListCell *cell;
 
 	foreach(cell, rel->pathlist)
 	{
-		if (((Path *) lfirst(cell))->param_info != NULL)
+		if ((((Path *) lfirst(cell))->param_info != NULL) == is_parameterised)
 			paths = lappend(paths, lfirst(cell));
 	}
 	return paths;
 }
 
-/* The parameterised paths that one index would have if it had no rivals. */
+/* The paths of one kind that an index would have if it had no rivals. */
 List *
-aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
+aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index,
+				  bool is_parameterised)
 {
 	List *indexes = rel->indexlist;
 	List *paths = rel->pathlist;
@@ -43,7 +44,7 @@ aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
 	rel->indexlist = list_make1(index);
 	rel->pathlist = rel->partial_pathlist = NIL;
 	create_index_paths(root, rel);
-	found = parameterised_paths(rel);
+	found = paths_of(rel, is_parameterised);
 	rel->indexlist = indexes;
 	rel->pathlist = paths;
 	rel->partial_pathlist = partial_paths;
@@ -91,7 +92,8 @@ discarded_paths(PlannerInfo *root, RelOptInfo *rel,
 		if (!index->hypothetical && (index->relam != BTREE_AM_OID ||
 									 rel->reloptkind != RELOPT_BASEREL ||
 									 has_any_column(index, btree_columns)))
-			paths = list_concat(paths, aj_paths_of_index(root, rel, index));
+			paths =
+				list_concat(paths, aj_paths_of_index(root, rel, index, true));
 	}
 	return paths;
 }
@@ -128,8 +130,8 @@ discarded_append_paths(PlannerInfo *root, const AppendPath *append)
 
 		if (own == NIL)
 			return NIL;
-		by_partition = lappend(
-			by_partition, list_concat(own, parameterised_paths(partition)));
+		by_partition =
+			lappend(by_partition, list_concat(own, paths_of(partition, true)));
 	}
 	foreach(cell, by_partition != NIL ? linitial(by_partition) : NIL)
 	{
@@ -199,7 +201,7 @@ List *
 aj_candidate_paths(const AjIsland *island, int number)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
-	List *paths = parameterised_paths(leaf->rel);
+	List *paths = paths_of(leaf->rel, true);
 	const bool may_add = !aj_has_extension_paths(island->root, leaf->rel);
 	List *intersections = NIL;
 	ListCell *cell;

@@ -406,8 +406,10 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 {
 	if (previous_upper_paths)
 		previous_upper_paths(root, stage, input, output, extra);
-	if (stage == UPPERREL_GROUP_AGG && aj_enabled != AJ_ENABLED_OFF &&
-		aj_aggregate_pushdown)
+	if (stage != UPPERREL_GROUP_AGG || aj_enabled == AJ_ENABLED_OFF)
+		return;
+	aj_group_index_ends(root, input, output);
+	if (aj_aggregate_pushdown)
 		aj_add_aggregation(root, input, output, extra);
 }
 

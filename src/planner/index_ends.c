@@ -23,8 +23,10 @@
 #include "utils/selfuncs.h"
 
 #include "compat.h"
+#include "planner/cache.h"
 #include "planner/twin/twin.h"
 #include "settings.h"
+#include "stats/exclusions.h"
 
 /* Two descents, one key at a time, cost as much as this many rows of a batched lookup. */
 #define AJ_LEAST_ROWS_PER_KEY 24
@@ -53,17 +55,16 @@ find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 												 PVC_RECURSE_PLACEHOLDERS))
 	{
 		Aggref *call = lfirst(cell);
-		const bool is_extreme = IsA(call, Aggref) &&
+		const bool is_extreme = IsA(call, Aggref) && call->args != NIL &&
 								OidIsValid(aj_extreme_operator(call->aggfnoid));
 		Var *arg =
 			is_extreme ?
 				(Var *) aj_without_relabel(
 					(Node *) linitial_node(TargetEntry, call->args)->expr) :
 				NULL;
-		Node *rest = (Node *) call;
 
 		if (arg != NULL && IsA(arg, Var) && arg->varno == (int) rel->relid &&
-			call->aggorder == NIL)
+			call->aggorder == NIL && call->aggfilter == NULL)
 		{
 			if (extremes->column != NULL &&
 				extremes->column->varattno != arg->varattno)
@@ -71,12 +72,12 @@ find_extremes(PlannerInfo *root, const RelOptInfo *rel, AjExtremes *extremes)
 			extremes->column = makeVar(arg->varno, arg->varattno, arg->vartype,
 									   arg->vartypmod, arg->varcollid, 0);
 			extremes->calls = lappend(extremes->calls, call);
-			rest = (Node *) call->aggfilter;
+			continue;
 		}
-		extremes->others =
-			list_concat(extremes->others,
-						pull_var_clause(rest, PVC_RECURSE_AGGREGATES |
-												  PVC_RECURSE_PLACEHOLDERS));
+		extremes->others = list_concat(
+			extremes->others,
+			pull_var_clause((Node *) call,
+							PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS));
 	}
 	return extremes->column != NULL && extremes->column->varattno > 0;
 }
@@ -239,13 +240,10 @@ read_ends(PlannerInfo *root, const IndexPath *scan, int place, Var *column)
 	return &ends->path;
 }
 
-/* Returns parameterised paths that give an input's extremes for a key, or NIL. */
-List *
-aj_paths_to_index_ends(const AjIsland *island, int number)
+/* Returns paths that give the rel's extremes for one key, whatever supplies that. */
+static List *
+find_paths(PlannerInfo *root, RelOptInfo *rel, bool is_parameterised)
 {
-	PlannerInfo *root = island->root;
-	const AjLeaf *leaf = aj_island_leaf(island, number);
-	RelOptInfo *rel = leaf->rel;
 	AjExtremes extremes = {0};
 	List *paths = NIL;
 	ListCell *index;
@@ -256,15 +254,16 @@ aj_paths_to_index_ends(const AjIsland *island, int number)
 		!enable_indexscan || IsolationIsSerializable() ||
 		!find_extremes(root, rel, &extremes) ||
 		!is_only_aggregated(rel, &extremes) || !aj_ignores_duplicates(root) ||
-		aj_is_guarded(island, leaf) || aj_has_extension_paths(root, rel) ||
-		!aj_can_plan_twice(root, rel->relids) || aj_statement_has_effects(root))
+		aj_has_extension_paths(root, rel) ||
+		!aj_can_plan_twice(root, rel->relids) || aj_rel_has_effects(root, rel))
 		return NIL;
 	foreach(index, rel->indexlist)
 	{
 		const int place = place_in(lfirst(index), &extremes);
 
 		foreach(cell, place != AJ_NONE ?
-						  aj_paths_of_index(root, rel, lfirst(index)) :
+						  aj_paths_of_index(root, rel, lfirst(index),
+											is_parameterised) :
 						  NIL)
 		{
 			const Path *path = lfirst(cell);
@@ -281,4 +280,45 @@ aj_paths_to_index_ends(const AjIsland *island, int number)
 		}
 	}
 	return paths;
+}
+
+/* Returns parameterised paths that give an input's extremes for a tuple's key. */
+List *
+aj_paths_to_index_ends(const AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+	List *paths = find_paths(island->root, leaf->rel, true);
+
+	return paths == NIL || aj_is_guarded(island, leaf) ||
+				   aj_statement_has_effects(island->root) ?
+			   NIL :
+			   paths;
+}
+
+/*
+ * Offers a path for a level that groups one table, and whose filters fix the key.  That is what
+ * a grouped view becomes with a key in it.  Core has such a path only without GROUP BY.
+ */
+void
+aj_group_index_ends(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped)
+{
+	const Query *query = root->parse;
+	AggClauseCosts costs = {0};
+	List *paths;
+
+	if (query->groupClause == NIL || query->groupingSets != NIL ||
+		input->baserestrictinfo == NIL)
+		return;
+	paths = find_paths(root, input, false);
+	if (paths == NIL ||
+		aj_clause_may_fail(root, aj_bare_clauses(input->baserestrictinfo)) ||
+		aj_statement_has_hints() ||
+		aj_is_excluded((int64) aj_statement_of(root)->queryId))
+		return;
+	aj_cache_tag_plan(&root->glob->invalItems);
+	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
+	add_path(grouped, (Path *) create_agg_path(
+						  root, grouped, linitial(paths), grouped->reltarget,
+						  AGG_SORTED, AGGSPLIT_SIMPLE, aj_group_clause(root),
+						  (List *) query->havingQual, &costs, 1));
 }

@@ -91,17 +91,21 @@ adapt_subquery(AjWalk *walk, const AjCalls *outer, const SubPlan *subplan,
 static void
 adapt_subplans(AjWalk *walk, const AjCalls *calls, Plan *plan, List *exprs)
 {
+	List *subplans = aj_subplans_in(exprs);
 	Cost own_cost = plan->total_cost;
+	Cost row_cost = 0;
+	double count;
 	ListCell *cell;
 
+	/* Only the node's cost tells for how many rows its filter is evaluated. */
 	foreach(cell, IsA(plan, CustomScan) ? NIL : aj_plan_children(plan))
 		own_cost -= (*(Plan **) lfirst(cell))->total_cost;
-	foreach(cell, aj_subplans_in(exprs))
+	foreach(cell, subplans)
+		row_cost += lfirst_node(SubPlan, cell)->per_call_cost;
+	count = row_cost > 0 ? own_cost / row_cost : plan->plan_rows;
+	foreach(cell, subplans)
 	{
 		SubPlan *subplan = lfirst(cell);
-		const double count = subplan->per_call_cost > 0 ?
-								 own_cost / subplan->per_call_cost :
-								 plan->plan_rows;
 
 		adapt_subquery(walk, calls, subplan, count);
 		if ((subplan->subLinkType != ANY_SUBLINK &&

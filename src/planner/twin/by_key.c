@@ -30,6 +30,12 @@
 /* A key that leaves more than this share of the cost has hardly gone in. */
 #define AJ_MOST_COST_BY_KEY 0.5
 
+/* The hash table of a subquery that may never run starts with room for at most this many groups. */
+#define AJ_FIRST_GROUPS 4096
+
+/* A group takes about this many bytes besides its values. */
+#define AJ_GROUP_OVERHEAD 100
+
 /* Where a rel lies in part of the join tree. */
 typedef enum AjPlace
 {
@@ -312,6 +318,22 @@ is_worth_planning(const AjIsland *island, const AjLeaf *leaf)
 					2);
 }
 
+/*
+ * Core makes a hash table as large as its estimate when the executor starts, which takes far
+ * longer than a few keys do.  A table that will spill needs the estimate to choose its partitions.
+ */
+static bool
+start_small(const Path *path, const void *context)
+{
+	AggPath *grouping = (AggPath *) path;
+
+	if (IsA(path, AggPath) && grouping->aggstrategy == AGG_HASHED &&
+		grouping->numGroups * (path->pathtarget->width + AJ_GROUP_OVERHEAD) <
+			(double) get_hash_memory_limit())
+		grouping->numGroups = Min(grouping->numGroups, AJ_FIRST_GROUPS);
+	return false;
+}
+
 /* Returns parameterised paths for an input that is a subquery.  They have its columns in order. */
 List *
 aj_paths_by_key(const AjIsland *island, int number)
@@ -347,6 +369,8 @@ aj_paths_by_key(const AjIsland *island, int number)
 			plan_twin(island, leaf, list_concat(keys, search.filters),
 					  aj_island_leaf(island, other)->rel->relids, &paths);
 	}
+	if (paths != NIL)
+		aj_path_contains(leaf->path, start_small, NULL);
 	if (obstacle != NULL)
 		ereport(DEBUG1,
 				(errmsg_internal("adaptive_join passes no keys into %s: %s",

@@ -47,7 +47,9 @@ extern List *aj_useful_order(const PlannerInfo *root, const Path *path);
 extern Path *aj_with_race(PlannerInfo *root, Path *stock, Path *arms);
 extern List *aj_paths_to_index_ends(const AjIsland *island, int number);
 extern List *aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel,
-							   IndexOptInfo *index);
+							   IndexOptInfo *index, bool is_parameterised);
+extern void aj_group_index_ends(PlannerInfo *root, RelOptInfo *input,
+								RelOptInfo *grouped);
 extern void aj_add_param_scans(AjIsland *island, int number, List *paths);
 extern Oid aj_extreme_operator(Oid aggregate);
 extern bool aj_ignores_duplicates(PlannerInfo *root);
