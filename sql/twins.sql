@@ -104,6 +104,8 @@ SELECT runs('arm 2', query) FROM unnest(ARRAY[
     'SELECT c.id, a.id, b.id ' || :'either' || $$WHERE a.name = 'a21' OR b.name = 'a3' OR c.id IN (7, 21) OR a.name = 'a5'$$,
     'SELECT DISTINCT c.kind ' || :'either' || $$WHERE a.name = 'a21' OR b.name = 'a4'$$,
     'SELECT count(*) ' || :'either' || $$WHERE (a.name = 'a21' AND c.kind = 0 OR c.id = 8) AND c.amount > 9$$,
+    'WITH w AS MATERIALIZED (SELECT id FROM accounts WHERE id < 99) SELECT c.id ' || :'either' ||
+        $$JOIN w ON w.id = c.amount WHERE a.name = 'a21' OR c.id = 8$$,
     'SELECT (SELECT count(*) ' || :'either' || 'WHERE a.name = p.name OR c.id = p.id) FROM accounts p WHERE id < 4'
 ]) query;
 

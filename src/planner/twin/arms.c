@@ -215,21 +215,31 @@ copy_level(PlannerInfo *root, const RelOptInfo *rel)
 {
 	PlannerInfo *twin = makeNode(PlannerInfo);
 	Query *query = makeNode(Query);
+	ListCell *cell;
 
 	query->commandType = CMD_SELECT;
-	query->cteList = copyObject(root->parse->cteList);
+
 	query->rtable = copyObject(root->parse->rtable);
 	query->jointree = copyObject(root->parse->jointree);
 	query->targetList = aj_twin_targets(rel->reltarget->exprs);
 	IncrementVarSublevelsUp((Node *) query, 1, 1);
 	aj_mark_as_twin(query);
 
+	/* The level's own CTEs stay with it. */
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_CTE && entry->ctelevelsup == 0)
+			entry->ctelevelsup = 1;
+	}
+
 	twin->parse = query;
 	twin->glob = root->glob;
 	twin->query_level = root->query_level + 1;
 	twin->parent_root = root;
 	twin->planner_cxt = root->planner_cxt;
-	twin->cte_plan_ids = root->cte_plan_ids;
+
 	twin->append_rel_list = branches_of_unions(root);
 	twin->qual_security_level = root->qual_security_level;
 	twin->hasJoinRTEs = root->hasJoinRTEs;
