@@ -137,6 +137,10 @@ SELECT calls_in('SELECT ' || subquery || ' FROM o WHERE id < 20') FROM unnest(AR
     $$(SELECT count(*) FROM (SELECT k, nextval('calls') FROM t OFFSET 0) s WHERE s.k = o.j)$$
 ]) subquery;
 
+-- A stable function may return something else for each call, if the statement changes a setting.
+SELECT ways($$SELECT set_config('subqueries.j', (id % 7)::text, false),
+    (SELECT count(*) FROM t WHERE t.j::text = current_setting('subqueries.j') AND t.k + 0 + 0 + 0 + 0 = o.j) FROM o$$);
+
 -- Neither the hash table nor the index shows a function the rows that a policy hides.
 CREATE ROLE regress_subquery_reader;
 GRANT USAGE ON SCHEMA subqueries TO regress_subquery_reader;

@@ -33,6 +33,7 @@ static AjCalls
 calls_within(const AjCalls *outer, Bitmapset *parameters, double count)
 {
 	return (AjCalls){.statement = outer->statement,
+					 .may_change_settings = outer->may_change_settings,
 					 .count = outer->count * Max(count, 1),
 					 .changing = bms_union(outer->changing, parameters),
 					 .innermost = parameters,
@@ -112,8 +113,7 @@ adapt_subplans(AjWalk *walk, const AjCalls *calls, Plan *plan, List *exprs)
 			 subplan->subLinkType != ALL_SUBLINK) ||
 			subplan->parParam != NIL)
 			continue;
-		aj_key_membership(walk->statement, subplan,
-						  calls->count * plan->plan_rows);
+		aj_key_membership(calls, subplan, calls->count * plan->plan_rows);
 		if (subplan->parParam != NIL)
 			note_saving(walk, calls->count * count, subplan->per_call_cost);
 	}
@@ -252,7 +252,10 @@ void
 aj_adapt_subqueries(PlannedStmt *statement)
 {
 	adapt(&(AjWalk){statement},
-		  &(AjCalls){.statement = statement, .count = 1, .sharers = 1},
+		  &(AjCalls){.statement = statement,
+					 .may_change_settings = aj_may_change_settings(statement),
+					 .count = 1,
+					 .sharers = 1},
 		  &statement->planTree, NULL);
 	aj_number_new_nodes(statement);
 }

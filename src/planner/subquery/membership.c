@@ -136,8 +136,9 @@ materialize(PlannedStmt *statement, int plan_id)
 
 /* Puts a node above the subquery, or returns the reason why not. */
 static const char *
-add_node(PlannedStmt *statement, AjTranslation *translation)
+add_node(const AjCalls *calls, AjTranslation *translation)
 {
+	PlannedStmt *statement = calls->statement;
 	const int plan_id = translation->subplan->plan_id;
 	Plan *source = aj_plan_of(statement, plan_id);
 	Node *comparison = translation->subplan->testexpr;
@@ -147,8 +148,8 @@ add_node(PlannedStmt *statement, AjTranslation *translation)
 	CustomScan *node;
 	ListCell *cell;
 
-	if (contain_volatile_functions(comparison) ||
-		aj_plan_has_effects(statement, source))
+	if (aj_exprs_have_effects(calls, comparison) ||
+		aj_plan_has_effects(calls, source))
 		return "it has side effects";
 	if (contain_subplans(comparison))
 		return "its left side has a subquery";
@@ -230,23 +231,24 @@ searches_for_nulls(const PlannedStmt *statement, const SubPlan *subplan,
 			   AJ_LEAST_NULLS;
 }
 
-/* The SubPlan must be an ANY or ALL that has no parameters. */
+/* The SubPlan must be an ANY or ALL that has no parameters, and is to be called "count" times. */
 void
-aj_key_membership(PlannedStmt *statement, SubPlan *subplan, double calls)
+aj_key_membership(const AjCalls *calls, SubPlan *subplan, double count)
 {
+	const PlannedStmt *statement = calls->statement;
 	const CustomScan *node =
 		(CustomScan *) aj_plan_of(statement, subplan->plan_id);
 	AjTranslation translation = {subplan, NIL,
 								 list_length(statement->paramExecTypes)};
 	const char *obstacle;
 
-	if (subplan->useHashTable && !searches_for_nulls(statement, subplan, calls))
+	if (subplan->useHashTable && !searches_for_nulls(statement, subplan, count))
 		return;
 	if (IsA(node, CustomScan) && node->methods == &aj_membership_methods)
 		obstacle =
 			suits_node(node, &translation) ? NULL : "it has several left sides";
 	else
-		obstacle = add_node(statement, &translation);
+		obstacle = add_node(calls, &translation);
 	if (obstacle != NULL)
 	{
 		aj_report_subquery(

@@ -7,9 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "node/node.h"
 #include "planner/subquery/subquery.h"
@@ -194,25 +198,26 @@ aj_parameters_in(const PlannedStmt *statement, void *exprs)
 	return found;
 }
 
-/* Does it matter how often the expressions are evaluated? */
+/* Does it matter how often, or when, the expressions are evaluated? */
 bool
-aj_exprs_have_effects(const PlannedStmt *statement, void *exprs)
+aj_exprs_have_effects(const AjCalls *calls, void *exprs)
 {
 	ListCell *cell;
 
 	foreach(cell, aj_subplans_in(exprs))
 	{
 		if (aj_plan_has_effects(
-				statement,
-				aj_plan_of(statement, lfirst_node(SubPlan, cell)->plan_id)))
+				calls, aj_plan_of(calls->statement,
+								  lfirst_node(SubPlan, cell)->plan_id)))
 			return true;
 	}
-	return contain_volatile_functions(exprs);
+	return calls->may_change_settings ? contain_mutable_functions(exprs) :
+										contain_volatile_functions(exprs);
 }
 
 /* Does it matter how often the plan runs?  It may for a sample, or on another server. */
 bool
-aj_plan_has_effects(const PlannedStmt *statement, Plan *plan)
+aj_plan_has_effects(const AjCalls *calls, Plan *plan)
 {
 	bool is_all;
 	List *exprs;
@@ -222,61 +227,83 @@ aj_plan_has_effects(const PlannedStmt *statement, Plan *plan)
 	if (plan == NULL)
 		return false;
 	exprs = lappend(aj_plan_exprs(plan, &is_all), plan->initPlan);
-	if (!is_all || aj_exprs_have_effects(statement, exprs))
+	if (!is_all || aj_exprs_have_effects(calls, exprs))
 		return true;
 	foreach(cell, aj_plan_children(plan))
 	{
-		if (aj_plan_has_effects(statement, *(Plan **) lfirst(cell)))
+		if (aj_plan_has_effects(calls, *(Plan **) lfirst(cell)))
 			return true;
 	}
 	return false;
 }
 
-static int
-last_node_id(Plan *plan)
+/* Returns all nodes of the statement's plan and subplans. */
+static List *
+all_nodes(const PlannedStmt *statement)
 {
-	int last = plan ? plan->plan_node_id : 0;
+	List *nodes = lappend(list_copy(statement->subplans), statement->planTree);
 	ListCell *cell;
+	ListCell *child;
 
-	foreach(cell, plan ? aj_plan_children(plan) : NIL)
+	foreach(cell, nodes)
 	{
-		const int id = last_node_id(*(Plan **) lfirst(cell));
-
-		last = Max(last, id);
+		if (lfirst(cell) == NULL)
+			nodes = foreach_delete_current(nodes, cell);
+		else
+		{
+			foreach(child, aj_plan_children(lfirst(cell)))
+				nodes = lappend(nodes, *(Plan **) lfirst(child));
+		}
 	}
-	return last;
+	return nodes;
 }
 
-/* Gives the new nodes numbers, by which workers report on them. */
-static void
-number_nodes(Plan *plan, int *last)
+static bool
+is_setter(Oid function, void *context)
+{
+	return function == F_SET_CONFIG ||
+		   (function >= FirstGenbkiObjectId &&
+			func_volatile(function) == PROVOLATILE_VOLATILE);
+}
+
+static bool
+calls_setter(Node *node, void *context)
+{
+	return node != NULL &&
+		   (check_functions_in_node(node, is_setter, NULL) ||
+			expression_tree_walker(node, calls_setter, context));
+}
+
+/* May the statement change a setting while it runs, and with that what a stable function returns? */
+bool
+aj_may_change_settings(const PlannedStmt *statement)
 {
 	ListCell *cell;
+	bool is_all;
 
-	if (plan == NULL)
-		return;
-	if (plan->plan_node_id == AJ_NONE)
-		plan->plan_node_id = ++*last;
-	foreach(cell, aj_plan_children(plan))
-		number_nodes(*(Plan **) lfirst(cell), last);
+	foreach(cell, all_nodes(statement))
+	{
+		if (calls_setter((Node *) aj_plan_exprs(lfirst(cell), &is_all), NULL))
+			return true;
+	}
+	return false;
 }
 
-/* Numbers the nodes that aj_put_above() and others have left with AJ_NONE. */
+/* Gives numbers to the new nodes, which have AJ_NONE.  Workers report on nodes by those. */
 void
 aj_number_new_nodes(PlannedStmt *statement)
 {
-	List *plans = lappend(list_copy(statement->subplans), statement->planTree);
+	List *nodes = all_nodes(statement);
 	int last = 0;
 	ListCell *cell;
 
-	foreach(cell, plans)
+	foreach(cell, nodes)
+		last = Max(last, ((Plan *) lfirst(cell))->plan_node_id);
+	foreach(cell, nodes)
 	{
-		const int id = last_node_id(lfirst(cell));
-
-		last = Max(last, id);
+		if (((Plan *) lfirst(cell))->plan_node_id == AJ_NONE)
+			((Plan *) lfirst(cell))->plan_node_id = ++last;
 	}
-	foreach(cell, plans)
-		number_nodes(lfirst(cell), &last);
 }
 
 /* Makes a new node pass on its child's rows, with that child's estimates and parameters. */

@@ -76,7 +76,7 @@ aj_cache_results(const AjCalls *calls, Plan *plan, List *parameters, List *args,
 	Memoize *cache;
 
 	if (!enable_memoize || !(is_keyed || is_worth_caching(calls, plan)) ||
-		aj_plan_has_effects(calls->statement, plan))
+		aj_plan_has_effects(calls, plan))
 		return plan;
 	cache = makeNode(Memoize);
 	cache->numKeys = list_length(args);

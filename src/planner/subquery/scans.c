@@ -141,14 +141,13 @@ can_copy_filters(const AjCorrelatedScan *scan)
 static bool
 has_effects(const AjCorrelatedScan *scan)
 {
-	const PlannedStmt *statement = scan->calls->statement;
 	const Plan *plan = &scan->scan->plan;
 	bool is_all;
 
 	return aj_exprs_have_effects(
-			   statement, list_delete_first(aj_plan_exprs(plan, &is_all))) ||
+			   scan->calls, list_delete_first(aj_plan_exprs(plan, &is_all))) ||
 		   (IsA(plan, SubqueryScan) &&
-			aj_plan_has_effects(statement,
+			aj_plan_has_effects(scan->calls,
 								((const SubqueryScan *) plan)->subplan));
 }
 

@@ -28,6 +28,7 @@
 typedef struct AjCalls
 {
 	PlannedStmt *statement;
+	bool may_change_settings;
 
 	/* It is expected to run this many times. */
 	double count;
@@ -68,8 +69,8 @@ extern Plan *aj_plan_key_index(const AjCalls *calls, const Scan *scan,
 							   List *keys, List **columns, List **filters);
 
 /* membership.c */
-extern void aj_key_membership(PlannedStmt *statement, SubPlan *subplan,
-							  double calls);
+extern void aj_key_membership(const AjCalls *calls, SubPlan *subplan,
+							  double count);
 
 /* results.c */
 extern Plan *aj_cache_results(const AjCalls *calls, Plan *plan,
@@ -91,8 +92,9 @@ extern List *aj_plan_children(Plan *plan);
 extern List *aj_plan_exprs(const Plan *plan, bool *is_all);
 extern List *aj_subplans_in(void *exprs);
 extern Bitmapset *aj_parameters_in(const PlannedStmt *statement, void *exprs);
-extern bool aj_exprs_have_effects(const PlannedStmt *statement, void *exprs);
-extern bool aj_plan_has_effects(const PlannedStmt *statement, Plan *plan);
+extern bool aj_exprs_have_effects(const AjCalls *calls, void *exprs);
+extern bool aj_plan_has_effects(const AjCalls *calls, Plan *plan);
+extern bool aj_may_change_settings(const PlannedStmt *statement);
 extern void aj_number_new_nodes(PlannedStmt *statement);
 extern void aj_put_above(Plan *plan, Plan *child);
 extern List *aj_targets_of(List *exprs);

@@ -209,9 +209,26 @@ branches_of_unions(const PlannerInfo *root)
 	return branches;
 }
 
+/* Returns the range table as it was before core added those parts, and we the first arms. */
+static List *
+original_range_table(const PlannerInfo *root, int narms)
+{
+	int length = list_length(root->parse->rtable) - narms;
+	ListCell *cell;
+
+	foreach(cell, root->append_rel_list)
+	{
+		const AppendRelInfo *part = lfirst(cell);
+
+		if (OidIsValid(part->parent_reloid))
+			length = Min(length, (int) part->child_relid - 1);
+	}
+	return list_truncate(list_copy(root->parse->rtable), length);
+}
+
 /* Copies the level's join as it was before its planning began, to return the rel's columns. */
 static PlannerInfo *
-copy_level(PlannerInfo *root, const RelOptInfo *rel)
+copy_level(PlannerInfo *root, const RelOptInfo *rel, int narms)
 {
 	PlannerInfo *twin = makeNode(PlannerInfo);
 	Query *query = makeNode(Query);
@@ -219,7 +236,7 @@ copy_level(PlannerInfo *root, const RelOptInfo *rel)
 
 	query->commandType = CMD_SELECT;
 
-	query->rtable = copyObject(root->parse->rtable);
+	query->rtable = copyObject(original_range_table(root, narms));
 	query->jointree = copyObject(root->parse->jointree);
 	query->targetList = aj_twin_targets(rel->reltarget->exprs);
 	IncrementVarSublevelsUp((Node *) query, 1, 1);
@@ -260,7 +277,7 @@ static Path *
 plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *clauses,
 		 int number)
 {
-	PlannerInfo *twin = copy_level(root, rel);
+	PlannerInfo *twin = copy_level(root, rel, number);
 	FromExpr *tree = twin->parse->jointree;
 	RelOptInfo *result;
 	Path *path;
