@@ -138,6 +138,7 @@ SELECT calls_in('SELECT ' || subquery || ' FROM o WHERE id < 20') FROM unnest(AR
 ]) subquery;
 
 -- A stable function may return something else for each call, if the statement changes a setting.
+SET subqueries.j = 0;
 SELECT ways($$SELECT set_config('subqueries.j', (id % 7)::text, false),
     (SELECT count(*) FROM t WHERE t.j::text = current_setting('subqueries.j') AND t.k + 0 + 0 + 0 + 0 = o.j) FROM o$$);
 
