@@ -17,7 +17,7 @@ SELECT same_as_stock('SELECT * FROM a JOIN b USING (x)');
 
 -- No join that an eddy runs
 SELECT left_to_stock('SELECT * FROM a');
-SELECT left_to_stock('SELECT * FROM a FULL JOIN b USING (x)');
+SELECT left_to_stock('SELECT * FROM a FULL JOIN b ON false');
 SELECT left_to_stock('SELECT * FROM c, generate_series(1, c.y)');
 
 -- Routing would change how often a volatile clause runs. The output may be volatile.
@@ -31,7 +31,7 @@ SELECT left_to_stock('SELECT s.r FROM (SELECT id, ROW(x, y) AS r FROM a OFFSET 0
 
 -- A placeholder computed over several inputs
 SELECT left_to_stock('SELECT * FROM a FULL JOIN
-    (SELECT b.id, coalesce(b.y, c.y) AS either FROM b JOIN c USING (x)) s USING (id)');
+    (SELECT b.id, coalesce(b.y, c.y) AS either FROM b JOIN c USING (x)) s ON false');
 
 -- Joins that the planner proves empty
 SELECT left_to_stock('SELECT * FROM a JOIN b USING (x) WHERE false');

@@ -55,7 +55,7 @@ SELECT plan('SELECT * FROM prices a JOIN prices b USING (price)');
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id + 1 ORDER BY p.id LIMIT 5');
 
 -- It could not.
-SELECT plan('SELECT * FROM towns a FULL JOIN towns b USING (name)');
+SELECT plan('SELECT * FROM towns a FULL JOIN towns b ON false');
 SELECT plan('SELECT * FROM towns t, generate_series(1, t.id)');
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town AND p.id + t.id > random()');
 SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town WHERE p.id > random()');

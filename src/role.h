@@ -7,6 +7,9 @@
  * dependent input in turn, and filtered by the conditions.  Any order is legal in
  * which a dependent input comes after the inputs that its join clauses read.
  *
+ * A full join is an eddy of its own, with two inputs.  It runs as a left join whose driver
+ * never changes, and ends with a last pass over the other input's rows.
+ *
  * The executor asks for a role's traits, and never compares roles.  So a new role
  * is a row in the table below, plus code for any trait that it adds.
  *
@@ -23,7 +26,11 @@ typedef enum AjRole
 	AJ_ROLE_DISTINCT,
 	AJ_ROLE_LEFT,
 	AJ_ROLE_SEMI,
-	AJ_ROLE_ANTI
+	AJ_ROLE_ANTI,
+
+	/* These are the two sides of a full join. */
+	AJ_ROLE_FULL_DRIVER,
+	AJ_ROLE_FULL_STORED
 } AjRole;
 
 /* Says which of a tuple's matches become results. */
@@ -49,6 +56,9 @@ typedef struct AjRoleTraits
 
 	/* A tuple without a match goes on, with nulls for the input's columns. */
 	bool keeps_unmatched;
+
+	/* The input's own rows without a match come out in the end, with nulls for the driver. */
+	bool has_last_pass;
 } AjRoleTraits;
 
 static inline const AjRoleTraits *
@@ -63,6 +73,11 @@ aj_role_traits(AjRole role)
 		[AJ_ROLE_SEMI] = {"semi join", AJ_RETURNS_FIRST, .is_dependent = true},
 		[AJ_ROLE_ANTI] = {"anti join", AJ_RETURNS_NONE, .is_dependent = true,
 						  .keeps_unmatched = true},
+		[AJ_ROLE_FULL_DRIVER] = {"full join", AJ_RETURNS_ALL,
+								 .keeps_unmatched = true},
+		[AJ_ROLE_FULL_STORED] = {"full join", AJ_RETURNS_ALL,
+								 .is_dependent = true, .keeps_unmatched = true,
+								 .has_last_pass = true},
 	};
 
 	Assert(role < lengthof(traits));
@@ -85,6 +100,12 @@ static inline bool
 aj_role_keeps_unmatched(AjRole role)
 {
 	return aj_role_traits(role)->keeps_unmatched;
+}
+
+static inline bool
+aj_role_has_last_pass(AjRole role)
+{
+	return aj_role_traits(role)->has_last_pass;
 }
 
 /* Do the input's rows join just as they are, as in an inner join? */

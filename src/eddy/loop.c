@@ -35,6 +35,17 @@ resume_deferred(AjEddy *eddy)
 	return loaded != NULL;
 }
 
+/* Takes a full join's last pass one step on; false if it is over. */
+static bool
+resume_last_pass(AjEddy *eddy)
+{
+	AjInput *input = aj_last_pass_next(eddy);
+
+	if (eddy->depth > 0)
+		aj_frame_skip_probe(eddy, aj_frame_top(eddy), input);
+	return input != NULL;
+}
+
 /*
  * Ends the hold on each input whose awaited filter has been applied to some row.  A child
  * plan applies the filters itself, so a row from there has been tested too.
@@ -76,14 +87,15 @@ between_batches(AjEddy *eddy)
 
 /*
  * Begins the next driving batch.  Once the driver has ended, there may be another task,
- * and after that deferred tuples.
+ * then deferred tuples, and then a last pass.
  */
 static void
 begin_batch(AjEddy *eddy)
 {
 	if (!aj_driver_next_batch(eddy) &&
 		!(aj_has_queue(eddy) && aj_task_extend(eddy)) &&
-		!(eddy->spiller && resume_deferred(eddy)))
+		!(eddy->spiller && resume_deferred(eddy)) &&
+		!(eddy->last_pass && resume_last_pass(eddy)))
 		aj_status_set_phase(eddy->status, AJ_PHASE_DONE);
 }
 

@@ -192,6 +192,8 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 		input->filter_orders = aj_trail_create();
 	if (aj_role_is_distinct(input->plan->role))
 		aj_distinct_init(eddy, input);
+	if (aj_role_has_last_pass(input->plan->role))
+		aj_last_pass_init(eddy, input);
 	compile_input(eddy, input);
 }
 

@@ -63,6 +63,8 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	if (aj_role_is_dependent(input->plan->role))
 		aj_show_count(explain, "Rows Removed by Match Filter",
 					  input->matcher->removed);
+	if (aj_role_has_last_pass(input->plan->role))
+		aj_show_count(explain, "Rows Without a Match", counts->left_over);
 	aj_show_count(explain, "Rows Driven", counts->driven);
 	aj_show_count(explain, "Rows Hashed", counts->stored);
 	if (explain->eddy->parallel &&

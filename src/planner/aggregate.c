@@ -90,7 +90,10 @@ plan_links(AjIsland *island)
 		plan->links[plan->nlinks++] = plan->conditions[c].inputs;
 	for (int i = 0; i < plan->ninputs; i++)
 	{
-		if (plan->inputs[i].match_conditions != NIL)
+		/* A fold would not tell which rows have had a match. */
+		if (aj_role_has_last_pass(plan->inputs[i].role))
+			plan->links[plan->nlinks++] = aj_set_first(plan->ninputs);
+		else if (plan->inputs[i].match_conditions != NIL)
 			plan->links[plan->nlinks++] = aj_set_with(
 				aj_island_inputs_read(island, plan->inputs[i].match_conditions),
 				i);

@@ -237,7 +237,10 @@ plan_match(AjIsland *island, int number)
 											rinfo->clause_relids));
 	}
 	aj_set_remove(&input->after, number);
-	offer_key_filters(island->plan, input);
+	if (!aj_role_has_last_pass(input->role))
+		offer_key_filters(island->plan, input);
+	else if (aj_set_is_empty(input->keys))
+		return "it is a full join without an equality that the eddy can hash";
 	input->match_conditions = aj_bare_clauses(conditions);
 	foreach(cell, conditions)
 	{
@@ -273,6 +276,10 @@ draft_condition(const AjIsland *island, RestrictInfo *rinfo)
 		.input = AJ_NONE,
 		.mark = AJ_NONE,
 	};
+
+	/* A full join may yet put nulls in place of either side. */
+	if (aj_island_is_full(island))
+		condition.inputs = aj_set_first(plan->ninputs);
 
 	/* One that reads a dependent input waits for that join in any case. */
 	if (aj_set_within(condition.inputs, plan->inner))
@@ -394,7 +401,8 @@ aj_plan_clauses(AjIsland *island)
 		else
 			clauses = lappend(clauses, rinfo);
 	}
-	clauses = aj_plan_keys(island, clauses, AJ_NONE);
+	if (!aj_island_is_full(island))
+		clauses = aj_plan_keys(island, clauses, AJ_NONE);
 	for (int i = 0; i < plan->ninputs && obstacle == NULL; i++)
 	{
 		if (!aj_set_has(plan->inner, i))

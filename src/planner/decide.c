@@ -17,9 +17,6 @@
 #include "policy/clock.h"
 #include "store/budget.h"
 
-/* A hash join counts this many bytes for a tuple's header and its bucket. */
-#define AJ_HASHED_ROW_OVERHEAD 40
-
 /* One lookup costs this much, in the planner's units. */
 #define AJ_LOOKUP_COST \
 	((AJ_COST_DESCENT + AJ_COST_HEAP_FETCH) / AJ_COST_PLANNER_UNIT)
@@ -187,6 +184,27 @@ reads_more_than_stock(const AjIsland *island)
 }
 
 /*
+ * Would the eddy read all pages of a table that has a one-time filter?  That cannot be a gate
+ * for a full join, since the other side's rows are returned in any case.
+ */
+static bool
+scans_despite_one_time_filter(const AjIsland *island)
+{
+	for (int i = 0; i < island->plan->ninputs; i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, aj_island_leaf(island, i)->filters)
+		{
+			if (lfirst_node(RestrictInfo, cell)->pseudoconstant &&
+				island->plan->inputs[i].child == AJ_NONE)
+				return true;
+		}
+	}
+	return false;
+}
+
+/*
  * Returns a reason why an eddy would lose, or NULL.  The island must have been described.
  */
 const char *
@@ -194,6 +212,10 @@ aj_island_would_lose(const AjIsland *island)
 {
 	if (island->has_unhashed_equality)
 		return "it joins by an equality that the eddy cannot hash";
+	if (aj_island_is_full(island) && aj_is_gather_path(island->stock))
+		return "it is a full join, and PostgreSQL's plan for it has workers";
+	if (aj_island_is_full(island) && scans_despite_one_time_filter(island))
+		return "it is a full join, and a one-time filter may keep a side from being read";
 	if (!has_stock_probes(island))
 		return "it probes an input in a way that the eddy cannot";
 	if (island->plan->first_rows && merges_as_it_goes(island))

@@ -89,6 +89,26 @@ estimate_input(const AjIsland *island, AjPlanInput *input, const AjLeaf *leaf)
 		leaf->path->startup_cost < AJ_MOST_OF_COST * leaf->path->total_cost;
 }
 
+/*
+ * An input with a last pass must be read whole.  Lookups, parameterised scans and pruning all
+ * go by its keys or by the inputs that it waits for, so it is planned as if it had neither.
+ */
+static const char *
+plan_whole_scan(AjIsland *island, int number)
+{
+	AjPlanInput *input = &island->plan->inputs[number];
+	const AjSet keys = input->keys;
+	const AjSet after = input->after;
+	const char *obstacle;
+
+	input->keys = input->after = AJ_EMPTY_SET;
+	obstacle = aj_plan_access(island, number);
+	Assert(input->nlookups + input->nparam_scans + input->nlevels == 0);
+	input->keys = keys;
+	input->after = after;
+	return obstacle;
+}
+
 static const char *
 describe_input(AjIsland *island, int number)
 {
@@ -97,7 +117,9 @@ describe_input(AjIsland *island, int number)
 	const char *obstacle;
 
 	estimate_input(island, input, leaf);
-	obstacle = aj_plan_access(island, number);
+	obstacle = aj_role_has_last_pass(input->role) ?
+				   plan_whole_scan(island, number) :
+				   aj_plan_access(island, number);
 	if (obstacle != NULL)
 		return obstacle;
 	input->first_column = list_length(island->columns);
@@ -144,8 +166,13 @@ aj_island_describe(AjIsland *island)
 	plan->rows = island->rel->rows;
 	plan->query_id = (int64) aj_statement_of(island->root)->queryId;
 
+	/* A recheck of one side's row cannot tell whether another row would have matched. */
+	if (aj_island_is_full(island) && plan->has_rechecks)
+		return "it is a full join, in a statement that locks or changes rows";
+
 	obstacle = aj_plan_effects(island);
-	plan->keeps_driver = plan->is_paced = island->is_paced;
+	plan->is_paced = island->is_paced;
+	plan->keeps_driver = island->is_paced || aj_island_is_full(island);
 	if (obstacle != NULL)
 		return obstacle;
 	aj_find_guards(island);

@@ -311,10 +311,39 @@ check_uncertain_guards(AjIsland *island)
 	return has_early_risk(island) ? AJ_UNCERTAIN_GUARD : NULL;
 }
 
+/*
+ * Might stock's plan stop before it has met a row for which something fails?  The eddy has
+ * no way to wait for such a guard in a full join, whose filters must come before the matching.
+ */
+static bool
+may_stop_before_failing(const AjIsland *island)
+{
+	ListCell *cell;
+
+	foreach(cell, island->guards)
+	{
+		const AjGuard *guard = lfirst(cell);
+
+		if (guard->is_lazy || guard->is_uncertain)
+			return true;
+	}
+	foreach(cell, island->plan->first_rows ? island->leaves : NIL)
+	{
+		const AjLeaf *leaf = lfirst(cell);
+
+		if ((foreach_current_index(cell) == 0 || leaf->read_lazily) &&
+			can_fail_inside(island, leaf))
+			return true;
+	}
+	return false;
+}
+
 /* Gives each leaf its filters, and the path that reads it once through. */
 const char *
 aj_separate_filters(AjIsland *island)
 {
+	if (aj_island_is_full(island) && may_stop_before_failing(island))
+		return "it is a full join, and may fail for rows beyond the LIMIT";
 	for (int i = 0; i < island->plan->ninputs; i++)
 	{
 		AjLeaf *leaf = aj_island_leaf(island, i);

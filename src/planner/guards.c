@@ -209,7 +209,7 @@ find_extents(const AjIsland *island, const JoinPath *join, AjExtent extent,
 	const MergePath *merge =
 		IsA(join, MergePath) ? (const MergePath *) join : NULL;
 
-	extent.may_end |= merge != NULL;
+	extent.may_end |= merge != NULL && join->jointype != JOIN_FULL;
 	*outer = extent_of_side(join->outerjoinpath, join->innerjoinpath, extent,
 							merge && merge->outersortkeys != NIL);
 	*inner = extent_of_side(join->innerjoinpath, join->outerjoinpath, extent,

@@ -8,6 +8,9 @@
  * side is one dependent leaf.  On that spine a filter commutes with every join,
  * and a dependent leaf with all that its clauses do not read.
  *
+ * Nothing commutes with a full join.  So it is opened only at the top of an island, which
+ * then reaches no further.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -59,6 +62,13 @@ aj_unwrap_path(Path *path)
 	}
 }
 
+static bool
+has_sides(const SpecialJoinInfo *sjinfo, const Path *left, const Path *right)
+{
+	return bms_is_subset(sjinfo->min_lefthand, aj_whole_relids(left->parent)) &&
+		   bms_is_subset(sjinfo->min_righthand, aj_whole_relids(right->parent));
+}
+
 static SpecialJoinInfo *
 find_special_join(PlannerInfo *root, const AjJoin *join)
 {
@@ -69,10 +79,9 @@ find_special_join(PlannerInfo *root, const AjJoin *join)
 		SpecialJoinInfo *sjinfo = lfirst(cell);
 
 		if (sjinfo->jointype == join->type &&
-			bms_is_subset(sjinfo->min_lefthand,
-						  aj_whole_relids(join->left->parent)) &&
-			bms_is_subset(sjinfo->min_righthand,
-						  aj_whole_relids(join->right->parent)))
+			(has_sides(sjinfo, join->left, join->right) ||
+			 (join->type == JOIN_FULL &&
+			  has_sides(sjinfo, join->right, join->left))))
 			return sjinfo;
 	}
 	return NULL;
@@ -114,21 +123,45 @@ find_clauses(PlannerInfo *root, AjJoin *join, SpecialJoinInfo *sjinfo)
 	join->matching = aj_for_partition(root, join->matching, rel);
 }
 
+static bool
+is_full_join(Path *path)
+{
+	path = aj_unwrap_path(path);
+	return aj_is_join_path(path) && ((JoinPath *) path)->jointype == JOIN_FULL;
+}
+
+static double
+bytes_of(const Path *path)
+{
+	return path->parent->rows *
+		   (path->pathtarget->width + AJ_HASHED_ROW_OVERHEAD);
+}
+
 /*
- * False for what is no join, a full join, a wrapper's, or one with a lateral
- * reference: all of those stay whole, inside a leaf.
+ * Is stock's outer side to be the right one, which is stored?  For a full join that is to be
+ * the smaller side.  A hash join has seen to that already, but a merge has no reason to.
  */
 static bool
-open_join(PlannerInfo *root, Path *path, AjJoin *join)
+is_turned(const JoinPath *join)
+{
+	if (join->jointype == JOIN_FULL)
+		return IsA(join, MergePath) &&
+			   bytes_of(join->outerjoinpath) < bytes_of(join->innerjoinpath);
+	return aj_left_join_type(join->jointype) != join->jointype;
+}
+
+/* False for what is no join, a wrapper's, or one with a lateral reference. */
+static bool
+open_any_join(PlannerInfo *root, Path *path, AjJoin *join)
 {
 	JoinPath *stock = (JoinPath *) aj_unwrap_path(path);
 	SpecialJoinInfo *sjinfo = NULL;
 	bool turned;
 
-	if (!aj_is_join_path(&stock->path) || stock->jointype == JOIN_FULL ||
+	if (!aj_is_join_path(&stock->path) ||
 		aj_wrapper_can_join(stock->path.parent))
 		return false;
-	turned = aj_left_join_type(stock->jointype) != stock->jointype;
+	turned = is_turned(stock);
 	*join = (AjJoin){
 		.path = stock,
 		.type = aj_left_join_type(stock->jointype),
@@ -143,6 +176,13 @@ open_join(PlannerInfo *root, Path *path, AjJoin *join)
 		return false;
 	find_clauses(root, join, sjinfo);
 	return true;
+}
+
+/* Also false for a full join.  What is not opened stays whole, inside a leaf. */
+static bool
+open_join(PlannerInfo *root, Path *path, AjJoin *join)
+{
+	return !is_full_join(path) && open_any_join(root, path, join);
 }
 
 static AjLeaf *
@@ -324,6 +364,25 @@ collect_leaves(AjIsland *island, Path *path)
 	return append_leaves(island, left, join.left->parent->relids, right);
 }
 
+/* Returns the two sides of a full join, or NIL if it cannot be opened. */
+static List *
+collect_full_join(AjIsland *island, Path *path)
+{
+	AjJoin join;
+	AjLeaf *driver;
+	AjLeaf *stored;
+
+	if (!open_any_join(island->root, path, &join))
+		return NIL;
+	driver = make_leaf(join.left);
+	driver->role = AJ_ROLE_FULL_DRIVER;
+	stored = make_leaf(join.right);
+	stored->role = AJ_ROLE_FULL_STORED;
+	stored->clauses = join.matching;
+	add_step(island, &join, list_make1(driver), list_make1(stored));
+	return list_make2(driver, stored);
+}
+
 /* The island at the top of an unparameterised path, or NULL. */
 AjIsland *
 aj_island_find(PlannerInfo *root, Path *path)
@@ -334,7 +393,8 @@ aj_island_find(PlannerInfo *root, Path *path)
 	island->stock = path;
 	island->rel = path->parent;
 	island->target = path->pathtarget;
-	island->leaves = collect_leaves(island, path);
+	island->leaves = is_full_join(path) ? collect_full_join(island, path) :
+										  collect_leaves(island, path);
 	return island->steps != NIL ? island : NULL;
 }
 

@@ -211,7 +211,8 @@ aj_island_keep_order(AjIsland *island)
 		!pathkeys_contained_in(pathkeys, path->pathkeys))
 		path = get_cheapest_path_for_pathkeys(first->rel->pathlist, pathkeys,
 											  NULL, STARTUP_COST, false);
-	if (path == NULL || IsA(first->stock, UniquePath) ||
+	if (path == NULL || aj_island_is_full(island) ||
+		IsA(first->stock, UniquePath) ||
 		!can_sort_by(island->root, pathkeys, first))
 		return false;
 	first->path = path;

@@ -155,6 +155,9 @@ aj_create_parallel_path(const CustomPath *serial)
 	CustomPath *eddy;
 	ListCell *cell;
 
+	/* Processes do not share what they know of a full join's matches. */
+	if (aj_island_is_full(island))
+		return NULL;
 	if (workers == 0 || !island->rel->consider_parallel ||
 		island->pathkeys != NIL || island->is_paced ||
 		runs_subqueries_early(island))

@@ -5,7 +5,7 @@
  *
  * The planner works on stock's finished plan for a query level.  An island is a
  * subtree of inner, left, semi and anti joins in it; whatever lies beneath are
- * the island's leaves.
+ * the island's leaves.  A full join is an island by itself, whose leaves are its two sides.
  *
  * hook.c takes each island through these stages, any of which may decline it:
  *
@@ -36,6 +36,9 @@
 
 /* The page reader's work on a row is this share of a sequential scan's. */
 #define AJ_PAGE_READER_CPU_SHARE 0.25
+
+/* A hash join counts this many bytes for a tuple's header and its bucket. */
+#define AJ_HASHED_ROW_OVERHEAD 40
 
 /*
  * These are shares of a path's total cost.  A path that starts within the first returns
@@ -339,6 +342,14 @@ static inline AjLeaf *
 aj_island_leaf(const AjIsland *island, int input)
 {
 	return list_nth(island->leaves, input);
+}
+
+/* Is the island a full join?  Its first leaf then drives, and its second is stored. */
+static inline bool
+aj_island_is_full(const AjIsland *island)
+{
+	return aj_role_has_last_pass(
+		((const AjLeaf *) llast(island->leaves))->role);
 }
 
 /* Adds a child path, and returns its place among the children. */

@@ -166,6 +166,20 @@ aj_chunk_put(AjScanChunk *chunk, int column, Datum value, bool isnull)
 	to->values[chunk->nrows] = value;
 }
 
+/* Fills the serial column of the rows that are left in the batch, counting from "first". */
+void
+aj_chunk_number(AjScanChunk *chunk, uint64 first)
+{
+	const int column = chunk->schema->serial_column;
+	const uint32 *ids = chunk->batch->ids[chunk->schema->input];
+	Datum *values = aj_chunk_buffer(chunk, column)->values;
+
+	Assert(chunk->schema->columns[column].origin == AJ_FROM_SERIAL);
+	for (int i = 0; i < chunk->batch->size; i++)
+		values[ids[i]] = first + i;
+	chunk->rows.columns[column] = (AjColumn){values, NULL};
+}
+
 bool
 aj_chunk_is_full(const AjScanChunk *chunk, int wanted)
 {

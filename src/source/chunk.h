@@ -57,6 +57,7 @@ extern void aj_chunk_reset(AjScanChunk *chunk);
 extern AjColumn *aj_chunk_buffer(AjScanChunk *chunk, int column);
 extern void aj_chunk_put(AjScanChunk *chunk, int column, Datum value,
 						 bool isnull);
+extern void aj_chunk_number(AjScanChunk *chunk, uint64 first);
 extern bool aj_chunk_is_full(const AjScanChunk *chunk, int wanted);
 extern void aj_chunk_publish(AjScanChunk *chunk, AjBatch *batch);
 

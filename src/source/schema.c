@@ -128,7 +128,7 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	const AjPlanInput *planned = &plan->inputs[input];
 	EState *estate = evaluator->node->ps.state;
 	int most_columns =
-		planned->ncolumns + planned->nmarks + 1 +
+		planned->ncolumns + planned->nmarks + 2 +
 		2 * aj_set_count(aj_set_union(planned->keys, planned->filter_keys));
 
 	schema->input = input;
@@ -150,6 +150,11 @@ aj_schema_create(const AjPlan *plan, int input, AjEvaluator *evaluator,
 	aj_set_foreach(key, planned->filter_keys)
 		schema->keys[key] = add_key(schema, evaluator, &plan->keys[key],
 									aj_plan_member(plan, key, AJ_NONE));
+
+	if (aj_role_has_last_pass(planned->role))
+		schema->serial_column =
+			add_column(schema, (AjColumnDef){.origin = AJ_FROM_SERIAL},
+					   AJ_WORD_TYPE, true);
 
 	if (schema->range_index != 0)
 		schema->table_id = exec_rt_fetch(schema->range_index, estate)->relid;

@@ -29,6 +29,9 @@ typedef enum AjOrigin
 	/* It is an AjMark, in which a guarded filter keeps its verdict on the row. */
 	AJ_FROM_MARK,
 
+	/* It has the numbers that aj_chunk_number() has given to the rows. */
+	AJ_FROM_SERIAL,
+
 	/* It is a key's expression, computed from other columns of the row. */
 	AJ_FROM_EXPR,
 
@@ -79,6 +82,9 @@ typedef struct AjSchema
 
 	/* This has an entry for each of the plan's keys, NULL if it is not on this input. */
 	AjKeyColumn **keys;
+
+	/* Only an input with a last pass has this column; see eddy/input/unmatched.h. */
+	int serial_column;
 
 	/*
 	 * Only one of several streams has a newness column.  eddy/flow/streams.c sets

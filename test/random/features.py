@@ -24,6 +24,8 @@ _GENERAL = {
     "looked up in a GiST index": 0.002,
     "looked up in an SP-GiST index": 0.002,
     "looked up in a BRIN index": 0.002,
+    "had a full join": 0.01,
+    "returned rows in a last pass": 0.005,
     "kept an order": 0.04,
     "merged sorted rows": 0.005,
     "rescanned an eddy": 0.08,
@@ -56,8 +58,9 @@ LEAST_SHARES = {
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",
-         "anti join": "had an anti join"}
-INPUT_COUNTERS = {"Lists Counted": "counted match lists",
+         "anti join": "had an anti join", "full join": "had a full join"}
+INPUT_COUNTERS = {"Rows Without a Match": "returned rows in a last pass",
+                  "Lists Counted": "counted match lists",
                   "Partial Results": "computed partial results",
                   "Partial Results Reused": "reused partial results",
                   "Shortest Lists Taken": "took a shortest list",

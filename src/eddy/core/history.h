@@ -85,6 +85,9 @@ typedef struct AjInputCounts
 	/* Pruning left this many parts of a partitioned table out of the scan. */
 	double pruned;
 
+	/* A full join's last pass returned this many rows, which had had no match. */
+	double left_over;
+
 	/* This many stored rows turned out to be dead. */
 	double dead;
 

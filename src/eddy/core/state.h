@@ -69,6 +69,7 @@ typedef struct AjInput
 	struct AjFilterSet *lookup_filters;
 	struct AjPruner *pruner;
 	struct AjDistinct *distinct;
+	struct AjUnmatched *unmatched;
 
 	/* The SteM has the scan's rows, apart from those that drove straight from it. */
 	AjStem *stem;
@@ -224,6 +225,9 @@ typedef struct AjEddy
 	/* flow/ writes these. */
 	AjDrive drive;
 	AjStairs stairs;
+
+	/* flow/last_pass.c creates and writes this.  It is NULL unless the join is a full one. */
+	struct AjLastPass *last_pass;
 
 	/* flow/start.c notes that there was a rescan, and whose parameters it changed. */
 	bool rescanned;

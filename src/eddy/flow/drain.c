@@ -15,6 +15,7 @@
 #include "eddy/core/verdicts.h"
 #include "eddy/flow/flow.h"
 #include "eddy/input/input.h"
+#include "eddy/input/unmatched.h"
 
 /* A division that leaves more than this share in one part is not repeated. */
 #define AJ_USEFUL_DIVISION 0.9
@@ -453,6 +454,7 @@ aj_spill_end(AjEddy *eddy)
 		AjInput *input = &eddy->inputs[i];
 
 		aj_distinct_close(eddy, input);
+		aj_unmatched_close(eddy, input);
 		if (input->spill == NULL)
 			continue;
 		aj_partitions_close(eddy, &input->spill->top);

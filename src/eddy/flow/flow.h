@@ -13,7 +13,8 @@
  * delivered is kept in SteMs, or joined in STAIRs, whose tuples can migrate.  The driven way
  * borrows a STAIR to hold a chain of inputs that is joined in advance.
  *
- * In either way, tuples that were deferred to disk come back as batches of their own.
+ * In either way, tuples that were deferred to disk come back as batches of their own.  So
+ * do the unmatched rows of a full join, after everything else.
  *
  *-------------------------------------------------------------------------
  */
@@ -92,5 +93,10 @@ extern void aj_spill_defer(AjEddy *eddy, AjFrame *frame, AjInput *input,
 extern bool aj_drain_is_due(const AjEddy *eddy);
 extern AjInput *aj_drain_next(AjEddy *eddy);
 extern void aj_spill_end(AjEddy *eddy);
+
+/* last_pass.c */
+extern void aj_last_pass_init(AjEddy *eddy, AjInput *input);
+extern void aj_last_pass_rewind(AjEddy *eddy);
+extern AjInput *aj_last_pass_next(AjEddy *eddy);
 
 #endif

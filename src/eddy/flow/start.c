@@ -62,6 +62,8 @@ restart(AjEddy *eddy, AjSet stale)
 	if (aj_is_on_tree(eddy) || !aj_set_is_empty(eddy->stairs.chained))
 		aj_stairs_clear(eddy);
 	aj_folds_forget(eddy);
+	if (eddy->last_pass)
+		aj_last_pass_rewind(eddy);
 
 	/* Each scan must try again for the order of the first input. */
 	if (eddy->plan->nsort_keys > 0)

@@ -15,7 +15,7 @@
 #include "eddy/core/hooks.h"
 #include "eddy/core/remaining.h"
 #include "eddy/input/input.h"
-#include "eddy/input/partition.h"
+#include "eddy/input/unmatched.h"
 
 /* A child or a costly filter may be slow, so its slices start this small and double. */
 #define AJ_FIRST_SLICE_ROWS 16
@@ -202,6 +202,8 @@ aj_input_store(AjEddy *eddy, AjInput *input, AjBatch *batch)
 	AjModel *model = &eddy->policy.model;
 	AjClock started = model->clock;
 
+	if (input->unmatched)
+		aj_unmatched_add(eddy, input, batch);
 	if (input->spill)
 		aj_spill_rows(eddy, input, batch);
 	else
@@ -267,5 +269,7 @@ aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale)
 			aj_lookup_forget(input);
 		aj_lookup_revive(input);
 	}
+	if (input->unmatched)
+		aj_unmatched_restart(input, is_stale);
 	aj_remaining_reset(eddy, input, !is_stale);
 }

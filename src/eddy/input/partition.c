@@ -175,6 +175,19 @@ aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape, const AjBatch *batch)
 				  batch->size);
 }
 
+/* Writes the rows that a batch has of an input at n positions. */
+void
+aj_write_rows(AjEddy *eddy, AjTape *tape, const AjInput *input,
+			  const AjBatch *batch, const uint32 *positions, int n)
+{
+	AjSpiller *spiller = aj_spiller(eddy);
+
+	aj_tape_write(spiller->deck, tape, AJ_NONE, spiller->columns,
+				  list_columns(eddy, batch, aj_set_of(input->number)),
+				  positions, n);
+	aj_eddy_lap(eddy, n * AJ_COST_TAPE_ROW);
+}
+
 /* Writes rows from a spilled input's scan chunk to its partitions. */
 void
 aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch)

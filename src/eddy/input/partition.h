@@ -121,6 +121,8 @@ extern void aj_partition_tuples(AjEddy *eddy, AjPartitions *partitions,
 								int shape, const AjBatch *batch);
 extern void aj_write_tuples(AjEddy *eddy, AjTape *tape, int shape,
 							const AjBatch *batch);
+extern void aj_write_rows(AjEddy *eddy, AjTape *tape, const AjInput *input,
+						  const AjBatch *batch, const uint32 *positions, int n);
 extern void aj_spill_rows(AjEddy *eddy, AjInput *input, AjBatch *batch);
 
 static inline int

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "eddy/flow/flow.h"
+#include "eddy/input/unmatched.h"
 #include "eddy/step/step.h"
 
 /*
@@ -19,6 +20,10 @@
 void
 aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step, int input)
 {
+	/* A row has had its match, even if a condition above the join drops the tuple. */
+	if (eddy->inputs[input].unmatched)
+		aj_unmatched_strike(&eddy->inputs[input], &frame->batch);
+
 	/* The first frame keeps the driver, to decode its rows and to retire them. */
 	frame->batch.live =
 		frame == eddy->frames[0] && !aj_is_draining(eddy) ?

@@ -342,3 +342,19 @@ aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame, AjInput *input)
 	frame->choice = aj_route_choice_for(frame->route_state, input->number);
 	aj_frame_begin_expansion(eddy, frame, false);
 }
+
+/* Takes tuples that have their rows of an input already to where its probe would have led. */
+void
+aj_frame_skip_probe(AjEddy *eddy, AjFrame *frame, AjInput *input)
+{
+	AjRouteState *pending =
+		aj_route_step(eddy, frame->route_state,
+					  aj_route_choice_for(frame->route_state, input->number))
+			->next;
+
+	Assert(aj_set_has(frame->batch.live, input->number));
+	aj_frame_arrive(eddy, frame,
+					aj_route_step(eddy, pending,
+								  aj_route_choice_for(pending, input->number)),
+					input->number);
+}

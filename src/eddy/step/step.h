@@ -26,6 +26,7 @@ extern void aj_frame_step(AjEddy *eddy, AjFrame *frame);
 extern void aj_frame_look_up(AjEddy *eddy, AjFrame *frame);
 extern void aj_frame_look_up_loaded(AjEddy *eddy, AjFrame *frame,
 									AjInput *input);
+extern void aj_frame_skip_probe(AjEddy *eddy, AjFrame *frame, AjInput *input);
 
 /* expand.c */
 extern void aj_frame_arrive(AjEddy *eddy, AjFrame *frame, const AjStep *step,
