@@ -163,9 +163,6 @@ SELECT spills('SELECT (SELECT count(*) FROM many m FULL JOIN sparse s ON m.x = s
     FROM c WHERE id < 3');
 SELECT spills('SELECT (SELECT count(*) FROM many m FULL JOIN spread s ON m.x = s.x AND m.id > 1000 * c.id)
     FROM c WHERE id < 3');
-RESET work_mem;
-RESET hash_mem_multiplier;
-RESET enable_mergejoin;
 
 -- What is left to PostgreSQL, and why
 CREATE FUNCTION has_eddy(query text) RETURNS boolean LANGUAGE plpgsql SET client_min_messages = debug1 AS $$
@@ -176,6 +173,11 @@ BEGIN
     RETURN plan LIKE '%"Eddy"%';
 END $$;
 SELECT has_eddy('SELECT * FROM (SELECT * FROM a WHERE now() IS NULL) a FULL JOIN b USING (x)');
+SELECT has_eddy('SELECT * FROM many FULL JOIN spread USING (x)');
+SELECT has_eddy('SELECT * FROM many FULL JOIN spread USING (x) LIMIT 10');
+RESET work_mem;
+RESET hash_mem_multiplier;
+RESET enable_mergejoin;
 SET adaptive_join.enabled = force;
 SELECT has_eddy('SELECT * FROM a FULL JOIN b ON false');
 SELECT has_eddy('SELECT * FROM a FULL JOIN b ON a.x::money = b.x::money');

@@ -226,6 +226,11 @@ aj_island_would_lose(const AjIsland *island)
 		return "it must read row by row, as PostgreSQL's plan does";
 	if (IsolationIsSerializable() && reads_more_than_stock(island))
 		return "it could take a predicate lock on a table that PostgreSQL's plan reads only in part";
+
+	/* A hash join's first batch stays in memory, and so gives rows sooner than a drain. */
+	if (aj_island_is_full(island) && island->plan->first_rows &&
+		!fits_in_memory(island))
+		return "it is a full join that may stop early, and would need temporary files";
 	if (!fits_in_memory(island) && !stock_spills(island))
 		return "its hash tables would need temporary files, and PostgreSQL's plan needs none";
 	return NULL;
