@@ -24,8 +24,6 @@ _GENERAL = {
     "looked up in a GiST index": 0.002,
     "looked up in an SP-GiST index": 0.002,
     "looked up in a BRIN index": 0.002,
-    "had a full join": 0.01,
-    "returned rows in a last pass": 0.005,
     "kept an order": 0.04,
     "merged sorted rows": 0.005,
     "rescanned an eddy": 0.08,
@@ -51,6 +49,9 @@ LEAST_SHARES = {
                "intersected lists": 0.02},
     "ranges": {**_ANY_ROLE, "kept an order": 0.01, "searched a range": 0.2},
     "ors": {**_ANY_ROLE, "kept an order": 0.01, "searched the arms of an OR": 0.2},
+    "full": {"ran in an eddy": 0.6, "returned rows": 0.45, "ran in an eddy under on": 0.12,
+             "had a full join": 0.2, "returned rows in a last pass": 0.15,
+             "spilled a full join": 0.005, "rescanned a full join": 0.005},
     "parallel": {**_ANY_ROLE, "ran in parallel": 0.15, "shared work": 0.03, "shared a SteM": 0.02,
                  "combined groups": 0.04},
     "partitions": {**_ANY_ROLE, "joined partition by partition": 0.3, "combined groups": 0.04,
@@ -68,6 +69,7 @@ INPUT_COUNTERS = {"Rows Without a Match": "returned rows in a last pass",
                   "Range Searches": "searched a range",
                   "OR Searches": "searched the arms of an OR",
                   "Shared Memory": "shared a SteM"}
+OF_FULL_JOINS = {"spilled": "spilled a full join", "rescanned an eddy": "rescanned a full join"}
 ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
 LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
                   "Hash Join": "looked up through a join"}
@@ -115,6 +117,8 @@ def _eddy_features(eddy):
         found.add("stopped reading in turn")
     if eddy["Actual Loops"] > 1:
         found.add("rescanned an eddy")
+    if "had a full join" in found:
+        found |= {name for general, name in OF_FULL_JOINS.items() if general in found}
     return found
 
 

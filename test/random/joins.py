@@ -38,6 +38,9 @@ class _Item:
 class Scope:
     """What the joins of one statement share. Subclasses draw other joins and edges."""
 
+    # If this is set, its joins draw their kinds from it instead of their own.
+    styles = None
+
     def __init__(self, rng, tables):
         self.rng = rng
         self.tables = tables
@@ -153,7 +156,7 @@ class Join:
 
     def _contract(self, edges):
         rng = self.rng
-        style = rng.choice(self.styles)
+        style = rng.choice(self.scope.styles or self.styles)
         # In the order of their making, the edges give a chain; in any other, a bushy tree.
         if rng.random() < 0.5:
             rng.shuffle(edges)
@@ -221,6 +224,11 @@ class Join:
         self.where += [self._semi_join(inputs) for _ in range(subqueries)]
         if self.scope.correlated and not self.depth:
             self.where.append(conditions.correlation(rng, *rng.choices(inputs, k=2)))
+        # A condition that rejects nulls would make a one-sided join of a full one. Subqueries stay
+        # as they are, or they would be run for each row.
+        if "FULL JOIN" in self.from_list() and rng.random() < 0.85:
+            self.where = [condition if "SELECT" in condition else f"({condition}) IS NOT FALSE"
+                          for condition in self.where]
         rng.shuffle(self.where)
 
     def _filter(self, inputs):

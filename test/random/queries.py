@@ -81,7 +81,8 @@ QUERIES_PER_SCHEMA = 340
 # The rest write. They come last because even a rollback leaves dead rows, which change plans.
 READS_PER_SCHEMA = 300
 # The reads take these topics in rotation.
-ROTATION = ((GENERAL,) * 14 + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
+ROTATION = ((GENERAL,) * 10 + (GENERAL, "full") * 2
+            + ("aggregates",) * 3 + ("cycles", "ranges", "ors")
             + ("parallel",) * 4 + ("partitions",) * 2)
 
 # Some queries run once more under `on`, and some of those with default settings.
@@ -99,7 +100,7 @@ REASONS_TO_SKIP = ("statement timeout", "FULL JOIN is only supported")
 EXAMINED = {topic: range(0, 2400, 2 if topic == GENERAL else 1) for topic in TOPICS}
 # With fewer of a topic examined, a run may miss a feature by chance.
 SAMPLE = {GENERAL: 370, "aggregates": 120, "cycles": 38, "ranges": 38, "ors": 38,
-          "parallel": 150, "partitions": 80}
+          "full": 80, "parallel": 150, "partitions": 80}
 
 
 def parse_arguments(description, topics, queries):

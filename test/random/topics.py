@@ -9,7 +9,7 @@ from statements import make_aggregate, make_many_groups, make_ordered, make_quer
 GENERAL = "general"
 # Each of these aims at one way to avoid enumerating a join.
 SHORTCUTS = ("aggregates", "cycles", "ranges", "ors")
-TOPICS = (GENERAL, *SHORTCUTS, "parallel", "partitions")
+TOPICS = (GENERAL, *SHORTCUTS, "full", "parallel", "partitions")
 # The symmetric way folds no branches.
 DRIVEN = {"adaptive_join.state": ("auto", "stem"), "adaptive_join.read_in_turn": ("off",)}
 # A launch that costs a little gives the leader a head start, which ends in mid-join.
@@ -20,6 +20,7 @@ PARALLEL = {"max_parallel_workers_per_gather": (1, 2, 3, 4),
             "join_collapse_limit": (8, 8, 3)}
 PARTITIONWISE = {"enable_partitionwise_join": ("on",),
                  "enable_partitionwise_aggregate": ("on", "off", "off")}
+FULL_STYLES = (("FULL JOIN",), ("FULL JOIN", "FULL JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN"))
 
 
 class _Dense(Scope):
@@ -68,6 +69,8 @@ def make_read(rng, topic, tables, dense_tables, partitioned_tables):
         statement = make(Partitioned(rng, partitioned_tables))
         statement.settings.update(PARTITIONWISE | (PARALLEL if rng.random() < 0.4 else {}))
         return statement
+    if topic == "full":
+        return _full_joins(rng, tables, dense_tables, partitioned_tables)
     if topic == GENERAL:
         return make_query(Scope(rng, tables))
     if topic == "aggregates":
@@ -78,6 +81,20 @@ def make_read(rng, topic, tables, dense_tables, partitioned_tables):
         statement = make(scope(rng, dense_tables))
     if rng.random() < 0.75:
         statement.settings.update(DRIVEN)
+    return statement
+
+
+def _full_joins(rng, tables, dense_tables, partitioned_tables):
+    scope, settings = rng.choices((
+        (Scope(rng, tables), {}),
+        (Scope(rng, tables), PARALLEL),
+        (_Dense(rng, dense_tables), {}),
+        (_Pair(rng, dense_tables[-4:]), {"work_mem": ("64kB",)}),
+        (Partitioned(rng, partitioned_tables), PARTITIONWISE),
+    ), (5, 1, 2, 3, 1))[0]
+    scope.styles = FULL_STYLES
+    statement = rng.choices((make_query, make_aggregate, make_ordered), (12, 5, 2))[0](scope)
+    statement.settings.update(settings)
     return statement
 
 
