@@ -98,9 +98,11 @@ enter_place(AjLastPass *pass)
 	const int place = pass->next_place;
 	const int partition = place - AJ_PLACE_PARTITIONS;
 
-	if (partition >=
-		(input->spill ? aj_partition_count(&input->spill->top) : 0))
+	if (place >= AJ_PLACE_PARTITIONS &&
+		(input->spill == NULL ||
+		 partition == aj_partition_count(&input->spill->top)))
 		return false;
+	Assert(place >= AJ_PLACE_STEM);
 	pass->next_place++;
 	pass->next_row = 0;
 	if (place == AJ_PLACE_STEM)
