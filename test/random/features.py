@@ -49,6 +49,9 @@ LEAST_SHARES = {
                "intersected lists": 0.02},
     "ranges": {**_ANY_ROLE, "kept an order": 0.01, "searched a range": 0.2},
     "ors": {**_ANY_ROLE, "kept an order": 0.01, "searched the arms of an OR": 0.2},
+    "full": {"ran in an eddy": 0.6, "returned rows": 0.45, "ran in an eddy under on": 0.12,
+             "had a full join": 0.2, "returned rows in a last pass": 0.15,
+             "spilled a full join": 0.005, "rescanned a full join": 0.005},
     "parallel": {**_ANY_ROLE, "ran in parallel": 0.15, "shared work": 0.03, "shared a SteM": 0.02,
                  "combined groups": 0.04},
     "partitions": {**_ANY_ROLE, "joined partition by partition": 0.3, "combined groups": 0.04,
@@ -56,8 +59,9 @@ LEAST_SHARES = {
 }
 
 ROLES = {"left join": "had a left join", "semi join": "had a semi join",
-         "anti join": "had an anti join"}
-INPUT_COUNTERS = {"Lists Counted": "counted match lists",
+         "anti join": "had an anti join", "full join": "had a full join"}
+INPUT_COUNTERS = {"Rows Without a Match": "returned rows in a last pass",
+                  "Lists Counted": "counted match lists",
                   "Partial Results": "computed partial results",
                   "Partial Results Reused": "reused partial results",
                   "Shortest Lists Taken": "took a shortest list",
@@ -65,6 +69,7 @@ INPUT_COUNTERS = {"Lists Counted": "counted match lists",
                   "Range Searches": "searched a range",
                   "OR Searches": "searched the arms of an OR",
                   "Shared Memory": "shared a SteM"}
+OF_FULL_JOINS = {"spilled": "spilled a full join", "rescanned an eddy": "rescanned a full join"}
 ANCESTORS = {"Limit": "stopped at a limit", "ModifyTable": "fed a change", "LockRows": "fed a lock"}
 LOOKUP_TARGETS = {"Append": "looked up in partitions", "Nested Loop": "looked up through a join",
                   "Hash Join": "looked up through a join"}
@@ -112,6 +117,8 @@ def _eddy_features(eddy):
         found.add("stopped reading in turn")
     if eddy["Actual Loops"] > 1:
         found.add("rescanned an eddy")
+    if "had a full join" in found:
+        found |= {name for general, name in OF_FULL_JOINS.items() if general in found}
     return found
 
 
