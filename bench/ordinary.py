@@ -1,39 +1,35 @@
 """Time generated, ordinary statements with the extension off and on, and list the worst ratios."""
 
 import argparse
-import signal
-import subprocess
 import sys
 from dataclasses import replace
+from itertools import count, islice
 from statistics import geometric_mean, median
 
-import shop_database
+from databases import run_program
 from engines import Postgres
 from ratios import AGAIN, FACTOR, FIRST, SIDES, SLACK_MS, Effort, Timing, run_with, time_both
-from statements import KINDS, Statement, generate
+from shop_database import SHOP
+from statements import KINDS, SUBQUERY_KINDS, Statement, generate
+
+ALL_KINDS = [*KINDS, *SUBQUERY_KINDS]
 
 
 def parse_arguments() -> argparse.Namespace:
-    # The shell script looks for --existing, so it must not be abbreviated.
-    parser = argparse.ArgumentParser(prog="bench/ordinary", description=__doc__, allow_abbrev=False)
+    parser = SHOP.parser(__doc__)
     add = parser.add_argument
     add("--seed", type=int, default=1, help="chooses the statements; default: %(default)s")
     add("--statements", type=int, default=300, metavar="N", help="default: %(default)s")
     add("--worst", type=int, default=15, metavar="N", help="how many to list; default: %(default)s")
     add("--show", type=int, metavar="NUMBER",
         help="print only this statement, with its times and both EXPLAIN ANALYZE outputs")
-    add("--timeout", type=float, default=2, help="seconds for one run; default: %(default)s")
-    add("--existing", action="store_true",
-        help="use the server that the PG* variables name, and keep the database "
-             f"{shop_database.DATABASE} there")
-    add("--library", metavar="FILE", help="what to LOAD, with --existing; default: adaptive_join")
-    options = parser.parse_args()
-    if not (options.statements > 0 and options.worst > 0 and 0 < options.timeout < 1e6):
-        parser.error("--statements, --worst and --timeout must be positive")
+    add("--only", nargs="+", choices=ALL_KINDS, default=ALL_KINDS, metavar="KIND",
+        help=f"pass over statements of other kinds than these: {', '.join(ALL_KINDS)}")
+    options = SHOP.parse(parser, timeout=2)
+    if not (options.statements > 0 and options.worst > 0):
+        parser.error("--statements and --worst must be positive")
     if options.show is not None and options.show < 1:
         parser.error("statements are numbered from 1")
-    if options.library is not None and not options.existing:
-        parser.error("--library needs --existing")
     return options
 
 
@@ -79,7 +75,7 @@ def print_summary(timings: list[Timing]) -> None:
     print(f"Times are medians. Within means at most {FACTOR} times off's plus {SLACK_MS} ms.")
     print(f"{'Kind':7} {'Statements':>10} {'Off, ms':>8} {'On, ms':>8} {'Within':>7} "
           f"{'Median ratio':>12} {'Geometric mean':>14} {'Worst':>8}")
-    for kind in [*KINDS, "all"]:
+    for kind in [*ALL_KINDS, "all"]:
         if group := [timing for timing in timings if kind in ("all", timing.statement.kind)]:
             ratios = [timing.ratio for timing in group]
             print(f"{kind:7} {len(group):10} {median(timing.off_ms for timing in group):8.3f} "
@@ -108,13 +104,14 @@ def numbers(timings: list[Timing]) -> str:
 
 def main() -> int:
     options = parse_arguments()
-    shop_database.load()
-    connection = shop_database.connect(options.library or "adaptive_join", options.timeout)
+    SHOP.load()
+    connection = SHOP.connect(options.library, options.timeout)
     if options.show:
         timings = [show(connection, generate(options.seed, options.show))]
     else:
-        statements = [generate(options.seed, number + 1) for number in range(options.statements)]
-        timings = survey(connection, statements, options.worst)
+        statements = (generate(options.seed, number) for number in count(1))
+        chosen = (statement for statement in statements if statement.kind in options.only)
+        timings = survey(connection, list(islice(chosen, options.statements)), options.worst)
         print(f"The worst ratios of {len(timings)} statements from seed {options.seed}")
         print_list(timings[:options.worst])
         print()
@@ -128,9 +125,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # A reader such as head may leave early.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    try:
-        sys.exit(main())
-    except subprocess.CalledProcessError as failure:
-        sys.exit(f"{failure.cmd[0]} failed")
+    run_program(main)
