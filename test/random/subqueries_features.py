@@ -65,5 +65,5 @@ def _node_features(node):
             yield "nested keyed scans"
     if node.get("Alias", "").endswith(" by key"):
         yield "read a view by key"
-    if provider == "Eddy" and any("full" in source.get("Role", "") for source in node["Inputs"]):
+    if any(source.get("Role") == "full join" for source in node.get("Inputs", ())):
         yield "had a full join"

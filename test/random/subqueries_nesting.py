@@ -186,15 +186,14 @@ class Nest(Scope):
         having = " HAVING count(*) > 1" * (self.rng.random() < 0.1)
         return f"(SELECT {self.aggregate(block)} {block.body()}{having})"
 
-    def _by_id(self, parent, table=None):
-        block = self._inner_block(parent, table)
+    def _by_id(self, parent, block):
         key = conditions.integer(self.rng, self.rng.choice(parent.inputs))
         block.where.append(f"{block.first.prefix}id = {key}")
         block.rows = 1
-        return self._finish(block, 0)
+        return block
 
     def _lookup(self, parent):
-        block = self._by_id(parent)
+        block = self._finish(self._by_id(parent, self._inner_block(parent)), 0)
         is_unique = not block.first.table.has_duplicates and "UNION ALL" not in block.from_clause
         return f"(SELECT {self._output(block)} {block.body()}{'' if is_unique else ' LIMIT 1'})"
 
@@ -283,7 +282,7 @@ class Nest(Scope):
         """Return a select list with the first input's columns, of which v may stand for more."""
         source = block.first
         outputs = {column.name: source.ref(column) for column in source.table.columns}
-        if block.inputs[1:] or self.rng.random() < 0.3:
+        if block.inputs[1:] or self.rng.random() < 0.2:
             row = f"ROW({self._output(block)}, {shown(source, source.table.columns[0])})"
             outputs["v"] = f"hashtext({row}::text COLLATE \"C\")"
         return (", ".join(f"{sql} AS {name}" for name, sql in outputs.items()),
@@ -299,8 +298,11 @@ class Nest(Scope):
 
     def _lateral_unique(self, parent):
         """The limit is needless if the id has a unique index, and nothing else cuts rows."""
-        tables = [self.affordable(parent.evaluations) for _ in range(4)]
-        block = self._by_id(parent, max(tables, key=lambda table: table.has_primary_key))
+        table = max((self.affordable(parent.evaluations) for _ in range(8)),
+                    key=lambda table: table.has_primary_key)
+        block = self._by_id(parent, self.block(table, parent.inputs, parent.evaluations))
+        block.where.append(conditions.comparison(self.rng, block.first))
+        block.filter(0.1)
         columns, table = self._columns(block)
         cut = self.rng.choice(("1", "1", "1", "2", "1000", "1000", "0", "1 OFFSET 1"))
         return f"SELECT {columns} {block.body()} LIMIT {cut}", table, 1
