@@ -65,6 +65,6 @@ KINDS = {
                                 "FROM parents p FULL JOIN children c ON c.parent = p.id"),
     "ends": Kind("`min` and `max` for each key",
                  "SELECT count(*), sum(last - first) FROM (SELECT min(moment) AS first, "
-                 "max(moment) AS last FROM parents p LEFT JOIN children c ON c.parent = p.id "
+                 "max(moment) AS last FROM parents p LEFT JOIN children c ON c.owner = p.id "
                  "WHERE p.kind = 1 GROUP BY p.id) s"),
 }

@@ -35,6 +35,17 @@ def btrees(table):
             and all(key[0].startswith("{}") for key in index.order)]
 
 
+def _arm(rng, source):
+    indexes = btrees(source.table)
+    column = rng.choice(indexes).columns[0] if indexes else rng.choice(source.table.columns)
+    reference = source.ref(column)
+    arm = rng.choice((f"{reference} = {column.constant(rng)}",) * 6 + (
+        f"{reference} IN ({column.constant(rng)}, {column.constant(rng)})",
+        f"{reference} {rng.choice('<>')} {column.constant(rng)}",
+        f"{reference} IS NULL"))
+    return f"{arm} AND {conditions.restriction(rng, source)}" if rng.random() < 0.15 else arm
+
+
 class Block:
     """An input is `plain` if its rows are those of its table, spelled as they are there.
 
@@ -74,6 +85,15 @@ class Block:
             self.where.append(f"{conditions.integer(rng, source)} % 4 <> {self.scope.parameter}")
         if self.scope.hiding and source.plain and rng.random() < 0.6:
             self.where.insert(0, f"peek({source.prefix}id) IS DISTINCT FROM 2")
+
+    def add_or(self):
+        """Add an OR across the inputs, whose arms an index can often serve."""
+        sources = self.rng.sample(self.inputs, self.rng.randint(2, len(self.inputs)))
+        sources += self.rng.sample(self.inputs, self.rng.random() < 0.2)
+        arms = [_arm(self.rng, source) for source in sources]
+        if self.outer and self.rng.random() < 0.5:
+            arms[0] = f"{sources[0].prefix}id = {self.rng.choice(self.outer).prefix}id"
+        self.where.append(f"({' OR '.join(arms)})")
 
     def narrow(self):
         """Keep only a few of the first input's rows."""

@@ -26,8 +26,6 @@ for _shares in LEAST_SHARES.values():
     _shares["returned rows"] = 0.4
 
 KEYED = {"Keyed Scan": "a scan", "Keyed Membership": "a membership"}
-PROVIDERS = {"Keyed Scan": "had a keyed scan", "Index Ends": "read the ends of an index",
-             "Or Arms": "read the arms of an OR"}
 ADAPTED = {"hashed a scan", "hashed a membership", "turned to an index"}
 
 
@@ -44,10 +42,20 @@ def subquery_features(plan):
     return found
 
 
+def _looks_up_ends(children):
+    """Is it a lookup that takes one row from each of two scans?"""
+    return (any(child.get("Custom Plan Provider") == "Lookup Keys" for child in children)
+            and [end["Node Type"] for end in children[-1].get("Plans", ())] == ["Limit"] * 2)
+
+
 def _node_features(node):
-    provider = node.get("Custom Plan Provider")
-    if provider in PROVIDERS:
-        yield PROVIDERS[provider]
+    provider, children = node.get("Custom Plan Provider"), node.get("Plans", ())
+    if provider == "Keyed Scan":
+        yield "had a keyed scan"
+    if provider == "Or Arms" or node.get("Alias") == "arm 1":
+        yield "read the arms of an OR"
+    if provider == "Index Ends" or _looks_up_ends(children):
+        yield "read the ends of an index"
     if provider in KEYED:
         if node.get("Calls by Hash"):
             yield f"hashed {KEYED[provider]}"

@@ -6,6 +6,7 @@ import conditions
 from conditions import COMPARISONS, Input
 from joins import Scope
 from subqueries_blocks import Block, any_shown, btrees, digest, extreme, shown
+from subqueries_views import join_view
 from tables import Table, sort_key
 from values import INTEGER, Column
 
@@ -100,9 +101,17 @@ class Nest(Scope):
     def _finish(self, block, join_chance=0.15):
         rng = self.rng
         if rng.random() < join_chance:
-            block.join_table(rng.choice(("JOIN", "JOIN", "LEFT JOIN")))
+            kind, way = rng.choice(("JOIN", "JOIN", "LEFT JOIN")), rng.random()
+            if way < 0.25 and self.depth < DEEPEST:
+                self._deeper(join_view, block, kind)
+            elif way < 0.35 and self.depth < DEEPEST:
+                self.join_lateral(block)
+            else:
+                block.join_table(kind if way < 0.93 else "FULL JOIN")
+            if rng.random() < 0.3:
+                block.add_or()
         block.filter(0.3)
-        if self._may_nest():
+        if self.may_nest():
             # The planner may make a join of this.
             block.is_one_scan = False
             block.where.append(self.predicate(block))
@@ -113,7 +122,7 @@ class Nest(Scope):
         self._correlate(block, parent)
         return self._finish(block, join_chance)
 
-    def _may_nest(self):
+    def may_nest(self):
         return self.depth < DEEPEST and self.rng.random() < self.nesting
 
     def _deeper(self, make, *arguments):
@@ -124,7 +133,7 @@ class Nest(Scope):
 
     def _output(self, block):
         """Outer values that are equal but spelled apart must not share a cached result."""
-        if self._may_nest():
+        if self.may_nest():
             return self.value(block)
         own = any_shown(self.rng, block.inputs)
         if self.rng.random() < 0.15:
@@ -144,7 +153,8 @@ class Nest(Scope):
             keys = [sort_key(source.ref(rng.choice(source.table.columns)),
                              rng.random() < 0.5, rng.random() < 0.5)]
         if not (keys and self._has_order(block) and rng.random() < 0.4):
-            keys += [f"{source.prefix}id" for source in block.inputs]
+            keys += [source.ref(column) for source in block.inputs
+                     for column in source.table.columns[:1 if source.plain else None]]
         return "ORDER BY " + ", ".join(keys)
 
     def _has_order(self, block):

@@ -87,7 +87,7 @@ def _views(query):
 def _ends(query):
     scope, rng = query.scope, query.rng
     table, key, value = scope.with_ends(15)
-    if rng.random() < 0.25:
+    if rng.random() < 0.1:
         block = query.block = scope.block(table)
         source = block.first
         query.groups = [source.ref(key)]
@@ -104,22 +104,18 @@ def _ends(query):
             query.groups = [f"{block.first.prefix}id{rng.choice(('', '', '', ' % 3'))}"]
         query.outputs = list(query.groups)
     query.outputs += [extreme(rng, source, value) for _ in range(rng.randint(1, 2))]
-    # With this, every row counts.
-    if rng.random() < 0.15:
-        query.outputs.append(scope.aggregate(block))
-    block.filter(0.2)
+    # With most of these, more rows count than the two at the ends.
+    if rng.random() < 0.25:
+        other = conditions.comparison(rng, rng.choice(block.inputs))
+        query.outputs.append(rng.choice((
+            scope.aggregate(block), f"count(DISTINCT {block.first.prefix}k)",
+            f"min({source.ref(value)}) FILTER (WHERE {other}) IS NULL" if value.family.has_min_max
+            else "count(*)")))
+    if rng.random() < 0.2:
+        block.where.append(f"{source.ref(value)} {rng.choice(conditions.INEQUALITIES)} "
+                           + value.constant(rng))
+    block.filter(0.15)
     query.is_grouped = True
-
-
-def _arm(rng, source):
-    indexes = btrees(source.table)
-    column = rng.choice(indexes).columns[0] if indexes else rng.choice(source.table.columns)
-    reference = source.ref(column)
-    arm = rng.choice((f"{reference} = {column.constant(rng)}",) * 6 + (
-        f"{reference} IN ({column.constant(rng)}, {column.constant(rng)})",
-        f"{reference} {rng.choice('<>')} {column.constant(rng)}",
-        f"{reference} IS NULL"))
-    return f"{arm} AND {conditions.restriction(rng, source)}" if rng.random() < 0.15 else arm
 
 
 def _ors(query):
@@ -131,9 +127,9 @@ def _ors(query):
     block = query.block = scope.block(indexed_table())
     for _ in range(rng.choice((1, 1, 2, 3))):
         block.join_table(rng.choice(("JOIN", "LEFT JOIN")), indexed_table())
-    sources = rng.sample(block.inputs, rng.randint(2, len(block.inputs)))
-    sources += rng.sample(block.inputs, rng.random() < 0.2)
-    block.where.append(f"({' OR '.join(_arm(rng, source) for source in sources)})")
+    if rng.random() < 0.12:
+        join_view(block, rng.choice(KINDS))
+    block.add_or()
     block.filter(0.2)
     if rng.random() < 0.15:
         query.add_subquery()

@@ -13,13 +13,15 @@ from values import INTEGER, Column
 
 def join_view(parent, kind):
     scope, rng = parent.scope, parent.rng
-    block = scope.block(scope.affordable(parent.calls * 15))
+    block = scope.block(scope.affordable(parent.calls * 15), calls=parent.calls)
     make = rng.choices((_grouped, _distinct, _distinct_on, _windowed, _combined, _sorted),
                        (5, 2, 2, 3, 4, 2))[0]
     if make is _grouped and rng.random() < 0.25:
         block.join_table(rng.choice(("JOIN", "LEFT JOIN")))
     block.filter(0.25)
-    if rng.random() < 0.1:
+    if parent.outer and rng.random() < 0.3:
+        block.where.append(conditions.inequality(rng, block.first, rng.choice(parent.outer)))
+    if rng.random() < 0.4 and scope.may_nest():
         block.where.append(scope.predicate(block))
     block.is_one_scan = False
     query, columns, key = make(block)
@@ -28,8 +30,10 @@ def join_view(parent, kind):
         query = f"SELECT * FROM ({query}) nested ORDER BY id"
     # A condition on any other column must stay outside.
     on, fan_out = parent.edge_to(view, key if rng.random() < 0.85 else rng.choice(columns))
-    if rng.random() < 0.25:
-        on.append(conditions.across(rng, view, parent.first, view))
+    if rng.random() < 0.35:
+        on += rng.choice(([conditions.across(rng, view, parent.first, view)],
+                          [conditions.restriction(rng, view)],
+                          parent.edge_to(view, rng.choice(columns))[0]))
     if kind == "IN":
         parent.is_one_scan = False
         parent.where.append(f"{rng.choice(('', 'NOT '))}EXISTS (SELECT FROM ({query}) {view.alias} "
@@ -108,7 +112,7 @@ def _combined(block):
     scope, rng, source, keys = block.scope, block.rng, block.first, _keys(block)
     query = f"SELECT {source.prefix}id % 2 AS id, {_list(source, keys)} {block.body()}"
     for _ in range(rng.choice((1, 1, 2))):
-        table = scope.affordable(15)
+        table = scope.affordable(block.calls * 15)
         if not all(any(column.family is key.family for column in table.columns) for key in keys):
             table = source.table
         arm = scope.block(table)
