@@ -128,7 +128,7 @@ class Block:
                 edge = conditions.equal_columns(source, a, child, b)
             else:
                 edge = conditions.edge(rng, source, child)
-            if edge.selectivity * child.table.rows <= most and edge.selectivity:
+            if 0 < edge.selectivity * child.table.rows <= most:
                 break
         else:
             edge = conditions.equal_columns(source, source.table.columns[0],

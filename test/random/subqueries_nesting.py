@@ -221,7 +221,9 @@ class Nest(Scope):
         """Return a table, a key and a value, with an index on those if any table has one."""
         table = self.affordable(calls)
         for _ in range(8):
-            if pairs := [index.columns[:2] for index in btrees(table) if index.columns[1:]]:
+            pairs = [index.columns[:2] for index in btrees(table)
+                     if index.columns[1:] and index.columns[1].family.has_min_max]
+            if pairs and (not table.partitions or self.rng.random() < 0.2):
                 return (table, *self.rng.choice(pairs))
             table = self.affordable(calls)
         return table, table.column("k"), table.column("v")

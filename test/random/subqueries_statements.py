@@ -10,7 +10,7 @@ from subqueries_nesting import Nest
 from subqueries_tables import AS_READER
 from subqueries_views import join_view
 from tables import sort_key
-from topics import PARALLEL
+from topics import DRIVEN, PARALLEL
 
 KINDS = ("JOIN", "JOIN", "LEFT JOIN")
 # PostgreSQL hashes the subquery of an IN only if it expects that to fit.
@@ -97,7 +97,7 @@ def _ends(query):
             block.where.append(f"{source.ref(key)} IN ({constants})")
     else:
         block = query.start(120, 0.1)
-        if rng.random() < 0.5:
+        if rng.random() < 0.3:
             block.narrow()
         source = block.join_table(rng.choice(KINDS), table, key)
         if rng.random() < 0.9:
@@ -116,6 +116,8 @@ def _ends(query):
                            + value.constant(rng))
     block.filter(0.15)
     query.is_grouped = True
+    query.settings |= DRIVEN | {"enable_indexscan": ("on",),
+                                "adaptive_join.stock_budget": (0, 0, 0, -1, 20)}
 
 
 def _ors(query):
@@ -131,7 +133,7 @@ def _ors(query):
         join_view(block, rng.choice(KINDS))
     block.add_or()
     block.filter(0.2)
-    if rng.random() < 0.15:
+    if rng.random() < 0.25:
         query.add_subquery()
 
 
