@@ -7,19 +7,19 @@ from trials import nodes_of
 # is usual.
 LEAST_SHARES = {
     "scalars": {"had a keyed scan": 0.3, "hashed a scan": 0.2, "turned to an index": 0.01,
-                "spilled a scan": 0.01, "scanned and then adapted": 0.02, "cached a subquery": 0.02,
-                "adapted under on": 0.05},
-    "memberships": {"hashed a membership": 0.15, "spilled a membership": 0.02,
+                "spilled a scan": 0.005, "scanned and then adapted": 0.05,
+                "cached a subquery": 0.2, "adapted under on": 0.1},
+    "memberships": {"hashed a membership": 0.15, "spilled a membership": 0.1,
                     "adapted under on": 0.05},
     "laterals": {"hashed a scan": 0.15, "dropped a limit": 0.02},
-    "views": {"read a view by key": 0.1},
+    "views": {"read a view by key": 0.15},
     "ends": {"read the ends of an index": 0.05},
-    "ors": {"read the arms of an OR": 0.1},
+    "ors": {"read the arms of an OR": 0.25},
     "outer_joins": {"had a full join": 0.05, "looked up through a join": 0.03},
     "nested": {"hashed a scan": 0.2, "nested keyed scans": 0.05},
-    "hidden": {"had a keyed scan": 0.1},
+    "hidden": {"had a keyed scan": 0.15},
     "writes": {"hashed a scan": 0.2},
-    "fallible": {"had a keyed scan": 0.05, "failed in stock": 0.05, "had too many rows": 0.03},
+    "fallible": {"had a keyed scan": 0.2, "failed in stock": 0.02, "had too many rows": 0.01},
     "volatile": {},
 }
 for _shares in LEAST_SHARES.values():

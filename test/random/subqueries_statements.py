@@ -51,6 +51,8 @@ def _scalars(query):
     query.start(query.rng.choice((60, 120, 700)), 0.25).filter(0.2)
     for _ in range(query.rng.choice((1, 1, 2, 3))):
         query.add_subquery()
+    if query.rng.random() < 0.3:
+        query.settings |= LEAST_MEMORY
 
 
 def _memberships(query):
