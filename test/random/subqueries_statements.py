@@ -84,6 +84,11 @@ def _views(query):
     for _ in range(query.rng.choice((1, 1, 1, 2))):
         join_view(block, query.rng.choice((*KINDS, "LEFT JOIN", "IN")))
     block.filter(0.2)
+    # A change of drivers mixes rows that were read by key with rows of the whole view.
+    if query.rng.random() < 0.5:
+        query.settings |= DRIVEN | {"adaptive_join.routing": ("random",),
+                                    "adaptive_join.batch_size": (1, 2, 3, 7, 16),
+                                    "adaptive_join.stock_budget": (0, 0, 0, 20, 500)}
 
 
 def _ends(query):

@@ -5,9 +5,12 @@ policy and its security-barrier view hide the same rows, on which peek() fails.
 """
 
 from tables import Index, create, new_table, sort_key
-from values import CASELESS, COLLATED, COLLATION, FAMILIES, INTEGER, make_column
+from values import (CASELESS, COLLATED, COLLATION, FAMILIES, INTEGER, INTERVAL, NUMERIC, PADDED,
+                    make_column)
 
 SIZES = (0, 1, 8, 30, 30, 60, 120, 120, 300, 700, 1500, 5000, 6000)
+# Equal values of these are often spelled apart. Every c0 is of one of them.
+RESPELLED = (NUMERIC, INTERVAL, PADDED, CASELESS)
 # This role exists everywhere, and is subject to row-level security.
 AS_READER = "SET LOCAL ROLE pg_read_all_data"
 # It is so cheap that the planner would run it first if it might.
@@ -28,13 +31,14 @@ def make_subquery_tables(rng, with_icu):
     """Return the tables and the statements that create them."""
     families = [family for family in (*FAMILIES, COLLATED) if family is not INTEGER
                 and (with_icu or family not in (CASELESS, COLLATED))]
-    families = rng.sample(families, 4)
+    respelled = rng.choice([family for family in RESPELLED if family in families])
+    families = rng.sample(families, 3)
     tables, statements = [], [COLLATION] * with_icu + [PEEK]
     for number, size in enumerate(SIZES):
         table = new_table(rng, f"s{number}", size)
         table.columns += [make_column(rng, name, INTEGER, table.rows) for name in "kv"]
         table.columns += [make_column(rng, f"c{n}", family, table.rows)
-                          for n, family in enumerate(rng.sample(families, 3))]
+                          for n, family in enumerate([respelled, *rng.sample(families, 2)])]
         statements += create(rng, table)
         if rng.random() < 0.7:
             statements += _create_indexes(rng, table)
@@ -47,7 +51,7 @@ def make_subquery_tables(rng, with_icu):
 def _create_indexes(rng, table):
     """Yield indexes on a key and a value, beside whichever the table has already."""
     for _ in range(rng.randint(1, 3)):
-        key = rng.choice((table.column("k"), rng.choice(table.columns[1:])))
+        key = rng.choice((table.column("k"), table.column("c0"), rng.choice(table.columns[1:])))
         value = rng.choice([column for column in table.columns if column is not key])
         directions = ((False, False),) * 3 + ((True, True), (True, False), (False, True))
         order = [("{}" + column.name, *rng.choice(directions)) for column in (key, value)]

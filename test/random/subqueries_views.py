@@ -52,8 +52,10 @@ def _keys(block):
     others = table.columns[1:]
     indexed = [index.columns[0] for index in table.indexes if index.columns[0] in others]
     first = rng.choice(indexed if indexed and rng.random() < 0.85 else others)
+    if rng.random() < 0.25:
+        first = table.column("c0")
     second = rng.choice([column for column in others if column is not first])
-    return [first, second][:rng.choice((1, 1, 2))]
+    return [first, second][:rng.choice((1, 2))]
 
 
 def _list(source, columns):
