@@ -75,6 +75,23 @@ FROM unnest(ARRAY[
     'SELECT c.account, count(*) FROM charges c JOIN accounts b ON b.id = c.amount AND c.id / (b.id + 1) > 0 GROUP BY 1'
 ]) subquery;
 
+-- A view's two plans may spell a value differently, so it is not looked up once it has driven.
+CREATE TABLE spelt AS SELECT i AS id, round(i % 50, abs(hashint4(i)) % 3) AS c, i % 7 AS k FROM generate_series(1, 4000) i;
+CREATE INDEX ON spelt USING hash (c);
+ANALYZE spelt;
+SET enable_hashagg = off;
+SELECT same_as_stock('SELECT a.id, v.n FROM accounts a JOIN (SELECT c, k, sum(id) AS n FROM spelt GROUP BY c, k) v
+    ON v.c = (a.parent % 8)::numeric WHERE a.id < 25');
+
+-- A merge that ends early guards the rest of a view.
+SET enable_hashjoin = off;
+SET enable_nestloop = off;
+SELECT left_to_stock('SELECT a.id, v.x FROM accounts a JOIN (SELECT account, 9 / (account - 500 + 0 * sum(amount)) x
+    FROM charges GROUP BY 1) v ON v.account = a.id WHERE a.id < 9');
+RESET enable_hashagg;
+RESET enable_hashjoin;
+RESET enable_nestloop;
+
 -- Keys enter a security barrier, and a function of the outer query does not.
 CREATE VIEW visible WITH (security_barrier) AS SELECT * FROM charges WHERE kind = 2;
 CREATE FUNCTION peek(kind int) RETURNS bool LANGUAGE plpgsql STABLE COST 0.01 AS

@@ -145,6 +145,7 @@ static void
 code_param_scan(AjCodec *codec, AjPlanParamScan *param_scan)
 {
 	CODE(param_scan->child);
+	CODE(param_scan->finds);
 	CODE(param_scan->after);
 	CODE_EXPR(param_scan->args);
 	CODE(param_scan->enforced);

@@ -108,6 +108,19 @@ typedef struct AjPlanLookup
 	AJ_PLAN_CONST AjPlanIndexQual *quals;
 } AjPlanLookup;
 
+/* What a parameterised scan returns for a tuple. */
+typedef enum AjScanFinds
+{
+	/* These are the same rows as the input's own scan has. */
+	AJ_FINDS_ROWS,
+
+	/* A twin computes a subquery's rows anew, perhaps with other bytes, such as 1.0 for 1.00. */
+	AJ_FINDS_COMPUTED_ROWS,
+
+	/* These are only the rows at the two ends of an index. */
+	AJ_FINDS_EXTREMES
+} AjScanFinds;
+
 /*
  * A parameterised scan: a child plan that finds an input's rows for one tuple.  It is a
  * Nested Loop node over a parameterised path, and the eddy feeds its outer side.  It
@@ -117,6 +130,7 @@ typedef struct AjPlanParamScan
 {
 	/* This is its place in custom_plans. */
 	int child;
+	AjScanFinds finds;
 
 	/* The tuple must have these inputs, and these columns of theirs are fed in. */
 	AjSet after;
@@ -596,6 +610,14 @@ aj_input_allows_index_loop(const AjPlanInput *input, AjSet keys)
 {
 	return !aj_role_is_distinct(input->role) ||
 		   aj_input_needs_one_match(input, keys);
+}
+
+/* Is it a subquery that is looked up by key?  All of its parameterised scans then are. */
+static inline bool
+aj_input_has_twin(const AjPlanInput *input)
+{
+	return input->nparam_scans > 0 &&
+		   input->param_scans[0].finds == AJ_FINDS_COMPUTED_ROWS;
 }
 
 #endif

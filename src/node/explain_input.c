@@ -17,6 +17,9 @@
 static List *
 describe_access(const AjEddy *eddy, const AjInput *input)
 {
+	static const char *const finds[] = {[AJ_FINDS_ROWS] = "",
+										[AJ_FINDS_COMPUTED_ROWS] = "by key ",
+										[AJ_FINDS_EXTREMES] = "of extremes "};
 	const AjPlanInput *plan = input->plan;
 	List *methods =
 		list_make1(input->child ? psprintf("child plan %d", plan->child + 1) :
@@ -31,7 +34,8 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 					 plan->lookups[i].index_only ? "index-only" : "index",
 					 quote_identifier(get_rel_name(plan->lookups[i].index))));
 	for (int i = 0; i < plan->nparam_scans; i++)
-		methods = lappend(methods, psprintf("lookup through child plan %d",
+		methods = lappend(methods, psprintf("lookup %sthrough child plan %d",
+											finds[plan->param_scans[i].finds],
 											plan->param_scans[i].child + 1));
 	return methods;
 }

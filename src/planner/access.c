@@ -14,7 +14,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 
-#include "planner/twin/twin.h"
+#include "planner/guards.h"
 
 /*
  * Can the leaf's path return each row's TID?  An index-only scan has none, and a one-time
@@ -182,7 +182,8 @@ aj_plan_access(AjIsland *island, int number)
 
 	if (list_member_ptr(tables, leaf->rel))
 		aj_add_param_scans(island, number,
-						   aj_paths_to_index_ends(island, number));
+						   aj_paths_to_index_ends(island, number),
+						   AJ_FINDS_EXTREMES);
 
 	/*
 	 * Lookups would be preferred to the ends of an index.  Beside a child they would share its

@@ -15,7 +15,6 @@
 #include "parser/parsetree.h"
 
 #include "planner/shards.h"
-#include "planner/twin/twin.h"
 
 static List *
 paths_of(const RelOptInfo *rel, bool is_parameterised)

@@ -120,6 +120,17 @@ merges_as_it_goes(const AjIsland *island)
 	return false;
 }
 
+/* Is one of two inputs a subquery of which looking the other's keys up would spare most? */
+static bool
+has_few_keys(const AjPlan *plan, int number)
+{
+	const AjPlanInput *input = &plan->inputs[number];
+
+	return aj_input_has_twin(input) &&
+		   plan->inputs[1 - number].rows * input->param_scans[0].cost <
+			   AJ_EARLY_START * input->child_cost;
+}
+
 /*
  * Is it only a merge, which stops at the end of its shorter side, of rows that are
  * computed as they are asked for?
@@ -137,7 +148,8 @@ merges_computed_rows(const AjIsland *island)
 	{
 		const Path *path = aj_island_leaf(island, i)->stock;
 
-		if (plan->inputs[i].may_be_slow && path->pathkeys != NIL &&
+		if (plan->inputs[i].may_be_slow && !has_few_keys(plan, i) &&
+			path->pathkeys != NIL &&
 			path->total_cost > AJ_MOST_OF_COST * join->total_cost &&
 			join->startup_cost < AJ_EARLY_START * join->total_cost)
 			return true;

@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 
 #include "planner/guards.h"
 
@@ -354,6 +355,10 @@ aj_separate_filters(AjIsland *island)
 								 can_fail_inside(island, leaf);
 		if (needs_stock_path(island, i) && aj_leaf_can_run_stock(leaf))
 			leaf->path = leaf->stock;
+		if (leaf->merged_with != NULL && leaf->rel->subroot != NULL &&
+			aj_later_rows_may_fail(
+				planner_rt_fetch(leaf->rel->relid, island->root)->subquery))
+			return AJ_UNCERTAIN_GUARD;
 		if (leaf->path == NULL || leaf->path->param_info != NULL)
 			return "an input can only be read for one row at a time";
 		obstacle = separate_filters(island, i);

@@ -8,6 +8,7 @@
  * expression's *guard*, and an eddy raises an error only for a tuple that has passed it.
  *
  * 	risk.c		says which expressions can fail
+ * 	fallible.c	says so of whole queries
  * 	guards.c	finds their guards
  * 	filters.c	takes guarded filters away from their scans
  * 	effects.c	finds the inputs that have side effects
@@ -59,6 +60,11 @@ extern AjRisk aj_risk_of(const AjIsland *island, void *expr);
 extern bool aj_top_can_fail(const AjIsland *island, Expr *expr);
 extern bool aj_has_outer_key(PlannerInfo *root, const RelOptInfo *rel);
 extern bool aj_fails_for_all_or_none(const AjIsland *island, Expr *clause);
+
+/* fallible.c */
+extern bool aj_clause_may_fail(PlannerInfo *root, void *clause);
+extern bool aj_query_may_fail(Query *query, const Bitmapset *columns);
+extern bool aj_later_rows_may_fail(Query *query);
 
 /* guards.c */
 extern void aj_find_guards(AjIsland *island);

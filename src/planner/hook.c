@@ -195,9 +195,7 @@ find_island(PlannerInfo *root, Path *path, bool ordered, bool *is_safe)
 								   aj_parent_may_stop_early(root)));
 	*is_safe = reason != NULL;
 	if (reason == NULL && island == NULL && aj_is_join_path(path))
-		reason = ((JoinPath *) path)->jointype == JOIN_FULL ?
-					 "it is a full join" :
-					 "it has a lateral reference";
+		reason = "it has a lateral reference";
 	if (reason == NULL)
 		return island;
 	report_decline(root, path->parent->relids, reason);

@@ -18,7 +18,6 @@
 #include "optimizer/prep.h"
 
 #include "planner/guards.h"
-#include "planner/twin/twin.h"
 #include "node/node.h"
 #include "settings.h"
 

@@ -24,7 +24,7 @@
 
 #include "compat.h"
 #include "planner/cache.h"
-#include "planner/twin/twin.h"
+#include "planner/guards.h"
 #include "settings.h"
 #include "stats/exclusions.h"
 

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/twin/twin.h"
+#include "planner/guards.h"
 
 /* Returns the operator by which an aggregate takes an extreme, or InvalidOid if it does not. */
 Oid

@@ -15,7 +15,6 @@
 
 #include "compat.h"
 #include "planner/planner.h"
-#include "planner/twin/twin.h"
 
 /*
  * Costs within this factor are the same to core.  The order then beats a sort, since

@@ -175,7 +175,7 @@ is_worth_a_param_scan(const AjIsland *island, int number, const Path *path)
 }
 
 static void
-add_param_scan(AjIsland *island, int number, Path *path)
+add_param_scan(AjIsland *island, int number, Path *path, AjScanFinds finds)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 	AjPlanInput *input = &island->plan->inputs[number];
@@ -188,6 +188,7 @@ add_param_scan(AjIsland *island, int number, Path *path)
 	input->param_scans[input->nparam_scans++] = (AjPlanParamScan){
 		.child = aj_island_add_child(
 			island, aj_create_param_scan_path(island, after, inner)),
+		.finds = finds,
 		.after = after,
 		.enforced = enforced_by(island->plan, input, path),
 		.cost = cost_of_one_run(island, number, path),
@@ -217,7 +218,7 @@ allowed_paths(const AjIsland *island, int number)
 
 /* Adds a parameterised scan for each of the paths that is worth one, while there is room. */
 void
-aj_add_param_scans(AjIsland *island, int number, List *paths)
+aj_add_param_scans(AjIsland *island, int number, List *paths, AjScanFinds finds)
 {
 	ListCell *cell;
 
@@ -225,7 +226,7 @@ aj_add_param_scans(AjIsland *island, int number, List *paths)
 	{
 		if (island->plan->inputs[number].nparam_scans < AJ_MAX_PARAM_SCANS &&
 			is_worth_a_param_scan(island, number, lfirst(cell)))
-			add_param_scan(island, number, lfirst(cell));
+			add_param_scan(island, number, lfirst(cell), finds);
 	}
 }
 
@@ -244,7 +245,8 @@ aj_plan_param_scans(AjIsland *island, int number)
 	if (IsA(leaf->path, UniquePath) || IsA(leaf->path, TidPath) ||
 		leaf->tests_output)
 		return;
-	aj_add_param_scans(island, number, aj_paths_by_key(island, number));
+	aj_add_param_scans(island, number, aj_paths_by_key(island, number),
+					   AJ_FINDS_COMPUTED_ROWS);
 	foreach(cell, allowed_paths(island, number))
 	{
 		if (!is_worth_a_param_scan(island, number, lfirst(cell)))
@@ -252,7 +254,7 @@ aj_plan_param_scans(AjIsland *island, int number)
 		if (input->nparam_scans == 0 &&
 			!aj_can_plan_twice(island->root, leaf->rel->relids))
 			return;
-		add_param_scan(island, number, lfirst(cell));
+		add_param_scan(island, number, lfirst(cell), AJ_FINDS_ROWS);
 		if (input->nparam_scans == AJ_MAX_PARAM_SCANS)
 			return;
 	}

@@ -104,16 +104,11 @@ aj_find_eddy_path(List *paths)
 static Path *
 rename_columns(Path *child, PathTarget *target)
 {
-	AppendPath *append = makeNode(AppendPath);
+	AppendPath *append = aj_create_append(child->parent, list_make1(child));
 
-	append->path = *child;
-	append->path.type = T_AppendPath;
-	append->path.pathtype = T_Append;
 	append->path.pathtarget = target;
-	append->path.pathkeys = NIL;
-	append->subpaths = list_make1(child);
-	append->first_partial_path = 1;
-	append->limit_tuples = -1;
+	append->path.rows = child->rows;
+	aj_copy_disabled_nodes(&append->path, child);
 	return &append->path;
 }
 

@@ -239,12 +239,21 @@ extern void aj_plan_index_only(AjIsland *island, int number);
 extern bool aj_lookups_replace(const AjPlanInput *input, const Path *path);
 
 /* param_scans.c */
+extern void aj_add_param_scans(AjIsland *island, int number, List *paths,
+							   AjScanFinds finds);
 extern void aj_plan_param_scans(AjIsland *island, int number);
 extern bool aj_is_guarded(const AjIsland *island, const AjLeaf *leaf);
 extern bool aj_can_probe_like_stock(const AjIsland *island, int number);
 
 /* candidates.c */
+extern List *aj_paths_of_index(PlannerInfo *root, RelOptInfo *rel,
+							   IndexOptInfo *index, bool is_parameterised);
 extern List *aj_candidate_paths(const AjIsland *island, int number);
+
+/* index_ends.c */
+extern List *aj_paths_to_index_ends(const AjIsland *island, int number);
+extern void aj_group_index_ends(PlannerInfo *root, RelOptInfo *input,
+								RelOptInfo *grouped);
 
 /* feeder.c */
 extern Path *aj_create_param_scan_path(const AjIsland *island, AjSet after,
@@ -263,6 +272,8 @@ extern void aj_plan_parts(AjIsland *island, int number);
 extern void aj_plan_indexables(AjIsland *island, int number);
 
 /* order.c */
+extern List *aj_useful_order(const PlannerInfo *root, const Path *path);
+extern Cost aj_cost_of_wanted_rows(PlannerInfo *root, const Path *path);
 extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
 extern bool aj_sort_is_cheaper(PlannerInfo *root, Path *ordered);
 extern List *aj_contending_paths(PlannerInfo *root, const Path *chosen);
@@ -295,10 +306,11 @@ extern Path *aj_create_eddy_path(AjIsland *island);
 /* incumbent.c */
 extern Path *aj_with_incumbent(AjIsland *island, Path *eddy);
 extern Path *aj_with_grouping_incumbent(Path *eddy, const Path *grouping);
+extern Path *aj_with_race(PlannerInfo *root, Path *stock, Path *arms);
 extern List *aj_incumbent_children(const Path *path);
 
 /* jit.c */
-extern void aj_jit_install(void);
+
 extern void aj_jit_note_join(const AjPlan *plan);
 
 /* parallel.c */
@@ -309,6 +321,8 @@ extern double aj_parallel_divisor(int workers);
 extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
 
 /* observers.c */
+extern Oid aj_extreme_operator(Oid aggregate);
+extern bool aj_ignores_duplicates(PlannerInfo *root);
 extern bool aj_order_matters(const PlannerInfo *root);
 extern double aj_page_size(PlannerInfo *root);
 
@@ -324,6 +338,8 @@ extern bool aj_can_plan_twice(PlannerInfo *root, Relids relids);
 extern bool aj_path_contains(const Path *path, AjPathTest test,
 							 const void *context);
 extern bool aj_path_may_stall(const Path *path, const void *context);
+extern bool aj_can_sort(PlannerInfo *root, const Path *path);
+extern AppendPath *aj_create_append(RelOptInfo *rel, List *paths);
 extern int aj_compare_path_costs(const ListCell *a, const ListCell *b);
 
 static inline void *

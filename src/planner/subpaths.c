@@ -17,7 +17,6 @@
 
 #include "compat.h"
 #include "planner/planner.h"
-#include "planner/twin/twin.h"
 #include "policy/clock.h"
 #include "source/server/meter.h"
 

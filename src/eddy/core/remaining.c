@@ -105,8 +105,8 @@ remember_retired(AjEddy *eddy, AjInput *input, const AjBatch *batch)
 			   Max(AJ_RETIRED_TIDS_SHARE * eddy->budget.share, AJ_LEAST_ROOM);
 	}
 
-	/* With marks, the scan and a lookup may not store the same row alike. */
-	if (input->plan->nmarks > 0)
+	/* With marks or a twin, the scan and a lookup may not store the same row alike. */
+	if (input->plan->nmarks > 0 || aj_input_has_twin(input->plan))
 		return false;
 	if (remaining->values == NULL)
 		remaining->values = aj_retired_values_create(eddy->batch_size);

@@ -12,12 +12,15 @@
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "planner/twin/twin.h"
+#include "planner/guards.h"
 
 static bool
-may_vary(Node *node, PlannerInfo *root)
+may_vary(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
@@ -29,7 +32,7 @@ may_vary(Node *node, PlannerInfo *root)
 		return ((Param *) node)->paramkind != PARAM_EXTERN;
 	if (IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
 		return false;
-	return expression_tree_walker(node, may_vary, root);
+	return expression_tree_walker(node, may_vary, context);
 }
 
 static bool
@@ -65,7 +68,7 @@ may_fail(Node *node, PlannerInfo *root)
 		default:
 			/* Core's own estimates evaluate a fixed value, whether or not a row needs it. */
 			if (aj_top_can_fail(&(AjIsland){root}, (Expr *) node))
-				return may_vary(node, root) || contain_volatile_functions(node);
+				return may_vary(node, NULL) || contain_volatile_functions(node);
 	}
 	return expression_tree_walker(node, may_fail, root);
 }
@@ -106,4 +109,50 @@ aj_query_may_fail(Query *query, const Bitmapset *columns)
 			return true;
 	}
 	return may_fail((Node *) parts, NULL);
+}
+
+/* Like a sum, this fails only beyond a hundred thousand digits. */
+static bool
+is_exact_arithmetic(const Node *node)
+{
+	const Oid function = IsA(node, OpExpr) ?
+							 get_opcode(((const OpExpr *) node)->opno) :
+							 InvalidOid;
+
+	return function == F_NUMERIC_ADD || function == F_NUMERIC_SUB ||
+		   function == F_NUMERIC_MUL;
+}
+
+static bool
+fails_for_some_group(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, TargetEntry) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		is_exact_arithmetic(node) ||
+		!aj_top_can_fail(&(AjIsland){0}, (Expr *) node))
+		return expression_tree_walker(node, fails_for_some_group, context);
+	return contain_aggs_of_level(node, 0) || contain_windowfuncs(node) ||
+		   may_fail(node, NULL);
+}
+
+/* Could a subquery that has not been planned fail for rows beyond those that are read of it? */
+bool
+aj_later_rows_may_fail(Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		Query *subquery = lfirst_node(RangeTblEntry, cell)->subquery;
+
+		if (subquery != NULL && aj_later_rows_may_fail(subquery))
+			return true;
+	}
+	return aj_query_may_fail(query, NULL) ||
+		   fails_for_some_group(
+			   aj_without_group_vars(
+				   query,
+				   (Node *) list_make2(query->targetList, query->havingQual)),
+			   NULL);
 }
