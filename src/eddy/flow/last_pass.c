@@ -98,9 +98,11 @@ enter_place(AjLastPass *pass)
 	const int place = pass->next_place;
 	const int partition = place - AJ_PLACE_PARTITIONS;
 
-	if (partition >=
-		(input->spill ? aj_partition_count(&input->spill->top) : 0))
+	if (place >= AJ_PLACE_PARTITIONS &&
+		(input->spill == NULL ||
+		 partition == aj_partition_count(&input->spill->top)))
 		return false;
+	Assert(place >= AJ_PLACE_STEM);
 	pass->next_place++;
 	pass->next_row = 0;
 	if (place == AJ_PLACE_STEM)
@@ -130,8 +132,8 @@ find_rows(AjEddy *eddy, AjLastPass *pass)
 	{
 		if (pass->tape != NULL && pass->tape->unread > 0)
 		{
-			(void) aj_tape_read(eddy->spiller->deck, pass->tape, pass->store);
-			aj_eddy_lap(eddy, pass->store->nrows * AJ_COST_TAPE_ROW);
+			(void) aj_tape_read(eddy->spiller->deck, pass->tape, &pass->loaded);
+			aj_eddy_lap(eddy, pass->loaded.nrows * AJ_COST_TAPE_ROW);
 			pass->next_row = 0;
 		}
 		else if (!enter_place(pass))
