@@ -132,8 +132,8 @@ find_rows(AjEddy *eddy, AjLastPass *pass)
 	{
 		if (pass->tape != NULL && pass->tape->unread > 0)
 		{
-			(void) aj_tape_read(eddy->spiller->deck, pass->tape, pass->store);
-			aj_eddy_lap(eddy, pass->store->nrows * AJ_COST_TAPE_ROW);
+			(void) aj_tape_read(eddy->spiller->deck, pass->tape, &pass->loaded);
+			aj_eddy_lap(eddy, pass->loaded.nrows * AJ_COST_TAPE_ROW);
 			pass->next_row = 0;
 		}
 		else if (!enter_place(pass))
