@@ -137,5 +137,30 @@ ROLLBACK;
 DROP OWNED BY regress_clerk;
 DROP ROLE regress_clerk;
 
+-- Nor may it prune a partition that has been detached since then.
+CREATE TABLE depots (id int, town int) PARTITION BY RANGE (id);
+CREATE TABLE near PARTITION OF depots FOR VALUES FROM (0) TO (25);
+CREATE TABLE far PARTITION OF depots FOR VALUES FROM (25) TO (50);
+INSERT INTO depots SELECT i % 50, i FROM generate_series(1, 20000) i;
+ANALYZE depots;
+CREATE FUNCTION matches_after(command text) RETURNS int LANGUAGE plpgsql
+SET adaptive_join.stock_budget = 10 SET enable_nestloop = off AS $$
+DECLARE
+    c CURSOR FOR SELECT d.town FROM parcels p LEFT JOIN depots d ON d.id = p.depot WHERE p.batch BETWEEN 124 AND 125;
+    town int;
+    matches int := 0;
+BEGIN
+    OPEN c;
+    EXECUTE command;
+    LOOP
+        FETCH c INTO town;
+        EXIT WHEN NOT FOUND;
+        matches := matches + (town IS NOT NULL)::int;
+    END LOOP;
+    CLOSE c;
+    RETURN matches;
+END $$;
+SELECT matches_after('SELECT'), matches_after('ALTER TABLE depots DETACH PARTITION far');
+
 SET client_min_messages = warning;
 DROP SCHEMA stock_first CASCADE;

@@ -4,15 +4,18 @@
  *	  Tell whether a plan can still be initialised after its query has begun.
  *
  * Only what is open is safe from DDL.  Between a cursor's fetches, its own session may have
- * dropped an index or a partition that the plan has yet to open, and so may a standby's replay.
+ * dropped an index or detached a partition that the plan has yet to open, and so may a standby's replay.
  * And the right to call a function is checked only when a plan is initialised.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
+#include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "node/node.h"
@@ -30,6 +33,28 @@ static bool
 can_open(Oid index)
 {
 	return ConditionalLockRelationOid(index, AccessShareLock) && exists(index);
+}
+
+/* Pruning goes by the partitions that a table has when the plan is initialised. */
+static bool
+has_its_partitions(const EState *estate)
+{
+	ListCell *cell;
+
+	foreach(cell, estate->es_plannedstmt->appendRelations)
+	{
+		const AppendRelInfo *part = lfirst(cell);
+		const Oid table =
+			rt_fetch(part->child_relid, estate->es_range_table)->relid;
+
+		if (rt_fetch(part->parent_relid, estate->es_range_table)->relkind ==
+				RELKIND_PARTITIONED_TABLE &&
+			OidIsValid(part->parent_reloid) &&
+			!(get_rel_relispartition(table) &&
+			  get_partition_parent(table, true) == part->parent_reloid))
+			return false;
+	}
+	return true;
 }
 
 static bool has_its_indexes(const Plan *plan);
@@ -134,5 +159,6 @@ aj_can_start_late(const Plan *plan, const EState *estate, uint64 rights)
 		if (entry->rtekind == RTE_RELATION && !exists(entry->relid))
 			return false;
 	}
-	return has_its_indexes(plan) && rights == changes_of_rights;
+	return has_its_partitions(estate) && has_its_indexes(plan) &&
+		   rights == changes_of_rights;
 }
