@@ -142,6 +142,7 @@ CREATE TABLE depots (id int, town int) PARTITION BY RANGE (id);
 CREATE TABLE near PARTITION OF depots FOR VALUES FROM (0) TO (25);
 CREATE TABLE far PARTITION OF depots FOR VALUES FROM (25) TO (50);
 INSERT INTO depots SELECT i % 50, i FROM generate_series(1, 20000) i;
+CREATE INDEX ON depots (id);
 ANALYZE depots;
 CREATE FUNCTION matches_after(command text) RETURNS int LANGUAGE plpgsql
 SET adaptive_join.stock_budget = 10 SET enable_nestloop = off AS $$
