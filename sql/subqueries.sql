@@ -112,6 +112,23 @@ SELECT ways('SELECT id, ' || subquery || ' FROM o WHERE id < 30') FROM unnest(AR
     'ARRAY(SELECT u.id FROM u WHERE u.k = o.id AND u.id <> 6003 AND u.at > o.j ORDER BY u.at NULLS FIRST LIMIT 2)'
 ]) subquery;
 
+-- An OR with a subquery is searched arm by arm, unless an arm is wide or has no index.
+CREATE INDEX ON u (id);
+SELECT ways('SELECT id FROM u WHERE ' || rest) FROM unnest(ARRAY[
+    'k = 9 OR id IN (SELECT k FROM o WHERE id < 9 OR k IS NULL)',
+    'id < 3 OR 5 = j AND at > 0 OR EXISTS (SELECT FROM o WHERE o.id = u.id AND o.j = 1 AND o.id > 99)',
+    'id <> 6003 AND (k IN (9, 10) OR id IN (SELECT id FROM o WHERE id < 4)) ORDER BY at DESC NULLS LAST LIMIT 5',
+    'k = 1 OR id IN (SELECT k FROM o WHERE id < 9)',
+    'at = 7 OR id IN (SELECT k FROM o WHERE id < 9)'
+]) rest;
+BEGIN;
+DELETE FROM u WHERE k = 9 OR id IN (SELECT k FROM o WHERE id < 3) RETURNING id;
+DECLARE back CURSOR FOR SELECT id FROM u WHERE k = 10 OR id IN (SELECT k FROM o WHERE id < 4);
+FETCH LAST FROM back;
+FETCH FIRST FROM back;
+ROLLBACK;
+DROP INDEX u_id_idx;
+
 -- Errors are stock's: only for a row that asks, and only as far as stock's scan reads.
 CREATE FUNCTION errors(query text) RETURNS text[] LANGUAGE sql SET adaptive_join.enabled = off
 RETURN ARRAY(SELECT DISTINCT error_of(query) FROM unnest('{off,on,force}'::text[]) mode

@@ -390,6 +390,15 @@ aj_without_group_vars(Query *query, Node *expr)
 #endif
 }
 
+/* Says that a new Append has no pruning at run time. */
+static inline void
+aj_prune_nothing(Append *append)
+{
+#if PG_VERSION_NUM >= 180000
+	append->part_prune_index = -1;
+#endif
+}
+
 /* Returns the place of an expression that a hash join evaluates for each outer row. */
 static inline ExprState **
 aj_outer_hash_key(HashJoinState *join)

@@ -61,7 +61,10 @@ typedef enum AjKeyedItem
 	AJ_KEYED_PARAMETERS,
 
 	/* This Float is the number of rows in a scan's table, or 0 if it has none. */
-	AJ_KEYED_TUPLES
+	AJ_KEYED_TUPLES,
+
+	/* A scan has this Sort, without children, if its index's rows must be sorted; or else NULL. */
+	AJ_KEYED_ORDER
 } AjKeyedItem;
 
 /* One side of all keys. */

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * scan.c
- *	  Answer the calls of a correlated scan by scanning, from an index, or by hashing.
+ *	  Answer the calls of a scan by scanning, from an index, or by hashing.
  *
- * The outer plan is stock's scan.  The inner one, if there is one, finds a key's rows in an
- * index that stock's plan does not use, and gives them in the scan's order.
+ * The outer plan is stock's scan.  The inner one, if there is one, searches indexes that stock's
+ * plan does not use: for a call's key, or for each arm of an OR.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,6 +13,7 @@
 #include "access/xact.h"
 
 #include "keyed/keyed.h"
+#include "keyed/search.h"
 #include "source/server/meter.h"
 
 /*
@@ -21,11 +22,11 @@
  */
 #define AJ_SCAN_PRICE 6
 
-/* A scan that finds no row in this much work looks at the index. */
+/* A scan that needs more than this work for each row looks at the index. */
 #define AJ_PATIENCE 128
 
-/* If the index's rows must be sorted, one is counted for this much of the scan's work. */
-#define AJ_WORK_PER_COUNTED_ROW 32
+/* If the index's rows must be sorted, one is collected for this much of the scan's work. */
+#define AJ_WORK_PER_COLLECTED_ROW 32
 
 typedef enum AjKeyedPhase
 {
@@ -66,8 +67,7 @@ typedef struct AjKeyedScan
 	int64 pause_at;
 	bool is_paused;
 
-	/* This call has counted so many of its key's rows in the index. */
-	int64 counted;
+	AjKeyedSearch search;
 
 	/* The index needs no sort, and has been better than the scan. */
 	bool prefers_index;
@@ -113,7 +113,7 @@ begin_scanning(AjKeyedScan *node)
 
 	enter(node, AJ_KEYED_SCANNING);
 	node->keyed.calls[AJ_BY_SCAN]++;
-	node->counted = 0;
+
 	if (may_use_index(node))
 		node->pause_at = budget >= 0 ? Max(budget, 1) : AJ_PATIENCE;
 }
@@ -125,7 +125,7 @@ begin_searching(AjKeyedScan *node)
 
 	enter(node, AJ_KEYED_SEARCHING);
 	keyed->calls[AJ_BY_INDEX]++;
-	ExecReScan(innerPlanState(node));
+	aj_search_begin(&node->search);
 
 	/* Hashing would read as far as the scan has not. */
 	keyed->longest =
@@ -135,32 +135,45 @@ begin_searching(AjKeyedScan *node)
 }
 
 /*
- * Is the index better for the rest of this call?  A sort needs all of the key's rows, which
- * may be far more than the scan has yet to read.  So those are counted beside the scan.
+ * The search of an OR runs its subqueries again, and descends once for each of their rows.  So
+ * it waits until the scan has hashed them, and has done as much work.
+ */
+static bool
+has_paid_for_subqueries(const AjKeyedScan *node)
+{
+	int64 work = 0;
+	ListCell *cell;
+
+	foreach(cell, IsA(node->search.plan, AppendState) ?
+					  outerPlanState(node)->subPlan :
+					  NIL)
+	{
+		const SubPlanState *subplan = lfirst(cell);
+
+		if (subplan->subplan->useHashTable && subplan->hashtable == NULL)
+			return false;
+		if (subplan->subplan->useHashTable)
+			work +=
+				(int64) subplan->hashtable->hashtab->members * AJ_METER_DESCENT;
+	}
+	return work <= node->keyed.work;
+}
+
+/*
+ * Is the index better for the rest of this call?  A sort needs all of its rows, which may be far
+ * more than the scan has yet to read.  So those are collected beside the scan.
  */
 static bool
 index_has_won(AjKeyedScan *node)
 {
-	PlanState *index = innerPlanState(node);
-
-	node->prefers_index = !IsA(index, SortState);
-	if (node->prefers_index)
-		return true;
-	index = outerPlanState(index);
-	if (node->counted == 0)
-		ExecReScan(index);
-	while (node->counted++ * AJ_WORK_PER_COUNTED_ROW <= node->keyed.work)
-	{
-		const TupleTableSlot *row = ExecProcNode(index);
-
-		if (TupIsNull(row))
-		{
-			ExecReScan(index);
-			return true;
-		}
-	}
-	node->counted--;
-	return false;
+	if (node->search.order != NULL)
+		return has_paid_for_subqueries(node) &&
+			   aj_search_collect(&node->search,
+								 node->keyed.work / AJ_WORK_PER_COLLECTED_ROW +
+									 1);
+	node->prefers_index =
+		(int64) node->search.nreturned * AJ_PATIENCE < node->keyed.work;
+	return node->prefers_index;
 }
 
 static TupleTableSlot *
@@ -171,14 +184,19 @@ next_by_scan(AjKeyedScan *node)
 
 	if (!node->is_paused)
 	{
-		/* After a row has been returned, the index would return it again. */
-		enter(node, TupIsNull(row) ? AJ_KEYED_ENDED : AJ_KEYED_SCANNING);
+		if (TupIsNull(row))
+			enter(node, AJ_KEYED_ENDED);
+		else if (node->pause_at != PG_INT64_MAX &&
+				 !aj_search_leave_out(
+					 &node->search,
+					 &((ScanState *) source)->ss_ScanTupleSlot->tts_tid))
+			node->pause_at = PG_INT64_MAX;
 		return row;
 	}
 	node->is_paused = false;
 	if (source->instrument != NULL)
 		InstrUpdateTupleCount(source->instrument, -1);
-	node->pause_at *= 2;
+	node->pause_at = node->keyed.work * 2;
 	if (index_has_won(node))
 	{
 		node->keyed.calls[AJ_BY_SCAN]--;
@@ -197,9 +215,9 @@ if_passes(AjKeyedScan *node, ExprState *qual, TupleTableSlot *row)
 static TupleTableSlot *
 next_by_index(AjKeyedScan *node)
 {
-	TupleTableSlot *row = ExecProcNode(innerPlanState(node));
+	TupleTableSlot *row = aj_search_next(&node->search);
 
-	if (TupIsNull(row))
+	if (row == NULL)
 	{
 		enter(node, AJ_KEYED_ENDED);
 		return NULL;
@@ -345,6 +363,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	node->scan_filters =
 		ExecInitQual(aj_keyed_exprs(keyed, AJ_KEYED_SCAN_FILTERS), source);
 	node->work_per_row = IsA(source, IndexScanState) ? AJ_METER_INDEX_ROW : 1;
+	aj_search_init(&node->search, innerPlanState(node),
+				   aj_keyed_item(keyed, AJ_KEYED_ORDER));
 	node->stock_qual = source->qual;
 	node->shell = (ExprState){.type = T_ExprState,
 							  .flags = EEO_FLAG_IS_QUAL,
@@ -357,15 +377,23 @@ rescan_scan(CustomScanState *scan)
 {
 	AjKeyedScan *node = (AjKeyedScan *) scan;
 
+	aj_search_end(&node->search);
 	aj_keyed_rescan(&node->keyed);
 	enter(node, AJ_KEYED_NEW);
+}
+
+static void
+end_scan(CustomScanState *scan)
+{
+	aj_search_end(&((AjKeyedScan *) scan)->search);
+	aj_keyed_end(scan);
 }
 
 static const CustomExecMethods exec_methods = {
 	.CustomName = "Keyed Scan",
 	.BeginCustomScan = begin_scan,
 	.ExecCustomScan = exec_scan,
-	.EndCustomScan = aj_keyed_end,
+	.EndCustomScan = end_scan,
 	.ReScanCustomScan = rescan_scan,
 	.ExplainCustomScan = aj_keyed_explain,
 };

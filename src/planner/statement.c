@@ -47,7 +47,9 @@ plan_statement(Query *query, const char *text, int options,
 		aj_cache_tag_plan(&statement->invalItems);
 		if (aj_enabled != AJ_ENABLED_OFF &&
 			!aj_is_excluded((int64) query->queryId))
-			aj_adapt_subqueries(statement);
+			aj_adapt_subqueries(
+				statement,
+				(options & (CURSOR_OPT_SCROLL | CURSOR_OPT_FAST_PLAN)) != 0);
 	}
 	aj_jit_finish(statement, outer_growth);
 	return statement;

@@ -21,11 +21,14 @@ typedef struct AjWalk
 	PlannedStmt *statement;
 	Bitmapset *subplans_seen;
 
+	/* A cursor may go back in a scan that runs only once, or ask which row that is at. */
+	bool is_cursor;
+
 	/* So many keyed nodes have been added. */
 	int nkeyed;
 } AjWalk;
 
-static void adapt(AjWalk *walk, const AjCalls *calls, Plan **place,
+static void adapt(AjWalk *walk, const AjCalls *outer, Plan **place,
 				  const Plan *parent);
 
 /* Returns the calls of a plan that gets these parameters, "count" times for each of "outer". */
@@ -231,8 +234,7 @@ adapt(AjWalk *walk, const AjCalls *outer, Plan **place, const Plan *parent)
 		goes_back(parent, plan))
 		return;
 	adapt_init_plans(walk, &calls, plan);
-	if (walk->statement->subplans != NIL)
-		adapt_subplans(walk, &calls, plan, exprs);
+	adapt_subplans(walk, &calls, plan, exprs);
 	if (IsA(plan, Append) || IsA(plan, MergeAppend))
 		calls.sharers *= list_length(aj_plan_children(plan));
 	foreach(cell, aj_plan_children(plan))
@@ -243,15 +245,15 @@ adapt(AjWalk *walk, const AjCalls *outer, Plan **place, const Plan *parent)
 		else
 			adapt(walk, &calls, lfirst(cell), plan);
 	}
-	if (calls.changing != NULL && plan->qual != NIL)
+	if (plan->qual != NIL && (calls.changing != NULL || !walk->is_cursor))
 		*place = aj_key_scan(&calls, plan, used_columns(parent, plan));
 	walk->nkeyed += *place != plan;
 }
 
 void
-aj_adapt_subqueries(PlannedStmt *statement)
+aj_adapt_subqueries(PlannedStmt *statement, bool is_cursor)
 {
-	adapt(&(AjWalk){statement},
+	adapt(&(AjWalk){statement, NULL, is_cursor},
 		  &(AjCalls){.statement = statement,
 					 .may_change_settings = aj_may_change_settings(statement),
 					 .count = 1,

@@ -171,7 +171,7 @@ count_tuples(const RangeTblEntry *entry)
 static const char *
 find_obstacle(const AjCorrelatedScan *scan, double tuples)
 {
-	if (scan->keys == NIL)
+	if (scan->keys == NIL && !aj_has_or_with_subquery(&scan->scan->plan))
 		return "no hashable equality compares it with an outer value";
 	if (aj_enabled != AJ_ENABLED_FORCE && tuples > 0 &&
 		(tuples < AJ_LEAST_TUPLES ||
@@ -229,45 +229,46 @@ static Plan *
 make_node(const AjCorrelatedScan *scan, const Bitmapset *used, double tuples)
 {
 	Plan *source = &scan->scan->plan;
-	List *columns = NIL;
+	List *keys = scan->has_new_rows ? NIL : scan->keys;
+	AjSearch search = {NIL, scan->filters};
 	List *targets = (List *) in_node_terms(
 		(Node *) (used ? without_unused(source->targetlist, used) :
 						 source->targetlist),
-		&columns);
-	Node *tests = in_node_terms((Node *) scan->tests, &columns);
-	List *filters = scan->filters;
-	Plan *index = aj_plan_key_index(scan->calls, scan->scan, scan->keys,
-									&columns, &filters);
+		&search.columns);
+	Node *tests = in_node_terms((Node *) scan->tests, &search.columns);
+	Plan *index = aj_plan_search(scan->calls, scan->scan, scan->keys, &search);
 	CustomScan *node;
 	ListCell *cell;
 
-	if (index == NULL && scan->has_new_rows)
+	if (index == NULL && keys == NIL)
 		return source;
-	foreach(cell, scan->keys)
+	foreach(cell, keys)
 	{
 		AjCallKey *key = lfirst(cell);
 
-		key->own = (Expr *) in_node_terms((Node *) key->own, &columns);
+		key->own = (Expr *) in_node_terms((Node *) key->own, &search.columns);
 	}
-	node = aj_make_keyed_node(source, &aj_keyed_scan_methods,
-							  scan->has_new_rows ? NIL : scan->keys,
+	node = aj_make_keyed_node(source, &aj_keyed_scan_methods, keys,
 							  scan->varying, scan->calls->sharers, tuples);
-	node->custom_exprs = list_concat(
-		node->custom_exprs,
-		list_make3(tests,
-				   index ? in_node_terms((Node *) filters, &columns) : NULL,
-				   copyObject(scan->filters)));
+	node->custom_private = lappend(node->custom_private, search.order);
+	node->custom_exprs =
+		list_concat(node->custom_exprs,
+					list_make3(tests,
+							   index ? in_node_terms((Node *) search.filters,
+													 &search.columns) :
+									   NULL,
+							   keys != NIL ? copyObject(scan->filters) : NIL));
 	node->scan.plan.targetlist = targets;
 	node->scan.plan.initPlan = source->initPlan;
 	innerPlan(node) = index;
 	source->initPlan = NIL;
-	source->targetlist = aj_targets_of(columns);
+	source->targetlist = aj_targets_of(search.columns);
 	return &node->scan.plan;
 }
 
 /*
  * aj_key_scan
- *		Returns a keyed node above the plan if that is a correlated scan, or else the plan.
+ *		Returns a keyed node above the plan if that is a scan which one can serve, or else the plan.
  *
  * Its parent reads only the "used" columns, unless that is NULL.
  */
@@ -291,7 +292,8 @@ aj_key_scan(const AjCalls *calls, Plan *plan, const Bitmapset *used)
 	scan.has_new_rows = bms_overlap(sources, calls->innermost);
 	scan.varying = bms_difference(calls->changing, sources);
 	divide_filters(&scan);
-	if (scan.tests == NIL || (scan.has_new_rows && scan.keys == NIL))
+	if (scan.keys == NIL && (scan.tests == NIL || scan.has_new_rows) &&
+		!aj_has_or_with_subquery(plan))
 		return plan;
 	entry = rt_fetch(scan.scan->scanrelid, calls->statement->rtable);
 	tuples = count_tuples(entry);

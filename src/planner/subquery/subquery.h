@@ -9,7 +9,8 @@
  * 	adapt.c		walks the plan
  * 	results.c	caches the results of a subquery
  * 	scans.c		puts a keyed node above a correlated scan
- * 	key_index.c	finds that node an index
+ * 	search.c	finds that node an index
+ * 	arms.c		or one for each arm of an OR with a subquery
  * 	membership.c	puts one above the subquery of an IN or NOT IN
  * 	keys.c		has what both kinds of keyed node need
  * 	plans.c		has what core lacks for finished plans
@@ -57,16 +58,35 @@ typedef struct AjCallKey
 	Oid wanted_hash;
 } AjCallKey;
 
+/* What a scan's node needs of a search that stands in for the scan. */
+typedef struct AjSearch
+{
+	/* Its rows begin with these columns and end with their TID, and must then pass these filters. */
+	List *columns;
+	List *filters;
+
+	/* This says how to sort them into the scan's order, or is NULL if they come in that. */
+	Sort *order;
+} AjSearch;
+
 /* adapt.c */
-extern void aj_adapt_subqueries(PlannedStmt *statement);
+extern void aj_adapt_subqueries(PlannedStmt *statement, bool is_cursor);
 
 /* scans.c */
 extern Plan *aj_key_scan(const AjCalls *calls, Plan *plan,
 						 const Bitmapset *used);
 
-/* key_index.c */
-extern Plan *aj_plan_key_index(const AjCalls *calls, const Scan *scan,
-							   List *keys, List **columns, List **filters);
+/* search.c */
+extern bool aj_can_search(Relation index, int column, Expr *own, Oid op,
+						  Oid collation);
+extern IndexScan *aj_make_search(const Scan *scan, Oid index, List *clauses);
+extern Plan *aj_plan_search(const AjCalls *calls, const Scan *scan, List *keys,
+							AjSearch *search);
+
+/* arms.c */
+extern bool aj_has_or_with_subquery(const Plan *scan);
+extern List *aj_search_arms(const AjCalls *calls, const Scan *scan,
+							Relation table);
 
 /* membership.c */
 extern void aj_key_membership(const AjCalls *calls, SubPlan *subplan,

@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
- * key_index.c
- *	  Plan a search by a correlated scan's keys, in a B-tree that stock's plan does not use.
+ * search.c
+ *	  Plan a search by a scan's keys, in a B-tree that stock's plan does not use.
  *
  * Core passes such an index over if it expects a match among the first rows of another scan,
- * which then reads the whole table for each key that has none.  The search gives its rows in
- * that scan's order, so a LIMIT takes the same ones.
+ * which then reads the whole table for each key that has none.  The rows are put into that
+ * scan's order, so a LIMIT takes the same ones.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,76 +25,75 @@
 
 #include "planner/subquery/subquery.h"
 
-/* Returns a key by which one of the index's columns can be searched, or NULL. */
-static const AjCallKey *
-key_for_column(const AjCalls *calls, Relation index, int column, List *keys)
+/* Can a column of the index be searched by an operator that has "own" on its left? */
+bool
+aj_can_search(Relation index, int column, Expr *own, Oid op, Oid collation)
+{
+	const Var *var = (Var *) aj_without_relabel((Node *) own);
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		(index->rd_index->indcheckxmin &&
+		 !TransactionIdPrecedes(
+			 HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+			 TransactionXmin)))
+		return false;
+
+	/* The index applies the operator to rows that a policy hides, and before any filter. */
+	return IsA(var, Var) && var->varattno > 0 &&
+		   var->varattno == index->rd_index->indkey.values[column] &&
+		   op_in_opfamily(op, index->rd_opfamily[column]) &&
+		   (!OidIsValid(index->rd_indcollation[column]) ||
+			index->rd_indcollation[column] == collation) &&
+		   get_func_leakproof(get_opcode(op)) &&
+		   RelationGetIndexPredicate(index) == NIL;
+}
+
+/* Returns a clause by which one of the index's columns can be searched for a key, or NULL. */
+static Expr *
+clause_for_column(const AjCalls *calls, Relation index, int column, List *keys)
 {
 	ListCell *cell;
 
 	foreach(cell, keys)
 	{
 		const AjCallKey *key = lfirst(cell);
-		const Var *own = (Var *) aj_without_relabel((Node *) key->own);
-		const Oid collation = index->rd_indcollation[column];
 
-		/* The index applies the operator to rows that a policy hides, and before any filter. */
-		if (IsA(own, Var) && own->varattno > 0 &&
-			own->varattno == index->rd_index->indkey.values[column] &&
-			get_op_opfamily_strategy(key->op, index->rd_opfamily[column]) ==
-				BTEqualStrategyNumber &&
-			(!OidIsValid(collation) || collation == key->collation) &&
-			get_func_leakproof(get_opcode(key->op)) &&
+		if (aj_can_search(index, column, key->own, key->op, key->collation) &&
 			aj_risk_in_call(calls->passed, key->wanted) == AJ_RISK_NONE)
-			return key;
+			return make_opclause(key->op, BOOLOID, false, copyObject(key->own),
+								 copyObject(key->wanted), InvalidOid,
+								 key->collation);
 	}
 	return NULL;
 }
 
-/* Returns the keys for as many of the index's first columns as have one. */
+/* Returns clauses for as many of the index's first columns as have a key. */
 static List *
-keys_of_index(const AjCalls *calls, Relation index, List *keys)
+clauses_for_index(const AjCalls *calls, Relation index, List *keys)
 {
 	List *found = NIL;
 
-	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
-		(index->rd_index->indcheckxmin &&
-		 !TransactionIdPrecedes(
-			 HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
-			 TransactionXmin)) ||
-		RelationGetIndexPredicate(index) != NIL)
-		return NIL;
 	for (int column = 0; column < IndexRelationGetNumberOfKeyAttributes(index);
 		 column++)
 	{
-		const AjCallKey *key = key_for_column(calls, index, column, keys);
+		Expr *clause = clause_for_column(calls, index, column, keys);
 
-		if (key == NULL)
+		if (clause == NULL)
 			break;
-		found = lappend(found, unconstify(AjCallKey *, key));
+		found = lappend(found, clause);
 	}
 	return found;
 }
 
-static Expr *
-compare(const AjCallKey *key, Expr *left)
-{
-	Expr *clause =
-		make_opclause(key->op, BOOLOID, false, left, copyObject(key->wanted),
-					  InvalidOid, key->collation);
-
-	set_opfuncid((OpExpr *) clause);
-	return clause;
-}
-
-static IndexScan *
-make_search(const Scan *scan, Oid index, List *keys)
+/* The clauses are for the index's first columns, and have those on their left. */
+IndexScan *
+aj_make_search(const Scan *scan, Oid index, List *clauses)
 {
 	IndexScan *search = makeNode(IndexScan);
 	Plan *plan = &search->scan.plan;
 	ListCell *cell;
 
 	plan->plan_node_id = AJ_NONE;
-	plan->plan_rows = scan->plan.plan_rows;
 	plan->plan_width = scan->plan.plan_width;
 	plan->parallel_safe = scan->plan.parallel_safe;
 	plan->extParam = bms_copy(scan->plan.allParam);
@@ -102,28 +101,29 @@ make_search(const Scan *scan, Oid index, List *keys)
 	search->scan.scanrelid = scan->scanrelid;
 	search->indexid = index;
 	search->indexorderdir = ForwardScanDirection;
-	foreach(cell, keys)
+	fix_opfuncids((Node *) clauses);
+	search->indexqualorig = clauses;
+	search->indexqual = copyObject(clauses);
+	foreach(cell, search->indexqual)
 	{
-		const AjCallKey *key = lfirst(cell);
-		Var *column = copyObject((Var *) aj_without_relabel((Node *) key->own));
+		List *args = IsA(lfirst(cell), OpExpr) ?
+						 lfirst_node(OpExpr, cell)->args :
+						 lfirst_node(ScalarArrayOpExpr, cell)->args;
+		Var *column = castNode(Var, aj_without_relabel(linitial(args)));
 
 		column->varno = INDEX_VAR;
 		column->varattno = (AttrNumber) (foreach_current_index(cell) + 1);
-		search->indexqual =
-			lappend(search->indexqual, compare(key, (Expr *) column));
-		search->indexqualorig =
-			lappend(search->indexqualorig, compare(key, copyObject(key->own)));
 	}
 	return search;
 }
 
-/* Plans the search of the index with the most keys.  "is_whole" tells if that has no other column. */
-static IndexScan *
-plan_search(const AjCalls *calls, const Scan *scan, Relation table, List *keys,
+/* Lists the search of the index with the most keys.  "is_whole" tells if that has no other column. */
+static List *
+search_keys(const AjCalls *calls, const Scan *scan, Relation table, List *keys,
 			bool *is_whole)
 {
 	Oid best = InvalidOid;
-	List *best_keys = NIL;
+	List *best_clauses = NIL;
 	ListCell *cell;
 
 	foreach(cell, RelationGetIndexList(table))
@@ -131,20 +131,22 @@ plan_search(const AjCalls *calls, const Scan *scan, Relation table, List *keys,
 		Relation index = index_open(
 			lfirst_oid(cell),
 			rt_fetch(scan->scanrelid, calls->statement->rtable)->rellockmode);
-		List *found = keys_of_index(calls, index, keys);
+		List *found = clauses_for_index(calls, index, keys);
 		const bool has_all =
 			list_length(found) == IndexRelationGetNumberOfKeyAttributes(index);
 
-		if (list_length(found) > list_length(best_keys) ||
-			(list_length(found) == list_length(best_keys) && has_all))
+		if (list_length(found) > list_length(best_clauses) ||
+			(list_length(found) == list_length(best_clauses) && has_all))
 		{
 			best = lfirst_oid(cell);
-			best_keys = found;
+			best_clauses = found;
 			*is_whole = has_all;
 		}
 		index_close(index, NoLock);
 	}
-	return best_keys != NIL ? make_search(scan, best, best_keys) : NULL;
+	return best_clauses != NIL ?
+			   list_make1(aj_make_search(scan, best, best_clauses)) :
+			   NIL;
 }
 
 static void
@@ -158,17 +160,18 @@ add_sort_column(Sort *sort, List **columns, Var *column, Oid op, Oid collation,
 	sort->nullsFirst[sort->numCols++] = nulls_first;
 }
 
-/* Sorts the search's rows as the scan gives them.  "order" is that scan's index, or NULL. */
-static Plan *
-sort_like_scan(IndexScan *search, List *columns, Relation table, Relation order,
-			   bool is_backward)
+/* Describes the scan's order, and adds its columns.  "order" is that scan's index, or NULL. */
+static Sort *
+order_of_scan(const Scan *scan, List **columns, Relation table, Relation order)
 {
-	const int relid = (int) search->scan.scanrelid;
+	const int relid = (int) scan->scanrelid;
+	const bool is_backward =
+		order &&
+		ScanDirectionIsBackward(((const IndexScan *) scan)->indexorderdir);
 	const int ncolumns =
 		order ? IndexRelationGetNumberOfKeyAttributes(order) : 0;
 	Sort *sort = makeNode(Sort);
 
-	columns = list_copy(columns);
 	sort->sortColIdx = palloc(sizeof(AttrNumber) * (ncolumns + 1));
 	sort->sortOperators = palloc(sizeof(Oid) * (ncolumns + 1));
 	sort->collations = palloc(sizeof(Oid) * (ncolumns + 1));
@@ -181,7 +184,7 @@ sort_like_scan(IndexScan *search, List *columns, Relation table, Relation order,
 		const bool nulls_first =
 			(order->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0;
 
-		add_sort_column(sort, &columns,
+		add_sort_column(sort, columns,
 						makeVar(relid, column->attnum, column->atttypid,
 								column->atttypmod, column->attcollation, 0),
 						get_opfamily_member(
@@ -191,15 +194,13 @@ sort_like_scan(IndexScan *search, List *columns, Relation table, Relation order,
 													  BTLessStrategyNumber),
 						order->rd_indcollation[i], nulls_first != is_backward);
 	}
-	add_sort_column(sort, &columns,
+	add_sort_column(sort, columns,
 					makeVar(relid, SelfItemPointerAttributeNumber, TIDOID, -1,
 							InvalidOid, 0),
 					is_backward ? get_commutator(TIDLessOperator) :
 								  TIDLessOperator,
 					InvalidOid, false);
-	search->scan.plan.targetlist = aj_targets_of(columns);
-	aj_put_above(&sort->plan, &search->scan.plan);
-	return &sort->plan;
+	return sort;
 }
 
 /* Is it an index scan that walks a B-tree of plain columns, and does not look a key up? */
@@ -224,23 +225,42 @@ walks_in_order(const AjCalls *calls, const IndexScan *scan, Relation index)
 	return aj_subplans_in(scan->indexqualorig) == NIL;
 }
 
+/* Returns one plan for the rows of some searches. */
+static Plan *
+append_searches(List *searches, List *columns)
+{
+	Append *append = makeNode(Append);
+	ListCell *cell;
+
+	foreach(cell, searches)
+		((Plan *) lfirst(cell))->targetlist = aj_targets_of(columns);
+	if (list_length(searches) == 1)
+		return linitial(searches);
+	aj_put_above(&append->plan, linitial(searches));
+	outerPlan(append) = NULL;
+	append->appendplans = searches;
+	append->first_partial_plan = list_length(searches);
+	aj_prune_nothing(append);
+	return &append->plan;
+}
+
 /*
- * aj_plan_key_index
+ * aj_plan_search
  *		Returns a plan that finds the rows with a call's keys, or NULL.
  *
- * Its rows begin with the "columns", and must then pass the "filters".  Both lists get what
- * an index scan's own conditions need.
+ * If there are no keys, it finds those of an OR's arms.  "search" comes with the node's own
+ * columns and filters, and gets what an index scan's conditions need.
  */
 Plan *
-aj_plan_key_index(const AjCalls *calls, const Scan *scan, List *keys,
-				  List **columns, List **filters)
+aj_plan_search(const AjCalls *calls, const Scan *scan, List *keys,
+			   AjSearch *search)
 {
 	const IndexScan *walk =
 		IsA(scan, IndexScan) ? (const IndexScan *) scan : NULL;
 	Relation table;
 	Relation order;
-	IndexScan *search = NULL;
-	Plan *plan;
+	List *searches = NIL;
+	List *columns = NIL;
 	bool is_whole = false;
 
 	if (!enable_indexscan || (walk == NULL && !IsA(scan, SeqScan)))
@@ -250,30 +270,30 @@ aj_plan_key_index(const AjCalls *calls, const Scan *scan, List *keys,
 	order = walk ? index_open(walk->indexid, NoLock) : NULL;
 	if (table->rd_tableam == GetHeapamTableAmRoutine() &&
 		(walk == NULL || walks_in_order(calls, walk, order)))
-		search = plan_search(calls, scan, table, keys, &is_whole);
-	plan = (Plan *) search;
-	if (search != NULL && walk != NULL)
+		searches = keys != NIL ?
+					   search_keys(calls, scan, table, keys, &is_whole) :
+					   aj_search_arms(calls, scan, table);
+	if (searches != NIL && walk != NULL)
 	{
 		List *predicate = RelationGetIndexPredicate(order);
 
 		ChangeVarNodes((Node *) predicate, 1, (int) scan->scanrelid, 0);
-		*filters =
-			list_concat(list_concat(predicate, walk->indexqualorig), *filters);
+		search->filters = list_concat(
+			list_concat(predicate, walk->indexqualorig), search->filters);
 	}
-	if (search != NULL)
+	if (searches != NIL)
 	{
-		*columns =
-			list_concat_unique(*columns, pull_var_clause((Node *) *filters, 0));
-		search->scan.plan.targetlist = aj_targets_of(*columns);
-
-		/* A B-tree has equal entries in the table's order. */
-		if (walk != NULL || !is_whole)
-			plan = sort_like_scan(
-				search, *columns, table, order,
-				walk && ScanDirectionIsBackward(walk->indexorderdir));
+		search->columns = list_concat_unique(
+			search->columns, pull_var_clause((Node *) search->filters, 0));
+		columns = list_copy(search->columns);
+		search->order = order_of_scan(scan, &columns, table, order);
 	}
+
+	/* A B-tree has equal entries in the table's order. */
+	if (walk == NULL && is_whole)
+		search->order = NULL;
 	if (order != NULL)
 		index_close(order, NoLock);
 	table_close(table, NoLock);
-	return plan;
+	return searches != NIL ? append_searches(searches, columns) : NULL;
 }
