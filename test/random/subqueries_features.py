@@ -52,9 +52,9 @@ def _node_features(node):
     provider, children = node.get("Custom Plan Provider"), node.get("Plans", ())
     if provider == "Keyed Scan":
         yield "had a keyed scan"
-    if provider == "Or Arms" or node.get("Alias") == "arm 1":
+    if node.get("Alias") == "arm 1":
         yield "read the arms of an OR"
-    if provider == "Index Ends" or _looks_up_ends(children):
+    if _looks_up_ends(children):
         yield "read the ends of an index"
     if provider in KEYED:
         if node.get("Calls by Hash"):
