@@ -91,11 +91,24 @@ SELECT ways('SELECT id, ' || test || ' FROM o') FROM unnest(ARRAY[
 -- Each of these calls reads a little further, so runs on disk are searched while they grow.
 SELECT ways('SELECT count(*) FROM t a WHERE id % 9 = 0 AND id NOT IN (SELECT id FROM t WHERE id <> 5400)');
 SELECT ways('SELECT id, (SELECT array_agg(t.id || repeat(t.word, 9)) FROM t WHERE t.k = o.k) FROM o');
+
+-- With a limit on temporary files, a table that does not fit is given up.
+SET temp_file_limit = '64kB';
+SELECT ways('SELECT (SELECT max(t::text) FROM t WHERE t.k = o.k) FROM o WHERE id < 40');
+RESET temp_file_limit;
 RESET work_mem;
 RESET hash_mem_multiplier;
 
 -- Core can hash this one, but would search its table for each row that has a null.
 SELECT ways('SELECT count(*) FROM t a WHERE (at + 500, j) NOT IN (SELECT id, j FROM t)');
+
+-- Each partition has a copy of the comparison.
+CREATE TABLE parts (LIKE t) PARTITION BY HASH (id);
+CREATE TABLE even PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE odd PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO parts TABLE t;
+ANALYZE parts;
+SELECT ways('SELECT count(*) FROM parts WHERE (id + 900, j) NOT IN (SELECT id, j FROM t)');
 
 -- An index that stock's plan passes over: whole, with a further column, and beside an ordered scan.
 CREATE TABLE u AS SELECT id, id % 4 AS k, id % 5 AS j, nullif(id / 3, 9) AS at FROM t;
@@ -154,10 +167,21 @@ SELECT calls_in('SELECT ' || subquery || ' FROM o WHERE id < 20') FROM unnest(AR
     $$(SELECT count(*) FROM (SELECT k, nextval('calls') FROM t OFFSET 0) s WHERE s.k = o.j)$$
 ]) subquery;
 
+CREATE FUNCTION next_call(state bigint, value int) RETURNS bigint LANGUAGE sql AS $$ SELECT nextval('calls') $$;
+CREATE AGGREGATE last_call(int) (SFUNC = next_call, STYPE = bigint);
+SELECT calls_in('SELECT (SELECT last_call(id) FROM t WHERE t.j = o.j) FROM o WHERE id < 20');
+
 -- A stable function may return something else for each call, if the statement changes a setting.
 SET subqueries.j = 0;
 SELECT ways($$SELECT set_config('subqueries.j', (id % 7)::text, false),
     (SELECT count(*) FROM t WHERE t.j::text = current_setting('subqueries.j') AND t.k + 0 + 0 + 0 + 0 = o.j) FROM o$$);
+
+CREATE TABLE seen (j text);
+CREATE FUNCTION count_up() RETURNS trigger LANGUAGE plpgsql AS
+$$ BEGIN PERFORM set_config('subqueries.j', NEW.j || '+', false); RETURN NEW; END $$;
+CREATE TRIGGER count_up BEFORE INSERT ON seen FOR EACH ROW EXECUTE FUNCTION count_up();
+INSERT INTO seen SELECT (SELECT max(current_setting('subqueries.j')) FROM t WHERE t.j = o.j) FROM o WHERE j = 1;
+SELECT count(*), count(DISTINCT j) FROM seen;
 
 -- Neither the hash table nor the index shows a function the rows that a policy hides.
 CREATE ROLE regress_subquery_reader;

@@ -92,6 +92,12 @@ RESET enable_hashagg;
 RESET enable_hashjoin;
 RESET enable_nestloop;
 
+-- So does a filter that core derives from an OR, and a work table is read only once.
+SELECT runs('v by key', 'SELECT a.id, v.x FROM accounts a JOIN (SELECT account, 9 / (account - 402 + 0 * count(*)) x
+    FROM charges GROUP BY 1) v ON v.account = a.id WHERE a.parent = 2 AND (v.account < 9 AND a.id > 1 OR v.account > 500 AND a.id > 2)');
+SELECT runs('v by key', 'WITH RECURSIVE r (n, depth) AS (SELECT generate_series(1, 30), 0 UNION ALL SELECT v.n, v.depth + 1
+    FROM accounts a JOIN (SELECT DISTINCT n, depth FROM r JOIN charges ON account = n) v ON v.n = a.id AND v.depth < 2) TABLE r');
+
 -- Keys enter a security barrier, and a function of the outer query does not.
 CREATE VIEW visible WITH (security_barrier) AS SELECT * FROM charges WHERE kind = 2;
 CREATE FUNCTION peek(kind int) RETURNS bool LANGUAGE plpgsql STABLE COST 0.01 AS
@@ -121,10 +127,16 @@ SELECT runs('arm 2', query) FROM unnest(ARRAY[
     'SELECT c.id, a.id, b.id ' || :'either' || $$WHERE a.name = 'a21' OR b.name = 'a3' OR c.id IN (7, 21) OR a.name = 'a5'$$,
     'SELECT DISTINCT c.kind ' || :'either' || $$WHERE a.name = 'a21' OR b.name = 'a4'$$,
     'SELECT count(*) ' || :'either' || $$WHERE (a.name = 'a21' AND c.kind = 0 OR c.id = 8) AND c.amount > 9$$,
-    'WITH w AS MATERIALIZED (SELECT id FROM accounts WHERE id < 99) SELECT c.id ' || :'either' ||
-        $$JOIN w ON w.id = c.amount WHERE a.name = 'a21' OR c.id = 8$$,
     'SELECT (SELECT count(*) ' || :'either' || 'WHERE a.name = p.name OR c.id = p.id) FROM accounts p WHERE id < 4'
 ]) query;
+
+-- No arm is made of a conjunct that can fail for a parameter, or reads a CTE.
+SET plan_cache_mode = force_generic_plan;
+PREPARE guarded (text) AS SELECT count(*) :either WHERE a.name = $1 OR (c.kind = 7 AND c.id = $1::int);
+EXECUTE guarded ('a21');
+RESET plan_cache_mode;
+SELECT runs('arm 2', 'WITH w AS MATERIALIZED (SELECT id, 1 / (id - 1999) FROM accounts)
+    SELECT w.id FROM w JOIN charges c ON c.id = w.id WHERE w.id = 7 OR c.account = 5 LIMIT 1');
 
 -- Under a LIMIT the arms race stock's plan.  They win after it has returned some rows, or not at all.
 \set page 'FROM charges c JOIN accounts a ON a.id = c.account WHERE '

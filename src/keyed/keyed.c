@@ -187,7 +187,8 @@ aj_keyed_may_hash(AjKeyed *node, int price)
 		return true;
 
 	/* A recheck of one row has its scans return just that row. */
-	if (node->nkeys == 0 || node->scan.ss.ps.state->es_epq_active != NULL)
+	if (node->nkeys == 0 || node->is_too_large ||
+		node->scan.ss.ps.state->es_epq_active != NULL)
 		return false;
 	if (node->longest * width > (int64) memory_limit(node))
 		price *= AJ_DISK_PRICE;
@@ -199,7 +200,7 @@ aj_keyed_may_hash(AjKeyed *node, int price)
 	return true;
 }
 
-/* Stores a row of the source.  If there is no credit for that, it drops the table instead. */
+/* Stores a row of the source.  If there is no credit or no room for that, it drops the table instead. */
 bool
 aj_keyed_store(AjKeyed *node, uint32 hash, TupleTableSlot *row)
 {
@@ -218,8 +219,10 @@ aj_keyed_store(AjKeyed *node, uint32 hash, TupleTableSlot *row)
 		node->scan.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
 	tuple = ExecFetchSlotMinimalTuple(row, &is_copy);
 	MemoryContextSwitchTo(caller);
-	aj_row_table_add(node->table, hash, tuple);
-	return true;
+	node->is_too_large = !aj_row_table_add(node->table, hash, tuple);
+	if (node->is_too_large)
+		aj_keyed_drop_table(node);
+	return !node->is_too_large;
 }
 
 /* Returns the next row of the table's present probe, or NULL. */

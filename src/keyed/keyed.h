@@ -101,6 +101,9 @@ typedef struct AjKeyed
 	TupleTableSlot *slot;
 	bool is_complete;
 
+	/* A table has run out of room, even on disk. */
+	bool is_too_large;
+
 	/* The source has done this much work since its start.  The nodes add to it. */
 	int64 work;
 

@@ -6,7 +6,7 @@
  * Core compares the left side with each row that this node returns.  The result is true if one
  * is equal, and otherwise null if one is equal but for nulls on either side.  So one row of
  * either kind is enough.  To find the second kind, a row is hashed by the keys that are null
- * neither in it nor in the call: once for each *pattern* of nulls that calls have had.
+ * neither in it nor in the call: once for each *pattern* of nulls that enough calls have had.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,9 +19,6 @@
 /* Core takes about as long to compare a row as it takes to store one. */
 #define AJ_MEMBERSHIP_PRICE 3
 
-/* Each pattern multiplies the table, so calls with further ones are left to stock's plan. */
-#define AJ_MOST_PATTERNS 32
-
 /* The node's state, which lives as long as the query.  Only this file writes it. */
 typedef struct AjMembership
 {
@@ -30,16 +27,20 @@ typedef struct AjMembership
 	/* This yields true, false or null, as core's comparison does. */
 	ExprState *test;
 
-	/* These list the sets of keys that are not null, in calls and in the stored rows. */
+	/* These list the sets of keys that are not null: in the calls that the table serves, and in its rows. */
 	List *call_patterns;
 	List *row_patterns;
+
+	/* Calls with other patterns have compared this many rows, and not spent that. */
+	int64 compared;
 
 	/* The call has passed its left side; see planner/subquery/membership.c. */
 	bool has_keys;
 
-	/* It has been asked for a row, and has gone on to the source's. */
+	/* It has been asked for a row; has gone on to the source's; and needs no more. */
 	bool has_begun;
 	bool has_read;
+	bool has_ended;
 } AjMembership;
 
 /* Rows with different patterns may have the same keys in common with a call. */
@@ -49,88 +50,50 @@ hash_for(const AjKeySide *side, uint32 call_pattern, uint32 row_pattern)
 	return aj_keyed_hash(side, call_pattern & row_pattern) + call_pattern;
 }
 
-/* Returns a stored row with this pattern that is equal to the left side but for nulls, or NULL. */
-static TupleTableSlot *
-find_row(AjMembership *node, uint32 pattern)
-{
-	AjKeyed *keyed = &node->keyed;
-	const uint32 call = keyed->wanted.present;
-	const bool must_be_equal = (call & pattern) == aj_keyed_all(keyed);
-	TupleTableSlot *row;
-
-	aj_row_table_seek(keyed->table, hash_for(&keyed->wanted, call, pattern));
-	while ((row = aj_keyed_next_stored(keyed)) != NULL)
-	{
-		bool is_null;
-		const Datum is_equal = ExecEvalExprSwitchContext(
-			node->test, aj_keyed_context(keyed, row), &is_null);
-
-		if (is_null ? !must_be_equal : DatumGetBool(is_equal))
-			return row;
-	}
-	return NULL;
-}
-
-/* Is the call to use the table?  A new pattern needs a new one. */
+/* Compares a row with the left side, and returns true unless they differ. */
 static bool
-may_probe(AjMembership *node)
+agrees(AjMembership *node, TupleTableSlot *row, bool must_be_equal)
 {
-	AjKeyed *keyed = &node->keyed;
-	int pattern;
+	bool is_null;
+	const Datum is_equal = ExecEvalExprSwitchContext(
+		node->test, aj_keyed_context(&node->keyed, row), &is_null);
 
-	/* Core computes the left side only if the subquery has a row. */
-	if (!node->has_keys || keyed->longest == 0 ||
-		!aj_keyed_may_hash(keyed, AJ_MEMBERSHIP_PRICE) ||
-		!aj_keyed_hash_call(keyed))
-		return false;
-	pattern = (int) keyed->wanted.present;
-	if (list_member_int(node->call_patterns, pattern))
-		return true;
-	if (list_length(node->call_patterns) == AJ_MOST_PATTERNS)
-		return false;
-	node->call_patterns = lappend_int(node->call_patterns, pattern);
-	aj_keyed_restart_source(keyed);
-	return aj_keyed_may_hash(keyed, AJ_MEMBERSHIP_PRICE);
+	return is_null ? !must_be_equal : DatumGetBool(is_equal);
 }
 
 /* Returns the stored row that decides the call as far as any can, or NULL. */
 static TupleTableSlot *
-begin_call(AjMembership *node)
+probe(AjMembership *node)
 {
 	AjKeyed *keyed = &node->keyed;
+	const uint32 call = keyed->wanted.present;
 	ListCell *cell;
 
-	node->has_begun = true;
-	if (!may_probe(node))
-	{
-		keyed->calls[AJ_BY_SCAN]++;
-		if (keyed->table != NULL)
-			aj_keyed_restart_source(keyed);
-		return NULL;
-	}
 	keyed->calls[AJ_BY_HASH]++;
-	if (keyed->work == 0)
-	{
-		list_free(node->row_patterns);
-		node->row_patterns = NIL;
-	}
 	foreach(cell, node->row_patterns)
 	{
-		TupleTableSlot *row = find_row(node, lfirst_int(cell));
+		const uint32 pattern = lfirst_int(cell);
+		TupleTableSlot *row;
 
-		if (row != NULL)
-			return row;
+		aj_row_table_seek(keyed->table,
+						  hash_for(&keyed->wanted, call, pattern));
+		while ((row = aj_keyed_next_stored(keyed)) != NULL)
+		{
+			if (agrees(node, row, (call & pattern) == aj_keyed_all(keyed)))
+				return row;
+		}
 	}
 	return NULL;
 }
 
+/* Stores a row for calls without nulls, and for those with only nulls. */
 static void
 store_row(AjMembership *node, TupleTableSlot *row)
 {
 	AjKeyed *keyed = &node->keyed;
+	const uint32 all = aj_keyed_all(keyed);
 	uint32 pattern;
 	bool is_new;
-	ListCell *cell;
 
 	aj_keyed_hash_row(keyed, row);
 	pattern = keyed->own.present;
@@ -138,18 +101,119 @@ store_row(AjMembership *node, TupleTableSlot *row)
 
 	/* Rows without nulls are sought first, since only they can be equal. */
 	if (is_new)
-		node->row_patterns = pattern == aj_keyed_all(keyed) ?
+		node->row_patterns = pattern == all ?
 								 lcons_int((int) pattern, node->row_patterns) :
 								 lappend_int(node->row_patterns, (int) pattern);
-	foreach(cell, node->call_patterns)
-	{
-		const uint32 call = lfirst_int(cell);
 
-		/* Where there is no key to compare, any one row will do. */
-		if ((is_new || (call & pattern) != 0) &&
-			!aj_keyed_store(keyed, hash_for(&keyed->own, call, pattern), row))
-			return;
+	/* Where there is no key to compare, any one row will do. */
+	if (is_new &&
+		!aj_keyed_store(keyed, hash_for(&keyed->own, 0, pattern), row))
+		return;
+	if (is_new || pattern != 0)
+		aj_keyed_store(keyed, hash_for(&keyed->own, all, pattern), row);
+}
+
+/* Reads the source's next row, and stores it if there is a table. */
+static TupleTableSlot *
+read_on(AjMembership *node)
+{
+	AjKeyed *keyed = &node->keyed;
+	TupleTableSlot *row =
+		keyed->is_complete ? NULL : ExecProcNode(outerPlanState(node));
+
+	if (TupIsNull(row))
+	{
+		keyed->is_complete = keyed->table != NULL;
+		return NULL;
 	}
+	keyed->work++;
+	if (keyed->table != NULL)
+		store_row(node, row);
+	return row;
+}
+
+/* Stores all rows once more, for the present call's pattern.  Returns false if there is no room. */
+static bool
+add_pattern(AjMembership *node)
+{
+	AjKeyed *keyed = &node->keyed;
+	const uint32 call = keyed->wanted.present;
+
+	node->compared -= AJ_MEMBERSHIP_PRICE * keyed->work;
+	keyed->credit += keyed->price * keyed->work;
+	ExecReScan(outerPlanState(node));
+	for (;;)
+	{
+		TupleTableSlot *row = ExecProcNode(outerPlanState(node));
+
+		if (TupIsNull(row))
+			break;
+		aj_keyed_hash_row(keyed, row);
+		if (!aj_keyed_store(
+				keyed, hash_for(&keyed->own, call, keyed->own.present), row))
+			return false;
+	}
+	node->call_patterns = lappend_int(node->call_patterns, (int) call);
+	return true;
+}
+
+/*
+ * Answers a call whose pattern the table does not serve, by reading the source from its start.
+ * Once such calls have paid for it, one of them reads to the end and adds its pattern.
+ */
+static TupleTableSlot *
+search_source(AjMembership *node)
+{
+	AjKeyed *keyed = &node->keyed;
+	PlanState *source = outerPlanState(node);
+	TupleTableSlot *row;
+
+	/* Core reads all rows for such a call.  A table that has them needs the source's place no more. */
+	keyed->credit += keyed->longest;
+	while (keyed->table != NULL && read_on(node) != NULL)
+		;
+	if (keyed->table != NULL &&
+		node->compared >= AJ_MEMBERSHIP_PRICE * keyed->work &&
+		add_pattern(node))
+		return probe(node);
+
+	keyed->calls[AJ_BY_SCAN]++;
+	ExecReScan(source);
+	do
+	{
+		row = ExecProcNode(source);
+		node->compared++;
+	} while (!TupIsNull(row) && !agrees(node, row, false));
+	node->has_ended = true;
+	return TupIsNull(row) ? NULL : row;
+}
+
+/* Returns the call's first row, or NULL if that is to be the source's next one. */
+static TupleTableSlot *
+begin_call(AjMembership *node)
+{
+	AjKeyed *keyed = &node->keyed;
+
+	/* Core computes the left side only if the subquery has a row. */
+	if (!node->has_keys || keyed->longest == 0 ||
+		!aj_keyed_may_hash(keyed, AJ_MEMBERSHIP_PRICE) ||
+		!aj_keyed_hash_call(keyed))
+	{
+		keyed->calls[AJ_BY_SCAN]++;
+		if (keyed->table != NULL)
+			aj_keyed_restart_source(keyed);
+		return NULL;
+	}
+	if (keyed->work == 0)
+	{
+		list_free(node->row_patterns);
+		list_free(node->call_patterns);
+		node->row_patterns = NIL;
+		node->call_patterns = list_make2_int((int) aj_keyed_all(keyed), 0);
+	}
+	return list_member_int(node->call_patterns, (int) keyed->wanted.present) ?
+			   probe(node) :
+			   search_source(node);
 }
 
 /* Each row that is read is returned too, so core sees all that the table has not had. */
@@ -160,21 +224,13 @@ exec_membership(CustomScanState *scan)
 	AjKeyed *keyed = &node->keyed;
 	TupleTableSlot *row = node->has_begun ? NULL : begin_call(node);
 
-	if (row != NULL)
+	node->has_begun = true;
+	if (row != NULL || node->has_ended)
 		return aj_keyed_project(keyed, row);
 	if (keyed->table != NULL && !node->has_read)
 		keyed->credit += keyed->work;
 	node->has_read = true;
-	row = keyed->is_complete ? NULL : ExecProcNode(outerPlanState(node));
-	if (TupIsNull(row))
-	{
-		keyed->is_complete = keyed->table != NULL;
-		return NULL;
-	}
-	keyed->work++;
-	if (keyed->table != NULL)
-		store_row(node, row);
-	return aj_keyed_project(keyed, row);
+	return aj_keyed_project(keyed, read_on(node));
 }
 
 static void
@@ -186,7 +242,6 @@ begin_membership(CustomScanState *scan, EState *estate, int eflags)
 	node->test = ExecInitExpr(
 		make_ands_explicit(aj_keyed_exprs(&node->keyed, AJ_KEYED_TESTS)),
 		&scan->ss.ps);
-	node->call_patterns = list_make2_int((int) aj_keyed_all(&node->keyed), 0);
 }
 
 static void
@@ -195,7 +250,7 @@ rescan_membership(CustomScanState *scan)
 	AjMembership *node = (AjMembership *) scan;
 
 	node->has_keys = bms_overlap(scan->ss.ps.chgParam, node->keyed.parameters);
-	node->has_begun = node->has_read = false;
+	node->has_begun = node->has_read = node->has_ended = false;
 	aj_keyed_rescan(&node->keyed);
 }
 

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "keyed/row_table.h"
@@ -25,6 +26,9 @@
 
 /* The runs' buffers and marks get one part in this many of the memory. */
 #define AJ_PARTS_PER_RUNS 4
+
+/* The runs get one part in this many of temp_file_limit.  A merge needs as much again. */
+#define AJ_PARTS_PER_FILES 8
 
 /* There are at most so many runs, and at least so many bytes between two marks. */
 #define AJ_MOST_RUNS 24
@@ -200,8 +204,17 @@ write_run(AjRowTable *table)
 		merge_small_runs(table);
 }
 
-/* Adds a copy of the row.  That ends any probe. */
-void
+/* Stock's plan needs no file here, so this one must stay well within the user's limit. */
+static bool
+may_write_run(const AjRowTable *table)
+{
+	return temp_file_limit < 0 ||
+		   table->disk_bytes + (int64) table->bytes <=
+			   (int64) temp_file_limit * 1024 / AJ_PARTS_PER_FILES;
+}
+
+/* Adds a copy of the row, or returns false if there is no room.  That ends any probe. */
+bool
 aj_row_table_add(AjRowTable *table, uint32 hash, MinimalTuple row)
 {
 	const Size size = MAXALIGN(sizeof(AjListedRow)) + MAXALIGN(row->t_len);
@@ -210,7 +223,11 @@ aj_row_table_add(AjRowTable *table, uint32 hash, MinimalTuple row)
 	bool found;
 
 	if (table->bytes > table->limit - table->limit / AJ_PARTS_PER_RUNS)
+	{
+		if (!may_write_run(table))
+			return false;
 		write_run(table);
+	}
 	if (size > table->block_left)
 	{
 		table->block_left =
@@ -230,6 +247,7 @@ aj_row_table_add(AjRowTable *table, uint32 hash, MinimalTuple row)
 		table->bytes += AJ_BYTES_PER_LIST;
 	list->last = copy;
 	table->usage->memory = Max(table->usage->memory, (int64) table->bytes);
+	return true;
 }
 
 /* Begins a probe. */

@@ -20,7 +20,7 @@ typedef struct AjRowTableUsage
 } AjRowTableUsage;
 
 extern AjRowTable *aj_row_table_create(Size limit, AjRowTableUsage *usage);
-extern void aj_row_table_add(AjRowTable *table, uint32 hash, MinimalTuple row);
+extern bool aj_row_table_add(AjRowTable *table, uint32 hash, MinimalTuple row);
 extern void aj_row_table_seek(AjRowTable *table, uint32 hash);
 extern MinimalTuple aj_row_table_next(AjRowTable *table);
 extern void aj_row_table_destroy(AjRowTable *table);

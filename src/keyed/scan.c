@@ -199,6 +199,8 @@ next_by_scan(AjKeyedScan *node)
 	node->pause_at = node->keyed.work * 2;
 	if (index_has_won(node))
 	{
+		/* This releases its page, since it may never be read again. */
+		ExecReScan(source);
 		node->keyed.calls[AJ_BY_SCAN]--;
 		begin_searching(node);
 	}

@@ -8,8 +8,9 @@
  * a budget of counted work.  If it overruns, the eddy is initialised and does the whole join,
  * and as many of its rows are left out as stock's plan has returned already.
  *
- * In a *race*, the second plan is the arms of an OR.  Their rows are counted between slices of
- * stock's plan, and they take over as soon as they prove to be few.
+ * In a *race*, the second plan is the arms of an OR, and may well be the slower.  Whenever the
+ * work of stock's plan has doubled, the arms start afresh with a share of that.  They take over
+ * only if they come to their end.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,12 +27,8 @@
 /* Remembering this many bytes counts as one row of work, which bounds the memory. */
 #define AJ_BYTES_PER_ROW 64
 
-/*
- * In a race, the arms give this many rows after each slice of this much work.  That adds about
- * a quarter to a plan that wins after its first slice.
- */
-#define AJ_ROWS_PER_SLICE 32
-#define AJ_WORK_PER_SLICE 2048
+/* The arms get one part in this many of stock's work, so all of their attempts add a quarter. */
+#define AJ_PARTS_PER_ATTEMPT 8
 
 /* The node's state, which lives as long as the query.  Only this file writes it. */
 typedef struct AjIncumbent
@@ -59,9 +56,11 @@ typedef struct AjIncumbent
 	/* The eddy can no longer be started, or this is a recheck of one row. */
 	bool keeps_stock;
 
-	/* In a race, stock's plan has this much work left after the meter's present slice. */
+	/* In a race, stock's plan has been given this much work, and its rows take so many bytes. */
 	bool races;
-	int64 later_work;
+	int64 work_given;
+	Size bytes_returned;
+	AjMeter arms;
 } AjIncumbent;
 
 static CustomScan *
@@ -87,44 +86,44 @@ start_eddy(AjIncumbent *node)
 	node->scan.custom_ps = lappend(node->scan.custom_ps, node->eddy);
 }
 
-static void
-give_slice(AjIncumbent *node)
+static bool
+always_stop(AjMeter *meter)
 {
-	node->meter.left = node->races ? Min(node->later_work, AJ_WORK_PER_SLICE) :
-									 node->later_work;
-	node->later_work -= node->meter.left;
+	return true;
 }
 
-static PlanState *
-arms_of(const AjIncumbent *node)
-{
-	PlanState *state = node->eddy;
-
-	while (!IsA(state, AppendState))
-		state = outerPlanState(state);
-	return state;
-}
-
-/* Gives the arms their turn, and returns true if they are to take over.  They then start again. */
+/* Runs the arms for their share of the work.  Either way, they are then back at their start. */
 static bool
 arms_have_won(AjIncumbent *node)
 {
 	MemoryContext caller =
 		MemoryContextSwitchTo(node->scan.ss.ps.state->es_query_cxt);
-	bool has_won = node->later_work == 0;
+	PlanState *arms;
+	const TupleTableSlot *row;
+	bool has_won;
 
 	if (node->eddy == NULL)
 		start_eddy(node);
-	for (int i = 0; i < AJ_ROWS_PER_SLICE && !has_won; i++)
-	{
-		const TupleTableSlot *row = ExecProcNode(arms_of(node));
-
-		has_won = TupIsNull(row);
-	}
+	for (arms = node->eddy; !IsA(arms, AppendState);)
+		arms = outerPlanState(arms);
+	node->arms = (AjMeter){.left = node->work_given / AJ_PARTS_PER_ATTEMPT,
+						   .may_stop = always_stop};
+	aj_meter_attach(&node->arms, arms);
+	do
+		row = aj_meter_next(&node->arms);
+	while (!TupIsNull(row) && --node->arms.left > 0);
+	has_won = TupIsNull(row) && !aj_meter_has_stopped(&node->arms);
+	node->arms.left = PG_INT64_MAX;
 	if (has_won)
-		ExecReScan(arms_of(node));
+		ExecReScan(arms);
 	else
-		give_slice(node);
+	{
+		node->scan.custom_ps = list_delete_last(node->scan.custom_ps);
+		ExecEndNode(node->eddy);
+		start_eddy(node);
+		node->meter.left = node->work_given;
+		node->work_given *= 2;
+	}
 	MemoryContextSwitchTo(caller);
 	return has_won;
 }
@@ -136,7 +135,7 @@ may_stop(AjMeter *meter)
 		(AjIncumbent *) ((char *) meter - offsetof(AjIncumbent, meter));
 
 	node->keeps_stock |=
-		node->eddy == NULL &&
+		(node->eddy == NULL || node->races) &&
 		!aj_can_start_late(lsecond(plan_of(node)->custom_plans),
 						   node->scan.ss.ps.state, node->rights);
 	return !node->keeps_stock && (!node->races || arms_have_won(node));
@@ -148,8 +147,16 @@ next_from_stock(AjIncumbent *node)
 	TupleTableSlot *row = aj_meter_next(&node->meter);
 
 	if (!TupIsNull(row) && (node->holds_back || !node->keeps_stock))
-		node->meter.left -=
-			(int64) aj_returned_add(&node->returned, row) / AJ_BYTES_PER_ROW;
+	{
+		const Size bytes = aj_returned_add(&node->returned, row);
+
+		node->meter.left -= (int64) bytes / AJ_BYTES_PER_ROW;
+
+		/* A race has no last round, but a plan that returns so much has little to fear. */
+		node->bytes_returned += bytes;
+		node->keeps_stock |=
+			node->races && node->bytes_returned > (Size) work_mem * 1024;
+	}
 	return row;
 }
 
@@ -248,9 +255,8 @@ begin_incumbent(CustomScanState *scan, EState *estate, int eflags)
 		estate->es_epq_active != NULL &&
 		boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_HAS_RECHECKS));
 	node->races = boolVal(list_nth(plan->custom_private, AJ_INCUMBENT_RACES));
-	node->later_work =
+	node->meter.left = node->work_given =
 		intVal(list_nth(plan->custom_private, AJ_INCUMBENT_BUDGET));
-	give_slice(node);
 	node->meter.may_stop = may_stop;
 	scan->custom_ps = list_make1(
 		ExecInitNode(linitial(plan->custom_plans), estate, node->eflags));
@@ -272,18 +278,11 @@ rescan_incumbent(CustomScanState *scan)
 	aj_returned_clear(&node->returned);
 	node->has_ended = false;
 	node->handed_on = 0;
+	node->bytes_returned = 0;
 	if (scan->ss.ps.chgParam != NULL)
 		UpdateChangedParamSet(child, scan->ss.ps.chgParam);
 	if (child->chgParam == NULL)
 		ExecReScan(child);
-
-	/* A sort that has not begun takes its input to be at the start. */
-	if (node->races && node->eddy != NULL)
-	{
-		UpdateChangedParamSet(node->eddy, scan->ss.ps.chgParam);
-		ExecReScan(node->eddy);
-		ExecReScan(arms_of(node));
-	}
 }
 
 static void
@@ -310,13 +309,12 @@ explain_incumbent(CustomScanState *scan, List *ancestors, ExplainState *es)
 
 	/* The eddy's count of loops includes those in workers. */
 	if (es->analyze && scan->ss.ps.instrument->nloops > 0)
-		ExplainPropertyText(
-			"Stock Plan",
-			aj_meter_has_stopped(&node->meter) ||
-					(!node->races && node->eddy->instrument->nloops > 0) ?
-				"overran its budget" :
-				"finished first",
-			es);
+		ExplainPropertyText("Stock Plan",
+							aj_meter_has_stopped(&node->meter) ||
+									node->eddy->instrument->nloops > 0 ?
+								"overran its budget" :
+								"finished first",
+							es);
 }
 
 static const CustomExecMethods exec_methods = {

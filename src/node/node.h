@@ -73,7 +73,7 @@ typedef enum AjIncumbentItem
 	/* This Boolean is the "has_rechecks" of the eddy's plan. */
 	AJ_INCUMBENT_HAS_RECHECKS,
 
-	/* This Boolean says that the second plan appends the arms of an OR, and runs in slices. */
+	/* This Boolean says that the second plan appends the arms of an OR, and races the first. */
 	AJ_INCUMBENT_RACES
 } AjIncumbentItem;
 

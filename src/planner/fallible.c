@@ -26,10 +26,8 @@ may_vary(Node *node, void *context)
 		return false;
 	if (IsA(node, Var) || IsA(node, PlaceHolderVar) ||
 		IsA(node, CaseTestExpr) || IsA(node, SubLink) || IsA(node, SubPlan) ||
-		IsA(node, AlternativeSubPlan))
+		IsA(node, AlternativeSubPlan) || IsA(node, Param))
 		return true;
-	if (IsA(node, Param))
-		return ((Param *) node)->paramkind != PARAM_EXTERN;
 	if (IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
 		return false;
 	return expression_tree_walker(node, may_vary, context);

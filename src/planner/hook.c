@@ -388,7 +388,7 @@ search_joins(PlannerInfo *root, int levels_needed, List *initial_rels)
 	if (!aj_is_top_rel(root, rel))
 		return rel;
 	aj_cache_tag_plan(&root->glob->invalItems);
-	if (aj_enabled == AJ_ENABLED_OFF)
+	if (aj_enabled == AJ_ENABLED_OFF || aj_is_metered_twin(root))
 		return rel;
 	obstacle = level_obstacle(root, rel, levels_needed);
 	if (obstacle != NULL)

@@ -36,6 +36,9 @@
  */
 #define AJ_TOLERATED_ERROR 3
 
+/* In a race, stock's plan does this much work before the arms are first started. */
+#define AJ_HEAD_START 4096
+
 /* Testing a row costs no more than reading it while its qual has this many operators. */
 #define AJ_OPERATORS_PER_ROW 8
 
@@ -258,20 +261,18 @@ aj_with_incumbent(AjIsland *island, Path *eddy)
  * aj_with_race
  *		Returns a path that runs stock's, which may stop early, beside the arms of an OR.
  *
- * The arms take over if they end first, or once stock's plan has done a fair share of the
- * work of its whole join.  Returns NULL if that work cannot be counted.
+ * The arms take over if they end first.  Returns NULL if the work of either cannot be counted.
  */
 Path *
 aj_with_race(PlannerInfo *root, Path *stock, Path *arms)
 {
-	const double whole = aj_work_of_path(stock->parent->cheapest_total_path);
-	const int budget = aj_stock_budget >= 0 ?
-						   aj_stock_budget :
-						   (int) Min(whole / AJ_TOLERATED_ERROR, INT_MAX);
+	const int budget =
+		aj_stock_budget >= 0 ? Max(aj_stock_budget, 1) : AJ_HEAD_START;
 	CustomPath *race;
 
 	if (!aj_is_join_path(stock) ||
 		aj_path_contains(stock, is_unmetered, NULL) ||
+		aj_path_contains(arms, is_unmetered, NULL) ||
 		reads_header((Node *) stock->pathtarget->exprs, NULL))
 		return NULL;
 	stock = &aj_copy_join_path((JoinPath *) stock)->path;

@@ -112,7 +112,10 @@ adapt_subplans(AjWalk *walk, const AjCalls *calls, Plan *plan, List *exprs)
 		SubPlan *subplan = lfirst(cell);
 
 		adapt_subquery(walk, calls, subplan, count);
-		if ((subplan->subLinkType != ANY_SUBLINK &&
+
+		/* The output of a ModifyTable is a copy that is never evaluated. */
+		if (IsA(plan, ModifyTable) ||
+			(subplan->subLinkType != ANY_SUBLINK &&
 			 subplan->subLinkType != ALL_SUBLINK) ||
 			subplan->parParam != NIL)
 			continue;
@@ -255,7 +258,8 @@ aj_adapt_subqueries(PlannedStmt *statement, bool is_cursor)
 {
 	adapt(&(AjWalk){statement, NULL, is_cursor},
 		  &(AjCalls){.statement = statement,
-					 .may_change_settings = aj_may_change_settings(statement),
+					 .may_change_settings =
+						 is_cursor || aj_may_change_settings(statement),
 					 .count = 1,
 					 .sharers = 1},
 		  &statement->planTree, NULL);

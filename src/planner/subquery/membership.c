@@ -23,8 +23,8 @@
 #include "planner/subquery/subquery.h"
 #include "settings.h"
 
-/* With this many nulls among the calls and among the rows, searching costs more than a node does. */
-#define AJ_LEAST_NULLS 200
+/* A search through this many rows costs far more than a call of the node does. */
+#define AJ_LONG_SEARCH 200
 
 /* The state of putting a SubPlan's comparison into the node's terms. */
 typedef struct AjTranslation
@@ -185,50 +185,67 @@ suits_node(const CustomScan *node, AjTranslation *translation)
 				 list_nth(node->custom_exprs, AJ_KEYED_TESTS));
 }
 
-/* Returns the greatest share of nulls that the statistics have for a column in the expressions. */
-static double
-most_nulls(const PlannedStmt *statement, void *exprs)
+/* Returns the statistics of the table's column that an expression reads first, or zeros. */
+static FormData_pg_statistic
+statistics_of(const PlannedStmt *statement, Node *expr)
 {
-	double most = 0;
-	ListCell *cell;
+	List *vars =
+		pull_var_clause(expr, PVC_RECURSE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS);
+	const Var *var = vars != NIL ? linitial(vars) : NULL;
+	const RangeTblEntry *entry =
+		var && var->varnosyn >= 1 &&
+				var->varnosyn <= (Index) list_length(statement->rtable) ?
+			rt_fetch(var->varnosyn, statement->rtable) :
+			NULL;
+	FormData_pg_statistic found = {0};
+	HeapTuple tuple;
 
-	foreach(cell, pull_var_clause(exprs, PVC_RECURSE_AGGREGATES |
-											 PVC_RECURSE_WINDOWFUNCS))
+	if (entry == NULL || entry->rtekind != RTE_RELATION)
+		return found;
+	tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
+							Int16GetDatum(var->varattnosyn),
+							BoolGetDatum(entry->inh));
+	if (HeapTupleIsValid(tuple))
 	{
-		const Var *var = lfirst(cell);
-		const RangeTblEntry *entry =
-			var->varnosyn > 0 ? rt_fetch(var->varnosyn, statement->rtable) :
-								NULL;
-		HeapTuple statistics =
-			entry && entry->rtekind == RTE_RELATION ?
-				SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
-								Int16GetDatum(var->varattnosyn),
-								BoolGetDatum(entry->inh)) :
-				NULL;
-
-		if (!HeapTupleIsValid(statistics))
-			continue;
-		most =
-			Max(most, ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac);
-		ReleaseSysCache(statistics);
+		found = *(Form_pg_statistic) GETSTRUCT(tuple);
+		ReleaseSysCache(tuple);
 	}
-	return most;
+	return found;
 }
 
-/* Core's hash table is the faster, unless it has to be read through for rows with nulls. */
+/*
+ * Core's hash table is the faster, unless it has to be read through for rows with nulls.  Such
+ * a search ends at the first row that agrees in the other columns.
+ */
 static bool
 searches_for_nulls(const PlannedStmt *statement, const SubPlan *subplan,
 				   double calls)
 {
 	const Plan *source = aj_plan_of(statement, subplan->plan_id);
+	Bitmapset *nullable = NULL;
+	Bitmapset *selective = NULL;
+	ListCell *cell;
 
-	if (subplan->unknownEqFalse || list_length(subplan->paramIds) < 2)
+	if (subplan->unknownEqFalse || !is_andclause(subplan->testexpr))
 		return false;
+	foreach(cell, ((BoolExpr *) subplan->testexpr)->args)
+	{
+		const int column = foreach_current_index(cell);
+		const FormData_pg_statistic left =
+			statistics_of(statement, lfirst(cell));
+		const FormData_pg_statistic right =
+			statistics_of(statement, list_nth(source->targetlist, column));
+
+		if (Max(left.stanullfrac, right.stanullfrac) *
+				Min(source->plan_rows, calls) >=
+			AJ_LONG_SEARCH)
+			nullable = bms_add_member(nullable, column);
+		if (right.stadistinct < 0 || right.stadistinct >= AJ_LONG_SEARCH)
+			selective = bms_add_member(selective, column);
+	}
 	return aj_enabled == AJ_ENABLED_FORCE ||
-		   most_nulls(statement,
-					  list_make2(subplan->testexpr, source->targetlist)) *
-				   Min(source->plan_rows, calls) >=
-			   AJ_LEAST_NULLS;
+		   (nullable != NULL && selective != NULL &&
+			bms_num_members(bms_union(nullable, selective)) > 1);
 }
 
 /* The SubPlan must be an ANY or ALL that has no parameters, and is to be called "count" times. */
@@ -242,13 +259,14 @@ aj_key_membership(const AjCalls *calls, SubPlan *subplan, double count)
 								 list_length(statement->paramExecTypes)};
 	const char *obstacle;
 
-	if (subplan->useHashTable && !searches_for_nulls(statement, subplan, count))
-		return;
 	if (IsA(node, CustomScan) && node->methods == &aj_membership_methods)
 		obstacle =
 			suits_node(node, &translation) ? NULL : "it has several left sides";
-	else
+	else if (!subplan->useHashTable ||
+			 searches_for_nulls(statement, subplan, count))
 		obstacle = add_node(calls, &translation);
+	else
+		return;
 	if (obstacle != NULL)
 	{
 		aj_report_subquery(

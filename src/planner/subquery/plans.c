@@ -7,13 +7,17 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "node/node.h"
 #include "planner/subquery/subquery.h"
@@ -198,6 +202,32 @@ aj_parameters_in(const PlannedStmt *statement, void *exprs)
 	return found;
 }
 
+static bool
+is_volatile(Oid function)
+{
+	return OidIsValid(function) &&
+		   func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
+/* An aggregate counts as immutable, whatever its own functions are. */
+static bool
+has_volatile_aggregate(Node *node, void *context)
+{
+	const Oid function = node == NULL	   ? InvalidOid :
+						 IsA(node, Aggref) ? ((Aggref *) node)->aggfnoid :
+						 IsA(node, WindowFunc) ?
+											 ((WindowFunc *) node)->winfnoid :
+											 InvalidOid;
+
+	if (function >= FirstGenbkiObjectId &&
+		(is_volatile(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggtransfn,
+									 ObjectIdGetDatum(function))) ||
+		 is_volatile(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggfinalfn,
+									 ObjectIdGetDatum(function)))))
+		return true;
+	return expression_tree_walker(node, has_volatile_aggregate, context);
+}
+
 /* Does it matter how often, or when, the expressions are evaluated? */
 bool
 aj_exprs_have_effects(const AjCalls *calls, void *exprs)
@@ -211,8 +241,9 @@ aj_exprs_have_effects(const AjCalls *calls, void *exprs)
 								  lfirst_node(SubPlan, cell)->plan_id)))
 			return true;
 	}
-	return calls->may_change_settings ? contain_mutable_functions(exprs) :
-										contain_volatile_functions(exprs);
+	return has_volatile_aggregate(exprs, NULL) ||
+		   (calls->may_change_settings ? contain_mutable_functions(exprs) :
+										 contain_volatile_functions(exprs));
 }
 
 /* Does it matter how often the plan runs?  It may for a sample, or on another server. */
@@ -262,8 +293,7 @@ static bool
 is_setter(Oid function, void *context)
 {
 	return function == F_SET_CONFIG ||
-		   (function >= FirstGenbkiObjectId &&
-			func_volatile(function) == PROVOLATILE_VOLATILE);
+		   (function >= FirstGenbkiObjectId && is_volatile(function));
 }
 
 static bool
@@ -274,6 +304,22 @@ calls_setter(Node *node, void *context)
 			expression_tree_walker(node, calls_setter, context));
 }
 
+static bool
+fires_between_rows(const RangeTblEntry *target)
+{
+	Relation table = table_open(target->relid, NoLock);
+	const TriggerDesc *triggers = table->trigdesc;
+	const bool fires = triggers != NULL && (triggers->trig_insert_before_row ||
+											triggers->trig_update_before_row ||
+											triggers->trig_delete_before_row ||
+											triggers->trig_insert_instead_row ||
+											triggers->trig_update_instead_row ||
+											triggers->trig_delete_instead_row);
+
+	table_close(table, NoLock);
+	return fires;
+}
+
 /* May the statement change a setting while it runs, and with that what a stable function returns? */
 bool
 aj_may_change_settings(const PlannedStmt *statement)
@@ -281,6 +327,11 @@ aj_may_change_settings(const PlannedStmt *statement)
 	ListCell *cell;
 	bool is_all;
 
+	foreach(cell, statement->resultRelations)
+	{
+		if (fires_between_rows(rt_fetch(lfirst_int(cell), statement->rtable)))
+			return true;
+	}
 	foreach(cell, all_nodes(statement))
 	{
 		if (calls_setter((Node *) aj_plan_exprs(lfirst(cell), &is_all), NULL))
@@ -325,8 +376,11 @@ aj_put_above(Plan *plan, Plan *child)
 	foreach(cell, child->targetlist)
 	{
 		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+		Var *var = makeVarFromTargetEntry(OUTER_VAR, target);
 
-		target->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, target);
+		var->varnosyn = 0;
+		var->varattnosyn = 0;
+		target->expr = (Expr *) var;
 		plan->targetlist = lappend(plan->targetlist, target);
 	}
 }

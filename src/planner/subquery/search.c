@@ -22,6 +22,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "planner/subquery/subquery.h"
 
@@ -263,7 +264,11 @@ aj_plan_search(const AjCalls *calls, const Scan *scan, List *keys,
 	List *columns = NIL;
 	bool is_whole = false;
 
-	if (!enable_indexscan || (walk == NULL && !IsA(scan, SeqScan)))
+	/* An extension may have made up the scan's index, for EXPLAIN. */
+	if (!enable_indexscan ||
+		(walk ? !SearchSysCacheExists1(INDEXRELID,
+									   ObjectIdGetDatum(walk->indexid)) :
+				!IsA(scan, SeqScan)))
 		return NULL;
 	table = table_open(
 		rt_fetch(scan->scanrelid, calls->statement->rtable)->relid, NoLock);

@@ -232,7 +232,6 @@ copy_level(PlannerInfo *root, const RelOptInfo *rel, int narms)
 {
 	PlannerInfo *twin = makeNode(PlannerInfo);
 	Query *query = makeNode(Query);
-	ListCell *cell;
 
 	query->commandType = CMD_SELECT;
 
@@ -240,16 +239,6 @@ copy_level(PlannerInfo *root, const RelOptInfo *rel, int narms)
 	query->jointree = copyObject(root->parse->jointree);
 	query->targetList = aj_twin_targets(rel->reltarget->exprs);
 	IncrementVarSublevelsUp((Node *) query, 1, 1);
-	aj_mark_as_twin(query);
-
-	/* The level's own CTEs stay with it. */
-	foreach(cell, query->rtable)
-	{
-		RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_CTE && entry->ctelevelsup == 0)
-			entry->ctelevelsup = 1;
-	}
 
 	twin->parse = query;
 	twin->glob = root->glob;
@@ -275,13 +264,15 @@ want_no_order(PlannerInfo *root, void *extra)
 /* Plans the join with an arm's clauses in place of the OR, which is its "place"-th conjunct. */
 static Path *
 plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *clauses,
-		 int number)
+		 int number, bool races)
 {
 	PlannerInfo *twin = copy_level(root, rel, number);
 	FromExpr *tree = twin->parse->jointree;
+	const bool may_have_workers = root->glob->parallelModeOK;
 	RelOptInfo *result;
 	Path *path;
 
+	aj_mark_as_twin(twin->parse, races);
 	lfirst((ListCell *) list_nth(find_conjuncts((Node *) tree), place)) =
 		linitial(clauses);
 	tree->quals =
@@ -291,7 +282,9 @@ plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *clauses,
 	if (has_outer_join((Node *) tree, NULL))
 		reduce_outer_joins(twin);
 	twin->processed_tlist = twin->parse->targetList;
+	root->glob->parallelModeOK &= !races;
 	result = query_planner(twin, want_no_order, NULL);
+	root->glob->parallelModeOK = may_have_workers;
 	SS_identify_outer_params(twin);
 	path = (Path *) create_projection_path(
 		twin, result, result->cheapest_total_path,
@@ -342,6 +335,20 @@ has_fallible_condition(PlannerInfo *root)
 	return aj_clause_may_fail(root, root->parse->jointree);
 }
 
+/* An arm might read a CTE further than stock's plan does, with whatever effects and errors. */
+static bool
+reads_cte(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, root->parse->rtable)
+	{
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_CTE)
+			return true;
+	}
+	return false;
+}
+
 static const char *
 find_obstacle(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -349,7 +356,7 @@ find_obstacle(PlannerInfo *root, RelOptInfo *rel)
 		return "its statement locks or changes rows";
 	if (has_fallible_condition(root))
 		return "one of its conditions can fail";
-	if (root->placeholder_list != NIL ||
+	if (root->placeholder_list != NIL || reads_cte(root) ||
 		!aj_can_plan_twice(root, rel->relids) ||
 		aj_has_foreign_scan(rel->cheapest_total_path) ||
 		may_have_lost_self_join(root))
@@ -425,9 +432,9 @@ aj_plan_arms(PlannerInfo *root, RelOptInfo *rel)
 	/* A race strikes off the rows that stock's plan has returned, so the arms may not have more. */
 	is_disjoint = early != NULL || !aj_ignores_duplicates(root);
 	for (int i = 0; obstacle == NULL && i < list_length(arms); i++)
-		paths =
-			lappend(paths, plan_arm(root, rel, place,
-									clauses_of_arm(arms, i, is_disjoint), i));
+		paths = lappend(paths, plan_arm(root, rel, place,
+										clauses_of_arm(arms, i, is_disjoint), i,
+										early != NULL));
 	if (obstacle == NULL)
 		path = &aj_create_append(rel, paths)->path;
 	if (path != NULL && !is_forced &&

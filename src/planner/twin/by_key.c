@@ -203,7 +203,7 @@ make_query(const AjIsland *island, const AjLeaf *leaf, List *clauses)
 						 (List *) in_twin_terms((Node *) clauses, leaf->rel)));
 	query->targetList = aj_twin_targets((List *) in_twin_terms(
 		(Node *) leaf->rel->reltarget->exprs, leaf->rel));
-	aj_mark_as_twin(query);
+	aj_mark_as_twin(query, false);
 	return query;
 }
 
@@ -275,12 +275,23 @@ keys_from(const AjIsland *island, int number, int other)
 	return keys;
 }
 
-/* What can fail inside the subquery is judged by its query, and not by stock's plan for it. */
+/*
+ * What can fail inside the subquery is judged by its query, and not by stock's plan for it.
+ * But core derives a filter from an OR of the join, which the twin lacks.
+ */
 static bool
 has_outer_guards(const AjIsland *island, const AjLeaf *leaf)
 {
 	AjLeaf outside = *leaf;
+	ListCell *cell;
 
+	foreach(cell, leaf->rel->joininfo)
+	{
+		if (is_orclause(lfirst_node(RestrictInfo, cell)->clause) &&
+			aj_later_rows_may_fail(
+				planner_rt_fetch(leaf->rel->relid, island->root)->subquery))
+			return true;
+	}
 	outside.has_inner_guards = false;
 	return aj_is_guarded(island, &outside);
 }

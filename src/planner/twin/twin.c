@@ -16,25 +16,36 @@
 #include "compat.h"
 #include "planner/twin/twin.h"
 
-/* Core gives only whole statements an id, so a twin is marked by this one. */
+/* Core gives only whole statements an id, so a twin is marked by one of these. */
 #define AJ_TWIN_ID 1
+#define AJ_METERED_TWIN_ID 2
 
+/* Marks a query as a twin.  One that "is_metered" gets no eddy, whose work no meter counts. */
 void
-aj_mark_as_twin(Query *query)
+aj_mark_as_twin(Query *query, bool is_metered)
 {
-	query->queryId = AJ_TWIN_ID;
+	query->queryId = is_metered ? AJ_METERED_TWIN_ID : AJ_TWIN_ID;
+}
+
+bool
+aj_is_metered_twin(const PlannerInfo *root)
+{
+	return root->parent_root != NULL &&
+		   root->parse->queryId == AJ_METERED_TWIN_ID;
 }
 
 /*
- * Twins within twins would take exponential time to plan.  Under SERIALIZABLE, other scans
- * would take other predicate locks.
+ * Twins within twins would take exponential time to plan.  Two scans of a recursive query's
+ * work table would take each other's rows.  Under SERIALIZABLE, other scans would take other
+ * predicate locks.
  */
 bool
 aj_may_have_twins(const PlannerInfo *root)
 {
 	for (; root->parent_root != NULL; root = root->parent_root)
 	{
-		if (root->parse->queryId == AJ_TWIN_ID)
+		if (root->parse->queryId == AJ_TWIN_ID || aj_is_metered_twin(root) ||
+			root->hasRecursion)
 			return false;
 	}
 	return !IsolationIsSerializable();

@@ -24,7 +24,8 @@
 #define AJ_PLANNING_SHARE 10
 
 /* twin.c */
-extern void aj_mark_as_twin(Query *query);
+extern void aj_mark_as_twin(Query *query, bool is_metered);
+extern bool aj_is_metered_twin(const PlannerInfo *root);
 extern bool aj_may_have_twins(const PlannerInfo *root);
 extern Path *aj_create_twin_path(PlannerInfo *root, PlannerInfo *twin,
 								 Path *path, const char *name, Relids required);
