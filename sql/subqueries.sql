@@ -140,7 +140,18 @@ DECLARE back CURSOR FOR SELECT id FROM u WHERE k = 10 OR id IN (SELECT k FROM o 
 FETCH LAST FROM back;
 FETCH FIRST FROM back;
 ROLLBACK;
-DROP INDEX u_id_idx;
+
+-- A few calls of NOT IN search an index, also where core would hash.  Many go on to hash.
+CREATE INDEX ON u (at);
+SELECT ways('SELECT id, ' || test || ' FROM o WHERE id < 6') FROM unnest(ARRAY[
+    'nullif(id, 2) NOT IN (SELECT id FROM u WHERE j <> 3)',
+    'k NOT IN (SELECT at FROM u WHERE at <> 7 OR id = 27)',
+    'k NOT IN (SELECT at FROM u WHERE id > 99)'
+]) test;
+SET work_mem = '64kB';
+SELECT ways('SELECT count(*) FROM t WHERE at NOT IN (SELECT id FROM u WHERE j <> 3)');
+RESET work_mem;
+DROP INDEX u_id_idx, u_at_idx1;
 
 -- Errors are stock's: only for a row that asks, and only as far as stock's scan reads.
 CREATE FUNCTION errors(query text) RETURNS text[] LANGUAGE sql SET adaptive_join.enabled = off

@@ -67,6 +67,12 @@ SELECT runs('v by key', 'SELECT a.id ' || rest) FROM unnest(ARRAY[
     'FROM accounts a WHERE a.parent = 2 AND NOT EXISTS (SELECT FROM totals v WHERE v.account = a.id AND v.kind = 2)'
 ]) rest;
 
+-- A page follows its table's index, and looks up only its own keys.
+SET enable_mergejoin = off;
+SELECT runs('Keeps Order', 'SELECT a.name, v.x FROM accounts a ' || kind || ' JOIN (SELECT account, round(avg(amount), 1) x
+    FROM charges GROUP BY 1) v ON v.account = a.id ORDER BY a.name DESC LIMIT 5') FROM unnest('{LEFT,INNER}'::text[]) kind;
+RESET enable_mergejoin;
+
 -- Many keys compute the subquery once.  Keys do not pass a LIMIT, a window over other rows, or a guard.
 SELECT runs('v by key', 'SELECT count(*), sum(v.x) FROM accounts a JOIN (' || subquery || ') v (k, x) ON v.k = a.id WHERE a.parent < 300')
 FROM unnest(ARRAY[
@@ -152,7 +158,7 @@ RESET enable_sort;
 -- A LIMIT that a unique index makes needless is no fence, but any other is.
 SELECT runs('Limit', 'SELECT c.id, a.id FROM charges c, LATERAL (SELECT id FROM accounts WHERE ' || rest || ') a WHERE c.id < 3000')
 FROM unnest(ARRAY[
-    'id = c.account AND parent = 3 LIMIT 1',
+    'id = c.account AND parent = 3 LIMIT 1 OFFSET 0',
     'id = c.account AND parent = 3 ORDER BY name LIMIT 9',
     'id = c.account AND parent = 3 LIMIT 0',
     'id = c.account AND parent = 3 LIMIT 1 OFFSET 1',

@@ -55,10 +55,14 @@ aj_keyed_begin(AjKeyed *node, int eflags)
 	state->outeropsfixed = false;
 	if (state->ps_ProjInfo == NULL)
 		ExecAssignProjectionInfo(state, NULL);
-	outerPlanState(state) =
-		ExecInitNode(outerPlan(state->plan), state->state, eflags);
-	innerPlanState(state) =
-		ExecInitNode(innerPlan(state->plan), state->state, eflags);
+
+	/* A Material keeps its rows only if it is told that it will be read again. */
+	outerPlanState(state) = ExecInitNode(
+		outerPlan(state->plan), state->state,
+		eflags |
+			(IsA(outerPlan(state->plan), Material) ? EXEC_FLAG_REWIND : 0));
+	innerPlanState(state) = ExecInitNode(innerPlan(state->plan), state->state,
+										 eflags & ~EXEC_FLAG_REWIND);
 	node->slot = ExecInitExtraTupleSlot(
 		state->state, ExecGetResultType(outerPlanState(state)),
 		&TTSOpsMinimalTuple);

@@ -60,7 +60,7 @@ typedef enum AjKeyedItem
 	/* These are the parameters that can change without changing the source's rows. */
 	AJ_KEYED_PARAMETERS,
 
-	/* This Float is the number of rows in a scan's table, or 0 if it has none. */
+	/* This Float has the rows of a scan's table, or those expected of an IN's subquery; or else 0. */
 	AJ_KEYED_TUPLES,
 
 	/* A scan has this Sort, without children, if its index's rows must be sorted; or else NULL. */

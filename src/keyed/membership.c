@@ -12,12 +12,17 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "nodes/makefuncs.h"
 
 #include "keyed/keyed.h"
+#include "source/child.h"
 
 /* Core takes about as long to compare a row as it takes to store one. */
 #define AJ_MEMBERSHIP_PRICE 3
+
+/* An index's access to a buffer costs as much as comparing this many rows. */
+#define AJ_ROWS_PER_BUFFER 4
 
 /* The node's state, which lives as long as the query.  Only this file writes it. */
 typedef struct AjMembership
@@ -33,6 +38,9 @@ typedef struct AjMembership
 
 	/* Calls with other patterns have compared this many rows, and not spent that. */
 	int64 compared;
+
+	/* Searching the index has cost this many rows' worth. */
+	int64 searched;
 
 	/* The call has passed its left side; see planner/subquery/membership.c. */
 	bool has_keys;
@@ -188,11 +196,47 @@ search_source(AjMembership *node)
 	return TupIsNull(row) ? NULL : row;
 }
 
+/* The index serves until it has cost as much as hashing would.  It takes other predicate locks. */
+static bool
+prefers_index(const AjMembership *node)
+{
+	return innerPlanState(node) != NULL && node->has_keys &&
+		   !IsolationIsSerializable() &&
+		   (double) node->searched <
+			   AJ_MEMBERSHIP_PRICE *
+				   floatVal(aj_keyed_item(&node->keyed, AJ_KEYED_TUPLES));
+}
+
+/* Returns the row that decides the call.  If the left side is null, any one will do. */
+static TupleTableSlot *
+search_index(AjMembership *node)
+{
+	AjKeyed *keyed = &node->keyed;
+	const int64 buffers = aj_buffers_accessed();
+	PlanState *plan = aj_keyed_hash_call(keyed) && keyed->wanted.present != 0 ?
+						  innerPlanState(node) :
+						  outerPlanState(node);
+	TupleTableSlot *row;
+	int64 work;
+
+	ExecReScan(plan);
+	row = ExecProcNode(plan);
+	work = (aj_buffers_accessed() - buffers + 1) * AJ_ROWS_PER_BUFFER;
+	node->searched += work;
+	keyed->credit += work;
+	keyed->calls[AJ_BY_INDEX]++;
+	node->has_ended = true;
+	return TupIsNull(row) ? NULL : row;
+}
+
 /* Returns the call's first row, or NULL if that is to be the source's next one. */
 static TupleTableSlot *
 begin_call(AjMembership *node)
 {
 	AjKeyed *keyed = &node->keyed;
+
+	if (prefers_index(node))
+		return search_index(node);
 
 	/* Core computes the left side only if the subquery has a row. */
 	if (!node->has_keys || keyed->longest == 0 ||

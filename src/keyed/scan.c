@@ -69,6 +69,10 @@ typedef struct AjKeyedScan
 
 	AjKeyedSearch search;
 
+	/* A call first pauses after this much work.  That doubles whenever pausing has been in vain. */
+	int64 patience;
+	bool has_searched;
+
 	/* The index needs no sort, and has been better than the scan. */
 	bool prefers_index;
 } AjKeyedScan;
@@ -115,7 +119,7 @@ begin_scanning(AjKeyedScan *node)
 	node->keyed.calls[AJ_BY_SCAN]++;
 
 	if (may_use_index(node))
-		node->pause_at = budget >= 0 ? Max(budget, 1) : AJ_PATIENCE;
+		node->pause_at = budget >= 0 ? Max(budget, 1) : node->patience;
 }
 
 static void
@@ -125,6 +129,7 @@ begin_searching(AjKeyedScan *node)
 
 	enter(node, AJ_KEYED_SEARCHING);
 	keyed->calls[AJ_BY_INDEX]++;
+	node->has_searched = true;
 	aj_search_begin(&node->search);
 
 	/* Hashing would read as far as the scan has not. */
@@ -364,6 +369,7 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 		ExecInitQual(aj_keyed_exprs(keyed, AJ_KEYED_FILTERS), &scan->ss.ps);
 	node->scan_filters =
 		ExecInitQual(aj_keyed_exprs(keyed, AJ_KEYED_SCAN_FILTERS), source);
+	node->patience = AJ_PATIENCE;
 	node->work_per_row = IsA(source, IndexScanState) ? AJ_METER_INDEX_ROW : 1;
 	aj_search_init(&node->search, innerPlanState(node),
 				   aj_keyed_item(keyed, AJ_KEYED_ORDER));
@@ -379,6 +385,11 @@ rescan_scan(CustomScanState *scan)
 {
 	AjKeyedScan *node = (AjKeyedScan *) scan;
 
+	if (node->search.sort != NULL)
+		node->patience = node->has_searched ?
+							 Max(node->patience / 2, AJ_PATIENCE) :
+							 node->patience * 2;
+	node->has_searched = false;
 	aj_search_end(&node->search);
 	aj_keyed_rescan(&node->keyed);
 	enter(node, AJ_KEYED_NEW);

@@ -13,6 +13,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -109,16 +110,58 @@ aj_query_may_fail(Query *query, const Bitmapset *columns)
 	return may_fail((Node *) parts, NULL);
 }
 
-/* Like a sum, this fails only beyond a hundred thousand digits. */
+/* Is the divisor zero for all groups or for none? */
 static bool
-is_exact_arithmetic(const Node *node)
+is_never_zero(Node *divisor)
 {
-	const Oid function = IsA(node, OpExpr) ?
-							 get_opcode(((const OpExpr *) node)->opno) :
-							 InvalidOid;
+	const Const *constant;
 
-	return function == F_NUMERIC_ADD || function == F_NUMERIC_SUB ||
-		   function == F_NUMERIC_MUL;
+	divisor = eval_const_expressions(NULL, divisor);
+	while (IsA(divisor, FuncExpr) &&
+		   ((FuncExpr *) divisor)->funcformat == COERCE_IMPLICIT_CAST)
+		divisor = linitial(((FuncExpr *) divisor)->args);
+	if (IsA(divisor, Aggref))
+		return ((Aggref *) divisor)->aggfnoid == F_COUNT_ &&
+			   ((Aggref *) divisor)->aggfilter == NULL;
+	constant = (Const *) (IsA(divisor, NullIfExpr) ?
+							  lsecond(((NullIfExpr *) divisor)->args) :
+							  divisor);
+	return IsA(constant, Const) &&
+		   (IsA(divisor, Const) ||
+			(constant->constbyval ?
+				 constant->constvalue == 0 :
+				 constant->consttype == NUMERICOID && !constant->constisnull &&
+					 DatumGetFloat8(DirectFunctionCall1(
+						 numeric_float8_no_overflow, constant->constvalue)) ==
+						 0));
+}
+
+/* Does it fail for all groups or none, or like a sum only beyond hundreds of digits? */
+static bool
+is_usual_arithmetic(Node *node)
+{
+	switch (IsA(node, OpExpr)	? get_opcode(((OpExpr *) node)->opno) :
+			IsA(node, FuncExpr) ? ((FuncExpr *) node)->funcid :
+								  InvalidOid)
+	{
+		case F_FLOAT8_NUMERIC:
+		case F_NUMERIC_ADD:
+		case F_NUMERIC_MUL:
+		case F_NUMERIC_SUB:
+		case F_ROUND_NUMERIC:
+		case F_ROUND_NUMERIC_INT4:
+			return true;
+		case F_DATE_TRUNC_TEXT_TIMESTAMP:
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+			return IsA(linitial(((FuncExpr *) node)->args), Const);
+		case F_INT84DIV:
+		case F_INT8DIV:
+		case F_NUMERIC_DIV:
+			return IsA(node, OpExpr) &&
+				   is_never_zero(lsecond(((OpExpr *) node)->args));
+		default:
+			return false;
+	}
 }
 
 static bool
@@ -127,7 +170,7 @@ fails_for_some_group(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, TargetEntry) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
-		is_exact_arithmetic(node) ||
+		is_usual_arithmetic(node) ||
 		!aj_top_can_fail(&(AjIsland){0}, (Expr *) node))
 		return expression_tree_walker(node, fails_for_some_group, context);
 	return contain_aggs_of_level(node, 0) || contain_windowfuncs(node) ||

@@ -267,13 +267,42 @@ effects_depend_on_choice(PlannerInfo *root, const Path *stock)
 	return true;
 }
 
+/* An eddy that gives a page in order by looking a view up, where stock sorts all rows; or NULL. */
+static Path *
+find_page_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	AjIsland *island = aj_find_page_island(root, rel);
+	bool has_twin = false;
+	Path *path;
+
+	if (island == NULL || aj_island_describe(island) != NULL ||
+		island->needs_pacing)
+		return NULL;
+	for (int i = 1; i < island->plan->ninputs; i++)
+	{
+		const AjPlanInput *input = &island->plan->inputs[i];
+
+		if (input->nlookups + input->nparam_scans == 0 ||
+			!aj_can_probe_like_stock(island, i))
+			return NULL;
+		has_twin |= aj_input_has_twin(input);
+	}
+	if (!has_twin)
+		return NULL;
+	path = aj_create_eddy_path(island);
+	path->startup_cost = aj_island_leaf(island, 0)->path->startup_cost;
+	return path;
+}
+
 /* A path with eddies that is to compete with the rel's own, or NULL. */
 static Path *
 find_replacement(PlannerInfo *root, RelOptInfo *rel)
 {
 	Path *stock = aj_find_ordered_path(root, rel);
-	Path *path;
+	Path *path = stock == NULL ? find_page_path(root, rel) : NULL;
 
+	if (path != NULL)
+		return path;
 	if (stock != NULL && effects_depend_on_choice(root, stock))
 		return NULL;
 	if (stock != NULL)

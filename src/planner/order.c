@@ -14,13 +14,16 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "planner/planner.h"
+#include "planner/guards.h"
 
 /*
  * Costs within this factor are the same to core.  The order then beats a sort, since
  * it wins if there are more rows than expected.
  */
 #define AJ_ORDER_MARGIN 1.01
+
+/* A page has at most this share of the rows. */
+#define AJ_MOST_PAGE_SHARE 0.02
 
 /* As much of the order that the query wants as the path has. */
 List *
@@ -219,6 +222,55 @@ aj_island_keep_order(AjIsland *island)
 	first->path = path;
 	island->pathkeys = pathkeys;
 	return true;
+}
+
+/*
+ * aj_find_page_island
+ *		Returns an island that keeps the query's order where no path of stock's does, or NULL.
+ *
+ * Core cannot probe a subquery, so it joins and sorts everything for one page.  An eddy can
+ * follow an index, and look that page's keys up.
+ */
+AjIsland *
+aj_find_page_island(PlannerInfo *root, RelOptInfo *rel)
+{
+	Path *stock = aj_unwrap_path(rel->cheapest_total_path);
+	AjIsland *island;
+	bool has_subquery = false;
+	ListCell *cell;
+
+	if (root->limit_tuples < 1 ||
+		root->limit_tuples > AJ_MOST_PAGE_SHARE * rel->rows ||
+		root->query_pathkeys == NIL || stock != rel->cheapest_total_path ||
+		!aj_is_join_path(stock))
+		return NULL;
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
+		has_subquery |= root->simple_rel_array[relid] != NULL &&
+						root->simple_rel_array[relid]->subroot != NULL;
+	if (!has_subquery || aj_rel_has_effects(root, rel))
+		return NULL;
+	stock = &aj_copy_join_path((JoinPath *) stock)->path;
+	stock->pathkeys = root->query_pathkeys;
+	stock->startup_cost = stock->total_cost;
+	island = aj_island_find(root, stock);
+	foreach(cell, island ? island->leaves : NIL)
+	{
+		AjLeaf *leaf = lfirst(cell);
+
+		if (aj_role_is_plain(leaf->role) &&
+			leaf->rel->rtekind == RTE_RELATION &&
+			leaf->stock->param_info == NULL &&
+			get_cheapest_path_for_pathkeys(leaf->rel->pathlist, stock->pathkeys,
+										   NULL, STARTUP_COST, false) != NULL)
+		{
+			island->leaves = lcons(leaf, list_delete_ptr(island->leaves, leaf));
+			return !aj_joins_can_fail(root, stock) &&
+						   aj_island_keep_order(island) ?
+					   island :
+					   NULL;
+		}
+	}
+	return NULL;
 }
 
 static bool

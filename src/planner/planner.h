@@ -278,6 +278,7 @@ extern Path *aj_find_ordered_path(PlannerInfo *root, RelOptInfo *rel);
 extern bool aj_sort_is_cheaper(PlannerInfo *root, Path *ordered);
 extern List *aj_contending_paths(PlannerInfo *root, const Path *chosen);
 extern bool aj_island_keep_order(AjIsland *island);
+extern AjIsland *aj_find_page_island(PlannerInfo *root, RelOptInfo *rel);
 extern void aj_plan_order(AjIsland *island);
 
 /* columns.c */

@@ -39,7 +39,7 @@ plan_statement(Query *query, const char *text, int options,
 	PlannedStmt *statement;
 
 	if (aj_enabled != AJ_ENABLED_OFF)
-		aj_remove_needless_limits(query);
+		aj_remove_needless_limits(query, parameters);
 	statement = (previous_planner ? previous_planner : standard_planner)(
 		query, text, options, parameters);
 	if (has_subqueries(statement))

@@ -170,6 +170,19 @@ aj_can_plan_twice(PlannerInfo *root, Relids relids)
 	return true;
 }
 
+/* A B-tree that is searched by later columns alone is read from end to end, several entries to a row's time. */
+static double
+entries_passed_over(const IndexPath *path)
+{
+	return path->indexinfo->relam == BTREE_AM_OID &&
+				   path->indexclauses != NIL &&
+				   linitial_node(IndexClause, path->indexclauses)->indexcol >
+					   0 ?
+			   Min(path->indexinfo->tuples / AJ_METER_INDEX_ROW,
+				   path->indextotalcost / cpu_tuple_cost) :
+			   0;
+}
+
 /* Estimates the work of one run of a path, as source/server/meter.c would count it. */
 double
 aj_work_of_path(const Path *path)
@@ -183,6 +196,7 @@ aj_work_of_path(const Path *path)
 		case T_IndexPath:
 			return aj_meter_descent(
 					   ((const IndexPath *) path)->indexinfo->relam) +
+				   entries_passed_over((const IndexPath *) path) +
 				   AJ_METER_INDEX_ROW *
 					   ((const IndexPath *) path)->indexselectivity *
 					   path->parent->tuples;

@@ -102,6 +102,12 @@ aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
 					AJ_STRAY_PASSES);
 	if (input->build_bytes <= Max(aj_budget_left(model->budget), AJ_LEAST_ROOM))
 		return 0;
+
+	/* Deferred tuples come out only when the driver has ended, and stock's probes may stop long before. */
+	if (model->plan->nsort_keys > 0 &&
+		input->plan->stock_access == AJ_STOCK_PROBES)
+		tuples = Max(tuples, model->inputs[0].rows) * AJ_COST_DESCENT /
+				 AJ_COST_SPILL_ROW;
 	return (tuples + input->rows) * AJ_COST_SPILL_ROW +
 		   input->rows * input->plan->width * AJ_COST_STORE_BYTE;
 }

@@ -128,8 +128,8 @@ aj_child_abandon(AjChild *child)
 		aj_async_abandon(requestor);
 }
 
-static int64
-buffers_accessed(void)
+int64
+aj_buffers_accessed(void)
 {
 	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
 		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
@@ -148,7 +148,7 @@ aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit)
 	const int ncolumns = list_length(state->plan->targetlist);
 	const int tid_column = chunk->schema->plan->tid_column;
 	MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
-	const int64 buffers = buffers_accessed();
+	const int64 buffers = aj_buffers_accessed();
 	bool ended = false;
 
 	while (requestor && !aj_async_is_ready(requestor))
@@ -174,7 +174,7 @@ aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit)
 		}
 		chunk->nrows++;
 	}
-	chunk->pages += buffers_accessed() - buffers;
+	chunk->pages += aj_buffers_accessed() - buffers;
 	MemoryContextSwitchTo(caller);
 	return ended;
 }

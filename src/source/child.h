@@ -26,6 +26,7 @@ typedef struct AjChild
 } AjChild;
 
 extern AjChild *aj_child_create(CustomScanState *node, int number, int eflags);
+extern int64 aj_buffers_accessed(void);
 extern bool aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit);
 extern bool aj_child_poll(AjChild *child);
 extern bool aj_child_wait(AjChild *child, List *others, long timeout);

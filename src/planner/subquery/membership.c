@@ -23,6 +23,9 @@
 #include "planner/subquery/subquery.h"
 #include "settings.h"
 
+/* Calls are few if there is less than one for this many rows, also if that is ten times too low. */
+#define AJ_ROWS_PER_FEW_CALLS 300
+
 /* A search through this many rows costs far more than a call of the node does. */
 #define AJ_LONG_SEARCH 200
 
@@ -122,36 +125,52 @@ find_keys(List *tests, const Bitmapset *passed)
 	return keys;
 }
 
+/* Core would read all of the CTE to hash it, and the node might not, whatever effects that has. */
+static bool
+reads_cte(Plan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, aj_plan_children(plan))
+	{
+		if (reads_cte(*(Plan **) lfirst(cell)))
+			return true;
+	}
+	return IsA(plan, CteScan);
+}
+
 /* Core reads a subquery that it hashes only once, but the node goes back to its start. */
 static Plan *
-materialize(PlannedStmt *statement, int plan_id)
+materialize(Plan *subquery)
 {
 	Material *material = makeNode(Material);
 
-	aj_put_above(&material->plan, aj_plan_of(statement, plan_id));
-	statement->rewindPlanIDs =
-		bms_add_member(statement->rewindPlanIDs, plan_id);
+	aj_put_above(&material->plan, subquery);
 	return &material->plan;
 }
 
-/* Puts a node above the subquery, or returns the reason why not. */
+/*
+ * Puts a node above the subquery, or returns the reason why not.  If "needs_index", that is
+ * all that the node would gain by.
+ */
 static const char *
-add_node(const AjCalls *calls, AjTranslation *translation)
+add_node(const AjCalls *calls, AjTranslation *translation, bool needs_index)
 {
 	PlannedStmt *statement = calls->statement;
-	const int plan_id = translation->subplan->plan_id;
-	Plan *source = aj_plan_of(statement, plan_id);
-	Node *comparison = translation->subplan->testexpr;
+	const SubPlan *subplan = translation->subplan;
+	Plan *source = aj_plan_of(statement, subplan->plan_id);
 	List *tests;
 	List *keys;
 	Bitmapset *passed;
+	Plan *probe;
 	CustomScan *node;
 	ListCell *cell;
 
-	if (aj_exprs_have_effects(calls, comparison) ||
-		aj_plan_has_effects(calls, source))
+	if (aj_exprs_have_effects(calls, subplan->testexpr) ||
+		aj_plan_has_effects(calls, source) ||
+		(subplan->useHashTable && reads_cte(source)))
 		return "it has side effects";
-	if (contain_subplans(comparison))
+	if (contain_subplans(subplan->testexpr))
 		return "its left side has a subquery";
 	tests = find_equalities(translation);
 	passed = bms_add_range(NULL, translation->first_parameter,
@@ -160,15 +179,20 @@ add_node(const AjCalls *calls, AjTranslation *translation)
 	keys = find_keys(tests, passed);
 	if (keys == NIL)
 		return "it compares by other than hashable equalities, or by later ones that can fail";
-	node = aj_make_keyed_node(translation->subplan->useHashTable ?
-								  materialize(statement, plan_id) :
-								  source,
-							  &aj_membership_methods, keys, passed, 1, 0);
-	if (translation->subplan->useHashTable)
+	probe = list_length(keys) == 1 ?
+				aj_plan_probe(calls, source, linitial(keys), passed) :
+				NULL;
+	if (probe == NULL && needs_index)
+		return "PostgreSQL hashes it, and no index finds its rows";
+	node = aj_make_keyed_node(
+		subplan->useHashTable ? materialize(source) : source,
+		&aj_membership_methods, keys, passed, 1, source->plan_rows);
+	if (subplan->useHashTable && aj_stock_budget < 0)
 		lfirst(list_nth_cell(node->custom_private, AJ_KEYED_BUDGET)) =
 			makeInteger(0);
 	node->custom_exprs = lappend(node->custom_exprs, tests);
-	lfirst(list_nth_cell(statement->subplans, plan_id - 1)) = node;
+	innerPlan(node) = probe;
+	lfirst(list_nth_cell(statement->subplans, subplan->plan_id - 1)) = node;
 	foreach(cell, translation->args)
 		statement->paramExecTypes =
 			lappend_oid(statement->paramExecTypes, exprType(lfirst(cell)));
@@ -264,7 +288,10 @@ aj_key_membership(const AjCalls *calls, SubPlan *subplan, double count)
 			suits_node(node, &translation) ? NULL : "it has several left sides";
 	else if (!subplan->useHashTable ||
 			 searches_for_nulls(statement, subplan, count))
-		obstacle = add_node(calls, &translation);
+		obstacle = add_node(calls, &translation, false);
+	else if (!subplan->unknownEqFalse &&
+			 count * AJ_ROWS_PER_FEW_CALLS < node->scan.plan.plan_rows)
+		obstacle = add_node(calls, &translation, true);
 	else
 		return;
 	if (obstacle != NULL)

@@ -107,10 +107,7 @@ aj_make_search(const Scan *scan, Oid index, List *clauses)
 	search->indexqual = copyObject(clauses);
 	foreach(cell, search->indexqual)
 	{
-		List *args = IsA(lfirst(cell), OpExpr) ?
-						 lfirst_node(OpExpr, cell)->args :
-						 lfirst_node(ScalarArrayOpExpr, cell)->args;
-		Var *column = castNode(Var, aj_without_relabel(linitial(args)));
+		Var *column = linitial(pull_var_clause(lfirst(cell), 0));
 
 		column->varno = INDEX_VAR;
 		column->varattno = (AttrNumber) (foreach_current_index(cell) + 1);
@@ -227,8 +224,8 @@ walks_in_order(const AjCalls *calls, const IndexScan *scan, Relation index)
 }
 
 /* Returns one plan for the rows of some searches. */
-static Plan *
-append_searches(List *searches, List *columns)
+Plan *
+aj_append_searches(List *searches, List *columns)
 {
 	Append *append = makeNode(Append);
 	ListCell *cell;
@@ -300,5 +297,5 @@ aj_plan_search(const AjCalls *calls, const Scan *scan, List *keys,
 	if (order != NULL)
 		index_close(order, NoLock);
 	table_close(table, NoLock);
-	return searches != NIL ? append_searches(searches, columns) : NULL;
+	return searches != NIL ? aj_append_searches(searches, columns) : NULL;
 }

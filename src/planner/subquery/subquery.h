@@ -12,6 +12,7 @@
  * 	search.c	finds that node an index
  * 	arms.c		or one for each arm of an OR with a subquery
  * 	membership.c	puts one above the subquery of an IN or NOT IN
+ * 	probes.c	finds that node an index
  * 	keys.c		has what both kinds of keyed node need
  * 	plans.c		has what core lacks for finished plans
  *
@@ -80,6 +81,7 @@ extern Plan *aj_key_scan(const AjCalls *calls, Plan *plan,
 extern bool aj_can_search(Relation index, int column, Expr *own, Oid op,
 						  Oid collation);
 extern IndexScan *aj_make_search(const Scan *scan, Oid index, List *clauses);
+extern Plan *aj_append_searches(List *searches, List *columns);
 extern Plan *aj_plan_search(const AjCalls *calls, const Scan *scan, List *keys,
 							AjSearch *search);
 
@@ -91,6 +93,10 @@ extern List *aj_search_arms(const AjCalls *calls, const Scan *scan,
 /* membership.c */
 extern void aj_key_membership(const AjCalls *calls, SubPlan *subplan,
 							  double count);
+
+/* probes.c */
+extern Plan *aj_plan_probe(const AjCalls *calls, Plan *subquery,
+						   const AjCallKey *key, const Bitmapset *passed);
 
 /* results.c */
 extern Plan *aj_cache_results(const AjCalls *calls, Plan *plan,

@@ -293,11 +293,25 @@ plan_arm(PlannerInfo *root, const RelOptInfo *rel, int place, List *clauses,
 							   NULL);
 }
 
+static bool
+forget_left_joined(Node *node, Relids *relids)
+{
+	const JoinExpr *join = (JoinExpr *) node;
+
+	if (node != NULL && IsA(node, JoinExpr) && join->jointype == JOIN_LEFT &&
+		IsA(join->rarg, RangeTblRef))
+		*relids =
+			bms_del_member(*relids, ((RangeTblRef *) join->rarg)->rtindex);
+	return expression_tree_walker(node, forget_left_joined, relids);
+}
+
 /* Core removes a self-join by changing the query in a way that cannot be planned again. */
 static bool
 may_have_lost_self_join(const PlannerInfo *root)
 {
-	const Relids listed = aj_possible_self_joins(root);
+	Relids listed = aj_possible_self_joins(root);
+
+	forget_left_joined((Node *) root->parse->jointree, &listed);
 
 	for (int removed = -1; (removed = bms_next_member(listed, removed)) >= 0;)
 	{

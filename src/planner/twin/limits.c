@@ -21,24 +21,34 @@
 #include "planner/twin/twin.h"
 #include "stats/exclusions.h"
 
+/* Returns the value of a LIMIT or OFFSET, or -1 if that is not known.  "root" has the parameters. */
+static int64
+count_of(PlannerInfo *root, Node *expr)
+{
+	const Const *count = (Const *) eval_const_expressions(root, expr);
+
+	return IsA(count, Const) && !count->constisnull ?
+			   DatumGetInt64(count->constvalue) :
+			   -1;
+}
+
 /* Does it only filter one table, and take at least one row from the start of that? */
 static bool
-limits_one_table(const Query *query)
+limits_one_table(PlannerInfo *root, const Query *query)
 {
 	const RangeTblEntry *entry =
 		list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
-	const Const *count;
 
-	if (query->limitCount == NULL || query->limitOffset != NULL ||
-		entry == NULL || entry->rtekind != RTE_RELATION || query->hasAggs ||
+	if (query->limitCount == NULL || entry == NULL ||
+		entry->rtekind != RTE_RELATION || query->hasAggs ||
 		query->hasWindowFuncs || query->hasTargetSRFs || query->hasSubLinks ||
 		query->groupClause != NIL || query->groupingSets != NIL ||
 		query->havingQual != NULL || query->distinctClause != NIL ||
 		query->rowMarks != NIL || query->cteList != NIL)
 		return false;
-	count = (Const *) eval_const_expressions(NULL, query->limitCount);
-	return IsA(count, Const) && !count->constisnull &&
-		   DatumGetInt64(count->constvalue) >= 1;
+	return count_of(root, query->limitCount) >= 1 &&
+		   (query->limitOffset == NULL ||
+			count_of(root, query->limitOffset) == 0);
 }
 
 static List *
@@ -114,10 +124,10 @@ unique_columns(const RangeTblEntry *entry, List *clauses)
 
 /* Is the LIMIT needless, and is there a filter by which the subquery's table could drive? */
 static bool
-is_fence(Query *parent, int number, const Query *query)
+is_fence(PlannerInfo *root, Query *parent, int number, const Query *query)
 {
 	List *clauses = conjuncts_of(query->jointree->quals);
-	const int ncolumns = limits_one_table(query) ?
+	const int ncolumns = limits_one_table(root, query) ?
 							 unique_columns(linitial(query->rtable), clauses) :
 							 0;
 
@@ -128,7 +138,7 @@ is_fence(Query *parent, int number, const Query *query)
 
 /* Returns the subqueries that have such a LIMIT, among those in FROM at any depth. */
 static List *
-find_fences(Query *query)
+find_fences(PlannerInfo *root, Query *query)
 {
 	List *fences = NIL;
 	ListCell *cell;
@@ -136,8 +146,10 @@ find_fences(Query *query)
 	check_stack_depth();
 	foreach(cell, query->cteList)
 		fences = list_concat(
-			fences, find_fences(castNode(
-						Query, lfirst_node(CommonTableExpr, cell)->ctequery)));
+			fences,
+			find_fences(
+				root,
+				castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery)));
 	foreach(cell, query->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
@@ -145,19 +157,22 @@ find_fences(Query *query)
 		if (entry->rtekind != RTE_SUBQUERY)
 			continue;
 		if (entry->lateral &&
-			is_fence(query, foreach_current_index(cell) + 1, entry->subquery))
+			is_fence(root, query, foreach_current_index(cell) + 1,
+					 entry->subquery))
 			fences = lappend(fences, entry->subquery);
 		else
-			fences = list_concat(fences, find_fences(entry->subquery));
+			fences = list_concat(fences, find_fences(root, entry->subquery));
 	}
 	return fences;
 }
 
 /* This comes before planning.  The joins may then take any order, so nothing may depend on that. */
 void
-aj_remove_needless_limits(Query *statement)
+aj_remove_needless_limits(Query *statement, ParamListInfo parameters)
 {
-	List *fences = find_fences(statement);
+	PlannerGlobal global = {.type = T_PlannerGlobal, .boundParams = parameters};
+	List *fences = find_fences(
+		&(PlannerInfo){.type = T_PlannerInfo, .glob = &global}, statement);
 	ListCell *cell;
 
 	if (fences == NIL || IsolationIsSerializable() ||
@@ -168,7 +183,7 @@ aj_remove_needless_limits(Query *statement)
 	{
 		Query *query = lfirst(cell);
 
-		query->limitCount = NULL;
+		query->limitCount = query->limitOffset = NULL;
 
 		query->sortClause = NIL;
 	}

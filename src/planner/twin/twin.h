@@ -38,6 +38,7 @@ extern List *aj_paths_by_key(const AjIsland *island, int number);
 extern Path *aj_plan_arms(PlannerInfo *root, RelOptInfo *rel);
 
 /* limits.c */
-extern void aj_remove_needless_limits(Query *statement);
+extern void aj_remove_needless_limits(Query *statement,
+									  ParamListInfo parameters);
 
 #endif
