@@ -42,6 +42,9 @@ typedef struct AjMembership
 	/* Searching the index has cost this many rows' worth. */
 	int64 searched;
 
+	/* A search has found no row that is null, so later ones need not look. */
+	bool has_no_nulls;
+
 	/* The call has passed its left side; see planner/subquery/membership.c. */
 	bool has_keys;
 
@@ -213,18 +216,21 @@ search_index(AjMembership *node)
 {
 	AjKeyed *keyed = &node->keyed;
 	const int64 buffers = aj_buffers_accessed();
-	PlanState *plan = aj_keyed_hash_call(keyed) && keyed->wanted.present != 0 ?
-						  innerPlanState(node) :
-						  outerPlanState(node);
+	const bool has_key =
+		aj_keyed_hash_call(keyed) && keyed->wanted.present != 0;
+	PlanState *plan = has_key ? innerPlanState(node) : outerPlanState(node);
 	TupleTableSlot *row;
 	int64 work;
 
+	if (has_key && node->has_no_nulls)
+		plan = castNode(AppendState, plan)->appendplans[0];
 	ExecReScan(plan);
 	row = ExecProcNode(plan);
 	work = (aj_buffers_accessed() - buffers + 1) * AJ_ROWS_PER_BUFFER;
 	node->searched += work;
 	keyed->credit += work;
 	keyed->calls[AJ_BY_INDEX]++;
+	node->has_no_nulls |= TupIsNull(row);
 	node->has_ended = true;
 	return TupIsNull(row) ? NULL : row;
 }
@@ -294,6 +300,8 @@ rescan_membership(CustomScanState *scan)
 	AjMembership *node = (AjMembership *) scan;
 
 	node->has_keys = bms_overlap(scan->ss.ps.chgParam, node->keyed.parameters);
+	node->has_no_nulls &=
+		bms_is_subset(scan->ss.ps.chgParam, node->keyed.parameters);
 	node->has_begun = node->has_read = node->has_ended = false;
 	aj_keyed_rescan(&node->keyed);
 }

@@ -199,6 +199,9 @@ typedef struct AjInputModel
 	/* Finishing the SteM will cost this much, with the scan, and take so many more bytes. */
 	double build_cost;
 	double build_bytes;
+
+	/* The executor has found no room for the next slice, and will spill if that is asked for again. */
+	bool lacks_room;
 } AjInputModel;
 
 /*

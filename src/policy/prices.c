@@ -100,7 +100,8 @@ aj_model_spilling_cost(const AjModel *model, const AjProbeModel *probe,
 			   (aj_set_within(input->spill_keys, probe->keys) ?
 					1 :
 					AJ_STRAY_PASSES);
-	if (input->build_bytes <= Max(aj_budget_left(model->budget), AJ_LEAST_ROOM))
+	if (!input->lacks_room &&
+		input->build_bytes <= Max(aj_budget_left(model->budget), AJ_LEAST_ROOM))
 		return 0;
 
 	/* Deferred tuples come out only when the driver has ended, and stock's probes may stop long before. */

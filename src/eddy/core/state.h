@@ -105,9 +105,6 @@ typedef struct AjInput
 	/* An unfinished SteM is probed again only once it has more rows than this. */
 	uint32 next_try;
 
-	/* The SteM has no room, and a review has had its chance to avoid a spill. */
-	bool may_spill;
-
 	/* Whoever does the work counts it here, for EXPLAIN and for the policy. */
 	AjInputCounts counts;
 	AjTrail *filter_orders;

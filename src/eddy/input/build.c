@@ -257,7 +257,7 @@ aj_input_restart(AjEddy *eddy, AjInput *input, bool is_stale)
 		aj_model_forget_scan(&eddy->policy.model, input->number);
 		input->shaped_by = aj_set_of(input->number);
 		input->keys_fetched = input->next_try = 0;
-		input->may_spill = false;
+		input->model->lacks_room = false;
 		eddy->complete[input->number] = NULL;
 	}
 	else

@@ -155,7 +155,7 @@ needs_workers(AjEddy *eddy, int awaited)
 
 	if (awaited != AJ_NONE)
 		left += aj_sharing_work_left(&eddy->policy, awaited);
-	return (awaited != AJ_NONE && eddy->inputs[awaited].may_spill) ||
+	return (awaited != AJ_NONE && eddy->inputs[awaited].model->lacks_room) ||
 		   left > AJ_LEAST_SHARED_WORK * parallel->launch_time ||
 		   (double) (aj_nanoseconds() - parallel->alone_since) >
 			   AJ_MOST_HEAD_START * parallel->launch_time;

@@ -67,12 +67,12 @@ hash_input(AjEddy *eddy, AjInput *input, const AjProbeModel *probe)
 		aj_input_build(eddy, &eddy->inputs[reducer]);
 	else if (input->spill || aj_memory_can_build(eddy, input, probe->keys))
 		aj_input_build(eddy, input);
-	else if (input->may_spill)
+	else if (input->model->lacks_room)
 		aj_spill_begin(eddy, input, probe->keys);
 	else
 	{
 		/* It may be better for the input to drive, or to be looked up. */
-		input->may_spill = true;
+		input->model->lacks_room = true;
 		aj_review_now(&eddy->policy);
 		if (eddy->hooks)
 			eddy->hooks->awaits_build(eddy, input->number, true);
