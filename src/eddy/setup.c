@@ -181,6 +181,11 @@ init_input(AjEddy *eddy, AjInput *input, AjSchema *schema,
 		input->model->startup_cost =
 			Min(input->child->state->plan->startup_cost * AJ_COST_PLANNER_UNIT,
 				input->plan->child_cost);
+
+		/* A subquery that has driven serves no more lookups, so its first row commits to much. */
+		if (aj_input_has_twin(input->plan))
+			input->model->startup_cost =
+				Max(input->model->startup_cost, input->plan->child_cost / 2);
 	}
 	input->scan = aj_scan_create(schema, input->child, &node->ss.ps, eflags);
 	if (aj_scan_has_pages(input->scan))

@@ -66,6 +66,7 @@ aj_keyed_begin(AjKeyed *node, int eflags)
 	node->slot = ExecInitExtraTupleSlot(
 		state->state, ExecGetResultType(outerPlanState(state)),
 		&TTSOpsMinimalTuple);
+	node->tuples = floatVal(aj_keyed_item(node, AJ_KEYED_TUPLES));
 	node->nkeys = list_length(aj_keyed_exprs(node, AJ_KEYED_OWN));
 	begin_side(node, &node->own, aj_keyed_exprs(node, AJ_KEYED_OWN),
 			   aj_keyed_item(node, AJ_KEYED_OWN_HASHES));

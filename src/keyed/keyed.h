@@ -92,6 +92,7 @@ typedef struct AjKeyed
 {
 	CustomScanState scan;
 	Bitmapset *parameters;
+	double tuples;
 	int nkeys;
 	AjKeySide own;
 	AjKeySide wanted;

@@ -199,15 +199,21 @@ search_source(AjMembership *node)
 	return TupIsNull(row) ? NULL : row;
 }
 
-/* The index serves until it has cost as much as hashing would.  It takes other predicate locks. */
+/*
+ * The index serves until it has cost as much as hashing, or as one reading if core would have
+ * hashed at once.  It takes other predicate locks.
+ */
 static bool
 prefers_index(const AjMembership *node)
 {
+	const int readings =
+		intVal(aj_keyed_item(&node->keyed, AJ_KEYED_BUDGET)) == 0 ?
+			1 :
+			AJ_MEMBERSHIP_PRICE;
+
 	return innerPlanState(node) != NULL && node->has_keys &&
 		   !IsolationIsSerializable() &&
-		   (double) node->searched <
-			   AJ_MEMBERSHIP_PRICE *
-				   floatVal(aj_keyed_item(&node->keyed, AJ_KEYED_TUPLES));
+		   (double) node->searched < readings * node->keyed.tuples;
 }
 
 /* Returns the row that decides the call.  If the left side is null, any one will do. */
@@ -228,7 +234,7 @@ search_index(AjMembership *node)
 	row = ExecProcNode(plan);
 	work = (aj_buffers_accessed() - buffers + 1) * AJ_ROWS_PER_BUFFER;
 	node->searched += work;
-	keyed->credit += work;
+	keyed->credit += work * AJ_MEMBERSHIP_PRICE;
 	keyed->calls[AJ_BY_INDEX]++;
 	node->has_no_nulls |= TupIsNull(row);
 	node->has_ended = true;
@@ -244,8 +250,9 @@ begin_call(AjMembership *node)
 	if (prefers_index(node))
 		return search_index(node);
 
-	/* Core computes the left side only if the subquery has a row. */
-	if (!node->has_keys || keyed->longest == 0 ||
+	/* Core computes the left side only if the subquery has a row.  With an index, it cannot fail. */
+	if (!node->has_keys ||
+		(keyed->longest == 0 && innerPlanState(node) == NULL) ||
 		!aj_keyed_may_hash(keyed, AJ_MEMBERSHIP_PRICE) ||
 		!aj_keyed_hash_call(keyed))
 	{

@@ -134,9 +134,7 @@ begin_searching(AjKeyedScan *node)
 
 	/* Hashing would read as far as the scan has not. */
 	keyed->longest =
-		Max(keyed->longest,
-			(int64) floatVal(aj_keyed_item(keyed, AJ_KEYED_TUPLES)) *
-				node->work_per_row);
+		Max(keyed->longest, (int64) keyed->tuples * node->work_per_row);
 }
 
 /*

@@ -27,7 +27,7 @@
 #define AJ_ROWS_PER_FEW_CALLS 300
 
 /* A search through this many rows costs far more than a call of the node does. */
-#define AJ_LONG_SEARCH 200
+#define AJ_LONG_SEARCH 500
 
 /* The state of putting a SubPlan's comparison into the node's terms. */
 typedef struct AjTranslation
@@ -139,7 +139,7 @@ reads_cte(Plan *plan)
 	return IsA(plan, CteScan);
 }
 
-/* Core reads a subquery that it hashes only once, but the node goes back to its start. */
+/* Core reads a subquery that it hashes only once, but the node goes back to its start for each pattern of nulls. */
 static Plan *
 materialize(Plan *subquery)
 {
@@ -185,7 +185,8 @@ add_node(const AjCalls *calls, AjTranslation *translation, bool needs_index)
 	if (probe == NULL && needs_index)
 		return "PostgreSQL hashes it, and no index finds its rows";
 	node = aj_make_keyed_node(
-		subplan->useHashTable ? materialize(source) : source,
+		subplan->useHashTable && list_length(keys) > 1 ? materialize(source) :
+														 source,
 		&aj_membership_methods, keys, passed, 1, source->plan_rows);
 	if (subplan->useHashTable && aj_stock_budget < 0)
 		lfirst(list_nth_cell(node->custom_private, AJ_KEYED_BUDGET)) =
