@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "planner/guards.h"
+#include "settings.h"
 
 /*
  * Costs within this factor are the same to core.  The order then beats a sort, since
@@ -240,7 +241,8 @@ aj_find_page_island(PlannerInfo *root, RelOptInfo *rel)
 	ListCell *cell;
 
 	if (root->limit_tuples < 1 ||
-		root->limit_tuples > AJ_MOST_PAGE_SHARE * rel->rows ||
+		(root->limit_tuples > AJ_MOST_PAGE_SHARE * rel->rows &&
+		 aj_enabled != AJ_ENABLED_FORCE) ||
 		root->query_pathkeys == NIL || stock != rel->cheapest_total_path ||
 		!aj_is_join_path(stock))
 		return NULL;

@@ -95,6 +95,19 @@ class Block:
             arms[0] = f"{sources[0].prefix}id = {self.rng.choice(self.outer).prefix}id"
         self.where.append(f"({' OR '.join(arms)})")
 
+    def add_or_with_subquery(self, other):
+        """Add an OR on the first input, with an arm that compares it with the other block."""
+        rng, first = self.rng, self.first
+        column = rng.choice(other.first.table.columns[:3])
+        own, theirs = conditions.pair(rng, first, other.first, column)
+        own = rng.choice([index.columns[0] for index in btrees(first.table)
+                          if index.columns[0].type == own.type] or [own])
+        own, theirs = first.ref(own), other.first.ref(theirs)
+        arms = [_arm(rng, first) for _ in range(rng.randint(1, 2))]
+        arms.append(rng.choice((f"{own} IN (SELECT {theirs} {other.body()})",
+                                f"EXISTS (SELECT {other.body()} AND {theirs} = {own})")))
+        self.where.append(f"({' OR '.join(rng.sample(arms, len(arms)))})")
+
     def narrow(self):
         """Keep only a few of the first input's rows."""
         ids = [self.rng.randrange(self.first.table.ids + 1) for _ in range(self.rng.randint(1, 6))]

@@ -12,10 +12,11 @@ LEAST_SHARES = {
     "memberships": {"hashed a membership": 0.15, "spilled a membership": 0.1,
                     "adapted under on": 0.05},
     "laterals": {"hashed a scan": 0.15, "dropped a limit": 0.02},
-    "views": {"read a view by key": 0.15},
+    "views": {"read a view by key": 0.15, "kept an order over a view": 0},
     "ends": {"read the ends of an index": 0.05},
     "ors": {"read the arms of an OR": 0.25},
     "outer_joins": {"had a full join": 0.05, "looked up through a join": 0.03},
+    "searches": {"searched the arms of an OR": 0.02, "searched for a membership": 0.02},
     "nested": {"hashed a scan": 0.2, "nested keyed scans": 0.05},
     "hidden": {"had a keyed scan": 0.15},
     "writes": {"hashed a scan": 0.2},
@@ -63,6 +64,10 @@ def _node_features(node):
             yield f"spilled {KEYED[provider]}"
         if node.get("Calls by Index"):
             yield "turned to an index"
+            if provider == "Keyed Membership":
+                yield "searched for a membership"
+            elif "Hashed By" not in node and children[-1]["Node Type"] == "Append":
+                yield "searched the arms of an OR"
         if node.get("Calls by Scan") and (node.get("Calls by Hash") or node.get("Calls by Index")):
             yield "scanned and then adapted"
     if node.get("Parent Relationship") == "SubPlan":
@@ -73,5 +78,7 @@ def _node_features(node):
             yield "nested keyed scans"
     if node.get("Alias", "").endswith(" by key"):
         yield "read a view by key"
+    if node.get("Keeps Order Of") and "by key" in str(node["Inputs"]):
+        yield "kept an order over a view"
     if any(source.get("Role") == "full join" for source in node.get("Inputs", ())):
         yield "had a full join"

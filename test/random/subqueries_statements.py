@@ -144,6 +144,26 @@ def _ors(query):
         query.add_subquery()
 
 
+def _searches(query):
+    """An index serves one table's OR with a subquery, or the calls of a NOT IN."""
+    scope, rng = query.scope, query.rng
+    large = max(rng.sample(scope.tables[-4:], 2), key=lambda table: len(btrees(table)))
+    if rng.random() < 0.5:
+        block = query.block = scope.block(large)
+        other = scope.block(scope.table(60))
+        other.narrow()
+        block.add_or_with_subquery(other)
+        block.filter(0.2)
+        return
+    block, other = query.start(60, 0), scope.block(large)
+    column = rng.choice([index.columns[0] for index in btrees(large)] or large.columns)
+    own, theirs = conditions.pair(rng, block.first, other.first, column)
+    other.filter(0.5)
+    query.outputs.append(f"{block.first.ref(own)} NOT IN "
+                         f"(SELECT {other.first.ref(theirs)} {other.body()})")
+    query.settings |= LEAST_MEMORY
+
+
 def _outer_joins(query):
     scope, rng, block = query.scope, query.rng, query.start(300, 0.2)
     kind = rng.choice(("FULL JOIN", "FULL JOIN", "LEFT JOIN", "LEFT JOIN", "EXISTS"))
@@ -183,7 +203,7 @@ def _hidden(query):
 
 QUERIES = {"scalars": _scalars, "memberships": _memberships, "laterals": _laterals,
            "views": _views, "ends": _ends, "ors": _ors, "outer_joins": _outer_joins,
-           "nested": _nested, "hidden": _hidden}
+           "searches": _searches, "nested": _nested, "hidden": _hidden}
 
 
 def _select(query):
