@@ -144,6 +144,14 @@ RESET plan_cache_mode;
 SELECT runs('arm 2', 'WITH w AS MATERIALIZED (SELECT id, 1 / (id - 1999) FROM accounts)
     SELECT w.id FROM w JOIN charges c ON c.id = w.id WHERE w.id = 7 OR c.account = 5 LIMIT 1');
 
+-- Nor of a statement that changes partitions, whose row identity is no column of any table.
+CREATE TABLE ledger (id int, account int) PARTITION BY RANGE (id);
+CREATE TABLE ledger_1 PARTITION OF ledger DEFAULT;
+INSERT INTO ledger SELECT id, account FROM charges;
+ANALYZE ledger;
+WITH changed AS (UPDATE ledger l SET id = -l.id FROM accounts a WHERE a.id = l.account AND (a.name = 'a21' OR l.id = 8) RETURNING 1)
+SELECT count(*) FROM changed;
+
 -- Under a LIMIT the arms race stock's plan.  They win after it has returned some rows, or not at all.
 \set page 'FROM charges c JOIN accounts a ON a.id = c.account WHERE '
 SET enable_sort = off;

@@ -19,6 +19,7 @@ from psql import Connection
 
 SUITES = {"regress": "installcheck-parallel", "isolation": "installcheck"}
 RULE = re.compile(r"-+(\+-+)*")
+PLAN_IN_MESSAGE = re.compile(r"^INFO:  .*\n  Output: .*\n(  .*\n)*", re.MULTILINE)
 FOOTER = re.compile(r"\(\d+ rows?\)")
 
 
@@ -76,6 +77,7 @@ def is_complete(statement):
 def normal_form(path):
     """Return a test's output without what a change of plan may change."""
     text = path.read_text(errors="backslashreplace").replace(str(path.parent), "results")
+    text = PLAN_IN_MESSAGE.sub("INFO:  <plan>\n", text)
     lines, explainers = text.splitlines(), ["explain", *explaining_functions(text)]
     output, statement, position = [], [], 0
     while position < len(lines):

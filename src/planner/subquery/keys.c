@@ -21,7 +21,10 @@ aj_make_call_key(Oid op, Oid collation, List *args, bool own_is_left)
 	Oid hashes[2];
 
 	if (!OidIsValid(op) || !op_hashjoinable(op, exprType(linitial(args))) ||
-		!op_strict(op) || !get_op_hash_functions(op, &hashes[0], &hashes[1]))
+		!op_strict(op) ||
+		(!OidIsValid(collation) &&
+		 type_is_collatable(exprType(linitial(args)))) ||
+		!get_op_hash_functions(op, &hashes[0], &hashes[1]))
 		return NULL;
 	*key = (AjCallKey){
 		.own = list_nth(args, !own_is_left),

@@ -366,7 +366,8 @@ reads_cte(const PlannerInfo *root)
 static const char *
 find_obstacle(PlannerInfo *root, RelOptInfo *rel)
 {
-	if (root->rowMarks != NIL)
+	if (root->rowMarks != NIL || (root->parse->commandType != CMD_SELECT &&
+								  root->parse->commandType != CMD_INSERT))
 		return "its statement locks or changes rows";
 	if (has_fallible_condition(root))
 		return "one of its conditions can fail";
@@ -441,7 +442,8 @@ aj_plan_arms(PlannerInfo *root, RelOptInfo *rel)
 							  bms_num_members(root->all_baserels))
 		return NULL;
 	obstacle = find_obstacle(root, rel);
-	arms = output_tables_first(root, rel, arms);
+	if (obstacle == NULL)
+		arms = output_tables_first(root, rel, arms);
 
 	/* A race strikes off the rows that stock's plan has returned, so the arms may not have more. */
 	is_disjoint = early != NULL || !aj_ignores_duplicates(root);
