@@ -18,6 +18,8 @@ CREATE INDEX ON accounts (parent);
 CREATE INDEX ON accounts (name);
 CREATE INDEX ON accounts (buddy);
 CREATE INDEX charges_by_account ON charges (account, amount);
+-- These only make the joins long enough to be worth a second plan.
+INSERT INTO charges SELECT -i, 3000 + i / 40, 0, 0 FROM generate_series(1, 20000) i;
 VACUUM ANALYZE accounts, charges;
 
 -- Returns the number of rows, and whether the plan that runs by default has a node like the pattern.

@@ -324,9 +324,8 @@ is_worth_planning(const AjIsland *island, const AjLeaf *leaf)
 	return aj_enabled == AJ_ENABLED_FORCE ||
 		   cost >
 			   AJ_PLANNING_SHARE * AJ_PLANNING_COST *
-				   (list_length(planner_rt_fetch(leaf->rel->relid, island->root)
-									->subquery->rtable) +
-					2);
+				   list_length(planner_rt_fetch(leaf->rel->relid, island->root)
+								   ->subquery->rtable);
 }
 
 /*

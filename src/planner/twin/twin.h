@@ -18,7 +18,7 @@
 #include "planner/guards.h"
 
 /* Planning takes about this many nanoseconds for each table, */
-#define AJ_PLANNING_COST 20000.0
+#define AJ_PLANNING_COST 40000.0
 
 /* and a twin is planned only if stock's plan is expected to take this multiple of that. */
 #define AJ_PLANNING_SHARE 10
