@@ -12,7 +12,7 @@ LEAST_SHARES = {
     "memberships": {"hashed a membership": 0.15, "spilled a membership": 0.1,
                     "adapted under on": 0.05},
     "laterals": {"hashed a scan": 0.15, "dropped a limit": 0.02},
-    "views": {"read a view by key": 0.15, "kept an order over a view": 0},
+    "views": {"read a view by key": 0.15},
     "ends": {"read the ends of an index": 0.05},
     "ors": {"read the arms of an OR": 0.25},
     "outer_joins": {"had a full join": 0.05, "looked up through a join": 0.03},
@@ -78,7 +78,5 @@ def _node_features(node):
             yield "nested keyed scans"
     if node.get("Alias", "").endswith(" by key"):
         yield "read a view by key"
-    if node.get("Keeps Order Of") and "by key" in str(node["Inputs"]):
-        yield "kept an order over a view"
     if any(source.get("Role") == "full join" for source in node.get("Inputs", ())):
         yield "had a full join"
