@@ -100,7 +100,9 @@ RESET work_mem;
 RESET hash_mem_multiplier;
 
 -- Core can hash this one, but would search its table for each row that has a null.
-SELECT ways('SELECT count(*) FROM t a WHERE (at + 500, j) NOT IN (SELECT id, j FROM t)');
+CREATE TABLE gaps AS SELECT id, CASE WHEN id % 2 = 0 THEN j END AS j FROM t;
+ANALYZE gaps;
+SELECT ways('SELECT count(*) FROM t a WHERE (at + 500, j) NOT IN (TABLE gaps)');
 
 -- Each partition has a copy of the comparison.
 CREATE TABLE parts (LIKE t) PARTITION BY HASH (id);
@@ -108,7 +110,7 @@ CREATE TABLE even PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE odd PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 INSERT INTO parts TABLE t;
 ANALYZE parts;
-SELECT ways('SELECT count(*) FROM parts WHERE (id + 900, j) NOT IN (SELECT id, j FROM t)');
+SELECT ways('SELECT count(*) FROM parts WHERE (id + 900, j) NOT IN (TABLE gaps)');
 
 -- An index that stock's plan passes over: whole, with a further column, and beside an ordered scan.
 CREATE TABLE u AS SELECT id, id % 4 AS k, id % 5 AS j, nullif(id / 3, 9) AS at FROM t;
