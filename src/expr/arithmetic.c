@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+
 #include "expr/decimal.h"
 #include "expr/formula.h"
 #include "expr/kernel.h"
@@ -15,31 +18,72 @@ typedef struct AjArithmetic
 {
 	AjKernel kernel;
 	int outcomes;
+	bool are_floats;
 	AjFormula *left;
 	AjFormula *right;
 } AjArithmetic;
 
+static inline int
+compare_values(const AjVector *a, const AjVector *b, int i, bool are_floats)
+{
+	int128 x;
+	int128 y;
+
+	if (are_floats)
+		return aj_outcome_of(
+			DatumGetFloat8(a->units[i]) < DatumGetFloat8(b->units[i]),
+			DatumGetFloat8(a->units[i]) > DatumGetFloat8(b->units[i]));
+	x = (int128) a->units[i] * aj_powers_of_ten[b->scales[i]];
+	y = (int128) b->units[i] * aj_powers_of_ten[a->scales[i]];
+	return aj_outcome_of(x < y, y < x);
+}
+
 static int
 compare_formulas(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 {
-	const AjArithmetic *arithmetic = (const AjArithmetic *) kernel;
-	const AjVector *a = aj_formula_run(arithmetic->left, batch);
-	const AjVector *b = a ? aj_formula_run(arithmetic->right, batch) : NULL;
-	const int n = batch->size;
+	const AjArithmetic arithmetic = *(const AjArithmetic *) kernel;
+	const AjVector *left = aj_formula_run(arithmetic.left, batch);
+	const AjVector *right =
+		left ? aj_formula_run(arithmetic.right, batch) : NULL;
+	AjVector a;
+	AjVector b;
 	int nkept = 0;
 
-	if (b == NULL)
+	if (right == NULL)
 		return AJ_GIVEN_UP;
-	for (int i = 0; i < n; i++)
+	a = *left;
+	b = *right;
+	for (int i = 0; i < a.size; i++)
 	{
-		const int128 x = (int128) a->units[i] * aj_powers_of_ten[b->scales[i]];
-		const int128 y = (int128) b->units[i] * aj_powers_of_ten[a->scales[i]];
-
 		kept[nkept] = i;
-		nkept += ((aj_outcome_of(x < y, y < x) & arithmetic->outcomes) != 0) &
-				 !(a->nulls[i] | b->nulls[i]);
+		nkept += ((compare_values(&a, &b, i, arithmetic.are_floats) &
+				   arithmetic.outcomes) != 0) &
+				 !(a.nulls[i] | b.nulls[i]);
 	}
 	return nkept;
+}
+
+/* Returns a type that stands for all whose vectors can be compared with the expression's. */
+static Oid
+family_of(const Expr *expr)
+{
+	const Oid type = exprType((const Node *) expr);
+
+	return type == INT2OID || type == INT4OID || type == INT8OID ? NUMERICOID :
+		   type == FLOAT4OID									 ? FLOAT8OID :
+																   type;
+}
+
+/* Returns one side of a comparison, as a timestamp if it is a date and the other side is one. */
+static Expr *
+side_of(const OpExpr *op, int side)
+{
+	Expr *expr = list_nth(op->args, side);
+
+	return family_of(expr) == DATEOID &&
+				   family_of(list_nth(op->args, !side)) == TIMESTAMPOID ?
+			   aj_date_as_timestamp(expr) :
+			   expr;
 }
 
 AjKernel *
@@ -51,12 +95,14 @@ aj_arithmetic_kernel(AjEvaluator *evaluator, Expr *clause)
 	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
 		return NULL;
 	arithmetic.outcomes = aj_comparison_outcomes(op->opno);
-	if (arithmetic.outcomes == 0)
+	if (arithmetic.outcomes == 0 ||
+		family_of(side_of(op, 0)) != family_of(side_of(op, 1)))
 		return NULL;
-	arithmetic.left = aj_formula_create(evaluator, linitial(op->args));
+	arithmetic.are_floats = family_of(side_of(op, 0)) == FLOAT8OID;
+	arithmetic.left = aj_formula_create(evaluator, side_of(op, 0), NULL);
 	if (arithmetic.left == NULL)
 		return NULL;
-	arithmetic.right = aj_formula_create(evaluator, lsecond(op->args));
+	arithmetic.right = aj_formula_create(evaluator, side_of(op, 1), NULL);
 	if (arithmetic.right == NULL)
 		return NULL;
 	return aj_kernel_copy(&arithmetic.kernel, sizeof(arithmetic));

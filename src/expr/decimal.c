@@ -35,48 +35,72 @@ const int64 aj_powers_of_ten[] = {1,
 								  100000000000000000,
 								  1000000000000000000};
 
+/*
+ * A last digit may have up to three decimals beyond the scale, which are zero.  Dividing those
+ * off is exact, and so is a shift, and a product with the inverse of a power of five.
+ */
+static const uint64 inverse_fives[AJ_DECIMALS_PER_DIGIT] = {
+	1, UINT64CONST(0xCCCCCCCCCCCCCCCD), UINT64CONST(0x8F5C28F5C28F5C29),
+	UINT64CONST(0x1CAC083126E978D5)};
+
+/* No branch depends on the number of digits, which would be mispredicted. */
 static inline bool
 read_decimal(Datum value, int64 *units, uint8 *scale)
 {
 	AjStoredNumeric stored;
-	int64 result = 0;
+	uint64 result = 0;
 	int shift;
+	int excess;
 
-	if (!aj_numeric_open(value, &stored) ||
-		stored.ndigits > AJ_MAX_SMALL_DIGITS ||
-		stored.scale > AJ_MAX_SMALL_SCALE)
+	if (unlikely(!aj_numeric_open(value, &stored)))
 		return false;
-	for (int i = 0; i < stored.ndigits; i++)
-		result = result * AJ_NUMERIC_BASE + aj_numeric_digit(&stored, i);
-
-	/* The last digit may have decimals beyond the scale, which are zero. */
 	shift = stored.scale - AJ_DECIMALS_PER_DIGIT * stored.places;
-	if (shift == -2) /* as for money; a literal divisor is much cheaper */
-		result /= 100;
-	else if (shift < 0 && shift > -AJ_DECIMALS_PER_DIGIT)
-		result /= aj_powers_of_ten[-shift];
-	else if (shift < 0 || shift > AJ_MAX_SMALL_SCALE ||
-			 __builtin_mul_overflow(result, aj_powers_of_ten[shift], &result))
+	if (unlikely((stored.ndigits > AJ_MAX_SMALL_DIGITS) |
+				 (stored.scale > AJ_MAX_SMALL_SCALE) |
+				 (shift <= -AJ_DECIMALS_PER_DIGIT) |
+				 (shift > AJ_MAX_SMALL_SCALE)))
 		return false;
-	*units = stored.is_negative ? -result : result;
+
+		/* In place of a digit that is missing, the header is read and masked out. */
+#pragma GCC unroll 4
+	for (int place = AJ_MAX_SMALL_DIGITS; place > 0; place--)
+	{
+		const int i = stored.ndigits - place;
+
+		result = result * AJ_NUMERIC_BASE +
+				 (aj_numeric_digit(&stored, i | i >> 31) & ~(i >> 31));
+	}
+	excess = -shift & shift >> 31;
+	result = (result >> excess) * inverse_fives[excess];
 	*scale = (uint8) stored.scale;
-	return true;
+	return !__builtin_mul_overflow(
+		((int64) result ^ -(int64) stored.is_negative) + stored.is_negative,
+		aj_powers_of_ten[shift + excess], units);
 }
 
-/* False unless all n numerics are small decimals.  A null becomes zero. */
+/* False unless all n numerics are small decimals.  A null becomes zero, at another's scale. */
 bool
 aj_decimals_read(const AjValues *from, int n, int64 *units, uint8 *scales)
 {
 	const AjColumn column = from->column;
+	const uint32 *ids = from->ids;
+	uint8 scale = 0;
 
 	for (int i = 0; i < n; i++)
 	{
-		const uint32 row = from->ids[i];
-
-		if (aj_column_is_null(&column, row))
-			units[i] = scales[i] = 0;
-		else if (!read_decimal(column.values[row], &units[i], &scales[i]))
+		if (aj_column_is_null(&column, ids[i]))
+			continue;
+		if (!read_decimal(column.values[ids[i]], &units[i], &scale))
 			return false;
+		scales[i] = scale;
+	}
+	for (int i = 0; column.nulls && i < n; i++)
+	{
+		if (column.nulls[ids[i]])
+		{
+			units[i] = 0;
+			scales[i] = scale;
+		}
 	}
 	return true;
 }

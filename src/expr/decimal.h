@@ -10,15 +10,6 @@
 
 #include "store/value.h"
 
-/* How a numeric is stored when its header has two bytes; this never changes. */
-#define AJ_NUMERIC_FORM_MASK 0xC000
-#define AJ_NUMERIC_SHORT 0x8000
-#define AJ_NUMERIC_NEGATIVE 0x2000
-#define AJ_NUMERIC_SCALE(header) (((header) >> 7) & 0x3F)
-#define AJ_NUMERIC_WEIGHT(header) (((header) &0x3F) - ((header) &0x40))
-#define AJ_NUMERIC_BASE 10000
-#define AJ_DECIMALS_PER_DIGIT 4
-
 /* Its digits are unaligned words, the most significant first. */
 typedef struct AjStoredNumeric
 {
@@ -53,7 +44,8 @@ aj_numeric_digit(const AjStoredNumeric *stored, int i)
 {
 	uint16 digit;
 
-	memcpy(&digit, stored->digits + sizeof(digit) * i, sizeof(digit));
+	memcpy(&digit, stored->digits + (ptrdiff_t) sizeof(digit) * i,
+		   sizeof(digit));
 	return digit;
 }
 

@@ -10,13 +10,17 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "jit/jit.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
+#include "expr/calendar.h"
+#include "expr/choice.h"
 #include "expr/expr.h"
 #include "expr/formula.h"
 #include "store/value.h"
@@ -115,6 +119,26 @@ aj_expr_is_fixed(Expr *expr)
 		   !contain_subplans((Node *) expr);
 }
 
+/* Returns an arm's condition as a clause by itself, or NULL if it has no such form. */
+Expr *
+aj_case_condition(const CaseExpr *expr, const CaseWhen *when)
+{
+	OpExpr *test;
+	Node **left;
+
+	if (expr->arg == NULL)
+		return when->expr;
+	if (!IsA(when->expr, OpExpr))
+		return NULL;
+	test = (OpExpr *) copyObject(when->expr);
+	for (left = (Node **) &linitial(test->args); IsA(*left, RelabelType);)
+		left = (Node **) &((RelabelType *) *left)->arg;
+	if (!IsA(*left, CaseTestExpr))
+		return NULL;
+	*left = (Node *) expr->arg;
+	return (Expr *) test;
+}
+
 AjColumnType
 aj_expr_type(Expr *expr)
 {
@@ -124,17 +148,25 @@ aj_expr_type(Expr *expr)
 	return type;
 }
 
-/* Also checks the user's right to call the expression's functions. */
+/*
+ * Also checks the user's right to call the expression's functions.  It is not given to JIT,
+ * since kernels leave too little evaluating to repay that.
+ */
 AjExpr *
 aj_expr_compile(AjEvaluator *evaluator, Expr *source)
 {
 	AjExpr *expr = palloc0(sizeof(AjExpr));
 	Bitmapset *places = aj_expr_places((Node *) source);
+	EState *estate = evaluator->node->ps.state;
+	const int jit_flags = estate->es_jit_flags;
 
 	Assert(!evaluator->is_sealed);
 	expr->evaluator = evaluator;
 	expr->source = source;
+	estate->es_jit_flags = PGJIT_NONE;
 	expr->state = ExecInitExpr(source, &evaluator->node->ps);
+	estate->es_jit_flags = jit_flags;
+	expr->calendar = aj_calendar_create(source);
 	expr->type = aj_expr_type(source);
 	expr->args = palloc(sizeof(int) * bms_num_members(places));
 	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
@@ -149,7 +181,12 @@ aj_expr_compile_values(AjEvaluator *evaluator, Expr *source)
 {
 	AjExpr *expr = aj_expr_compile(evaluator, source);
 
-	expr->formula = aj_formula_create(evaluator, source);
+	if (expr->calendar != NULL)
+		return expr;
+	if (exprType((Node *) source) != FLOAT4OID)
+		expr->formula = aj_formula_create(evaluator, source, NULL);
+	if (expr->formula == NULL)
+		expr->choice = aj_choice_create(evaluator, source);
 	return expr;
 }
 
@@ -185,6 +222,36 @@ evaluate(AjExpr *expr, const AjBatch *batch, int tuple, bool *isnull)
 		slot->tts_isnull[place] = aj_column_is_null(&expr->arg_columns[a], row);
 	}
 	return ExecEvalExprSwitchContext(expr->state, econtext, isnull);
+}
+
+static Datum
+recall_or_evaluate(AjExpr *expr, const AjBatch *batch, int tuple, bool *isnull)
+{
+	const uint32 row =
+		batch->ids[expr->evaluator->refs[expr->args[0]].input][tuple];
+	const NullableDatum *known;
+	Datum value;
+
+	if (aj_column_is_null(expr->arg_columns, row))
+		return evaluate(expr, batch, tuple, isnull);
+	known = aj_calendar_find(expr->calendar, expr->arg_columns->values[row]);
+	if (known != NULL)
+	{
+		*isnull = known->isnull;
+		return known->value;
+	}
+	value = evaluate(expr, batch, tuple, isnull);
+	aj_calendar_note(expr->calendar, (NullableDatum){value, *isnull},
+					 expr->type);
+	return value;
+}
+
+static bool
+begin_recalling(AjExpr *expr, const AjBatch *batch)
+{
+	return expr->calendar != NULL &&
+		   aj_calendar_begin(expr->calendar, expr->evaluator->generation,
+							 batch->size);
 }
 
 /*
@@ -231,12 +298,15 @@ int
 aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 {
 	int nkept = 0;
+	bool recalls;
 
 	aj_expr_decode(expr, batch);
+	recalls = begin_recalling(expr, batch);
 	for (int i = 0; i < batch->size; i++)
 	{
 		bool isnull;
-		Datum value = evaluate(expr, batch, i, &isnull);
+		Datum value = recalls ? recall_or_evaluate(expr, batch, i, &isnull) :
+								evaluate(expr, batch, i, &isnull);
 
 		kept[nkept] = i;
 		nkept += !isnull && DatumGetBool(value);
@@ -244,19 +314,31 @@ aj_expr_select(AjExpr *expr, const AjBatch *batch, uint32 *kept)
 	return nkept;
 }
 
-/* Puts the value for tuple i in row rows[i] of the result, which has nulls. */
+/*
+ * Puts the value for tuple i in row rows[i] of the result, which has nulls.  A value that is
+ * passed by reference lies in the context, in the plan or in the tuple's own rows.
+ */
 void
 aj_expr_compute(AjExpr *expr, const AjBatch *batch, const uint32 *rows,
 				AjColumn *result, MemoryContext context)
 {
+	bool recalls;
+
 	aj_expr_decode(expr, batch);
 	if (batch->size >= AJ_LEAST_FORMULA_BATCH && expr->formula != NULL &&
 		aj_formula_compute(expr->formula, batch, rows, result, context))
 		return;
+	if (batch->size >= AJ_LEAST_FORMULA_BATCH && expr->choice != NULL)
+	{
+		aj_choice_compute(expr->choice, batch, rows, result);
+		return;
+	}
+	recalls = begin_recalling(expr, batch);
 	for (int i = 0; i < batch->size; i++)
 	{
 		bool isnull;
-		Datum value = evaluate(expr, batch, i, &isnull);
+		Datum value = recalls ? recall_or_evaluate(expr, batch, i, &isnull) :
+								evaluate(expr, batch, i, &isnull);
 
 		result->values[rows[i]] =
 			isnull ? (Datum) 0 : aj_keep_value(value, expr->type, context);
@@ -302,7 +384,7 @@ aj_source_create(AjEvaluator *evaluator, Expr *expr, int batch_size)
 	return source;
 }
 
-/* What is computed gets the given ids 0, 1, 2 and so on, and lies in the context. */
+/* What is computed gets the given ids 0, 1, 2 and so on, as in aj_expr_compute(). */
 AjValues
 aj_source_read(AjSource *source, const AjBatch *batch, const uint32 *sequence,
 			   MemoryContext context)

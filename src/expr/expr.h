@@ -32,7 +32,12 @@ typedef struct AjExpr
 	AjEvaluator *evaluator;
 	Expr *source;
 	ExprState *state;
-	struct AjFormula *formula; /* that stands in for it, if any */
+
+	/* Each of these stands in for the server's evaluator, unless it is NULL. */
+	struct AjFormula *formula;
+	struct AjChoiceKernel *choice;
+	struct AjCalendar *calendar;
+
 	AjColumnType type;
 	int nargs;
 	int *args; /* places in the scan list */
@@ -62,6 +67,7 @@ extern int *aj_evaluator_layout(const AjEvaluator *evaluator,
 
 extern Bitmapset *aj_expr_places(Node *expr);
 extern bool aj_expr_is_fixed(Expr *expr);
+extern Expr *aj_case_condition(const CaseExpr *expr, const CaseWhen *when);
 extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);
 extern AjExpr *aj_expr_compile_values(AjEvaluator *evaluator, Expr *source);

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * formula.h
- *	  Integer and numeric arithmetic, a batch at a time.
+ *	  Arithmetic on numbers and times, a batch at a time.
  *
- * A formula raises no error of its own.  It gives a batch up if a value is out of the
- * ordinary, and the server's evaluator then has the last word.
+ * A formula raises no error that the server would not.  It gives a batch up if a value is out
+ * of the ordinary, and the server's evaluator then has the last word.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,18 +12,23 @@
 #define AJ_EXPR_FORMULA_H
 
 #include "expr/expr.h"
-
-/* A small decimal for each tuple; see decimal.h.  Integers have a scale of zero. */
-typedef struct AjVector
-{
-	int64 *units;
-	uint8 *scales;
-	bool *nulls;
-} AjVector;
+#include "expr/vector.h"
 
 typedef struct AjFormula AjFormula;
 
-extern AjFormula *aj_formula_create(AjEvaluator *evaluator, Expr *expr);
+/*
+ * Formulas that are all run on the same batch, and so compute their equal parts only once.
+ * The owner advances "round" before each batch.
+ */
+typedef struct AjFormulaPool
+{
+	List *formulas;
+	uint64 round;
+} AjFormulaPool;
+
+extern Expr *aj_date_as_timestamp(Expr *date);
+extern AjFormula *aj_formula_create(AjEvaluator *evaluator, Expr *expr,
+									AjFormulaPool *pool);
 extern const AjVector *aj_formula_run(AjFormula *formula, const AjBatch *batch);
 extern bool aj_formula_compute(AjFormula *formula, const AjBatch *batch,
 							   const uint32 *rows, AjColumn *result,

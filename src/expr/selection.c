@@ -13,6 +13,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "expr/kernel.h"
@@ -183,6 +184,28 @@ function_can_fail(Oid function, void *context)
 	return !get_func_leakproof(function);
 }
 
+/* These are not marked leakproof, but fail only for want of memory. */
+static bool
+may_raise(Oid function, void *context)
+{
+	switch (function)
+	{
+		case F_NUMERIC_EQ:
+		case F_NUMERIC_GE:
+		case F_NUMERIC_GT:
+		case F_NUMERIC_LE:
+		case F_NUMERIC_LT:
+		case F_NUMERIC_NE:
+		case F_NUMERIC_INT2:
+		case F_NUMERIC_INT4:
+		case F_NUMERIC_INT8:
+			return false;
+		default:
+			return function_can_fail(function, context);
+	}
+}
+
+/* The context points at the test for a function. */
 static bool
 node_can_fail(Node *node, void *context)
 {
@@ -205,8 +228,9 @@ node_can_fail(Node *node, void *context)
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_ScalarArrayOpExpr:
-			return check_functions_in_node(node, function_can_fail, NULL) ||
-				   expression_tree_walker(node, node_can_fail, NULL);
+			return check_functions_in_node(
+					   node, *(check_function_callback *) context, NULL) ||
+				   expression_tree_walker(node, node_can_fail, context);
 		default:
 			return true;
 	}
@@ -219,5 +243,14 @@ node_can_fail(Node *node, void *context)
 bool
 aj_clause_can_fail(Expr *clause)
 {
-	return node_can_fail((Node *) clause, NULL);
+	return node_can_fail((Node *) clause,
+						 &(check_function_callback){function_can_fail});
+}
+
+/* Might it raise an error?  This is for rows that the user may see. */
+bool
+aj_clause_may_raise(Expr *clause)
+{
+	return node_can_fail((Node *) clause,
+						 &(check_function_callback){may_raise});
 }

@@ -27,5 +27,6 @@ extern int aj_selection_apply(AjSelection *selection, const AjBatch *batch,
 							  uint32 *kept);
 extern double aj_clause_operators(Expr *clause);
 extern bool aj_clause_can_fail(Expr *clause);
+extern bool aj_clause_may_raise(Expr *clause);
 
 #endif

@@ -10,11 +10,15 @@
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "store/value.h"
 
 #define AJ_TOP_BYTE (UINT64CONST(1) << 56)
+
+/* A code has room for so many of a numeric's digits. */
+#define AJ_CODE_DIGITS 3
 
 static const struct
 {
@@ -183,6 +187,35 @@ encode_bytes(AjBytes bytes)
 		   AJ_CODE_IS_HASH;
 }
 
+/*
+ * A numeric of a few digits is its own code: its sign, its weight and its digits, which equal
+ * values share whatever their scales and headers.  Returns false for any other.
+ */
+static inline bool
+encode_numeric(AjBytes bytes, Datum *code)
+{
+	uint16 words[2 + AJ_CODE_DIGITS] = {0};
+	const int nwords = (int) (bytes.length / sizeof(uint16));
+	bool is_short;
+	int weight;
+
+	if (nwords > lengthof(words))
+		return false;
+	for (int i = 0; i < nwords; i++)
+		memcpy(&words[i], bytes.data + sizeof(uint16) * i, sizeof(uint16));
+	is_short = (words[0] & AJ_NUMERIC_SHORT) != 0;
+	weight = is_short ? AJ_NUMERIC_WEIGHT(words[0]) : (int16) words[1];
+	if ((words[0] & AJ_NUMERIC_FORM_MASK) == AJ_NUMERIC_FORM_MASK ||
+		nwords + is_short > lengthof(words) || weight != (int8) weight)
+		return false;
+	*code = (uint8) weight << 1 |
+			((words[0] &
+			  (is_short ? AJ_NUMERIC_NEGATIVE : AJ_NUMERIC_FORM_MASK)) != 0);
+	for (int i = 0; i < AJ_CODE_DIGITS; i++)
+		*code = *code << 16 | words[2 - is_short + i];
+	return true;
+}
+
 static pg_attribute_always_inline void
 encode_column(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 			  Datum *codes, const AjValueKind kind)
@@ -204,15 +237,17 @@ encode_column(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 			CHECK_FOR_INTERRUPTS();
 			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
 		}
-		if (kind == AJ_VALUE_OTHER)
+		if (kind != AJ_VALUE_OTHER)
+			codes[row] = encode_bytes(aj_value_bytes(value, kind));
+		else if (type->hash.fn_oid != F_HASH_NUMERIC ||
+				 !encode_numeric(aj_value_bytes(value, AJ_VALUE_BYTES),
+								 &codes[row]))
 		{
 			CHECK_FOR_INTERRUPTS();
 			codes[row] = DatumGetUInt32(FunctionCall1Coll(
 							 &type->hash, type->collation, value)) |
 						 AJ_CODE_IS_HASH;
 		}
-		else
-			codes[row] = encode_bytes(aj_value_bytes(value, kind));
 		if (value != column->values[row])
 			pfree(DatumGetPointer(value));
 	}

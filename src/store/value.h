@@ -4,7 +4,7 @@
  *	  Types that kernels handle themselves, and the codes of key values.
  *
  * A key's value is reduced once to a 64-bit code.  Equal values have equal
- * codes.  For integers and short strings the reverse holds too; other codes are
+ * codes.  For integers, short numerics and short strings the reverse holds too; other codes are
  * hashes, and a match must be confirmed on the values.
  *
  * Every by-value Datum in a column is sign-extended from its type's length, as
@@ -41,6 +41,15 @@ typedef enum AjValueKind
 
 /* Set in the code of a string that is too long to be its own code. */
 #define AJ_CODE_IS_HASH (UINT64CONST(1) << 63)
+
+/* How a numeric is stored when its header has two bytes; this never changes. */
+#define AJ_NUMERIC_FORM_MASK 0xC000
+#define AJ_NUMERIC_SHORT 0x8000
+#define AJ_NUMERIC_NEGATIVE 0x2000
+#define AJ_NUMERIC_SCALE(header) (((header) >> 7) & 0x3F)
+#define AJ_NUMERIC_WEIGHT(header) (((header) &0x3F) - ((header) &0x40))
+#define AJ_NUMERIC_BASE 10000
+#define AJ_DECIMALS_PER_DIGIT 4
 
 /* How one member of a key computes its codes. */
 typedef struct AjKeyType
