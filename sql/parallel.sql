@@ -40,7 +40,8 @@ DECLARE
     expected text[] := stock_rows(query);
     trial trials;
 BEGIN
-    IF NOT eddy_of(query) @> '{"Parallel Aware": true}' OR eddies_run(query) = 0 THEN
+    IF NOT EXISTS (SELECT FROM plan_nodes(query, true) node WHERE is_eddy(node) AND node @> '{"Parallel Aware": true}')
+       OR eddies_run(query) = 0 THEN
         RAISE 'no parallel eddy ran' USING DETAIL = query;
     END IF;
     FOR trial IN SELECT * FROM trials WHERE batch_size IN (16, 65, 1024) LOOP

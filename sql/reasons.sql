@@ -33,7 +33,7 @@ SELECT plan('SELECT * FROM people p JOIN towns t ON t.id = p.town');
 SELECT plan('SELECT * FROM people p JOIN people q ON q.id = p.id / 2 ORDER BY p.id LIMIT 5');
 
 -- Aggregates that are left above an eddy, and subqueries that may be read only in part.
-SELECT plan('SELECT stddev(p.id) FROM people p JOIN towns t ON t.id = p.town');
+SELECT plan('SELECT sum(p.id + random()) FROM people p JOIN towns t ON t.id = p.town');
 CREATE TABLE numbers AS SELECT i AS id FROM generate_series(1, 60) i;
 CREATE TABLE others (LIKE people INCLUDING INDEXES);
 INSERT INTO others TABLE people;

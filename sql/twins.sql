@@ -94,8 +94,10 @@ SELECT same_as_stock('SELECT a.id, v.n FROM accounts a JOIN (SELECT c, k, sum(id
 -- A merge that ends early guards the rest of a view.
 SET enable_hashjoin = off;
 SET enable_nestloop = off;
+SET adaptive_join.aggregate_pushdown = off;
 SELECT left_to_stock('SELECT a.id, v.x FROM accounts a JOIN (SELECT account, 9 / (account - 500 + 0 * sum(amount)) x
     FROM charges GROUP BY 1) v ON v.account = a.id WHERE a.id < 9');
+RESET adaptive_join.aggregate_pushdown;
 RESET enable_hashagg;
 RESET enable_hashjoin;
 RESET enable_nestloop;

@@ -29,6 +29,7 @@
 #include "optimizer/prep.h"
 #include "pgstat.h"
 #include "portability/instr_time.h"
+#include "rewrite/rewriteManip.h"
 #include "storage/latch.h"
 #include "storage/buf_internals.h"
 #include "utils/acl.h"
@@ -36,6 +37,7 @@
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "nodes/queryjumble.h"
@@ -118,6 +120,75 @@ aj_group_clause(const PlannerInfo *root)
 	return root->parse->groupClause;
 #endif
 }
+
+/* Is the table's column known to have no nulls? */
+static inline bool
+aj_column_is_not_null(PlannerInfo *root, const RelOptInfo *rel,
+					  AttrNumber number)
+{
+#if PG_VERSION_NUM >= 170000
+	return bms_is_member(number, rel->notnullattnums);
+#else
+	HeapTuple tuple =
+		SearchSysCacheAttNum(root->simple_rte_array[rel->relid]->relid, number);
+	const bool is_not_null =
+		tuple != NULL && ((Form_pg_attribute) GETSTRUCT(tuple))->attnotnull;
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return is_not_null;
+#endif
+}
+
+/* The pathkeys of GROUP BY, without those that 16 appends for an aggregate's ORDER BY. */
+static inline List *
+aj_group_order(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return list_copy_head(root->group_pathkeys, root->num_groupby_pathkeys);
+#else
+	return root->group_pathkeys;
+#endif
+}
+
+/* DISTINCT, without the columns that are redundant. */
+static inline List *
+aj_distinct_clause(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->processed_distinctClause;
+#else
+	return root->parse->distinctClause;
+#endif
+}
+
+/* Takes away the marks by which 18 says that a grouping set may have nulled a value. */
+static inline void *
+aj_without_set_marks(const PlannerInfo *root, void *exprs)
+{
+#if PG_VERSION_NUM >= 180000
+	if (root->group_rtindex > 0)
+		return remove_nulling_relids(
+			exprs, bms_make_singleton(root->group_rtindex), NULL);
+#endif
+	return exprs;
+}
+
+/* Says that an aggregate must sort its arguments itself, if it wants them in some order. */
+static inline void
+aj_note_unsorted(Aggref *call)
+{
+#if PG_VERSION_NUM >= 160000
+	call->aggpresorted = false;
+#endif
+}
+
+/* Moves a new transition value into the aggregate's memory, and frees the old one. */
+#if PG_VERSION_NUM >= 160000
+#define aj_replace_transition_value ExecAggCopyTransValue
+#else
+#define aj_replace_transition_value ExecAggTransReparent
+#endif
 
 /* The parameters of ExecutorRun_hook, and the arguments that pass them on. */
 #if PG_VERSION_NUM >= 180000

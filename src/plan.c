@@ -223,6 +223,8 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->stock_after);
 	CODE(input->child);
 	CODE(input->recheck_child);
+	CODE(input->order_index);
+	CODE(input->is_backward);
 	CODE(input->stock_child);
 	CODE(input->first_column);
 	CODE(input->ncolumns);
@@ -284,11 +286,12 @@ static void
 code_aggregate(AjCodec *codec, AjPlanAggregate *aggregate)
 {
 	CODE(aggregate->function);
+	CODE(aggregate->way);
 	CODE(aggregate->is_distinct);
 	CODE(aggregate->type);
 	CODE(aggregate->op);
 	CODE(aggregate->collation);
-	CODE_EXPR(aggregate->arg);
+	CODE_EXPR(aggregate->args);
 	CODE_EXPR(aggregate->filter);
 	CODE(aggregate->inputs);
 	CODE(aggregate->can_fail);
@@ -327,6 +330,12 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE(plan->has_aggregation);
 	CODE(plan->is_grouped);
 	CODE_ARRAY(plan->group_keys, plan->ngroup_keys, code_group_key);
+	CODE(plan->streams_groups);
+	CODE_ARRAY(plan->sets, plan->nsets, code_set);
+	CODE_NODE(plan->groupings);
+	CODE_ARRAY(plan->rank_keys, plan->nrank_keys, code_sort_key);
+	CODE_EXPR(plan->bounds);
+	CODE(plan->ranked_input);
 	CODE(plan->group_inputs);
 	CODE_ARRAY(plan->aggregates, plan->naggregates, code_aggregate);
 	CODE(plan->is_partial);

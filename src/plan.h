@@ -299,6 +299,10 @@ typedef struct AjPlanInput
 	int child;
 	int recheck_child;
 
+	/* The eddy reads the table in the order of this B-tree, unless it is InvalidOid. */
+	Oid order_index;
+	bool is_backward;
+
 	/* This is stock's index scan, for SERIALIZABLE, or AJ_NONE if no spare one is needed. */
 	int stock_child;
 
@@ -410,10 +414,26 @@ typedef struct AjPlanSortKey
 	bool nulls_first;
 } AjPlanSortKey;
 
+/* How the eddy computes an aggregate. */
+typedef enum AjAggregateWay
+{
+	/* It has methods of its own, whose states can be scaled, and so folded. */
+	AJ_BY_KERNEL,
+
+	/* It calls the aggregate's transition function for each tuple. */
+	AJ_BY_TRANSITION,
+
+	/* It keeps each group's arguments, and gives them to the aggregate in the end. */
+	AJ_BY_COLLECTING
+} AjAggregateWay;
+
 /* An aggregate that the eddy computes. */
 typedef struct AjPlanAggregate
 {
 	Oid function;
+	AjAggregateWay way;
+
+	/* It is a count(DISTINCT) that has a kernel. */
 	bool is_distinct;
 
 	/* This is the type of the result. */
@@ -423,12 +443,12 @@ typedef struct AjPlanAggregate
 	Oid op;
 	Oid collation;
 
-	/* The argument and the FILTER clause may each be NULL.  They read these inputs. */
-	Expr *arg;
+	/* The arguments include those of ORDER BY.  FILTER may be NULL.  They read these inputs. */
+	List *args;
 	Expr *filter;
 	AjSet inputs;
 
-	/* One of those two may raise an error. */
+	/* One of those may raise an error. */
 	bool can_fail;
 } AjPlanAggregate;
 
@@ -521,6 +541,30 @@ typedef struct AjPlan
 	bool is_grouped;
 	int ngroup_keys;
 	AJ_PLAN_CONST AjPlanGroupKey *group_keys;
+
+	/* The only input comes in the order of the group keys, so groups leave as they end. */
+	bool streams_groups;
+
+	/*
+	 * Each grouping set has some of the keys, and no set has more than the one before.  With
+	 * sets, the scan list has the keys after the aggregates, and then the calls of GROUPING.
+	 */
+	int nsets;
+	AJ_PLAN_CONST AjSet *sets;
+
+	/* Each of those calls has a list here, of its value in each set. */
+	List *groupings;
+
+	/*
+	 * Under an aggregate, a group's "first" tuple is the least in this order, as for DISTINCT ON.
+	 * Otherwise the parent sorts by it, and wants only as many rows as "bounds" add up to.
+	 */
+	int nrank_keys;
+	AJ_PLAN_CONST AjPlanSortKey *rank_keys;
+	List *bounds;
+
+	/* The first of those keys can be tested on this input's rows alone, unless it is AJ_NONE. */
+	int ranked_input;
 
 	/* The group keys and the returned columns come from these inputs. */
 	AjSet group_inputs;

@@ -14,7 +14,7 @@
 #include "aggregate/aggregator.h"
 
 /* Computed values of any length are kept for this many tuples, or fewer if long. */
-#define AJ_MAX_SLICE 128
+#define AJ_MAX_SLICE 256
 #define AJ_SLICE_BYTES ((Size) 128 * 1024)
 
 /* One batch on its way into a table. */
@@ -23,7 +23,10 @@ typedef struct AjDeposit
 	AjAggregator *aggregator;
 	const AjBatch *batch;
 	const List *factors;
-	AjMemo *memo; /* NULL for the groups */
+
+	/* They go to the memo, or to the groups of the set if that is NULL. */
+	AjMemo *memo;
+	const AjGroupSet *set;
 	const uint32 *groups;
 	const uint64 *weights;
 } AjDeposit;
@@ -52,21 +55,29 @@ encode(AjAggregator *aggregator, AjKeyType *type, AjValues *values, int n)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Reads the first n fixed columns, which must include the keys. */
 static void
-find_groups(AjAggregator *aggregator, const AjBatch *batch)
+read_fixed(AjAggregator *aggregator, const AjBatch *batch, int n)
 {
-	AjGroups *groups = aggregator->groups;
-
-	for (int c = 0; c < groups->nfixed; c++)
+	for (int c = 0; c < n; c++)
 	{
 		if (aggregator->sources[c].type.length != 0)
 			aggregator->fixed[c] =
 				read_source(aggregator, &aggregator->sources[c], batch);
 	}
-	for (int k = 0; k < groups->nkeys; k++)
-		encode(aggregator, &groups->keys[k].type,
-			   &aggregator->fixed[groups->keys[k].values], batch->size);
-	aj_groups_find(groups, aggregator->fixed, batch->size, aggregator->numbers);
+	for (int k = 0; k < aggregator->plan->ngroup_keys; k++)
+		encode(aggregator, &aggregator->keys[k].type,
+			   &aggregator->fixed[aggregator->keys[k].values], batch->size);
+}
+
+/* As aj_groups_last_run(), for a batch that comes in the order of the keys. */
+int
+aj_aggregator_last_group(AjAggregator *aggregator, const AjBatch *batch)
+{
+	MemoryContextReset(aggregator->values);
+	read_fixed(aggregator, batch, aggregator->sets->nkey_columns);
+	return aj_groups_last_run(aggregator->sets->groups, aggregator->fixed,
+							  batch->size);
 }
 
 /* The product of all factors but one, for each tuple; perhaps in "weights". */
@@ -98,14 +109,14 @@ static AjColumn *
 state_of(const AjDeposit *deposit, int number)
 {
 	return deposit->memo ? aj_memo_state(deposit->memo, number) :
-						   aj_groups_state(deposit->aggregator->groups, number);
+						   aj_groups_state(deposit->set->groups, number);
 }
 
 static MemoryContext
 context_of(const AjDeposit *deposit)
 {
 	return deposit->memo ? deposit->memo->context :
-						   deposit->aggregator->groups->context;
+						   deposit->set->groups->context;
 }
 
 /*
@@ -117,8 +128,8 @@ add_distinct(const AjDeposit *deposit, int number, const uint32 *groups,
 			 const AjValues *values, int n)
 {
 	AjAggregator *aggregator = deposit->aggregator;
-	const AjGroups *table = aggregator->groups;
-	AjGroups *pairs = aggregator->aggregates[number].pairs;
+	const AjGroups *table = deposit->set->groups;
+	AjGroups *pairs = deposit->set->pairs[number];
 	AjKeyColumn *key = &pairs->keys[table->nkeys];
 	const AjValues *codes = &values[key->codes - key->values];
 
@@ -131,12 +142,12 @@ add_distinct(const AjDeposit *deposit, int number, const uint32 *groups,
 							n);
 		return;
 	}
-	for (int c = 0; c < aggregator->nkey_columns; c++)
-		aggregator->fixed[c] = (AjValues){table->layout.types[c],
-										  table->store.rows.columns[c], groups};
-	aggregator->fixed[key->values] = *values;
-	aggregator->fixed[key->codes] = *codes;
-	aj_groups_find(pairs, aggregator->fixed, n, aggregator->positions);
+	for (int c = 0; c < deposit->set->nkey_columns; c++)
+		aggregator->picked[c] = (AjValues){
+			table->layout.types[c], table->store.rows.columns[c], groups};
+	aggregator->picked[key->values] = *values;
+	aggregator->picked[key->codes] = *codes;
+	aj_groups_find(pairs, aggregator->picked, n, aggregator->positions);
 }
 
 /* Keeps the update's tuples at some positions. */
@@ -173,6 +184,40 @@ apply_filter(const AjDeposit *deposit, int number, AjUpdate *update)
 	return selected;
 }
 
+/* Gives a kernel those of its argument's values that are not null. */
+static void
+add_values(const AjDeposit *deposit, int number, AjUpdate *update,
+		   AjValues *args)
+{
+	AjAggregator *aggregator = deposit->aggregator;
+	AjFunction *function = &aggregator->functions[number];
+	AjGroups *pairs = deposit->set->pairs[number];
+
+	if (args->column.nulls)
+	{
+		narrow_update(aggregator, update,
+					  aj_select_by_nullness(&args->column, args->ids,
+											update->size, false,
+											aggregator->positions));
+		aj_gather_ids(aggregator->rows, args->ids, aggregator->positions,
+					  update->size);
+		args->ids = aggregator->rows;
+		args->column.nulls = NULL;
+	}
+	if (update->size == 0)
+		return;
+	update->rows = args->ids;
+	if (pairs == NULL)
+		function->methods->add(function, state_of(deposit, number), update,
+							   args->column.values);
+	else
+	{
+		encode(aggregator, &pairs->keys[pairs->nkeys - 1].type, args,
+			   update->size);
+		add_distinct(deposit, number, update->groups, args, update->size);
+	}
+}
+
 static void
 add_arguments(const AjDeposit *deposit, int number)
 {
@@ -182,36 +227,32 @@ add_arguments(const AjDeposit *deposit, int number)
 	const AjBatch *batch = deposit->batch;
 	AjUpdate update = {batch->size, deposit->groups, NULL, deposit->weights,
 					   context_of(deposit)};
-	AjValues args[2] = {0};
+	const AjVector *vector;
 
 	if (aggregate->filter)
 		batch = apply_filter(deposit, number, &update);
-	if (function->plan->arg && update.size > 0)
-		args[0] = read_source(aggregator, &aggregate->arg, batch);
-	if (args->column.nulls)
-	{
-		narrow_update(aggregator, &update,
-					  aj_select_by_nullness(&args->column, args->ids,
-											update.size, false,
-											aggregator->positions));
-		aj_gather_ids(aggregator->rows, args->ids, aggregator->positions,
-					  update.size);
-		args->ids = aggregator->rows;
-		args->column.nulls = NULL;
-	}
 	if (update.size == 0)
 		return;
-	update.rows = args->ids;
-	if (aggregate->pairs == NULL)
-		function->methods->add(function, state_of(deposit, number), &update,
-							   args->column.values);
-	else
+	if (aggregate->formula &&
+		(vector = aj_formula_run(aggregate->formula, batch)) != NULL)
 	{
-		encode(aggregator,
-			   &aggregate->pairs->keys[aggregator->groups->nkeys].type, args,
-			   update.size);
-		add_distinct(deposit, number, update.groups, args, update.size);
+		function->methods->add_vector(function, state_of(deposit, number),
+									  &update, vector);
+		return;
 	}
+
+	/* Without its formula, the argument may be of any length. */
+	if (aggregate->formula && aggregator->slice_size == 0)
+		aggregator->slice_size = AJ_MAX_SLICE;
+	aggregator->args[0] = (AjValues){0};
+	for (int a = 0; a < list_length(function->plan->args); a++)
+		aggregator->args[a] =
+			read_source(aggregator, &aggregate->args[a], batch);
+	if (function->methods->add_tuples)
+		function->methods->add_tuples(function, state_of(deposit, number),
+									  &update, aggregator->args);
+	else
+		add_values(deposit, number, &update, aggregator->args);
 }
 
 /* Adds the values that a factor's entries list, for the first n unseen tuples. */
@@ -262,7 +303,7 @@ add_partial_results(const AjDeposit *deposit, const AjFactor *factor)
 		nunseen =
 			aj_memo_pass_on(memo, update.rows, update.context,
 							deposit->memo ? deposit->memo->generation :
-											aggregator->groups->generation,
+											deposit->set->groups->generation,
 							update.groups, update.size, aggregator->unseen);
 	for (int a = 0; a < memo->nfunctions; a++)
 	{
@@ -270,7 +311,7 @@ add_partial_results(const AjDeposit *deposit, const AjFactor *factor)
 
 		if (memo->states[a] == AJ_NONE)
 			continue;
-		if (aggregator->aggregates[a].pairs)
+		if (function->plan->is_distinct)
 			add_lists(deposit, factor, a, nunseen);
 		else
 			function->methods->combine(function, state_of(deposit, a), &update,
@@ -294,38 +335,58 @@ total_weight(const AjDeposit *deposit)
 }
 
 static void
-add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
-		  const AjBatch *batch, const List *factors)
+update_states(const AjDeposit *deposit)
 {
-	AjDeposit deposit = {aggregator, batch, factors, memo,
-						 memo ? entries : aggregator->numbers};
+	const AjPlan *plan = deposit->aggregator->plan;
 	AjSet folded = AJ_EMPTY_SET;
 	ListCell *cell;
 
-	MemoryContextReset(aggregator->values);
-	deposit.weights = weigh(&deposit, NULL, aggregator->weights);
-	if (memo)
-		aj_add_counts(aj_memo_counts(memo), entries, deposit.weights,
-					  batch->size);
-	else
-	{
-		aggregator->ntuples += factors ? total_weight(&deposit) : batch->size;
-		find_groups(aggregator, batch);
-	}
-
-	foreach(cell, factors)
+	foreach(cell, deposit->factors)
 	{
 		const AjFactor *factor = lfirst(cell);
 
 		folded = aj_set_union(folded, factor->inputs);
 		if (factor->memo && factor->memo->layout.ncolumns > 1)
-			add_partial_results(&deposit, factor);
+			add_partial_results(deposit, factor);
 	}
-	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	for (int a = 0; a < plan->naggregates; a++)
 	{
-		if ((memo == NULL || memo->states[a] != AJ_NONE) &&
-			!aj_set_overlap(aggregator->plan->aggregates[a].inputs, folded))
-			add_arguments(&deposit, a);
+		if ((deposit->memo == NULL || deposit->memo->states[a] != AJ_NONE) &&
+			!aj_set_overlap(plan->aggregates[a].inputs, folded))
+			add_arguments(deposit, a);
+	}
+}
+
+static void
+add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
+		  const AjBatch *batch, const List *factors)
+{
+	AjDeposit deposit = {
+		aggregator,		  batch,
+		factors,		  memo,
+		aggregator->sets, memo ? entries : aggregator->numbers};
+
+	MemoryContextReset(aggregator->values);
+	aggregator->formulas.round++;
+	deposit.weights = weigh(&deposit, NULL, aggregator->weights);
+	if (memo)
+	{
+		aj_add_counts(aj_memo_counts(memo), entries, deposit.weights,
+					  batch->size);
+		update_states(&deposit);
+		return;
+	}
+	aggregator->ntuples += factors ? total_weight(&deposit) : batch->size;
+	read_fixed(aggregator, batch, aggregator->layout.ncolumns);
+	for (; deposit.set < aggregator->sets + aggregator->nsets; deposit.set++)
+	{
+		if (deposit.set->parent != AJ_NONE)
+			continue;
+		for (int c = 0; c < deposit.set->groups->nfixed; c++)
+			aggregator->picked[c] = aggregator->fixed[deposit.set->columns[c]];
+		aj_groups_find(deposit.set->groups, aggregator->picked, batch->size,
+					   aggregator->numbers);
+		update_states(&deposit);
 	}
 }
 
@@ -339,19 +400,18 @@ void
 aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 				  const AjBatch *batch, const List *factors)
 {
-	AjBatch slice = *batch;
+	AjBatch slice;
 
 	if (aggregator->slice_size == 0)
 	{
 		add_slice(aggregator, memo, entries, batch, factors);
 		return;
 	}
-	slice.ids = aggregator->slice_ids;
 	for (int first = 0; first < batch->size; first += slice.size)
 	{
-		slice.size = Min(batch->size - first, aggregator->slice_size);
-		aj_set_foreach(place, batch->live)
-			slice.ids[place] = batch->ids[place] + first;
+		slice = aj_batch_slice(batch, first,
+							   Min(batch->size - first, aggregator->slice_size),
+							   aggregator->slice_ids);
 		add_slice(aggregator, memo, memo ? entries + first : NULL, &slice,
 				  factors);
 		aggregator->slice_size =

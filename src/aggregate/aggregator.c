@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * aggregator.c
- *	  Set an aggregation up, and finish its groups.
+ *	  Set an aggregation up.
  *
  *-------------------------------------------------------------------------
  */
@@ -70,9 +70,10 @@ add_key(AjLayout *layout, Oid op, Oid collation)
 
 /* Returns the fixed column that holds a place of the scan list, adding it if need be. */
 static int
-fixed_column_for(AjAggregator *aggregator, AjLayout *fixed,
-				 const AjEvaluator *evaluator, int place)
+fixed_column_for(AjAggregator *aggregator, const AjEvaluator *evaluator,
+				 int place)
 {
+	AjLayout *fixed = &aggregator->layout;
 	const AjColumnRef ref = evaluator->refs[place];
 	Form_pg_attribute attribute = TupleDescAttr(
 		evaluator->node->ss_ScanTupleSlot->tts_tupleDescriptor, place);
@@ -90,41 +91,197 @@ fixed_column_for(AjAggregator *aggregator, AjLayout *fixed,
 	return aj_layout_add(fixed, type);
 }
 
-static void
-init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator,
-			   const AjLayout *fixed, AjKeyColumn *keys)
-{
-	const AjPlanAggregate *plan = &aggregator->plan->aggregates[number];
-	const int nkeys = aggregator->plan->ngroup_keys;
-	AjAggregate *aggregate = &aggregator->aggregates[number];
-	AjTables *tables = &aggregator->tables;
-	AjLayout pair = {0};
-
-	check_aggregate(plan->function);
-	if (plan->arg)
-		aggregate->arg =
-			aj_source_create(evaluator, plan->arg, tables->batch_size);
-	if (plan->filter)
-		aggregate->filter = aj_selection_create(evaluator, plan->filter);
-	aj_function_init(&aggregator->functions[number], aj_catalog_methods(plan),
-					 plan, aggregate->arg.type, tables->scratch);
-	if (!plan->is_distinct)
-		return;
-	Assert(aggregator->nkey_columns <= fixed->ncolumns);
-	for (int c = 0; c < aggregator->nkey_columns; c++)
-		aj_layout_add(&pair, fixed->types[c]);
-	aj_layout_add(&pair, aggregate->arg.type);
-	keys[nkeys] = add_key(&pair, plan->op, plan->collation);
-	aggregate->pairs =
-		aj_groups_create(tables, &pair, keys, nkeys + 1, NULL, 0);
-}
-
 /* Makes batches go in slices if the source computes values of unbounded length. */
 static void
 note_source(AjAggregator *aggregator, const AjSource *source)
 {
-	if (source->expr != NULL && source->type.length < 0)
+	if (source->expr != NULL && source->type.length < 0 &&
+		source->expr->choice == NULL)
 		aggregator->slice_size = 1;
+}
+
+static void
+init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator)
+{
+	const AjPlanAggregate *plan = &aggregator->plan->aggregates[number];
+	const CustomScan *scan = (const CustomScan *) evaluator->node->ps.plan;
+	AjAggregate *aggregate = &aggregator->aggregates[number];
+	AjFunction *function = &aggregator->functions[number];
+	ListCell *cell;
+
+	*function = (AjFunction){
+		.methods = aj_catalog_methods(plan),
+		.plan = plan,
+		.scratch = aggregator->tables.scratch,
+		.budget = aggregator->tables.budget,
+		.node = &evaluator->node->ps,
+		.call = castNode(
+			Aggref,
+			list_nth_node(TargetEntry, scan->custom_scan_tlist,
+						  aj_plan_column_count(aggregator->plan) + number)
+				->expr),
+		.keeps_order = aggregator->plan->ninputs == 1,
+	};
+	if (plan->way == AJ_BY_KERNEL)
+		check_aggregate(plan->function);
+	aggregate->args = palloc(sizeof(AjSource) * list_length(plan->args));
+	foreach(cell, plan->args)
+	{
+		AjSource *arg = &aggregate->args[foreach_current_index(cell)];
+
+		*arg = aj_source_create(evaluator, lfirst(cell),
+								aggregator->tables.batch_size);
+		function->type = arg->type;
+		if (function->methods->add_vector != NULL)
+			aggregate->formula =
+				aj_formula_create(evaluator, lfirst(cell),
+								  plan->filter ? NULL : &aggregator->formulas);
+		if (aggregate->formula == NULL)
+			note_source(aggregator, arg);
+	}
+	if (plan->filter)
+		aggregate->filter = aj_selection_create(evaluator, plan->filter);
+	if (function->methods->init)
+		function->methods->init(function);
+}
+
+/* Can one set's groups be combined into those of another? */
+static bool
+can_derive_sets(const AjAggregator *aggregator)
+{
+	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	{
+		if (!aggregator->functions[a].methods->is_exact ||
+			aggregator->plan->aggregates[a].is_distinct)
+			return false;
+	}
+	return true;
+}
+
+static AjGroups *
+create_pairs(AjAggregator *aggregator, const AjGroupSet *set, int number)
+{
+	const AjPlanAggregate *plan = &aggregator->plan->aggregates[number];
+	const AjGroups *groups = set->groups;
+	AjKeyColumn *keys = palloc(sizeof(AjKeyColumn) * (groups->nkeys + 1));
+	AjLayout pair = {0};
+
+	memcpy(keys, groups->keys, sizeof(AjKeyColumn) * groups->nkeys);
+	for (int c = 0; c < set->nkey_columns; c++)
+		aj_layout_add(&pair, groups->layout.types[c]);
+	aj_layout_add(&pair, aggregator->functions[number].type);
+	keys[groups->nkeys] = add_key(&pair, plan->op, plan->collation);
+	return aj_groups_create(&aggregator->tables, &pair, keys, groups->nkeys + 1,
+							NULL, 0);
+}
+
+/* Gives a set one of the aggregator's fixed columns, and returns its own number for that. */
+static int
+pick_column(const AjAggregator *aggregator, AjGroupSet *set, AjLayout *layout,
+			int column)
+{
+	set->columns[layout->ncolumns] = column;
+	return aj_layout_add(layout, aggregator->layout.types[column]);
+}
+
+/* The aggregator's fixed columns from "first_other" on are not for keys. */
+static void
+init_set(AjAggregator *aggregator, int number, int first_other)
+{
+	const AjPlan *plan = aggregator->plan;
+	const AjSet chosen =
+		plan->nsets > 0 ? plan->sets[number] : aj_set_first(plan->ngroup_keys);
+	AjGroupSet *set = &aggregator->sets[number];
+	AjKeyColumn *keys = palloc(sizeof(AjKeyColumn) * plan->ngroup_keys);
+	AjLayout layout = {0};
+	int nkeys = 0;
+
+	set->columns = palloc(sizeof(int) * aggregator->layout.ncolumns);
+	aj_set_foreach(k, chosen)
+	{
+		const AjKeyColumn *whole = &aggregator->keys[k];
+		AjKeyColumn *key = &keys[nkeys++];
+
+		*key = *whole;
+		key->codes = key->values =
+			pick_column(aggregator, set, &layout, whole->values);
+		if (whole->codes != whole->values)
+			key->codes = pick_column(aggregator, set, &layout, whole->codes);
+	}
+	set->nkey_columns = layout.ncolumns;
+	for (int c = first_other; c < aggregator->layout.ncolumns; c++)
+		pick_column(aggregator, set, &layout, c);
+	set->groups = aj_groups_create(&aggregator->tables, &layout, keys, nkeys,
+								   aggregator->functions, plan->naggregates);
+	set->pairs = palloc0(sizeof(AjGroups *) * plan->naggregates);
+	for (int a = 0; a < plan->naggregates; a++)
+	{
+		if (plan->aggregates[a].is_distinct)
+			set->pairs[a] = create_pairs(aggregator, set, a);
+	}
+	set->parent = AJ_NONE;
+	for (int s = 0; s < number && can_derive_sets(aggregator); s++)
+	{
+		if (aj_set_within(chosen, plan->sets[s]))
+			set->parent = s;
+	}
+}
+
+/* Adds the fixed columns, and returns how many are for the keys.  The rank keys come last. */
+static int
+add_fixed_columns(AjAggregator *aggregator, AjEvaluator *evaluator,
+				  const AjRanking *ranking, const int *places, int nplaces)
+{
+	const AjPlan *plan = aggregator->plan;
+	AjLayout *fixed = &aggregator->layout;
+	int nkey_columns;
+	ListCell *cell;
+
+	for (int k = 0; k < plan->ngroup_keys; k++)
+	{
+		const AjPlanGroupKey *key = &plan->group_keys[k];
+		AjSource *source = &aggregator->sources[fixed->ncolumns];
+
+		*source = aj_source_create(evaluator, key->expr,
+								   aggregator->tables.batch_size);
+		aj_layout_add(fixed, source->type);
+		aggregator->keys[k] = add_key(fixed, key->op, key->collation);
+	}
+	nkey_columns = fixed->ncolumns;
+	foreach(cell, plan->group_columns)
+		fixed_column_for(aggregator, evaluator,
+						 lfirst_node(Var, cell)->varattno - 1);
+	for (int i = 0; i < nplaces && places[i] < aj_plan_column_count(plan); i++)
+		aggregator->outputs[i] =
+			fixed_column_for(aggregator, evaluator, places[i]);
+	for (int k = 0; k < ranking->nkeys; k++)
+		aggregator
+			->sources[aj_layout_add(fixed, ranking->keys[k].source.type)] =
+			ranking->keys[k].source;
+	for (int c = 0; c < fixed->ncolumns; c++)
+		note_source(aggregator, &aggregator->sources[c]);
+	return nkey_columns;
+}
+
+/* Notes the outputs that come after the inputs' columns in the scan list. */
+static void
+find_computed_outputs(AjAggregator *aggregator, const int *places, int nplaces)
+{
+	const AjPlan *plan = aggregator->plan;
+
+	for (int i = 0; i < nplaces; i++)
+	{
+		const int number = places[i] - aj_plan_column_count(plan);
+		const int key = number - plan->naggregates;
+
+		if (key >= plan->ngroup_keys)
+			aggregator->outputs[i] =
+				aggregator->layout.ncolumns + number - plan->ngroup_keys;
+		else if (key >= 0)
+			aggregator->outputs[i] = aggregator->keys[key].values;
+		else if (number >= 0)
+			aggregator->outputs[i] = aggregator->layout.ncolumns + number;
+	}
 }
 
 static void
@@ -153,7 +310,7 @@ allocate_work_space(AjAggregator *aggregator, int batch_size)
 				  NULL);
 }
 
-/* Creates an aggregator.  Column i of its output is for places[i] of the scan list. */
+/* Creates an aggregator.  Column i of its output is for places[i] of the scan list; they ascend. */
 AjAggregator *
 aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 					 AjBudget *budget, int batch_size, const int *places,
@@ -161,13 +318,14 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 {
 	/* A key may take two columns, and count(DISTINCT) adds a key. */
 	const int most_fixed = 2 * (plan->ngroup_keys + 1) + nplaces +
-						   list_length(plan->group_columns);
-	const int first_aggregate = aj_plan_column_count(plan);
+						   list_length(plan->group_columns) + plan->nrank_keys;
 	AjAggregator *aggregator = palloc(sizeof(AjAggregator));
-	AjKeyColumn *keys = palloc(sizeof(AjKeyColumn) * (plan->ngroup_keys + 1));
-	AjLayout fixed = {0};
-	ListCell *cell;
+	AjRanking *ranking = aj_ranking_create(evaluator, plan, batch_size);
+	int most_args = 2;
+	int nkey_columns;
 
+	for (int a = 0; a < plan->naggregates; a++)
+		most_args = Max(most_args, list_length(plan->aggregates[a].args));
 	*aggregator = (AjAggregator){
 		.plan = plan,
 		.tables = {budget, batch_size, 0,
@@ -176,180 +334,27 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 										 ALLOCSET_SMALL_SIZES)},
 		.functions = palloc(sizeof(AjFunction) * plan->naggregates),
 		.aggregates = palloc0(sizeof(AjAggregate) * plan->naggregates),
+		.nsets = Max(plan->nsets, 1),
+		.sets = palloc(sizeof(AjGroupSet) * Max(plan->nsets, 1)),
 		.sources = palloc0(sizeof(AjSource) * most_fixed),
+		.keys = palloc(sizeof(AjKeyColumn) * plan->ngroup_keys),
 		.outputs = palloc(sizeof(int) * nplaces),
 		.values =
 			AllocSetContextCreate(CurrentMemoryContext, "eddy aggregate values",
 								  ALLOCSET_DEFAULT_SIZES),
 		.fixed = palloc(sizeof(AjValues) * most_fixed),
+		.picked = palloc(sizeof(AjValues) * most_fixed),
+		.args = palloc(sizeof(AjValues) * most_args),
 	};
 	allocate_work_space(aggregator, batch_size);
-	for (int k = 0; k < plan->ngroup_keys; k++)
-	{
-		const AjPlanGroupKey *key = &plan->group_keys[k];
-		AjSource *source = &aggregator->sources[fixed.ncolumns];
-
-		*source = aj_source_create(evaluator, key->expr, batch_size);
-		aj_layout_add(&fixed, source->type);
-		keys[k] = add_key(&fixed, key->op, key->collation);
-	}
-	aggregator->nkey_columns = fixed.ncolumns;
-	foreach(cell, plan->group_columns)
-		fixed_column_for(aggregator, &fixed, evaluator,
-						 lfirst_node(Var, cell)->varattno - 1);
-
-	/* The places ascend, so the fixed columns are complete before any function. */
-	for (int i = 0; i < nplaces; i++)
-		aggregator->outputs[i] =
-			places[i] < first_aggregate ?
-				fixed_column_for(aggregator, &fixed, evaluator, places[i]) :
-				fixed.ncolumns + places[i] - first_aggregate;
-	for (int c = 0; c < fixed.ncolumns; c++)
-		note_source(aggregator, &aggregator->sources[c]);
+	nkey_columns =
+		add_fixed_columns(aggregator, evaluator, ranking, places, nplaces);
+	find_computed_outputs(aggregator, places, nplaces);
 	for (int a = 0; a < plan->naggregates; a++)
-	{
-		init_aggregate(aggregator, a, evaluator, &fixed, keys);
-		note_source(aggregator, &aggregator->aggregates[a].arg);
-	}
-	aggregator->groups =
-		aj_groups_create(&aggregator->tables, &fixed, keys, plan->ngroup_keys,
-						 aggregator->functions, plan->naggregates);
+		init_aggregate(aggregator, a, evaluator);
+	for (int s = 0; s < aggregator->nsets; s++)
+		init_set(aggregator, s, nkey_columns);
+	aggregator->sets->groups->ranking = ranking->nkeys > 0 ? ranking : NULL;
+	aggregator->sets->groups->is_ordered = plan->streams_groups;
 	return aggregator;
-}
-
-/*
- * Computes a count(DISTINCT), for which each different pair of a group and a value counts
- * once.  If the group is on disk it is added again without its other columns, which it
- * will get from that earlier row.
- */
-static void
-count_pairs(AjAggregator *aggregator, int number)
-{
-	AjGroups *pairs = aggregator->aggregates[number].pairs;
-	AjGroups *groups = aggregator->groups;
-	AjFunction *function = &aggregator->functions[number];
-	AjUpdate update = {0, aggregator->numbers, NULL, aggregator->tables.ones};
-	uint32 *zeros = palloc0(sizeof(uint32) * aggregator->tables.batch_size);
-	NullableDatum null = AJ_NULL_RESULT;
-	uint32 first;
-
-	for (int c = aggregator->nkey_columns; c < groups->nfixed; c++)
-		aggregator->fixed[c] = (AjValues){
-			groups->layout.types[c], {&null.value, &null.isnull}, zeros};
-	while ((update.size = aj_groups_read(pairs, &first)) > 0)
-	{
-		CHECK_FOR_INTERRUPTS();
-		aj_fill_sequence(aggregator->rows, first, update.size);
-		for (int c = 0; c < aggregator->nkey_columns; c++)
-			aggregator->fixed[c] =
-				(AjValues){pairs->layout.types[c], pairs->store.rows.columns[c],
-						   aggregator->rows};
-		aj_groups_find(groups, aggregator->fixed, update.size,
-					   aggregator->numbers);
-		function->methods->add(function, aj_groups_state(groups, number),
-							   &update, NULL);
-	}
-	aj_groups_reset(pairs);
-	pfree(zeros);
-}
-
-/*
- * Completes the groups.  It must be called once, after the last tuple and before the
- * first group is asked for.
- */
-void
-aj_aggregator_finish(AjAggregator *aggregator)
-{
-	Assert(!aggregator->finishing);
-	aggregator->finishing = true;
-	for (int a = 0; a < aggregator->plan->naggregates; a++)
-	{
-		if (aggregator->aggregates[a].pairs)
-			count_pairs(aggregator, a);
-	}
-
-	/* Without GROUP BY, even no tuples at all make a group. */
-	if (!aggregator->plan->is_grouped)
-		aj_groups_find(aggregator->groups, aggregator->fixed, 1,
-					   aggregator->numbers);
-}
-
-static AjColumn
-finish_states(AjAggregator *aggregator, int number, uint32 first, int n)
-{
-	const AjFunction *function = &aggregator->functions[number];
-	const AjColumn *state = aj_groups_state(aggregator->groups, number);
-	MemoryContext caller = MemoryContextSwitchTo(aggregator->values);
-	AjColumn results = {palloc(sizeof(Datum) * n), palloc(n)};
-
-	for (int i = 0; i < n; i++)
-	{
-		NullableDatum result =
-			function->methods->finish(function, state, first + i);
-
-		CHECK_FOR_INTERRUPTS();
-		results.values[i] = result.value;
-		results.nulls[i] = result.isnull;
-	}
-	MemoryContextSwitchTo(caller);
-	return results;
-}
-
-/* Fills the empty output with the next finished groups.  Returns false at the end. */
-bool
-aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
-{
-	AjGroups *groups = aggregator->groups;
-	uint32 first;
-	int n;
-
-	Assert(aggregator->finishing);
-	MemoryContextReset(aggregator->values);
-	n = aj_groups_read(groups, &first);
-	if (n == 0)
-		return false;
-	aj_store_grow(output, n);
-	aj_fill_sequence(aggregator->rows, first, n);
-	for (int i = 0; i < output->layout->ncolumns; i++)
-	{
-		const int column = aggregator->outputs[i];
-		const bool is_fixed = column < groups->nfixed;
-		AjColumn values =
-			is_fixed ?
-				groups->store.rows.columns[column] :
-				finish_states(aggregator, column - groups->nfixed, first, n);
-
-		aj_store_fill(output, i, 0, &values,
-					  is_fixed ? aggregator->rows : aggregator->tables.sequence,
-					  n, false);
-	}
-	aggregator->ngroups += n;
-	return true;
-}
-
-/*
- * Makes the same groups come again.  Returns false unless they are complete and all in
- * memory.
- */
-bool
-aj_aggregator_rewind(AjAggregator *aggregator)
-{
-	aggregator->groups->next_row = 0;
-	return aggregator->finishing &&
-		   aggregator->tables.spills == aggregator->earlier_spills;
-}
-
-/* Forgets all groups, and closes the files. */
-void
-aj_aggregator_reset(AjAggregator *aggregator)
-{
-	aj_groups_reset(aggregator->groups);
-	for (int a = 0; a < aggregator->plan->naggregates; a++)
-	{
-		if (aggregator->aggregates[a].pairs)
-			aj_groups_reset(aggregator->aggregates[a].pairs);
-	}
-	aggregator->finishing = false;
-	aggregator->shipment = (AjShipment){.deck = aggregator->shipment.deck};
-	aggregator->earlier_spills = aggregator->tables.spills;
 }

@@ -9,6 +9,7 @@
 #define AJ_AGGREGATE_AGGREGATOR_H
 
 #include "aggregate/memo.h"
+#include "expr/formula.h"
 #include "expr/selection.h"
 
 /*
@@ -26,15 +27,30 @@ typedef struct AjFactor
 /* This has what one aggregate reads from the tuples. */
 typedef struct AjAggregate
 {
-	AjSource arg;
+	AjSource *args;
 	AjSelection *filter;
 
-	/*
-	 * Only count(DISTINCT) has this table, with a row for each pair of a group and a
-	 * value.
-	 */
-	AjGroups *pairs;
+	/* This computes the argument for a function that takes vectors, unless it is NULL. */
+	AjFormula *formula;
 } AjAggregate;
+
+/* The groups of one grouping set.  An aggregation without sets has one, of all its keys. */
+typedef struct AjGroupSet
+{
+	AjGroups *groups;
+
+	/* Only a count(DISTINCT) has a table here, with a row for each pair of a group and a value. */
+	AjGroups **pairs;
+
+	/* Each fixed column of the groups is this one of the aggregator's. */
+	int *columns;
+
+	/* So many of the first fixed columns are for the keys.  Pairs have only those. */
+	int nkey_columns;
+
+	/* It is made from the groups of this earlier set, or from the tuples if that is AJ_NONE. */
+	int parent;
+} AjGroupSet;
 
 /* These count what became of a join's tuples, in all scans so far. */
 typedef struct AjResultCounts
@@ -50,7 +66,7 @@ typedef struct AjShipment
 {
 	AjTapeDeck *deck;
 
-	/* This table is being packed: 0 is the groups, and a + 1 the pairs of aggregate a. */
+	/* This table is being packed.  Each set has its groups, and then the pairs of each aggregate. */
 	int table;
 
 	/* From this row on, "nrows" rows have been read from the table and not yet packed. */
@@ -69,16 +85,18 @@ typedef struct AjAggregator
 	AjTables tables;
 	AjFunction *functions;
 	AjAggregate *aggregates;
-	AjGroups *groups;
+	AjFormulaPool formulas;
+	int nsets;
+	AjGroupSet *sets;
 
-	/* Each fixed column of the groups has its source here, zeroed for a column of codes. */
+	/* Each fixed column has its source here, zeroed for a column of codes.  The keys come first. */
+	AjLayout layout;
 	AjSource *sources;
+	AjKeyColumn *keys;
 
-	/* So many of the first fixed columns are for the keys.  Pairs have only those. */
-	int nkey_columns;
-
-	/* All tuples are in, so groups may be asked for. */
+	/* All tuples are in, so groups may be asked for.  They come from this set next. */
 	bool finishing;
+	int next_set;
 
 	/* The tables had spilled this often before the present scan. */
 	double earlier_spills;
@@ -91,7 +109,7 @@ typedef struct AjAggregator
 
 	AjShipment shipment;
 
-	/* Each output column is this fixed column, or a function if it is beyond those. */
+	/* Each output column is this fixed column.  Beyond those come the functions, and GROUPING. */
 	int *outputs;
 
 	/* A batch is added in slices of this size, with these ids, or whole if it is 0. */
@@ -101,8 +119,12 @@ typedef struct AjAggregator
 	/* This holds the values of the batch at hand, or the last results or parcel. */
 	MemoryContext values;
 
-	/* These are the batch's fixed columns, with room for one more value and its code. */
+	/* These are the batch's fixed columns, and those of a set or its pairs. */
 	AjValues *fixed;
+	AjValues *picked;
+
+	/* These are the arguments of one aggregate, with room for their codes. */
+	AjValues *args;
 
 	/* This is the number of each tuple's group. */
 	uint32 *numbers;
@@ -122,6 +144,8 @@ extern AjAggregator *aj_aggregator_create(const AjPlan *plan,
 										  AjEvaluator *evaluator,
 										  AjBudget *budget, int batch_size,
 										  const int *places, int nplaces);
+
+/* finish.c */
 extern void aj_aggregator_finish(AjAggregator *aggregator);
 extern bool aj_aggregator_next(AjAggregator *aggregator, AjStore *output);
 extern bool aj_aggregator_rewind(AjAggregator *aggregator);
@@ -135,6 +159,20 @@ extern void aj_aggregator_absorb(AjAggregator *aggregator, const bytea *parcel);
 extern void aj_aggregator_add(AjAggregator *aggregator, AjMemo *memo,
 							  const uint32 *entries, const AjBatch *batch,
 							  const List *factors);
+extern int aj_aggregator_last_group(AjAggregator *aggregator,
+									const AjBatch *batch);
+
+/* Returns the fixed column of a set that is one of the aggregator's, or AJ_NONE. */
+static inline int
+aj_set_column(const AjGroupSet *set, int column)
+{
+	for (int c = 0; c < set->groups->nfixed; c++)
+	{
+		if (set->columns[c] == column)
+			return c;
+	}
+	return AJ_NONE;
+}
 
 static inline AjResultCounts
 aj_aggregator_counts(const AjAggregator *aggregator)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * catalog.c
- *	  Which of the server's aggregates an eddy can compute, and by what methods.
+ *	  The methods by which an eddy computes each aggregate.
  *
  * The planner and the executor both ask here, so the plan names only the function.
  *
@@ -61,6 +61,9 @@ sort_operator_of(Oid function)
 const AjFunctionMethods *
 aj_catalog_methods(const AjPlanAggregate *aggregate)
 {
+	if (aggregate->way != AJ_BY_KERNEL)
+		return aggregate->way == AJ_BY_TRANSITION ? &aj_transition_function :
+													&aj_collected_function;
 	for (int i = 0; i < lengthof(known_functions); i++)
 	{
 		if (known_functions[i].function == aggregate->function)
@@ -69,7 +72,7 @@ aj_catalog_methods(const AjPlanAggregate *aggregate)
 	return OidIsValid(aggregate->op) ? &aj_extreme_function : NULL;
 }
 
-/* Completes the plan of a call, which has its function; false if the eddy lacks that. */
+/* Completes the plan of a call, which has its function; false if that has no kernel. */
 bool
 aj_catalog_recognise(AjPlanAggregate *aggregate, const Aggref *call)
 {
@@ -79,9 +82,10 @@ aj_catalog_recognise(AjPlanAggregate *aggregate, const Aggref *call)
 	{
 		const SortGroupClause *clause = linitial(call->aggdistinct);
 
-		aggregate->is_distinct = true;
+		aggregate->is_distinct =
+			aggregate->function == F_COUNT_ANY && clause->hashable;
 		aggregate->op = clause->eqop;
-		return aggregate->function == F_COUNT_ANY && clause->hashable;
+		return aggregate->is_distinct;
 	}
 	aggregate->op = sort_operator_of(aggregate->function);
 	return aj_catalog_methods(aggregate) != NULL;

@@ -41,6 +41,7 @@ count_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 
 const AjFunctionMethods aj_count_function = {
 	.nwords = 1,
+	.is_exact = true,
 	.add = count_add,
 	.combine = count_combine,
 	.finish = count_finish,

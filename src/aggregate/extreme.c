@@ -85,6 +85,7 @@ extreme_finish(const AjFunction *function, const AjColumn *state, uint32 group)
 
 const AjFunctionMethods aj_extreme_function = {
 	.has_value = true,
+	.is_exact = true,
 	.init = extreme_init,
 	.add = extreme_add,
 	.combine = extreme_combine,

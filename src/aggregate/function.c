@@ -7,10 +7,16 @@
  */
 #include "postgres.h"
 
+#include "jit/jit.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "aggregate/function.h"
+
+/* The end of a shorter run is mispredicted too often. */
+#define AJ_LONG_RUN 16
 
 int64
 aj_finish_bigint(int128 value)
@@ -21,11 +27,25 @@ aj_finish_bigint(int128 value)
 	return (int64) value;
 }
 
-/* A run of one group is added up in a register. */
+/* Are the tuples' groups in runs that are worth adding up in a register? */
+bool
+aj_has_long_runs(const uint32 *groups, int n)
+{
+	int changes = 0;
+
+	for (int i = 1; i < n; i++)
+		changes += groups[i] != groups[i - 1];
+	return changes * AJ_LONG_RUN <= n;
+}
+
 void
 aj_add_counts(Datum *counts, const uint32 *groups, const uint64 *weights, int n)
 {
-	for (int i = 0; i < n;)
+	const bool has_runs = aj_has_long_runs(groups, n);
+
+	for (int i = 0; i < n && !has_runs; i++)
+		counts[groups[i]] = aj_count_add(counts[groups[i]], weights[i]);
+	for (int i = 0; i < n && has_runs;)
 	{
 		const uint32 group = groups[i];
 		uint128 count = counts[group];
@@ -53,16 +73,6 @@ aj_state_set_value(AjColumn *column, uint32 row, Datum value, AjColumnType type,
 	}
 	column->values[row] = value;
 	column->nulls[row] = false;
-}
-
-void
-aj_function_init(AjFunction *function, const AjFunctionMethods *methods,
-				 const AjPlanAggregate *plan, AjColumnType type,
-				 MemoryContext scratch)
-{
-	*function = (AjFunction){methods, plan, type, scratch};
-	if (methods->init)
-		methods->init(function);
 }
 
 /* Adds the columns of a state to a layout, and returns the first. */
@@ -94,4 +104,51 @@ aj_function_start(const AjFunction *function, AjStore *store, int column,
 		state->nulls = MemoryContextAllocHuge(store->context, store->capacity);
 	memset(state->values + first, 0, sizeof(Datum) * n);
 	memset(state->nulls + first, true, n);
+}
+
+/*
+ * aj_function_start_node
+ *		Return one of core's nodes that has just this aggregate, over a Result for its arguments.
+ *
+ * That checks the user's rights, and resolves all types.  It holds nothing but memory after a
+ * rescan, and so is never ended.
+ */
+AggState *
+aj_function_start_node(const AjFunction *function)
+{
+	EState *estate = function->node->state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	const int jit_flags = estate->es_jit_flags;
+	Aggref *call = (Aggref *) copyObject(function->call);
+	Result *rows = makeNode(Result);
+	Agg *plan = makeNode(Agg);
+	PlanState *state;
+	ListCell *cell;
+
+	foreach(cell, call->args)
+	{
+		TargetEntry *arg = lfirst(cell);
+		const Node *expr = (Node *) arg->expr;
+
+		rows->plan.targetlist =
+			lappend(rows->plan.targetlist,
+					makeTargetEntry((Expr *) makeNullConst(exprType(expr),
+														   exprTypmod(expr),
+														   exprCollation(expr)),
+									arg->resno, NULL, false));
+		arg->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, arg);
+	}
+	call->aggfilter = NULL;
+	call->aggno = call->aggtransno = 0;
+	aj_note_unsorted(call);
+	plan->plan.targetlist =
+		list_make1(makeTargetEntry((Expr *) call, 1, NULL, false));
+	plan->plan.lefttree = &rows->plan;
+	plan->aggstrategy = AGG_PLAIN;
+	plan->aggsplit = AGGSPLIT_SIMPLE;
+	estate->es_jit_flags = PGJIT_NONE;
+	state = ExecInitNode(&plan->plan, estate, 0);
+	estate->es_jit_flags = jit_flags;
+	MemoryContextSwitchTo(caller);
+	return (AggState *) state;
 }

@@ -7,7 +7,7 @@
  * AJ_TOO_MANY and overflows are only noted, since a partial result may come to be
  * part of no final one.  Errors are raised when it is finished.
  *
- * To add an aggregate, write its methods in a file like count.c, declare them below, and
+ * To add a kernel, write its methods in a file like count.c, declare them below, and
  * give each of its overloads a row in catalog.c.  It must take at most one argument,
  * ignore nulls, and not depend on the order of its input.  FILTER, folding, spilling and
  * parallel workers then need nothing more.
@@ -17,8 +17,9 @@
 #ifndef AJ_AGGREGATE_FUNCTION_H
 #define AJ_AGGREGATE_FUNCTION_H
 
-#include "plan.h"
-#include "store/store.h"
+#include "expr/expr.h"
+#include "expr/vector.h"
+#include "store/budget.h"
 #include "store/value.h"
 
 /* The least count that is no bigint. */
@@ -39,20 +40,36 @@ typedef struct AjFunction AjFunction;
 typedef struct AjFunctionMethods
 {
 	/*
-	 * The state: words that start at zero, then perhaps a value of the argument's type
-	 * that starts null.  States are copied between processes, so no word is a pointer.
+	 * The state: words that start at zero, then perhaps a value that starts null.  States are
+	 * copied to files and other processes, where a word that is a pointer is of no use.
 	 */
 	int nwords;
 	bool has_value;
 
+	/* The result is the same however the tuples are divided among states that are combined. */
+	bool is_exact;
+
 	/* May be NULL. */
 	void (*init)(AjFunction *function);
 
-	/* The source is a column of arguments without nulls, or else another state. */
+	/* A kernel gets a column of arguments without nulls.  Any other has "add_tuples". */
 	void (*add)(AjFunction *function, AjColumn *state, const AjUpdate *update,
 				const Datum *args);
+	void (*add_tuples)(AjFunction *function, AjColumn *state,
+					   const AjUpdate *update, const AjValues *args);
+
+	/* May be NULL.  It takes the argument from a formula, which has a value for each tuple. */
+	void (*add_vector)(AjFunction *function, AjColumn *state,
+					   const AjUpdate *update, const AjVector *args);
+
+	/* May be NULL.  It prepares the states of some rows to be copied, and then combined. */
+	void (*freeze)(AjFunction *function, AjColumn *state, uint32 first,
+				   uint32 end);
 	void (*combine)(AjFunction *function, AjColumn *state,
 					const AjUpdate *update, const AjColumn *other);
+
+	/* May be NULL.  It is called once all states have been forgotten. */
+	void (*reset)(AjFunction *function);
 
 	/* Allocates in the current context. */
 	NullableDatum (*finish)(const AjFunction *function, const AjColumn *state,
@@ -63,23 +80,33 @@ struct AjFunction
 {
 	const AjFunctionMethods *methods;
 	const AjPlanAggregate *plan;
-	AjColumnType type; /* of the argument */
+	AjColumnType
+		type; /* of a state's value, which for a kernel is the argument's */
 	MemoryContext scratch;
+	AjBudget *budget;
+
+	/* The node computes the function, and has this call of it in its scan list. */
+	PlanState *node;
+	const Aggref *call;
+
+	/* The eddy has one input, and so meets the rows in stock's order. */
+	bool keeps_order;
+
+	/* The table whose states were last asked for has them in this context's memory. */
+	ExprContext *owner;
 	void *data; /* that "init" has made */
 };
 
 /* function.c */
-extern void aj_function_init(AjFunction *function,
-							 const AjFunctionMethods *methods,
-							 const AjPlanAggregate *plan, AjColumnType type,
-							 MemoryContext scratch);
 extern int aj_function_add_state(const AjFunction *function, AjLayout *layout);
 extern void aj_function_start(const AjFunction *function, AjStore *store,
 							  int column, uint32 first);
 extern void aj_state_set_value(AjColumn *column, uint32 row, Datum value,
 							   AjColumnType type, MemoryContext context);
+extern bool aj_has_long_runs(const uint32 *groups, int n);
 extern void aj_add_counts(Datum *counts, const uint32 *groups,
 						  const uint64 *weights, int n);
+extern AggState *aj_function_start_node(const AjFunction *function);
 extern int64 aj_finish_bigint(int128 value);
 
 /* count.c */
@@ -97,6 +124,12 @@ extern const AjFunctionMethods aj_numeric_average;
 /* inexact.c */
 extern const AjFunctionMethods aj_float_sum;
 extern const AjFunctionMethods aj_float_average;
+
+/* transition.c */
+extern const AjFunctionMethods aj_transition_function;
+
+/* collect.c */
+extern const AjFunctionMethods aj_collected_function;
 
 #define AJ_NULL_RESULT ((NullableDatum){(Datum) 0, true})
 

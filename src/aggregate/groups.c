@@ -29,7 +29,7 @@ typedef struct AjWaitingGroups
 static void
 empty_table(AjGroups *groups)
 {
-	MemoryContextReset(groups->context);
+	ReScanExprContext(groups->owner);
 	aj_grouper_init(&groups->grouper, groups->context);
 	aj_store_init(&groups->store, &groups->layout, groups->context);
 	groups->generation++;
@@ -56,6 +56,9 @@ aj_groups_create(AjTables *tables, const AjLayout *fixed,
 										 ALLOCSET_SMALL_SIZES),
 		.parts = palloc(sizeof(AjKeyPart) * nkeys),
 	};
+	groups->owner = CreateStandaloneExprContext();
+	MemoryContextDelete(groups->owner->ecxt_per_tuple_memory);
+	groups->owner->ecxt_per_tuple_memory = groups->context;
 	for (int c = 0; c < fixed->ncolumns; c++)
 		aj_layout_add(&groups->layout, fixed->types[c]);
 	for (int f = 0; f < nfunctions; f++)
@@ -105,6 +108,21 @@ partition_bits(const AjTables *tables)
 	return bits;
 }
 
+/* Prepares n rows to be copied.  That lasts until the scratch space is next used. */
+void
+aj_groups_freeze(AjGroups *groups, uint32 first, int n)
+{
+	MemoryContextReset(groups->tables->scratch);
+	for (int f = 0; f < groups->nfunctions; f++)
+	{
+		AjFunction *function = &groups->functions[f];
+
+		if (function->methods->freeze)
+			function->methods->freeze(function, aj_groups_state(groups, f),
+									  first, first + n);
+	}
+}
+
 static void
 write_table(AjGroups *groups)
 {
@@ -129,6 +147,7 @@ write_table(AjGroups *groups)
 
 		aj_fill_sequence(tables->ids, first, keys.size);
 		aj_tape_deal(tables->deck, &keys, groups->level, groups->bits, ends);
+		aj_groups_freeze(groups, first, keys.size);
 		for (int p = 0; p < 1 << groups->bits; start = ends[p++])
 			aj_tape_write(tables->deck, &groups->partitions[p], 0, columns,
 						  groups->layout.ncolumns, tables->deck->order + start,
@@ -147,7 +166,8 @@ make_room(AjGroups *groups, int n)
 	const AjStore *store = &groups->store;
 	double bytes;
 
-	if (store->nrows < 2 || groups->level == AJ_MAX_GROUP_LEVELS)
+	if (store->nrows < 2 - (groups->ranking != NULL) ||
+		groups->level == AJ_MAX_GROUP_LEVELS || groups->is_ordered)
 		return;
 	bytes = (double) MemoryContextMemAllocated(groups->context, false);
 	if (aj_budget_evicts(
@@ -155,6 +175,115 @@ make_room(AjGroups *groups, int n)
 			store->nrows + n + AJ_KEY_TABLE_SLACK > store->capacity ? bytes :
 																	  0))
 		write_table(groups);
+}
+
+/* Is key i that of the table's last group? */
+static bool
+goes_on(AjGroups *groups, const AjKeys *keys, int i)
+{
+	const uint32 last = groups->store.nrows - 1;
+	AjKeyPart parts[AJ_MAX_GROUPER_PARTS];
+	const AjColumn *columns = groups->store.rows.columns;
+
+	if (groups->store.nrows == 0)
+		return false;
+	for (int k = 0; k < groups->nkeys; k++)
+		parts[k] = (AjKeyPart){&groups->keys[k].type,
+							   columns[groups->keys[k].codes].values,
+							   &columns[groups->keys[k].values], &last};
+	return aj_keys_alike(keys, i, &(AjKeys){1, groups->nkeys, parts}, 0);
+}
+
+/* As aj_grouper_insert(), for keys that come in order. */
+static int
+number_runs(AjGroups *groups, const AjKeys *keys, uint32 *numbers)
+{
+	const AjKeyPart part = keys->parts[0];
+	const bool is_plain = keys->nparts == 1 &&
+						  part.type->kind == AJ_VALUE_INT &&
+						  part.column->nulls == NULL;
+	const uint32 last = groups->store.nrows - 1;
+	uint32 *firsts = groups->tables->firsts;
+	int nnew = !goes_on(groups, keys, 0);
+
+	firsts[0] = 0;
+	numbers[0] = last + nnew;
+	for (int i = 1; i < keys->size; i++)
+	{
+		firsts[nnew] = i;
+		nnew += is_plain ?
+					part.codes[part.ids[i]] != part.codes[part.ids[i - 1]] :
+					!aj_keys_alike(keys, i, keys, i - 1);
+		numbers[i] = last + nnew;
+	}
+	return nnew;
+}
+
+/*
+ * For an ordered table, returns the first of the n tuples that is in the same group as the last.
+ * Returns AJ_NONE if they all belong to the table's last group.
+ */
+int
+aj_groups_last_run(AjGroups *groups, const AjValues *fixed, int n)
+{
+	const AjKeys keys = keys_of(groups, fixed, n);
+	int low = 0;
+	int high = n - 1;
+
+	if (goes_on(groups, &keys, high))
+		return AJ_NONE;
+	while (low < high)
+	{
+		const int middle = (low + high) / 2;
+
+		if (aj_keys_alike(&keys, middle, &keys, n - 1))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static void
+add_groups(AjGroups *groups, const AjValues *fixed, int n)
+{
+	AjTables *tables = groups->tables;
+	const uint32 first = aj_store_grow(&groups->store, n);
+
+	for (int c = 0; c < groups->nfixed; c++)
+	{
+		aj_gather_ids(tables->ids, fixed[c].ids, tables->firsts, n);
+		aj_store_fill(&groups->store, c, first, &fixed[c].column, tables->ids,
+					  n, true);
+	}
+	for (int f = 0; f < groups->nfunctions; f++)
+		aj_function_start(&groups->functions[f], &groups->store,
+						  groups->states[f], first);
+}
+
+/*
+ * Gives each group the fixed columns of any tuple that is less than its own.  The keys are among
+ * them, since equal ones may differ. 
+ */
+static void
+keep_least(AjGroups *groups, const AjValues *fixed, int n,
+		   const uint32 *numbers)
+{
+	const int first_key = groups->nfixed - groups->ranking->nkeys;
+	MemoryContext caller = MemoryContextSwitchTo(groups->tables->scratch);
+
+	for (int i = 0; i < n; i++)
+	{
+		if (aj_rank_tuple(groups->ranking, fixed + first_key, i,
+						  groups->store.rows.columns + first_key,
+						  numbers[i]) >= 0)
+			continue;
+		for (int c = 0; c < groups->nfixed; c++)
+			aj_store_replace(&groups->store, c, numbers[i], &fixed[c].column,
+							 fixed[c].ids[i]);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(groups->tables->scratch);
 }
 
 /*
@@ -167,26 +296,19 @@ make_room(AjGroups *groups, int n)
 void
 aj_groups_find(AjGroups *groups, const AjValues *fixed, int n, uint32 *numbers)
 {
-	AjTables *tables = groups->tables;
 	AjKeys keys;
-	uint32 first;
 	int nnew;
 
 	make_room(groups, n);
 	keys = keys_of(groups, fixed, n);
-	nnew = aj_grouper_insert(&groups->grouper, &keys, numbers, tables->firsts);
-	if (nnew == 0)
-		return;
-	first = aj_store_grow(&groups->store, nnew);
-	for (int c = 0; c < groups->nfixed; c++)
-	{
-		aj_gather_ids(tables->ids, fixed[c].ids, tables->firsts, nnew);
-		aj_store_fill(&groups->store, c, first, &fixed[c].column, tables->ids,
-					  nnew, true);
-	}
-	for (int f = 0; f < groups->nfunctions; f++)
-		aj_function_start(&groups->functions[f], &groups->store,
-						  groups->states[f], first);
+	nnew = groups->is_ordered ?
+			   number_runs(groups, &keys, numbers) :
+			   aj_grouper_insert(&groups->grouper, &keys, numbers,
+								 groups->tables->firsts);
+	if (nnew > 0)
+		add_groups(groups, fixed, nnew);
+	if (groups->ranking != NULL)
+		keep_least(groups, fixed, n, numbers);
 }
 
 /* Takes in rows that have the table's layout.  "numbers" is work space for a batch. */

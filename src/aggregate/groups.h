@@ -9,6 +9,7 @@
 #define AJ_AGGREGATE_GROUPS_H
 
 #include "aggregate/function.h"
+#include "expr/ranking.h"
 #include "store/grouper.h"
 #include "store/hashindex.h"
 #include "store/tape.h"
@@ -45,6 +46,14 @@ typedef struct AjGroups
 	AjFunction *functions;
 	int *states; /* the first column of each */
 
+	/* Tuples come in the order of the keys, so none is hashed.  The caller empties the table. */
+	bool is_ordered;
+
+	/* If there is a ranking, a tuple that is less by these last fixed columns replaces them all. */
+	AjRanking *ranking;
+
+	/* The context is the owner's memory, with which functions may register callbacks. */
+	ExprContext *owner;
 	MemoryContext context;
 	AjGrouper grouper;
 	AjStore store;
@@ -65,15 +74,18 @@ extern AjGroups *aj_groups_create(AjTables *tables, const AjLayout *fixed,
 								  AjFunction *functions, int nfunctions);
 extern void aj_groups_find(AjGroups *groups, const AjValues *fixed, int n,
 						   uint32 *numbers);
+extern int aj_groups_last_run(AjGroups *groups, const AjValues *fixed, int n);
 extern void aj_groups_combine(AjGroups *groups, const AjStore *rows,
 							  uint32 *numbers);
 extern AjValues *aj_groups_columns(const AjStore *store, const uint32 *ids);
+extern void aj_groups_freeze(AjGroups *groups, uint32 first, int n);
 extern int aj_groups_read(AjGroups *groups, uint32 *first);
 extern void aj_groups_reset(AjGroups *groups);
 
 static inline AjColumn *
 aj_groups_state(const AjGroups *groups, int function)
 {
+	groups->functions[function].owner = groups->owner;
 	return &groups->store.rows.columns[groups->states[function]];
 }
 

@@ -65,12 +65,24 @@ add_term(AjColumn *state, uint32 group, float8 term, uint64 count,
 	*total = aj_count_add(*total, aj_count_multiply(count, weight));
 }
 
+/* Where the terms come in stock's order, rounding as it does gives its very sum of reals. */
+static inline void
+round_sum(AjColumn *state, uint32 group)
+{
+	const float8 sum = get_float(state, AJ_FLOAT_SUM, group);
+
+	state[AJ_FLOAT_OVERFLOWED].values[group] |=
+		isinf((float4) sum) && !isinf(sum);
+	state[AJ_FLOAT_SUM].values[group] = Float8GetDatum((float4) sum);
+}
+
 static void
 float_add(AjFunction *function, AjColumn *state, const AjUpdate *update,
 		  const Datum *args)
 {
 	const bool is_single = function->type.length == sizeof(float4);
 	const bool keeps_range = averages(function);
+	const bool rounds = is_single && !keeps_range && function->keeps_order;
 
 	for (int i = 0; i < update->size; i++)
 	{
@@ -81,6 +93,8 @@ float_add(AjFunction *function, AjColumn *state, const AjUpdate *update,
 		if (keeps_range)
 			widen_range(state, update->groups[i], value, value);
 		add_term(state, update->groups[i], value, 1, update->weights[i]);
+		if (rounds)
+			round_sum(state, update->groups[i]);
 	}
 }
 

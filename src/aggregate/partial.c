@@ -32,8 +32,11 @@ deck_of(AjAggregator *aggregator)
 static AjGroups *
 table_of(const AjAggregator *aggregator, int number)
 {
-	return number == 0 ? aggregator->groups :
-						 aggregator->aggregates[number - 1].pairs;
+	const AjGroupSet *set =
+		&aggregator->sets[number / (aggregator->plan->naggregates + 1)];
+	const int own = number % (aggregator->plan->naggregates + 1);
+
+	return own == 0 ? set->groups : set->pairs[own - 1];
 }
 
 /* The table that has the next rows to be packed, or NULL. */
@@ -42,7 +45,9 @@ next_table(AjAggregator *aggregator)
 {
 	AjShipment *shipment = &aggregator->shipment;
 
-	for (; shipment->table <= aggregator->plan->naggregates; shipment->table++)
+	for (; shipment->table <
+		   aggregator->nsets * (aggregator->plan->naggregates + 1);
+		 shipment->table++)
 	{
 		AjGroups *table = table_of(aggregator, shipment->table);
 
@@ -73,13 +78,15 @@ aj_aggregator_pack(AjAggregator *aggregator)
 		return NULL;
 	n = Min(shipment->nrows, AJ_PARCEL_ROWS);
 	aj_fill_sequence(aggregator->rows, shipment->next_row, n);
+	aj_groups_freeze(table, shipment->next_row, n);
 	columns = aj_groups_columns(&table->store, aggregator->rows);
 	n = aj_tape_pack(deck, shipment->table, columns, table->layout.ncolumns,
 					 deck->ids, n);
 	pfree(columns);
 	shipment->next_row += n;
 	shipment->nrows -= n;
-	aggregator->ngroups += table == aggregator->groups ? n : 0;
+	aggregator->ngroups +=
+		shipment->table % (aggregator->plan->naggregates + 1) == 0 ? n : 0;
 
 	parcel =
 		MemoryContextAlloc(aggregator->values, VARHDRSZ + deck->buffer.len);

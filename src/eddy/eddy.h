@@ -35,6 +35,8 @@ extern void aj_eddy_end(AjEddy *eddy);
 extern void aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params);
 
 /* run.c */
+extern void aj_eddy_restrict(AjEddy *eddy, int place,
+							 const AjKeyFilter *filter);
 extern bool aj_eddy_run(AjEddy *eddy);
 extern bool aj_eddy_run_alone(AjEddy *eddy, double launch_time);
 extern void aj_eddy_stop_timing(AjEddy *eddy);

@@ -34,6 +34,7 @@ aj_eddy_rescan(AjEddy *eddy, Bitmapset *changed_params)
 	aj_eddy_stop(eddy);
 	has_shared = eddy->parallel && aj_parallel_reset(eddy);
 	aj_sink_reset(eddy->sink);
+	eddy->was_restricted = false;
 	for (int i = 0; i < eddy->plan->ninputs; i++)
 	{
 		if (has_shared || has_changed(&eddy->inputs[i], changed_params))

@@ -66,8 +66,10 @@ needed_places(const AjPlan *plan, const Bitmapset *output)
 	for (int k = 0; k < plan->ngroup_keys; k++)
 		exprs = lappend(exprs, plan->group_keys[k].expr);
 	for (int a = 0; a < plan->naggregates; a++)
-		exprs = lappend(lappend(exprs, plan->aggregates[a].arg),
+		exprs = lappend(list_concat(exprs, plan->aggregates[a].args),
 						plan->aggregates[a].filter);
+	for (int k = 0; k < plan->nrank_keys; k++)
+		exprs = lappend(exprs, plan->rank_keys[k].expr);
 	return bms_add_members(aj_expr_places((Node *) exprs), output);
 }
 
@@ -310,7 +312,8 @@ aj_eddy_create(CustomScanState *node, AjPlan *plan, int eflags)
 	eddy->sink = plan->has_aggregation ?
 					 aj_group_sink_create(plan, eddy->evaluator, output,
 										  &eddy->budget, eddy->batch_size) :
-					 aj_row_sink_create(eddy->evaluator, output);
+					 aj_row_sink_create(plan, eddy->evaluator, output,
+										&eddy->budget, eddy->batch_size);
 
 	init_routing(eddy);
 	eddy->next_poll = INFINITY;

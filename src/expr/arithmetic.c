@@ -38,6 +38,25 @@ compare_values(const AjVector *a, const AjVector *b, int i, bool are_floats)
 	return aj_outcome_of(x < y, y < x);
 }
 
+/* This is for vectors of one scale each, whose difference fits in a word. */
+static int
+compare_words(const AjVector a, const AjVector b, int outcomes, uint32 *kept)
+{
+	const int64 left = aj_powers_of_ten[b.scale];
+	const int64 right = aj_powers_of_ten[a.scale];
+	int nkept = 0;
+
+	for (int i = 0; i < a.size; i++)
+	{
+		const int64 difference = a.units[i] * left - b.units[i] * right;
+
+		kept[nkept] = i;
+		nkept += (outcomes >> (1 + (difference > 0) - (difference < 0))) &
+				 !(a.nulls[i] | b.nulls[i]);
+	}
+	return nkept;
+}
+
 static int
 compare_formulas(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 {
@@ -53,6 +72,12 @@ compare_formulas(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 		return AJ_GIVEN_UP;
 	a = *left;
 	b = *right;
+	if (!arithmetic.are_floats && a.scale != AJ_MIXED_SCALES &&
+		b.scale != AJ_MIXED_SCALES &&
+		(uint128) a.most * aj_powers_of_ten[b.scale] +
+				(uint128) b.most * aj_powers_of_ten[a.scale] <=
+			PG_INT64_MAX)
+		return compare_words(a, b, arithmetic.outcomes, kept);
 	for (int i = 0; i < a.size; i++)
 	{
 		kept[nkept] = i;

@@ -35,73 +35,125 @@ const int64 aj_powers_of_ten[] = {1,
 								  100000000000000000,
 								  1000000000000000000};
 
+static bool
+read_decimal(Datum value, int64 *units, uint8 *scale)
+{
+	AjStoredNumeric stored;
+	int64 result = 0;
+	int shift;
+
+	if (!aj_numeric_open(value, &stored) ||
+		stored.ndigits > AJ_MAX_SMALL_DIGITS ||
+		stored.scale > AJ_MAX_SMALL_SCALE)
+		return false;
+	for (int i = 0; i < stored.ndigits; i++)
+		result = result * AJ_NUMERIC_BASE + aj_numeric_digit(&stored, i);
+
+	/* The last digit may have decimals beyond the scale, which are zero. */
+	shift = stored.scale - AJ_DECIMALS_PER_DIGIT * stored.places;
+	if (shift < 0 && shift > -AJ_DECIMALS_PER_DIGIT)
+		result /= aj_powers_of_ten[-shift];
+	else if (shift < 0 || shift > AJ_MAX_SMALL_SCALE ||
+			 __builtin_mul_overflow(result, aj_powers_of_ten[shift], &result))
+		return false;
+	*units = stored.is_negative ? -result : result;
+	*scale = (uint8) stored.scale;
+	return true;
+}
+
 /*
- * A last digit may have up to three decimals beyond the scale, which are zero.  Dividing those
- * off is exact, and so is a shift, and a product with the inverse of a power of five.
+ * The decimals of a last digit that are beyond the scale are zero.  Dividing those off is exact,
+ * and so is a shift, and a product with the inverse of a power of five.
  */
 static const uint64 inverse_fives[AJ_DECIMALS_PER_DIGIT] = {
 	1, UINT64CONST(0xCCCCCCCCCCCCCCCD), UINT64CONST(0x8F5C28F5C28F5C29),
 	UINT64CONST(0x1CAC083126E978D5)};
 
-/* No branch depends on the number of digits, which would be mispredicted. */
-static inline bool
-read_decimal(Datum value, int64 *units, uint8 *scale)
+/* These keep the last so many digits of a little-endian word. */
+static const uint64 digit_masks[AJ_MAX_SMALL_DIGITS + 1] = {
+	0, UINT64CONST(0xFFFF000000000000), UINT64CONST(0xFFFFFFFF00000000),
+	UINT64CONST(0xFFFFFFFFFFFF0000), PG_UINT64_MAX};
+
+/*
+ * Reads numerics from position i on, for as long as they have this scale, a few digits and the
+ * one-byte header that tables give them.  Returns where it has stopped.
+ *
+ * No branch depends on the number of digits.  They are loaded as the word that ends with the last.
+ * That may begin before the numeric, but within the header of its tuple or its allocation.
+ */
+static pg_attribute_always_inline int
+read_run(const AjValues *from, int i, int n, int64 *units, int scale,
+		 const bool has_nulls)
 {
-	AjStoredNumeric stored;
-	uint64 result = 0;
-	int shift;
-	int excess;
+#ifndef WORDS_BIGENDIAN
+	const uint64 pairs = UINT64CONST(0x0000FFFF0000FFFF);
+	const int places =
+		(scale + AJ_DECIMALS_PER_DIGIT - 1) / AJ_DECIMALS_PER_DIGIT;
+	const int excess = places * AJ_DECIMALS_PER_DIGIT - scale;
+	const uint64 inverse = inverse_fives[excess];
+	const uint32 form = (AJ_NUMERIC_SHORT | scale << 7) << 8 | 1;
+	const AjColumn column = from->column;
+	const uint32 *ids = from->ids;
 
-	if (unlikely(!aj_numeric_open(value, &stored)))
-		return false;
-	shift = stored.scale - AJ_DECIMALS_PER_DIGIT * stored.places;
-	if (unlikely((stored.ndigits > AJ_MAX_SMALL_DIGITS) |
-				 (stored.scale > AJ_MAX_SMALL_SCALE) |
-				 (shift <= -AJ_DECIMALS_PER_DIGIT) |
-				 (shift > AJ_MAX_SMALL_SCALE)))
-		return false;
-
-		/* In place of a digit that is missing, the header is read and masked out. */
-#pragma GCC unroll 4
-	for (int place = AJ_MAX_SMALL_DIGITS; place > 0; place--)
+	for (; i < n; i++)
 	{
-		const int i = stored.ndigits - place;
+		const uint8 *bytes =
+			(const uint8 *) DatumGetPointer(column.values[ids[i]]);
+		uint32 head;
+		uint32 ndigits;
+		uint32 length;
+		uint64 word;
 
-		result = result * AJ_NUMERIC_BASE +
-				 (aj_numeric_digit(&stored, i | i >> 31) & ~(i >> 31));
+		units[i] = 0;
+		if (has_nulls && column.nulls[ids[i]])
+			continue;
+		head = bytes[0] | (bytes[1] | bytes[2] << 8) << 8;
+		ndigits = (bytes[0] >> 2) - 1U;
+
+		/* This counts the digits that it would have down to the scale's last. */
+		length = ((int8) (bytes[1] << 1) >> 1) + 1 + places;
+		if (unlikely((head & 0xDF8001) != form ||
+					 length > AJ_MAX_SMALL_DIGITS || ndigits > length))
+			break;
+		word = aj_load_word((const char *) bytes + (bytes[0] >> 1) -
+							sizeof(word)) &
+			   digit_masks[ndigits];
+		word = (word & pairs) * AJ_NUMERIC_BASE + (word >> 16 & pairs);
+		word = (uint64) (uint32) word * AJ_NUMERIC_BASE * AJ_NUMERIC_BASE +
+			   (word >> 32);
+		word = (word * aj_powers_of_ten[AJ_DECIMALS_PER_DIGIT *
+										(Size) (length - ndigits)] >>
+				excess) *
+			   inverse;
+		units[i] =
+			head & AJ_NUMERIC_NEGATIVE << 8 ? -(int64) word : (int64) word;
 	}
-	excess = -shift & shift >> 31;
-	result = (result >> excess) * inverse_fives[excess];
-	*scale = (uint8) stored.scale;
-	return !__builtin_mul_overflow(
-		((int64) result ^ -(int64) stored.is_negative) + stored.is_negative,
-		aj_powers_of_ten[shift + excess], units);
+#endif
+	return i;
 }
 
 /* False unless all n numerics are small decimals.  A null becomes zero, at another's scale. */
 bool
 aj_decimals_read(const AjValues *from, int n, int64 *units, uint8 *scales)
 {
-	const AjColumn column = from->column;
-	const uint32 *ids = from->ids;
 	uint8 scale = 0;
+	int first = 0;
 
 	for (int i = 0; i < n; i++)
 	{
-		if (aj_column_is_null(&column, ids[i]))
+		units[i] = 0;
+		if (aj_column_is_null(&from->column, from->ids[i]))
 			continue;
-		if (!read_decimal(column.values[ids[i]], &units[i], &scale))
+		if (!read_decimal(from->column.values[from->ids[i]], &units[i], &scale))
 			return false;
-		scales[i] = scale;
+		i = (from->column.nulls ?
+				 read_run(from, i + 1, n, units, scale, true) :
+				 read_run(from, i + 1, n, units, scale, false)) -
+			1;
+		for (; first <= i; first++)
+			scales[first] = scale;
 	}
-	for (int i = 0; column.nulls && i < n; i++)
-	{
-		if (column.nulls[ids[i]])
-		{
-			units[i] = 0;
-			scales[i] = scale;
-		}
-	}
+	memset(scales + first, scale, n - first);
 	return true;
 }
 

@@ -44,8 +44,7 @@ aj_numeric_digit(const AjStoredNumeric *stored, int i)
 {
 	uint16 digit;
 
-	memcpy(&digit, stored->digits + (ptrdiff_t) sizeof(digit) * i,
-		   sizeof(digit));
+	memcpy(&digit, stored->digits + sizeof(digit) * i, sizeof(digit));
 	return digit;
 }
 

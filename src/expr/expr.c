@@ -111,6 +111,17 @@ aj_expr_places(Node *expr)
 	return places;
 }
 
+AjSet
+aj_expr_inputs(const AjEvaluator *evaluator, Expr *expr)
+{
+	const Bitmapset *places = aj_expr_places((Node *) expr);
+	AjSet inputs = AJ_EMPTY_SET;
+
+	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+		aj_set_add(&inputs, evaluator->refs[place].input);
+	return inputs;
+}
+
 /* Can aj_expr_constant() serve for it?  The planner admits nothing volatile. */
 bool
 aj_expr_is_fixed(Expr *expr)

@@ -66,6 +66,7 @@ extern int *aj_evaluator_layout(const AjEvaluator *evaluator,
 								const Bitmapset *places, AjLayout *layout);
 
 extern Bitmapset *aj_expr_places(Node *expr);
+extern AjSet aj_expr_inputs(const AjEvaluator *evaluator, Expr *expr);
 extern bool aj_expr_is_fixed(Expr *expr);
 extern Expr *aj_case_condition(const CaseExpr *expr, const CaseWhen *when);
 extern AjColumnType aj_expr_type(Expr *expr);

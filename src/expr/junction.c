@@ -108,7 +108,6 @@ static AjKernel *
 create_junction(AjEvaluator *evaluator, BoolExpr *clause)
 {
 	AjJunction *junction = palloc0(sizeof(AjJunction));
-	const Bitmapset *places = aj_expr_places((Node *) clause);
 	bool has_kernel = false;
 	int ninputs = 0;
 	ListCell *cell;
@@ -120,11 +119,9 @@ create_junction(AjEvaluator *evaluator, BoolExpr *clause)
 								 aj_selection_create(evaluator, lfirst(cell)));
 		has_kernel |= aj_selection_has_kernel(llast(junction->args));
 	}
-	for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
-	{
-		aj_set_add(&junction->open.live, evaluator->refs[place].input);
-		ninputs = Max(ninputs, evaluator->refs[place].input + 1);
-	}
+	junction->open.live = aj_expr_inputs(evaluator, (Expr *) clause);
+	aj_set_foreach(input, junction->open.live)
+		ninputs = input + 1;
 	junction->open.ids = palloc0(sizeof(uint32 *) * ninputs);
 	junction->kernel.select = select_by_junction;
 	junction->is_or = clause->boolop == OR_EXPR;

@@ -159,7 +159,8 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	combiner->node.output = &combiner->output;
 	combiner->node.refill = next_groups;
 	create_aggregator(combiner);
-	aj_node_begin_rows(&combiner->node);
+	aj_node_begin_rows(&combiner->node,
+					   combiner->aggregator->tables.batch_size);
 }
 
 /* Resets only the node's own aggregator, since an eddy forgets its groups at its rescan. */

@@ -14,6 +14,7 @@
 #include <math.h>
 
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 
 #include "eddy/eddy.h"
 #include "node/explain.h"
@@ -70,6 +71,43 @@ show_streams(const AjExplain *explain)
 }
 
 static void
+show_ranks(const AjExplain *explain, const char *label, const AjPlan *plan)
+{
+	List *keys = NIL;
+
+	for (int k = 0; k < plan->nrank_keys; k++)
+	{
+		bool descends = false;
+
+		(void) get_equality_op_for_ordering_op(plan->rank_keys[k].op,
+											   &descends);
+		keys = lappend(keys, psprintf("%s%s",
+									  aj_word_expr(&explain->wording,
+												   plan->rank_keys[k].expr),
+									  descends ? " DESC" : ""));
+	}
+	if (keys != NIL)
+		ExplainPropertyList(label, keys, explain->es);
+}
+
+static List *
+word_sets(const AjPlan *plan, List *keys)
+{
+	List *sets = NIL;
+
+	for (int s = 0; s < plan->nsets; s++)
+	{
+		const char *text = "";
+
+		aj_set_foreach(k, plan->sets[s])
+			text = psprintf("%s%s%s", text, *text ? ", " : "",
+							(char *) list_nth(keys, k));
+		sets = lappend(sets, psprintf("(%s)", text));
+	}
+	return sets;
+}
+
+static void
 show_aggregation(const AjExplain *explain, const AjNode *node)
 {
 	const CustomScan *scan = (const CustomScan *) node->scan.ss.ps.plan;
@@ -89,6 +127,11 @@ show_aggregation(const AjExplain *explain, const AjNode *node)
 							 ->expr));
 	if (keys != NIL || !aj_explain_is_text(explain))
 		ExplainPropertyList("Group Key", keys, explain->es);
+	if (plan->nsets > 0)
+		aj_show_lines(explain, "Key Sets", word_sets(plan, keys));
+	if (plan->streams_groups)
+		ExplainPropertyBool("Presorted", true, explain->es);
+	show_ranks(explain, "First Row By", plan);
 	if (calls != NIL || !aj_explain_is_text(explain))
 		ExplainPropertyList("Aggregates", calls, explain->es);
 }
@@ -193,6 +236,8 @@ aj_explain(CustomScanState *scan, List *ancestors, ExplainState *es)
 		show_aggregation(&explain, (AjNode *) scan);
 	if (plan->has_aggregation && explain.analyzed)
 		show_groups(&explain, aj_sink_explain(eddy->sink));
+	if (!plan->has_aggregation)
+		show_ranks(&explain, "Top-N Key", plan);
 	aj_show_clauses(&explain, "One-Time Filter", plan->gates);
 	aj_show_clauses(&explain, "Join Keys", plan->equalities);
 	aj_show_clauses(&explain, "Join Filter", conditions);

@@ -21,9 +21,13 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 										[AJ_FINDS_COMPUTED_ROWS] = "by key ",
 										[AJ_FINDS_EXTREMES] = "of extremes "};
 	const AjPlanInput *plan = input->plan;
-	List *methods =
-		list_make1(input->child ? psprintf("child plan %d", plan->child + 1) :
-								  pstrdup("table scan"));
+	List *methods = list_make1(
+		input->child ?
+			psprintf("child plan %d", plan->child + 1) :
+		OidIsValid(plan->order_index) ?
+			psprintf("index scan using %s",
+					 quote_identifier(get_rel_name(plan->order_index))) :
+			pstrdup("table scan"));
 
 	if (aj_set_has(eddy->status->facts.streams, input->number))
 		return methods;
@@ -64,6 +68,8 @@ show_input_counts(const AjExplain *explain, const AjInput *input)
 	aj_show_count(explain, "Rows Fetched by Lookups", counts->fetched);
 	aj_show_count(explain, "Rows Removed by Filter", counts->removed);
 	aj_show_count(explain, "Rows Removed by Key Filter", counts->unmatched);
+	if (explain->eddy->sink->threshold != NULL)
+		aj_show_count(explain, "Rows Removed by Top-N", counts->outranked);
 	if (aj_role_is_dependent(input->plan->role))
 		aj_show_count(explain, "Rows Removed by Match Filter",
 					  input->matcher->removed);

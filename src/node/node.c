@@ -71,7 +71,7 @@ begin_scan(CustomScanState *scan, EState *estate, int eflags)
 	if (plan->is_partial)
 		node->next = exec_partial;
 	else
-		aj_node_begin_rows(node);
+		aj_node_begin_rows(node, node->eddy->batch_size);
 	if (plan->nsort_keys > 0)
 	{
 		aj_order_begin(node);
@@ -128,8 +128,8 @@ rescan(CustomScanState *scan)
 	ResetExprContext(scan->ss.ps.ps_ExprContext);
 	if (node->merger)
 		aj_order_reset(node);
-	if (!(node->plan->is_grouped && !affects_join(scan, changed) &&
-		  aj_sink_rewind(node->eddy->sink)))
+	if (!(node->plan->is_grouped && !node->eddy->was_restricted &&
+		  !affects_join(scan, changed) && aj_sink_rewind(node->eddy->sink)))
 		aj_eddy_rescan(node->eddy, changed);
 	node->next_row = node->nrows = 0;
 }
@@ -170,18 +170,37 @@ end_scan(CustomScanState *scan)
 		ExecEndNode(lfirst(cell));
 }
 
-static const CustomExecMethods exec_methods = {
-	.CustomName = "Eddy",
-	.BeginCustomScan = begin_scan,
-	.ExecCustomScan = aj_node_exec,
-	.EndCustomScan = end_scan,
-	.ReScanCustomScan = rescan,
-	.EstimateDSMCustomScan = aj_node_estimate_shared,
-	.InitializeDSMCustomScan = aj_node_initialize_shared,
-	.ReInitializeDSMCustomScan = aj_node_reinitialize_shared,
-	.InitializeWorkerCustomScan = aj_node_attach_shared,
-	.ShutdownCustomScan = aj_node_shut_down,
-	.ExplainCustomScan = aj_explain,
+static void
+restrict_to(PlanState *state, int target, const AjKeyFilter *filter)
+{
+	const Var *var =
+		filter ?
+			(Var *) list_nth_node(TargetEntry, state->plan->targetlist, target)
+				->expr :
+			NULL;
+
+	if (var == NULL || IsA(var, Var))
+		aj_eddy_restrict(((AjNode *) state)->eddy,
+						 var ? var->varattno - 1 : AJ_NONE, filter);
+}
+
+static const AjSupplierMethods exec_methods = {
+	.supply = aj_node_supply,
+	.restrict_to = restrict_to,
+	.exec =
+		{
+			.CustomName = aj_eddy_name,
+			.BeginCustomScan = begin_scan,
+			.ExecCustomScan = aj_node_exec,
+			.EndCustomScan = end_scan,
+			.ReScanCustomScan = rescan,
+			.EstimateDSMCustomScan = aj_node_estimate_shared,
+			.InitializeDSMCustomScan = aj_node_initialize_shared,
+			.ReInitializeDSMCustomScan = aj_node_reinitialize_shared,
+			.InitializeWorkerCustomScan = aj_node_attach_shared,
+			.ShutdownCustomScan = aj_node_shut_down,
+			.ExplainCustomScan = aj_explain,
+		},
 };
 
 /* Returns a node's eddy, or NULL if the node is of another kind. */
@@ -189,7 +208,7 @@ AjEddy *
 aj_eddy_of(PlanState *state)
 {
 	return IsA(state, CustomScanState) &&
-				   ((CustomScanState *) state)->methods == &exec_methods ?
+				   ((CustomScanState *) state)->methods == &exec_methods.exec ?
 			   ((AjNode *) state)->eddy :
 			   NULL;
 }
@@ -200,7 +219,7 @@ create_state(CustomScan *plan)
 	AjNode *node = (AjNode *) newNode(sizeof(AjNode), T_CustomScanState);
 
 	aj_plan_check_build(plan);
-	node->scan.methods = &exec_methods;
+	node->scan.methods = &exec_methods.exec;
 	return (Node *) node;
 }
 

@@ -33,7 +33,7 @@ typedef struct AjNode
 	ExecProcNodeMtd next;
 
 	/* The node returns these rows.  Column i is for places[i] in the scan list. */
-	const AjStore *output;
+	AjStore *output;
 	const int *places;
 
 	/* This replaces the output's rows by the next ones, and returns false at the end. */
@@ -48,6 +48,14 @@ typedef struct AjNode
 	int *attributes;
 	int *columns;
 	bool projects;
+
+	/* Unless this is NULL it stands in for the node's qual, and tests the groups a batch at a time. */
+	struct AjSelection *having;
+	uint32 *sequence;
+	uint32 *kept;
+
+	/* For each target, this has its column of the output or AJ_NONE.  It is NULL if one is computed. */
+	int *supplies;
 
 	/* Of the output's "nrows" rows, this one is handed on next. */
 	uint32 next_row;
@@ -86,7 +94,8 @@ extern bool aj_can_start_late(const Plan *plan, const EState *estate,
 							  uint64 rights);
 
 /* rows.c */
-extern void aj_node_begin_rows(AjNode *node);
+extern void aj_node_begin_rows(AjNode *node, int batch_size);
+extern int aj_node_supply(PlanState *state, int wanted, AjColumn *columns);
 extern TupleTableSlot *aj_node_exec(CustomScanState *scan);
 extern bool aj_node_refill(AjNode *node);
 extern void aj_node_load_row(AjNode *node, uint32 row);

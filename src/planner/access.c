@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 
@@ -128,12 +130,41 @@ note_stock_access(const AjIsland *island, int number)
 }
 
 static bool
+reads_ctid(const AjLeaf *leaf)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) leaf->rel->reltarget->exprs, leaf->rel->relid,
+				   &columns);
+	return bms_is_member(SelfItemPointerAttributeNumber -
+							 FirstLowInvalidHeapAttributeNumber,
+						 columns);
+}
+
+/* Can the eddy follow the index itself?  It then needs neither bounds nor rows that are copied. */
+static bool
+follows_index(AjPlanInput *input, const Path *path)
+{
+	const IndexPath *scan = (const IndexPath *) path;
+
+	if (path->pathtype != T_IndexScan ||
+		scan->indexinfo->relam != BTREE_AM_OID || scan->indexclauses != NIL)
+		return false;
+	input->order_index = scan->indexinfo->indexoid;
+	input->is_backward = ScanDirectionIsBackward(scan->indexscandir);
+	return true;
+}
+
+static bool
 reads_pages(const AjIsland *island, int number, List *tables)
 {
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 
 	if (tables == NIL || (number == 0 && island->pathkeys != NIL))
 		return false;
+	if (leaf->is_ordered)
+		return !reads_ctid(leaf) &&
+			   follows_index(&island->plan->inputs[number], leaf->path);
 	return aj_prefers_pages(island->root, leaf, tables) ||
 		   (leaf->guarded != NIL &&
 			aj_path_without_guarded(leaf, leaf->path, NIL) == NULL);

@@ -8,12 +8,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 
 #include "planner/guards.h"
 #include "aggregate/catalog.h"
@@ -22,10 +24,60 @@
 #include "store/grouper.h"
 
 /* May it be evaluated fewer times than stock would, and in another order? */
-static bool
-is_repeatable(const AjIsland *island, void *expr)
+bool
+aj_is_repeatable(PlannerInfo *root, void *expr)
 {
-	return !aj_has_effects(island->root, expr) && !contain_subplans(expr);
+	return !aj_has_effects(root, expr) && !contain_subplans(expr);
+}
+
+/* The aggregate itself always claims to be immutable. */
+static bool
+has_volatile_parts(Oid aggregate)
+{
+	const Oid final = GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggfinalfn,
+									  ObjectIdGetDatum(aggregate));
+
+	return func_volatile(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggtransfn,
+										 ObjectIdGetDatum(aggregate))) ==
+			   PROVOLATILE_VOLATILE ||
+		   (OidIsValid(final) && func_volatile(final) == PROVOLATILE_VOLATILE);
+}
+
+static bool
+reads_query(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, Var) || IsA(node, PlaceHolderVar) ||
+			(IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
+			expression_tree_walker(node, reads_query, context));
+}
+
+/* Can core's functions send the states of the level's aggregates elsewhere, and combine them? */
+static bool
+can_combine(const PlannerInfo *root, const Aggref *call)
+{
+	return !root->hasNonPartialAggs && !root->hasNonSerialAggs &&
+		   func_parallel(call->aggfnoid) == PROPARALLEL_SAFE;
+}
+
+/*
+ * A live state must be able to leave its table, unless that has only one.  An added aggregate's
+ * arrays would each have a memory context, and measuring a table visits them all.
+ */
+static AjAggregateWay
+choose_way(const AjIsland *island, const Aggref *call)
+{
+	const AjPlan *plan = island->plan;
+
+	if (call->aggorder != NIL || call->aggdistinct != NIL)
+		return AJ_BY_COLLECTING;
+	if (plan->streams_groups || (plan->ngroup_keys == 0 && !plan->is_partial))
+		return AJ_BY_TRANSITION;
+	return can_combine(island->root, call) &&
+				   (call->aggfnoid < FirstGenbkiObjectId ||
+					get_typlen(call->aggtranstype) > 0) ?
+			   AJ_BY_TRANSITION :
+			   AJ_BY_COLLECTING;
 }
 
 static const char *
@@ -39,44 +91,80 @@ plan_aggregate(AjIsland *island, const Aggref *call)
 		.function = call->aggfnoid,
 		.type = call->aggtype,
 		.collation = call->inputcollid,
-		.arg = call->args ? linitial_node(TargetEntry, call->args)->expr : NULL,
+		.args = get_tlist_exprs(call->args, true),
 		.filter = call->aggfilter,
 	};
-	exprs = list_make2(aggregate->arg, aggregate->filter);
-	if (!aj_catalog_recognise(aggregate, call))
-		return "the eddy lacks one of its functions";
-	if (!is_repeatable(island, exprs))
+	exprs = lappend(list_copy(aggregate->args), aggregate->filter);
+	if (!aj_is_repeatable(island->root, exprs) ||
+		!aj_is_repeatable(island->root, call->aggdirectargs))
 		return "an argument is volatile or has a subquery";
 	aggregate->inputs = aj_island_inputs_read(island, exprs);
 	aggregate->can_fail = aj_clause_can_fail((Expr *) exprs);
-	return NULL;
+
+	/* Groups that stream have no hash table, in which to find them again for their pairs. */
+	if (aj_catalog_recognise(aggregate, call) &&
+		!(aggregate->is_distinct && plan->streams_groups))
+		return NULL;
+	aggregate->is_distinct = false;
+	aggregate->way = choose_way(island, call);
+	plan->group_inputs = aj_set_union(plan->group_inputs, aggregate->inputs);
+	if (has_volatile_parts(call->aggfnoid))
+		return "one of its aggregates is made of volatile functions";
+	if (reads_query((Node *) call->aggdirectargs, NULL))
+		return "a direct argument of an ordered-set aggregate is not constant";
+	return plan->is_partial && aggregate->way == AJ_BY_COLLECTING ?
+			   "the parts of one of its aggregates cannot be combined" :
+			   NULL;
 }
 
 static const char *
-plan_group_keys(AjIsland *island, List *targets)
+plan_group_keys(AjIsland *island, const AjGroupSpec *spec)
 {
 	AjPlan *plan = island->plan;
-	List *clauses = aj_group_clause(island->root);
+	List *ranks = get_sortgrouplist_exprs(spec->ranks, spec->targets);
 	ListCell *cell;
 
 	/* Counting distinct values takes one more key, and nulls another. */
-	if (list_length(clauses) + 2 > AJ_MAX_GROUPER_PARTS)
+	if (list_length(spec->clauses) + 2 > AJ_MAX_GROUPER_PARTS)
 		return "it groups by too many columns";
-	plan->is_grouped = island->root->parse->groupClause != NIL;
-	plan->group_keys = palloc(sizeof(AjPlanGroupKey) * list_length(clauses));
-	foreach(cell, clauses)
+	plan->is_grouped = spec->is_grouped;
+	plan->group_keys =
+		palloc(sizeof(AjPlanGroupKey) * list_length(spec->clauses));
+	foreach(cell, spec->clauses)
 	{
 		SortGroupClause *clause = lfirst(cell);
-		Node *expr = get_sortgroupclause_expr(clause, targets);
+		Node *expr = get_sortgroupclause_expr(clause, spec->targets);
 
-		if (!clause->hashable || !is_repeatable(island, expr))
+		if (!clause->hashable || !aj_is_repeatable(island->root, expr))
 			return "it groups by a value that cannot be hashed, is volatile or has a subquery";
 		plan->group_keys[plan->ngroup_keys++] =
 			(AjPlanGroupKey){(Expr *) expr, clause->eqop, exprCollation(expr)};
 		plan->group_inputs = aj_set_union(plan->group_inputs,
 										  aj_island_inputs_read(island, expr));
 	}
+	aj_plan_ranks(island, spec->ranks, spec->targets);
+	plan->group_inputs =
+		aj_set_union(plan->group_inputs, aj_island_inputs_read(island, ranks));
 	return NULL;
+}
+
+static void
+plan_sets(AjIsland *island, const AjGroupSpec *spec)
+{
+	AjPlan *plan = island->plan;
+	ListCell *set;
+	ListCell *cell;
+
+	plan->nsets = list_length(spec->sets);
+	plan->sets = palloc0(sizeof(AjSet) * plan->nsets);
+	foreach(set, spec->sets)
+	{
+		foreach(cell, (List *) lfirst(set))
+			aj_set_add(&plan->sets[foreach_current_index(set)],
+					   lfirst_int(cell));
+	}
+	plan->groupings = spec->groupings;
+	island->calls = list_concat(island->calls, spec->outputs);
 }
 
 static void
@@ -113,21 +201,17 @@ add_group_column(AjIsland *island, Node *column)
 		plan->group_columns = list_append_unique(plan->group_columns, column);
 }
 
-/*
- * "results" has the expressions that are computed for each group, and "targets" is
- * the target list that GROUP BY refers to.
- */
+/* Has the island's eddy return the spec's groups. */
 const char *
-aj_plan_aggregation(AjIsland *island, List *targets, List *results)
+aj_plan_aggregation(AjIsland *island, const AjGroupSpec *spec)
 {
 	AjPlan *plan = island->plan;
-	List *parts = pull_var_clause(
-		(Node *) results, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
-	const char *obstacle = plan_group_keys(island, targets);
+	List *parts =
+		pull_var_clause((Node *) spec->results,
+						PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
+	const char *obstacle = plan_group_keys(island, spec);
 	ListCell *cell;
 
-	if (island->root->parse->groupingSets != NIL)
-		return "it has grouping sets";
 	if (plan->first_rows)
 		return "only its first groups may be wanted";
 	if (plan->is_paced)
@@ -138,10 +222,11 @@ aj_plan_aggregation(AjIsland *island, List *targets, List *results)
 	{
 		Node *part = lfirst(cell);
 
-		if (obstacle != NULL || list_member(island->calls, part))
+		if (obstacle != NULL || list_member(island->calls, part) ||
+			(spec->sets != NIL && !IsA(part, Aggref)))
 			continue;
 		if (IsA(part, GroupingFunc))
-			obstacle = "it calls GROUPING";
+			obstacle = "it calls GROUPING without grouping sets";
 		else if (!IsA(part, Aggref))
 			add_group_column(island, part);
 		else
@@ -150,8 +235,9 @@ aj_plan_aggregation(AjIsland *island, List *targets, List *results)
 			island->calls = lappend(island->calls, part);
 		}
 	}
+	plan_sets(island, spec);
 	if (plan->ninputs == AJ_SET_SIZE ||
-		list_length(island->columns) + plan->naggregates >=
+		list_length(island->columns) + list_length(island->calls) >=
 			MaxTupleAttributeNumber)
 		return "it has too many inputs or columns";
 	if (obstacle == NULL)

@@ -172,7 +172,8 @@ aj_island_describe(AjIsland *island)
 
 	obstacle = aj_plan_effects(island);
 	plan->is_paced = island->is_paced;
-	plan->keeps_driver = island->is_paced || aj_island_is_full(island);
+	plan->keeps_driver =
+		island->is_paced || aj_island_is_full(island) || plan->ninputs == 1;
 	if (obstacle != NULL)
 		return obstacle;
 	aj_find_guards(island);
@@ -195,5 +196,6 @@ aj_island_describe(AjIsland *island)
 	aj_guard_keys_by_nulls(island);
 	aj_add_spare_children(island);
 	aj_plan_order(island);
+	aj_plan_top(island);
 	return aj_check_columns(island);
 }

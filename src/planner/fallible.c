@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
@@ -196,4 +197,12 @@ aj_later_rows_may_fail(Query *query)
 				   query,
 				   (Node *) list_make2(query->targetList, query->havingQual)),
 			   NULL);
+}
+
+/* Might what is computed for a group, or for its tuples, fail other than by an overflow? */
+bool
+aj_groups_may_fail(List *exprs)
+{
+	return contain_subplans((Node *) exprs) ||
+		   fails_for_some_group((Node *) exprs, NULL);
 }

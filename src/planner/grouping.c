@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * grouping.c
- *	  Offer paths on which eddies compute the aggregate above them.
+ *	  Offer paths on which eddies compute the aggregate or the DISTINCT above them.
  *
  * A serial eddy that runs the whole join returns finished groups.  Parallel eddies, and those
  * of a partitionwise join, are partial: a node above their Gather or Append combines them.
@@ -29,9 +29,11 @@ typedef struct AjGrouping
 	RelOptInfo *input;
 	RelOptInfo *output;
 	const Path *stock;
-	List *targets;
+
+	/* The spec's results are the expressions of "target", and then those of "having". */
+	AjGroupSpec spec;
+	PathTarget *target;
 	List *having;
-	List *results; /* all that is computed for a group */
 	PathTarget *parcels;
 
 	const char *obstacle;
@@ -71,11 +73,11 @@ cost_of_join(const AjPlan *plan, const Path *join)
 
 /* A subquery is planned as if all of its rows were wanted, but they may not be. */
 static bool
-streams_groups(const AjGrouping *grouping, const AjPlan *plan, const Path *join)
+stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
+					 const Path *join)
 {
-	return grouping->root->parent_root != NULL &&
-		   grouping->stock->startup_cost <
-			   AJ_EARLY_START * grouping->stock->total_cost &&
+	return grouping->root->parent_root != NULL && !plan->streams_groups &&
+		   grouping->spec.order != NIL && aj_starts_early(grouping->stock) &&
 		   cost_of_join(plan, join) > AJ_EARLY_START * join->total_cost;
 }
 
@@ -123,26 +125,29 @@ aggregate_in(AjGrouping *grouping, const CustomPath *join, bool is_partial)
 	CustomPath *eddy = aj_copy_eddy_path(join);
 	AjIsland *island = aj_island_of(eddy);
 	Path *path = &eddy->path;
+	AjGroupSpec spec = grouping->spec;
 
+	spec.targets = aj_for_partition(root, spec.targets, island->rel);
+	spec.results = aj_for_partition(root, spec.results, island->rel);
+	spec.outputs = aj_for_partition(root, spec.outputs, island->rel);
 	island->plan->is_partial = is_partial;
 	island->qual = is_partial ? NIL : grouping->having;
 	island->parcel = is_partial ? linitial(grouping->parcels->exprs) : NULL;
-	grouping->obstacle = aj_plan_aggregation(
-		island, aj_for_partition(root, grouping->targets, island->rel),
-		aj_for_partition(root, grouping->results, island->rel));
+	grouping->obstacle = aj_plan_aggregation(island, &spec);
 	if (grouping->obstacle == NULL && aj_enabled != AJ_ENABLED_FORCE &&
-		streams_groups(grouping, island->plan, &join->path))
+		stock_streams_groups(grouping, island->plan, &join->path))
 		grouping->obstacle =
 			"PostgreSQL's plan gives its first groups early to a query that may want no more";
 	if (grouping->obstacle != NULL)
 		return NULL;
-	path->pathtarget =
-		is_partial ? grouping->parcels : grouping->output->reltarget;
+	path->pathtarget = is_partial ? grouping->parcels : grouping->target;
 	path->parent = rel_for(grouping, island->rel->relids, path->pathtarget);
 	path->parallel_safe &= grouping->output->consider_parallel;
 	cost_groups(path, cost_of_join(island->plan, &join->path),
 				is_partial ? Min(grouping->stock->rows, join->path.rows) :
 							 grouping->stock->rows);
+	if (island->plan->streams_groups)
+		path->startup_cost = join->path.startup_cost;
 	return path;
 }
 
@@ -212,10 +217,11 @@ combine(const AjGrouping *grouping, Path *parcels)
 {
 	AjIsland *island = palloc0(sizeof(AjIsland));
 	AjPlan *plan = palloc0(sizeof(AjPlan));
-	List *exprs =
-		list_concat(get_sortgrouplist_exprs(aj_group_clause(grouping->root),
-											grouping->targets),
-					grouping->results);
+	List *exprs = list_concat(
+		get_sortgrouplist_exprs(
+			list_concat_copy(grouping->spec.clauses, grouping->spec.ranks),
+			grouping->spec.targets),
+		grouping->spec.results);
 	Path *path;
 
 	*island = (AjIsland){
@@ -234,10 +240,10 @@ combine(const AjGrouping *grouping, Path *parcels)
 	plan->inputs = palloc(sizeof(AjPlanInput));
 	*plan->inputs =
 		(AjPlanInput){.name = "", .ncolumns = list_length(island->columns)};
-	aj_plan_aggregation(island, grouping->targets, grouping->results);
+	aj_plan_aggregation(island, &grouping->spec);
 
 	path = &aj_create_island_path(island)->path;
-	path->pathtarget = grouping->output->reltarget;
+	path->pathtarget = grouping->target;
 	path->parent = rel_for(grouping, grouping->input->relids, path->pathtarget);
 	path->parallel_safe = parcels->parallel_safe;
 	aj_copy_disabled_nodes(path, parcels);
@@ -252,6 +258,7 @@ offer_eddies(AjGrouping *grouping, List *paths, bool parallel)
 	List *eddies = NIL;
 	Cost join_cost = 0;
 	bool is_partial;
+	Path *path;
 	ListCell *cell;
 
 	if ((parallel && !grouping->output->consider_parallel) ||
@@ -266,11 +273,16 @@ offer_eddies(AjGrouping *grouping, List *paths, bool parallel)
 			return paths;
 	}
 	grouping->join_cost = Min(grouping->join_cost, join_cost);
-	return lappend(
-		paths,
-		is_partial ?
-			combine(grouping, collect_parcels(grouping, eddies, parallel)) :
-			aj_with_grouping_incumbent(linitial(eddies), grouping->stock));
+	if (is_partial)
+		path = combine(grouping, collect_parcels(grouping, eddies, parallel));
+	else if (grouping->spec.sets == NIL)
+		path = aj_with_grouping_incumbent(linitial(eddies), grouping->stock);
+	else
+		path = linitial(eddies);
+	return lappend(paths,
+				   grouping->spec.sets != NIL ?
+					   aj_rename_columns(path, grouping->output->reltarget) :
+					   path);
 }
 
 /*
@@ -285,45 +297,112 @@ paths_sooner_than(List *paths, Cost join)
 
 	foreach(cell, paths)
 	{
-		if (((Path *) lfirst(cell))->startup_cost >= join)
+		if (aj_start_of(lfirst(cell)) >= join)
 			paths = foreach_delete_current(paths, cell);
 	}
 	return paths;
 }
 
-/* Offers eddies that aggregate, if they run the whole join beneath. */
-void
-aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
-				   const GroupPathExtraData *extra)
+/* Makes the target and HAVING read the outputs of the grouping sets. */
+static const char *
+describe_sets(AjGrouping *grouping)
 {
-	AjGrouping grouping = {
-		.root = root,
-		.input = input,
-		.output = grouped,
-		.stock = linitial(grouped->pathlist),
-		.targets = extra->targetList,
-		.join_cost = INFINITY,
-	};
-	List *paths;
+	const int ncolumns = list_length(grouping->target->exprs);
+	const CustomPath *eddy = aj_find_eddy_path(grouping->input->pathlist);
+	const char *obstacle = aj_describe_sets(grouping->root, &grouping->spec);
 
-	if (!IS_JOIN_REL(input))
+	if (eddy != NULL && aj_island_of(eddy)->incumbent != NULL)
+		return "it has grouping sets, and its join is small";
+	grouping->target = copy_pathtarget(grouping->target);
+	grouping->target->exprs =
+		list_truncate(list_copy(grouping->spec.results), ncolumns);
+	grouping->having = list_copy_tail(grouping->spec.results, ncolumns);
+	return obstacle;
+}
+
+/* Offers eddies that group, if they run the whole join beneath, or if there is only one input. */
+static void
+add_grouping(AjGrouping *grouping)
+{
+	PlannerInfo *root = grouping->root;
+	RelOptInfo *output = grouping->output;
+	AjGroupSpec *spec = &grouping->spec;
+	List *paths = NIL;
+
+	grouping->stock = linitial(output->pathlist);
+	grouping->join_cost = INFINITY;
+	spec->results = list_concat_copy(grouping->target->exprs, grouping->having);
+	if (!IS_JOIN_REL(grouping->input))
+		grouping->input = aj_single_input(root, grouping->input, output, spec);
+	if (grouping->input == NULL || aj_enabled == AJ_ENABLED_OFF ||
+		!aj_aggregate_pushdown ||
+		!(collect_eddies(grouping->input, false, &(List *){NIL}) ||
+		  collect_eddies(grouping->input, true, &(List *){NIL})))
 		return;
-	grouping.having = aj_in_stock_order(root, (List *) extra->havingQual);
-	grouping.results =
-		list_concat_copy(grouped->reltarget->exprs, grouping.having);
-	grouping.parcels = parcel_target();
-	paths = offer_eddies(&grouping, offer_eddies(&grouping, NIL, false), true);
-	if (paths == NIL && grouping.obstacle != NULL)
+	if (root->parse->groupingSets != NIL)
+		grouping->obstacle = describe_sets(grouping);
+	else if (IS_JOIN_REL(grouping->input) ||
+			 ((Path *) linitial(grouping->input->pathlist))->pathkeys == NIL)
+		spec->clauses =
+			aj_without_determined_keys(root, spec->clauses, spec->targets);
+	grouping->parcels = parcel_target();
+	if (grouping->obstacle == NULL)
+		paths =
+			offer_eddies(grouping, offer_eddies(grouping, NIL, false), true);
+	if (paths == NIL && grouping->obstacle != NULL)
 		ereport(
 			DEBUG1,
 			(errmsg_internal(
 				"adaptive_join leaves the aggregate over %s to PostgreSQL: %s",
-				aj_rel_names(root, input->relids), grouping.obstacle)));
+				aj_rel_names(root, grouping->input->relids),
+				grouping->obstacle)));
 	if (paths == NIL)
 		return;
 	if (aj_enabled != AJ_ENABLED_FORCE)
 		paths = list_concat(
-			paths, paths_sooner_than(grouped->pathlist, grouping.join_cost));
+			paths, paths_sooner_than(output->pathlist, grouping->join_cost));
 	list_sort(paths, aj_compare_path_costs);
-	grouped->pathlist = paths;
+	output->pathlist = paths;
+}
+
+void
+aj_add_aggregation(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
+				   const GroupPathExtraData *extra)
+{
+	add_grouping(&(AjGrouping){
+		.root = root,
+		.input = input,
+		.output = grouped,
+		.spec = {.clauses = aj_group_clause(root),
+				 .targets = extra->targetList,
+				 .order = aj_group_order(root),
+				 .is_grouped = root->parse->groupClause != NIL},
+		.target = grouped->reltarget,
+		.having = aj_in_stock_order(root, (List *) extra->havingQual),
+	});
+}
+
+/* DISTINCT is a GROUP BY without aggregates.  DISTINCT ON keeps each group's first row in order. */
+void
+aj_add_distinct(PlannerInfo *root, RelOptInfo *input, RelOptInfo *distinct)
+{
+	const Query *query = root->parse;
+	AjGroupSpec spec = {.clauses = aj_distinct_clause(root),
+						.targets = root->processed_tlist,
+						.order = root->distinct_pathkeys,
+						.is_grouped = true};
+	ListCell *cell;
+
+	if (IS_UPPER_REL(input) || query->hasTargetSRFs ||
+		!aj_is_repeatable(root, input->reltarget->exprs))
+		return;
+	foreach(cell, query->sortClause)
+	{
+		if (get_sortgroupref_clause_noerr(
+				lfirst_node(SortGroupClause, cell)->tleSortGroupRef,
+				query->distinctClause) == NULL)
+			spec.ranks = lappend(spec.ranks, lfirst(cell));
+	}
+	add_grouping(&(AjGrouping){root, input, distinct, .spec = spec,
+							   .target = input->reltarget});
 }

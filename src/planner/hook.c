@@ -174,7 +174,8 @@ replace_island(AjIsland *island, bool ordered)
 										  island->plan->inputs[0].child;
 
 		if (!keeps_order && !aj_is_param_scan_path(lfirst(cell)))
-			lfirst(cell) = rewrite(island->root, lfirst(cell));
+			lfirst(cell) = aj_scan_branches(
+				island->root, rewrite(island->root, lfirst(cell)));
 	}
 	return aj_with_incumbent(island, aj_create_eddy_path(island));
 }
@@ -237,14 +238,24 @@ rewrite(PlannerInfo *root, Path *path)
 			   path;
 }
 
+/* Why nothing in the statement gets an eddy, or NULL. */
+const char *
+aj_statement_obstacle(const PlannerInfo *root)
+{
+	if (aj_is_excluded((int64) aj_statement_of(root)->queryId))
+		return "adaptive_join_exclude() has excluded its statement";
+	return aj_statement_has_hints() ? "another extension steers its plan" :
+									  NULL;
+}
+
 /* Why no join at this query level gets an eddy, or NULL. */
 static const char *
 level_obstacle(PlannerInfo *root, RelOptInfo *rel, int nitems)
 {
-	if (aj_is_excluded((int64) aj_statement_of(root)->queryId))
-		return "adaptive_join_exclude() has excluded its statement";
-	if (aj_statement_has_hints())
-		return "another extension steers its plan";
+	const char *reason = aj_statement_obstacle(root);
+
+	if (reason != NULL)
+		return reason;
 	if (IS_PARTITIONED_REL(rel) && !can_join_partitions(root))
 		return "it locks or changes rows, and is joined partition by partition";
 	if (aj_enabled != AJ_ENABLED_FORCE &&
@@ -433,11 +444,16 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 {
 	if (previous_upper_paths)
 		previous_upper_paths(root, stage, input, output, extra);
-	if (stage != UPPERREL_GROUP_AGG || aj_enabled == AJ_ENABLED_OFF)
-		return;
-	aj_group_index_ends(root, input, output);
-	if (aj_aggregate_pushdown)
+	if (stage == UPPERREL_GROUP_AGG && aj_enabled != AJ_ENABLED_OFF)
+		aj_group_index_ends(root, input, output);
+	if (stage == UPPERREL_GROUP_AGG)
 		aj_add_aggregation(root, input, output, extra);
+	else if (stage == UPPERREL_DISTINCT)
+		aj_add_distinct(root, input, output);
+	else if (stage == UPPERREL_ORDERED)
+		aj_add_sorted_scan(root, input, output);
+	else if (stage == UPPERREL_FINAL)
+		aj_add_filtered_scan(root, input, output);
 }
 
 void

@@ -21,13 +21,7 @@
 #include "node/node.h"
 #include "settings.h"
 
-/*
- * Stock's plan goes first if it is expected to do no more work than this, which takes about
- * half a millisecond.  A longer join hardly notices an eddy's start.
- */
-#define AJ_SMALL_JOIN 10000
-
-/* Costly quals lower that limit, but not below this, since few of the rows may meet them. */
+/* Costly quals lower the limit of a small join, but not below this, since few of the rows may meet them. */
 #define AJ_TINY_JOIN 1000
 
 /*
@@ -294,11 +288,12 @@ aj_with_race(PlannerInfo *root, Path *stock, Path *arms)
 static Path *
 group_stock_join(const AjIsland *island, const Path *path)
 {
-	const Size size = IsA(path, AggPath)		? sizeof(AggPath) :
-					  IsA(path, GroupPath)		? sizeof(GroupPath) :
-					  IsA(path, SortPath)		? sizeof(SortPath) :
-					  IsA(path, ProjectionPath) ? sizeof(ProjectionPath) :
-												  0;
+	const Size size = IsA(path, AggPath)		 ? sizeof(AggPath) :
+					  IsA(path, GroupPath)		 ? sizeof(GroupPath) :
+					  IsA(path, SortPath)		 ? sizeof(SortPath) :
+					  IsA(path, UpperUniquePath) ? sizeof(UpperUniquePath) :
+					  IsA(path, ProjectionPath)	 ? sizeof(ProjectionPath) :
+												   0;
 	SortPath *copy;
 	Path *child;
 
@@ -310,7 +305,7 @@ group_stock_join(const AjIsland *island, const Path *path)
 				   &aj_copy_join_path((const JoinPath *) path)->path :
 				   NULL;
 
-	/* All four have their child in the same place. */
+	/* All five have their child in the same place. */
 	copy = aj_copy_struct(path, size);
 	child = group_stock_join(island, copy->subpath);
 	if (child == NULL)

@@ -26,7 +26,6 @@
 #include "planner/cache.h"
 #include "planner/guards.h"
 #include "settings.h"
-#include "stats/exclusions.h"
 
 /* Two descents, one key at a time, cost as much as this many rows of a batched lookup. */
 #define AJ_LEAST_ROWS_PER_KEY 24
@@ -312,8 +311,7 @@ aj_group_index_ends(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped)
 	paths = find_paths(root, input, false);
 	if (paths == NIL ||
 		aj_clause_may_fail(root, aj_bare_clauses(input->baserestrictinfo)) ||
-		aj_statement_has_hints() ||
-		aj_is_excluded((int64) aj_statement_of(root)->queryId))
+		aj_statement_obstacle(root) != NULL)
 		return;
 	aj_cache_tag_plan(&root->glob->invalItems);
 	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);

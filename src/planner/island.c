@@ -398,6 +398,19 @@ aj_island_find(PlannerInfo *root, Path *path)
 	return island->steps != NIL ? island : NULL;
 }
 
+/* An island without joins, whose only leaf is read by this path. */
+AjIsland *
+aj_island_around(PlannerInfo *root, Path *path)
+{
+	AjIsland *island = palloc(sizeof(AjIsland));
+	AjLeaf *leaf = palloc(sizeof(AjLeaf));
+
+	*leaf = (AjLeaf){.rel = path->parent, .stock = path, .path = path};
+	*island = (AjIsland){root, path, path->parent, path->pathtarget,
+						 list_make1(leaf)};
+	return island;
+}
+
 /* The leaf that one of stock's paths reads, or NULL. */
 AjLeaf *
 aj_island_leaf_of(const AjIsland *island, const Path *path)

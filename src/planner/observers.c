@@ -14,6 +14,7 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "utils/lsyscache.h"
@@ -139,4 +140,28 @@ aj_ignores_duplicates(PlannerInfo *root)
 			(query->distinctClause != NIL && !query->hasWindowFuncs)) &&
 		   !counts_duplicates((Node *) output, NULL) &&
 		   !aj_has_effects(root, output);
+}
+
+/* Must all rows of the level's join be read before it returns any? */
+static bool
+reads_all_rows(const Query *query)
+{
+	if (query->groupClause == NIL)
+		return query->hasAggs;
+	return query->sortClause != NIL &&
+		   contain_agg_clause(get_sortgroupclause_expr(
+			   linitial(query->sortClause), query->targetList));
+}
+
+/* Might a LIMIT, a cursor or an EXISTS, at this level or around it, want only some of its rows? */
+bool
+aj_may_be_cut_short(const PlannerInfo *root)
+{
+	for (; root != NULL && !reads_all_rows(root->parse);
+		 root = root->parent_root)
+	{
+		if (root->tuple_fraction > 0 || root->parse->limitCount != NULL)
+			return true;
+	}
+	return false;
 }

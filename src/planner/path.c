@@ -84,10 +84,8 @@ aj_find_eddy_path(List *paths)
 
 	foreach(cell, paths)
 	{
-		const Path *path = lfirst(cell);
+		const Path *path = aj_without_projection(lfirst(cell));
 
-		if (IsA(path, ProjectionPath))
-			path = ((const ProjectionPath *) path)->subpath;
 		if (aj_incumbent_children(path) != NIL)
 			path = lsecond(aj_incumbent_children(path));
 		if (IsA(path, CustomPath) &&
@@ -101,8 +99,8 @@ aj_find_eddy_path(List *paths)
  * Gives a path's columns other names, by putting an Append above it.  That takes its
  * child's columns by position, whatever they are called.
  */
-static Path *
-rename_columns(Path *child, PathTarget *target)
+Path *
+aj_rename_columns(Path *child, PathTarget *target)
 {
 	AppendPath *append = aj_create_append(child->parent, list_make1(child));
 
@@ -161,5 +159,5 @@ aj_create_eddy_path(AjIsland *island)
 		path->parallel_safe &= ((Path *) lfirst(cell))->parallel_safe;
 	return path->pathtarget == stock->pathtarget ?
 			   path :
-			   rename_columns(path, stock->pathtarget);
+			   aj_rename_columns(path, stock->pathtarget);
 }

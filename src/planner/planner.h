@@ -16,7 +16,8 @@
  *	path.c		makes the path, and later the plan node
  *	incumbent.c	puts stock's own path in front of it, if the join is small
  *
- * parallel.c and grouping.c derive further paths from that one.
+ * single.c makes an island of one table or subquery.  parallel.c and grouping.c derive further
+ * paths from an island's.
  *
  *-------------------------------------------------------------------------
  */
@@ -36,6 +37,12 @@
 
 /* The page reader's work on a row is this share of a sequential scan's. */
 #define AJ_PAGE_READER_CPU_SHARE 0.25
+
+/*
+ * A join or a scan is small if it is expected to do no more work than this, which takes about
+ * half a millisecond.  A longer one hardly notices an eddy's start.
+ */
+#define AJ_SMALL_JOIN 10000
 
 /* A hash join counts this many bytes for a tuple's header and its bucket. */
 #define AJ_HASHED_ROW_OVERHEAD 40
@@ -101,6 +108,9 @@ typedef struct AjLeaf
 
 	/* The leaf is held for good, so it is read only by stock's own lookups. */
 	bool is_held;
+
+	/* The rows must come in the order of "path". */
+	bool is_ordered;
 
 	/* Joins within stock's path may guard something that can fail. */
 	bool has_inner_guards;
@@ -180,12 +190,36 @@ typedef struct AjIsland
 	/* Stock's join runs first, by this path, unless it is NULL. */
 	Path *incumbent;
 
-	/* If the eddy aggregates, these are its Aggrefs. */
+	/* If the eddy aggregates, these are its Aggrefs, and then the outputs of any grouping sets. */
 	List *calls;
 
 	/* If it does so only partially, this expression stands for its output. */
 	Expr *parcel;
 } AjIsland;
+
+/* What a query level groups by, for GROUP BY or DISTINCT, and what it computes for each group. */
+typedef struct AjGroupSpec
+{
+	/* These SortGroupClauses refer to the targets.  The ranks choose the row for DISTINCT ON. */
+	List *clauses;
+	List *ranks;
+	List *targets;
+
+	/* A scan with these pathkeys has each group's tuples together. */
+	List *order;
+
+	/* No tuples make no group. */
+	bool is_grouped;
+	List *results;
+
+	/*
+	 * Each grouping set is a list of places in "clauses".  The results then read the keys and
+	 * GROUPING only through these outputs, and "groupings" is as in the plan.
+	 */
+	List *sets;
+	List *outputs;
+	List *groupings;
+} AjGroupSpec;
 
 /*
  * Functions that return a string give a reason to leave the join to stock, or
@@ -194,6 +228,7 @@ typedef struct AjIsland
 
 /* hook.c */
 extern void aj_planner_install(void);
+extern const char *aj_statement_obstacle(const PlannerInfo *root);
 
 /* hints.c */
 extern void aj_hints_install(void);
@@ -203,6 +238,7 @@ extern bool aj_statement_has_hints(void);
 extern Path *aj_unwrap_path(Path *path);
 extern AjLeaf *aj_island_leaf_of(const AjIsland *island, const Path *path);
 extern AjIsland *aj_island_find(PlannerInfo *root, Path *path);
+extern AjIsland *aj_island_around(PlannerInfo *root, Path *path);
 extern AjSet aj_island_inputs_of(const AjIsland *island, Relids relids);
 extern List *aj_island_all_clauses(const AjIsland *island);
 
@@ -281,6 +317,27 @@ extern bool aj_island_keep_order(AjIsland *island);
 extern AjIsland *aj_find_page_island(PlannerInfo *root, RelOptInfo *rel);
 extern void aj_plan_order(AjIsland *island);
 
+/* ranks.c */
+extern void aj_plan_ranks(AjIsland *island, List *clauses, List *targets);
+extern void aj_plan_top(AjIsland *island);
+
+/* single.c */
+extern RelOptInfo *aj_single_input(PlannerInfo *root, RelOptInfo *input,
+								   RelOptInfo *grouped,
+								   const AjGroupSpec *spec);
+extern void aj_add_sorted_scan(PlannerInfo *root, RelOptInfo *input,
+							   RelOptInfo *ordered);
+extern void aj_add_filtered_scan(PlannerInfo *root, RelOptInfo *input,
+								 RelOptInfo *final);
+extern Path *aj_scan_branches(PlannerInfo *root, Path *path);
+
+/* sets.c */
+extern const char *aj_describe_sets(PlannerInfo *root, AjGroupSpec *spec);
+
+/* determined.c */
+extern List *aj_without_determined_keys(PlannerInfo *root, List *clauses,
+										List *targets);
+
 /* columns.c */
 extern List *aj_columns_of(void *exprs);
 extern bool aj_same_column(const Node *a, const Node *b);
@@ -290,18 +347,22 @@ extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
 extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
 
 /* aggregate.c */
-extern const char *aj_plan_aggregation(AjIsland *island, List *targets,
-									   List *results);
+extern const char *aj_plan_aggregation(AjIsland *island,
+									   const AjGroupSpec *spec);
+extern bool aj_is_repeatable(PlannerInfo *root, void *expr);
 
 /* grouping.c */
 extern void aj_add_aggregation(PlannerInfo *root, RelOptInfo *input,
 							   RelOptInfo *grouped,
 							   const GroupPathExtraData *extra);
+extern void aj_add_distinct(PlannerInfo *root, RelOptInfo *input,
+							RelOptInfo *distinct);
 
 /* path.c */
 extern const CustomPath *aj_find_eddy_path(List *paths);
 extern CustomPath *aj_create_island_path(AjIsland *island);
 extern CustomPath *aj_copy_eddy_path(const CustomPath *eddy);
+extern Path *aj_rename_columns(Path *child, PathTarget *target);
 extern Path *aj_create_eddy_path(AjIsland *island);
 
 /* incumbent.c */
@@ -325,6 +386,7 @@ extern const char *aj_island_is_safe(const AjIsland *island, bool stops_early);
 extern Oid aj_extreme_operator(Oid aggregate);
 extern bool aj_ignores_duplicates(PlannerInfo *root);
 extern bool aj_order_matters(const PlannerInfo *root);
+extern bool aj_may_be_cut_short(const PlannerInfo *root);
 extern double aj_page_size(PlannerInfo *root);
 
 /* decide.c */
@@ -332,6 +394,8 @@ extern const char *aj_island_would_lose(const AjIsland *island);
 
 /* subpaths.c */
 typedef bool (*AjPathTest)(const Path *path, const void *context);
+extern List *aj_subpaths_of(const Path *path);
+extern Cost aj_start_of(const Path *path);
 extern double aj_work_of_path(const Path *path);
 extern double aj_nominal_cost(const Path *path);
 extern JoinPath *aj_copy_join_path(const JoinPath *join);
@@ -387,6 +451,12 @@ aj_cost_of_rows(const Path *path, double share)
 			   path->total_cost;
 }
 
+static inline bool
+aj_starts_early(const Path *path)
+{
+	return aj_start_of(path) < AJ_EARLY_START * path->total_cost;
+}
+
 /* Returns the outermost query around a query level. */
 static inline const Query *
 aj_statement_of(const PlannerInfo *root)
@@ -433,6 +503,13 @@ static inline bool
 aj_is_gather_path(const Path *path)
 {
 	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
+}
+
+static inline Path *
+aj_without_projection(Path *path)
+{
+	return IsA(path, ProjectionPath) ? ((ProjectionPath *) path)->subpath :
+									   path;
 }
 
 static inline Node *

@@ -18,6 +18,19 @@
 
 static planner_hook_type previous_planner;
 
+/* These are the cursor options of the statement that is being planned. */
+static int present_options;
+
+/*
+ * Might WHERE CURRENT OF come to search the plan for its scan?  It cannot rely on finding that in
+ * one that may have workers.
+ */
+bool
+aj_may_be_cursor(void)
+{
+	return (present_options & CURSOR_OPT_PARALLEL_OK) == 0;
+}
+
 static bool
 has_subqueries(const PlannedStmt *statement)
 {
@@ -36,12 +49,18 @@ plan_statement(Query *query, const char *text, int options,
 			   ParamListInfo parameters)
 {
 	const double outer_growth = aj_jit_begin();
+	const int outer_options = present_options;
 	PlannedStmt *statement;
 
 	if (aj_enabled != AJ_ENABLED_OFF)
 		aj_remove_needless_limits(query, parameters);
+	present_options = options;
+	PG_TRY();
 	statement = (previous_planner ? previous_planner : standard_planner)(
 		query, text, options, parameters);
+	PG_FINALLY();
+	present_options = outer_options;
+	PG_END_TRY();
 	if (has_subqueries(statement))
 	{
 		aj_cache_tag_plan(&statement->invalItems);

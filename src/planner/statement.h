@@ -12,6 +12,7 @@
 
 /* statement.c */
 extern void aj_statement_install(void);
+extern bool aj_may_be_cursor(void);
 
 /* jit.c */
 extern double aj_jit_begin(void);

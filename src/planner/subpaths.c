@@ -25,8 +25,8 @@
 		return list_make1(((const type *) path)->subpath)
 
 /* The paths whose plans will be the children of this one's. */
-static List *
-subpaths_of(const Path *path)
+List *
+aj_subpaths_of(const Path *path)
 {
 	switch (nodeTag(path))
 	{
@@ -79,7 +79,7 @@ aj_path_contains(const Path *path, AjPathTest test, const void *context)
 	check_stack_depth();
 	if (test(path, context))
 		return true;
-	subpaths = subpaths_of(path);
+	subpaths = aj_subpaths_of(path);
 	foreach(cell, subpaths)
 	{
 		if (aj_path_contains(lfirst(cell), test, context))
@@ -93,6 +93,16 @@ int
 aj_compare_path_costs(const ListCell *a, const ListCell *b)
 {
 	return compare_path_costs(lfirst(a), lfirst(b), TOTAL_COST);
+}
+
+/* Core takes a mix of hashed and sorted grouping sets to start at once, even if none is sorted. */
+Cost
+aj_start_of(const Path *path)
+{
+	return IsA(path, GroupingSetsPath) &&
+				   ((const GroupingSetsPath *) path)->subpath->pathkeys == NIL ?
+			   path->total_cost :
+			   path->startup_cost;
 }
 
 JoinPath *
@@ -223,7 +233,7 @@ aj_work_of_path(const Path *path)
 		case T_Path:
 			return Max(path->parent->tuples, path->rows);
 		default:
-			foreach(cell, subpaths_of(path))
+			foreach(cell, aj_subpaths_of(path))
 				work += aj_work_of_path(lfirst(cell));
 			return work + path->rows;
 	}
@@ -290,7 +300,9 @@ aj_create_append(RelOptInfo *rel, List *paths)
 	append->path.parallel_safe = rel->consider_parallel;
 	append->path.rows = rel->rows;
 	append->path.startup_cost = ((Path *) linitial(paths))->startup_cost;
-	aj_copy_disabled_nodes(&append->path, rel->cheapest_total_path);
+	aj_copy_disabled_nodes(&append->path, rel->cheapest_total_path ?
+											  rel->cheapest_total_path :
+											  linitial(paths));
 	append->subpaths = paths;
 	append->first_partial_path = list_length(paths);
 	append->limit_tuples = -1;

@@ -73,6 +73,7 @@ is_foreign_to_core(const Path *path, const void *parts)
 		case T_MergeAppendPath:
 		case T_GatherPath:
 		case T_GatherMergePath:
+		case T_ProjectionPath:
 		case T_SortPath:
 		case T_IncrementalSortPath:
 			return false;
@@ -134,7 +135,9 @@ aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 		const RelOptInfo *table = lfirst(cell);
 
 		if (!is_heap_table(root, table) ||
-			IsA(table == rel ? leaf->path : table->cheapest_total_path,
+			IsA(table == rel ?
+					leaf->path :
+					aj_without_projection(table->cheapest_total_path),
 				TidPath))
 			return NIL;
 	}
@@ -163,13 +166,15 @@ pages_are_less_work(const RelOptInfo *rel, const Path *path)
 
 /* Does reading all pages beat a path that finds the rows for a table's filters? */
 static bool
-pages_beat_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
+pages_beat_path(PlannerInfo *root, RelOptInfo *rel, Path *path)
 {
 	Cost page_cost = seq_page_cost * rel->pages;
 	Cost scan_cost;
 
 	if (IsA(path, GatherPath))
 		path = ((const GatherPath *) path)->subpath;
+	path = aj_without_projection(path);
+
 	/* A keyed node will stand above the scan, and spare it all but a few calls. */
 	if (aj_has_outer_key(root, rel))
 		return false;

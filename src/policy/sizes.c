@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "policy/model.h"
 
 /*
@@ -93,6 +95,11 @@ aj_model_refresh_input(AjModel *model, int number)
 							   aj_pace(&model->clock, model->scanning, 1),
 							   aj_set_has(model->facts->streams, number)) :
 				estimate_child(input);
+
+	/* A threshold lets about as many rows pass each time that the rows read are multiplied by e. */
+	if (model->plan->ranked_input == number && model->facts->driver == number)
+		input->unread = (input->kept + AJ_PRIOR_ROWS) *
+						log1p(input->unread / (input->kept + AJ_PRIOR_ROWS));
 	input->unread = Max(input->unread, !input->exhausted);
 	unstored = input->unstored + input->unread;
 	input->rows = input->stored + unstored;

@@ -182,9 +182,20 @@ aj_child_fetch(AjChild *child, AjScanChunk *chunk, int limit)
 static void
 child_read(AjScan *scan, int wanted)
 {
+	AjChild *child = ((AjChildScan *) scan)->child;
+	const int64 buffers = aj_buffers_accessed();
+	MemoryContext caller;
+
 	scan->chunk->is_filtered = scan->schema->plan->nmarks == 0;
-	scan->exhausted =
-		aj_child_fetch(((AjChildScan *) scan)->child, scan->chunk, wanted);
+	if (child->branches == NULL)
+	{
+		scan->exhausted = aj_child_fetch(child, scan->chunk, wanted);
+		return;
+	}
+	caller = MemoryContextSwitchTo(child->state->state->es_query_cxt);
+	scan->exhausted = aj_branches_fetch(child->branches, scan->chunk, wanted);
+	scan->chunk->pages += aj_buffers_accessed() - buffers;
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -196,6 +207,8 @@ child_restart(AjScan *scan)
 
 	aj_append_restore(&((AjChildScan *) scan)->pruning);
 	aj_child_abandon(child);
+	if (child->branches != NULL)
+		aj_branches_rewind(child->branches);
 
 	/* A child whose parameters have changed restarts itself when it is next called. */
 	if (state->chgParam == NULL)
@@ -203,7 +216,7 @@ child_restart(AjScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The chunk has copies of the child's values, so there is nothing to release. */
+/* The chunk's values are copies or the child's own, so there is nothing to release. */
 static void
 child_release(AjScan *scan)
 {
@@ -234,5 +247,8 @@ aj_child_scan_create(const AjSchema *schema, AjChild *child)
 	scan->scan.methods = &child_methods;
 	scan->scan.schema = schema;
 	scan->child = child;
+	if (schema->plan->nparts == 0 && schema->plan->tid_column == AJ_NONE &&
+		child->requestor == NULL)
+		child->branches = aj_branches_find(child->state);
 	return &scan->scan;
 }

@@ -8,6 +8,7 @@
 #ifndef AJ_SOURCE_CHILD_H
 #define AJ_SOURCE_CHILD_H
 
+#include "source/branches.h"
 #include "source/scan.h"
 
 /*
@@ -23,6 +24,9 @@ typedef struct AjChild
 
 	/* eddy/flow/async_wait.c sets this once the child has kept the eddy waiting. */
 	bool is_slow;
+
+	/* This is NULL unless the child is scanned, and has eddies whose batches can be taken. */
+	AjBranches *branches;
 } AjChild;
 
 extern AjChild *aj_child_create(CustomScanState *node, int number, int eflags);

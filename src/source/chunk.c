@@ -51,8 +51,8 @@ decode_ctids(AjScanChunk *chunk, const uint32 *ids, int n, Datum *values)
 }
 
 /* Gives all rows the same value. */
-static void
-fill_column(AjScanChunk *chunk, int column, Datum value, bool isnull)
+void
+aj_chunk_fill(AjScanChunk *chunk, int column, Datum value, bool isnull)
 {
 	const AjColumn *buffer = aj_chunk_buffer(chunk, column);
 
@@ -88,11 +88,12 @@ decode_column(AjRows *rows, int column)
 		rows->columns[column] = (AjColumn){buffer->values, values->nulls};
 	}
 	else if (def->origin == AJ_FROM_NEWNESS)
-		fill_column(chunk, column, BoolGetDatum(chunk->schema->rows_are_new),
-					false);
+		aj_chunk_fill(chunk, column, BoolGetDatum(chunk->schema->rows_are_new),
+					  false);
 	else if (def->origin == AJ_FROM_MARK)
-		fill_column(chunk, column,
-					chunk->is_filtered ? AJ_MARK_PASSED : AJ_MARK_OPEN, false);
+		aj_chunk_fill(chunk, column,
+					  chunk->is_filtered ? AJ_MARK_PASSED : AJ_MARK_OPEN,
+					  false);
 	else if (def->attribute == SelfItemPointerAttributeNumber &&
 			 chunk->deformer)
 	{
@@ -103,7 +104,7 @@ decode_column(AjRows *rows, int column)
 		aj_deform_column(chunk->deformer, column, ids, chunk->batch->size);
 	else if (def->origin == AJ_FROM_SOURCE && chunk->is_filtered &&
 			 chunk->schema->plan->nmarks > 0)
-		fill_column(chunk, column, (Datum) 0, true);
+		aj_chunk_fill(chunk, column, (Datum) 0, true);
 	else
 		elog(ERROR, "the source of input %d did not supply column %d",
 			 chunk->schema->input, column);

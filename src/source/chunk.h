@@ -44,6 +44,9 @@ typedef struct AjScanChunk
 	/* A B-tree has turned to so many heap pages, or a child has accessed so many buffers. */
 	int64 pages;
 
+	/* Another eddy has supplied the columns, which are its own. */
+	bool is_supplied;
+
 	/* A child has applied all filters, and has left out the columns that only they read. */
 	bool is_filtered;
 
@@ -57,6 +60,8 @@ extern void aj_chunk_reset(AjScanChunk *chunk);
 extern AjColumn *aj_chunk_buffer(AjScanChunk *chunk, int column);
 extern void aj_chunk_put(AjScanChunk *chunk, int column, Datum value,
 						 bool isnull);
+extern void aj_chunk_fill(AjScanChunk *chunk, int column, Datum value,
+						  bool isnull);
 extern void aj_chunk_number(AjScanChunk *chunk, uint64 first);
 extern bool aj_chunk_is_full(const AjScanChunk *chunk, int wanted);
 extern void aj_chunk_publish(AjScanChunk *chunk, AjBatch *batch);

@@ -25,11 +25,6 @@
 #include "source/heap.h"
 #include "source/server/visible.h"
 
-/*
- * A chunk pins at most half the ring of buffers in which the server reads a large table.
- */
-#define AJ_MAX_PINS 16
-
 /* With the default temp_buffers, this many chunks can each have AJ_MAX_PINS pins. */
 #define AJ_TEMPORARY_READERS 64
 
@@ -111,8 +106,8 @@ open_table(const AjHeapScan *heap, int table)
 }
 
 /* A chunk pins no more than a fair share of a small pool of buffers. */
-static int
-most_pins(Relation table)
+int
+aj_most_pins(Relation table)
 {
 	const int share = RelationUsesLocalBuffers(table) ?
 						  num_temp_buffers / AJ_TEMPORARY_READERS :
@@ -143,7 +138,7 @@ prepare_desc(AjHeapScan *heap)
 		elog(ERROR, "an eddy cannot read pages without an MVCC snapshot");
 	heap->desc = (HeapScanDesc) table_beginscan_strat(
 		table, heap->estate->es_snapshot, 0, NULL, true, false);
-	heap->max_pins = most_pins(table);
+	heap->max_pins = aj_most_pins(table);
 	if (plan->nparts > 0)
 		aj_deformer_enter_part(heap->scan.chunk->deformer,
 							   &plan->parts[heap->table], table);

@@ -13,6 +13,12 @@
 
 #include "source/scan.h"
 
+/*
+ * A chunk pins at most half the ring of buffers in which the server reads a large table.
+ */
+#define AJ_MAX_PINS 16
+
+extern int aj_most_pins(Relation table);
 extern AjScan *aj_heap_scan_create(const AjSchema *schema,
 								   const PlanState *node, int eflags);
 

@@ -9,6 +9,7 @@
 
 #include "source/child.h"
 #include "source/heap.h"
+#include "source/ordered.h"
 
 /* "child" is the plan that supplies the rows, or NULL if the table's pages are read. */
 AjScan *
@@ -16,6 +17,9 @@ aj_scan_create(const AjSchema *schema, AjChild *child, const PlanState *node,
 			   int eflags)
 {
 	Assert((child == NULL) == (schema->plan->child == AJ_NONE));
-	return child ? aj_child_scan_create(schema, child) :
-				   aj_heap_scan_create(schema, node, eflags);
+	if (child != NULL)
+		return aj_child_scan_create(schema, child);
+	return OidIsValid(schema->plan->order_index) ?
+			   aj_ordered_scan_create(schema, node->state, eflags) :
+			   aj_heap_scan_create(schema, node, eflags);
 }

@@ -120,6 +120,15 @@ aj_column_is_null(const AjColumn *column, uint32 row)
 	return column->nulls != NULL && column->nulls[row];
 }
 
+/* Returns a view of n tuples.  "ids" is space for its pointers, one for each input. */
+static inline AjBatch
+aj_batch_slice(const AjBatch *batch, int first, int n, uint32 **ids)
+{
+	aj_set_foreach(input, batch->live)
+		ids[input] = batch->ids[input] + first;
+	return (AjBatch){n, n, batch->live, ids, batch->rows};
+}
+
 static inline void
 aj_fill_sequence(uint32 *ids, uint32 first, int n)
 {

@@ -415,9 +415,9 @@ aj_key_table_find(AjKeyTable *table, const AjKeys *keys, uint32 *groups)
 		probe(table, keys, groups, false);
 }
 
-/* Compares key i of "a" with key j of "b", by the operators of "a". */
+/* Compares key i of "a" with key j of "b", by the operators of "a".  Nulls are alike. */
 bool
-aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j)
+aj_keys_alike(const AjKeys *a, int i, const AjKeys *b, int j)
 {
 	for (int p = 0; p < a->nparts; p++)
 	{
@@ -426,9 +426,12 @@ aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j)
 		uint32 x = left->ids[i];
 		uint32 y = right->ids[j];
 
-		if (aj_column_is_null(left->column, x) ||
-			aj_column_is_null(right->column, y) ||
-			left->codes[x] != right->codes[y])
+		if (aj_column_is_null(left->column, x) !=
+			aj_column_is_null(right->column, y))
+			return false;
+		if (aj_column_is_null(left->column, x))
+			continue;
+		if (left->codes[x] != right->codes[y])
 			return false;
 		if (left->type->kind != AJ_VALUE_INT &&
 			(left->codes[x] & AJ_CODE_IS_HASH) &&

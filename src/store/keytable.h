@@ -67,7 +67,7 @@ extern int aj_key_table_insert_new(AjKeyTable *table, const AjKeys *keys,
 extern void aj_key_table_find(AjKeyTable *table, const AjKeys *keys,
 							  uint32 *groups);
 
-extern bool aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j);
+extern bool aj_keys_alike(const AjKeys *a, int i, const AjKeys *b, int j);
 
 /* A part whose values are integers, none of them null. */
 static inline AjKeyPart
@@ -99,6 +99,12 @@ aj_key_is_null(const AjKeys *keys, int i)
 			return true;
 	}
 	return false;
+}
+
+static inline bool
+aj_keys_equal(const AjKeys *a, int i, const AjKeys *b, int j)
+{
+	return aj_keys_alike(a, i, b, j) && !aj_key_is_null(a, i);
 }
 
 #endif

@@ -156,6 +156,29 @@ aj_store_fill(AjStore *store, int column, uint32 first, const AjColumn *from,
 	}
 }
 
+/* Sets one value to a copy of another.  The old one's space is used again if that will do. */
+void
+aj_store_replace(AjStore *store, int column, uint32 row, const AjColumn *from,
+				 uint32 id)
+{
+	AjColumn *to = &store->rows.columns[column];
+	const AjColumnType type = store->layout->types[column];
+	const Datum value = from->values[id];
+
+	if (from->nulls != NULL && to->nulls == NULL)
+		to->nulls = MemoryContextAllocExtended(
+			store->context, store->capacity, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	if (!type.by_value && !aj_column_is_null(from, id) &&
+		!aj_column_is_null(to, row) &&
+		(type.length != -1 || VARATT_IS_1B(DatumGetPointer(value))) &&
+		aj_value_size(value, type.length) <=
+			aj_value_size(to->values[row], type.length))
+		memcpy(DatumGetPointer(to->values[row]), DatumGetPointer(value),
+			   aj_value_size(value, type.length));
+	else
+		aj_store_fill(store, column, row, from, &id, 1, true);
+}
+
 /* Copies in the stored columns of some rows of the same layout. */
 void
 aj_store_append(AjStore *store, AjRows *from, const uint32 *ids, int n)

@@ -46,6 +46,8 @@ extern uint32 aj_store_grow(AjStore *store, int n);
 extern void aj_store_fill(AjStore *store, int column, uint32 first,
 						  const AjColumn *from, const uint32 *ids, int n,
 						  bool copy);
+extern void aj_store_replace(AjStore *store, int column, uint32 row,
+							 const AjColumn *from, uint32 id);
 extern void aj_store_append(AjStore *store, AjRows *from, const uint32 *ids,
 							int n);
 extern uint32 aj_store_null_row(AjStore *store);

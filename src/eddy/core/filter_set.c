@@ -36,22 +36,33 @@
  */
 #define AJ_MOST_REORDERED 10
 
-/* One member of a filter set: a filter, a join condition or a key filter. */
+/* All but selections may be left out for any batch. */
+typedef enum AjPredicateKind
+{
+	AJ_PREDICATE_SELECTION,
+	AJ_PREDICATE_KEY_FILTER,
+	AJ_PREDICATE_RESTRICTION,
+	AJ_PREDICATE_THRESHOLD
+} AjPredicateKind;
+
+/* One member of a filter set. */
 typedef struct AjPredicate
 {
+	AjPredicateKind kind;
+
 	/* The predicate is ready only once these others are done. */
 	AjSet after;
 
 	/* This is the nominal cost of applying it to one row. */
 	double row_cost;
 
-	/* This evaluates the clause.  It is NULL for a key filter. */
+	/* This evaluates a filter or a join condition. */
 	AjSelection *selection;
 
 	/* A join condition also reports what it saw to this rate in the model. */
 	AjRate *rate;
 
-	/* A key filter has its key, the counts of its present trial, and its rest. */
+	/* The others have their key or restriction, the counts of their present trial, and their rest. */
 	int key;
 	double trial_rows;
 	double trial_passed;
@@ -75,7 +86,7 @@ struct AjFilterSet
 	/* The tuples that fail a selection are counted here. */
 	double *removed;
 
-	/* The selections come first, in stock's order, and the key filters follow. */
+	/* The selections come first, in stock's order, and the others follow. */
 	int nselections;
 	int npredicates;
 	AjPredicate predicates[FLEXIBLE_ARRAY_MEMBER];
@@ -107,17 +118,26 @@ add_selection(AjFilterSet *filter_set, AjSelection *selection, Expr *clause,
 	filter_set->nselections = ++filter_set->npredicates;
 }
 
+static AjPredicate *
+add_optional(AjFilterSet *filter_set, AjPredicateKind kind, int key)
+{
+	AjPredicate *predicate = &filter_set->predicates[filter_set->npredicates++];
+
+	*predicate = (AjPredicate){kind, .row_cost = AJ_COST_KERNEL, .key = key,
+							   .rest.length = AJ_FILTER_REST_ROWS};
+	return predicate;
+}
+
 static void
 add_key_filter(AjFilterSet *filter_set, int key)
 {
 	const AjSchema *schema = filter_set->input->schema;
 	const AjKeyColumn *column = schema->keys[key];
-	AjPredicate *predicate = &filter_set->predicates[filter_set->npredicates++];
+	AjPredicate *predicate =
+		add_optional(filter_set, AJ_PREDICATE_KEY_FILTER, key);
 
-	predicate->key = key;
-	predicate->rest.length = AJ_FILTER_REST_ROWS;
-	predicate->row_cost =
-		column->type.kind == AJ_VALUE_INT ? AJ_COST_KERNEL : AJ_COST_HASH_ROW;
+	if (column->type.kind != AJ_VALUE_INT)
+		predicate->row_cost = AJ_COST_HASH_ROW;
 	if (column->type.kind == AJ_VALUE_OTHER ||
 		schema->columns[column->values].origin == AJ_FROM_EXPR)
 	{
@@ -136,17 +156,19 @@ filtered_keys(const AjEddy *eddy, const AjInput *input)
 }
 
 /*
- * Creates a set of the input's filters and key filters.  "for_child" says that the rows
- * come from the child plan, which has applied all filters but those that are only tried.
+ * Creates a set of the input's filters and key filters, for the rows of its scan or else of its
+ * lookups.  A child plan has applied all filters but those that are only tried.
  */
 AjFilterSet *
-aj_filter_set_for_input(AjEddy *eddy, AjInput *input, bool for_child)
+aj_filter_set_for_input(AjEddy *eddy, AjInput *input, bool for_scan)
 {
+	const bool for_child = for_scan && input->child != NULL;
 	List *filters = input->plan->filters;
 	AjSet keys = filtered_keys(eddy, input);
+	const int most =
+		list_length(filters) + aj_set_count(keys) + AJ_MOST_RESTRICTIONS + 1;
 	AjFilterSet *filter_set =
-		create_filter_set(input, list_length(filters) + aj_set_count(keys),
-						  &input->counts.removed);
+		create_filter_set(input, most, &input->counts.removed);
 
 	filter_set->orders = for_child ? NULL : input->filter_orders;
 	for (int i = 0; i < list_length(filters); i++)
@@ -157,6 +179,13 @@ aj_filter_set_for_input(AjEddy *eddy, AjInput *input, bool for_child)
 	}
 	aj_set_foreach(key, keys)
 		add_key_filter(filter_set, key);
+	if (!for_scan || most > AJ_SET_SIZE)
+		return filter_set;
+	for (int i = 0; i < AJ_MOST_RESTRICTIONS; i++)
+		add_optional(filter_set, AJ_PREDICATE_RESTRICTION, i);
+	if (eddy->sink->threshold != NULL &&
+		eddy->plan->ranked_input == input->number)
+		add_optional(filter_set, AJ_PREDICATE_THRESHOLD, AJ_NONE);
 	return filter_set;
 }
 
@@ -200,38 +229,94 @@ aj_key_filter_source(AjEddy *eddy, const AjInput *input, int key, bool to_store)
 }
 
 static bool
-key_filter_is_useful(AjEddy *eddy, AjInput *input, AjPredicate *predicate,
-					 int rows, bool to_store)
+repays_filter(const AjInput *source, double rows)
 {
-	const AjInput *source =
-		aj_key_filter_source(eddy, input, predicate->key, to_store);
-
-	if (source == NULL || aj_rest_skips(&predicate->rest, rows))
-		return false;
 	return source->stem->store.nrows <=
-		   AJ_FREE_FILTER_KEYS +
-			   AJ_FILTER_KEYS_PER_ROW *
-				   (input->counts.scanned + input->counts.fetched);
+		   AJ_FREE_FILTER_KEYS + AJ_FILTER_KEYS_PER_ROW * rows;
 }
 
-static int
-apply_key_filter(AjEddy *eddy, AjInput *input, AjPredicate *predicate,
-				 AjBatch *batch)
+static const AjKeyFilter *
+use_key_filter(AjEddy *eddy, AjInput *input, int key)
 {
-	AjInput *source = &eddy->inputs[eddy->filter_sources[predicate->key]];
-	AjKeyFilter *filter =
-		aj_stem_key_filter(source->stem, predicate->key, eddy->plan->nkeys);
-	AjColumn *codes = aj_rows_column(
-		batch->rows[input->number], input->schema->keys[predicate->key]->codes);
-	int nkept = aj_key_filter_select(filter, codes, batch->ids[input->number],
-									 batch->size, eddy->positions);
+	AjInput *source = &eddy->inputs[eddy->filter_sources[key]];
 
 	/* Only a complete SteM knows all keys, and a dependent one rules no row out. */
 	Assert(source->scan->exhausted &&
 		   !aj_role_is_dependent(source->plan->role));
 	input->shaped_by = aj_set_union(input->shaped_by, source->shaped_by);
-	input->counts.unmatched += batch->size - nkept;
+	return aj_stem_key_filter(source->stem, key, eddy->plan->nkeys);
+}
 
+/* Hands the input's key filters on integers down to the eddies in its child, for the next read. */
+void
+aj_key_filters_hand_down(AjEddy *eddy, AjInput *input, bool to_store)
+{
+	aj_set_foreach(key, input->plan->keys)
+	{
+		const AjInput *source =
+			aj_key_filter_source(eddy, input, key, to_store);
+		const AjKeyColumn *column = input->schema->keys[key];
+
+		if (source != NULL && column->type.kind == AJ_VALUE_INT &&
+			repays_filter(source,
+						  Max(input->plan->rows, input->counts.scanned)))
+			aj_branches_restrict(input->child->branches, column->codes,
+								 use_key_filter(eddy, input, key));
+	}
+}
+
+/* A threshold only tightens, so rows that it has shaped must not be probed in a later scan. */
+static bool
+is_useful(AjEddy *eddy, AjInput *input, AjPredicate *predicate, int rows,
+		  bool to_store)
+{
+	const AjInput *source;
+
+	if (predicate->kind == AJ_PREDICATE_THRESHOLD)
+		return !to_store && aj_threshold_is_set(eddy->sink->threshold) &&
+			   !aj_rest_skips(&predicate->rest, rows);
+	if (predicate->kind == AJ_PREDICATE_RESTRICTION)
+		return predicate->key < eddy->nrestrictions &&
+			   eddy->restrictions[predicate->key].column.input ==
+				   input->number &&
+			   !aj_rest_skips(&predicate->rest, rows);
+	source = aj_key_filter_source(eddy, input, predicate->key, to_store);
+	return source != NULL && !aj_rest_skips(&predicate->rest, rows) &&
+		   repays_filter(source, input->counts.scanned + input->counts.fetched);
+}
+
+static int
+apply_key_filter(AjEddy *eddy, AjInput *input, const AjPredicate *predicate,
+				 const AjBatch *batch)
+{
+	AjRestriction test;
+
+	if (predicate->kind == AJ_PREDICATE_KEY_FILTER)
+		test = (AjRestriction){
+			use_key_filter(eddy, input, predicate->key),
+			{input->number, input->schema->keys[predicate->key]->codes}};
+	else
+	{
+		test = eddy->restrictions[predicate->key];
+		eddy->was_restricted = true;
+		aj_input_note_consumed(eddy, input);
+	}
+	return aj_key_filter_select(
+		test.filter, aj_batch_column(batch, test.column),
+		batch->ids[input->number], batch->size, eddy->positions);
+}
+
+static int
+apply_optional(AjEddy *eddy, AjInput *input, AjPredicate *predicate,
+			   const AjBatch *batch)
+{
+	const bool ranks = predicate->kind == AJ_PREDICATE_THRESHOLD;
+	const int nkept = ranks ? aj_threshold_filter(eddy->sink->threshold, batch,
+												  eddy->positions) :
+							  apply_key_filter(eddy, input, predicate, batch);
+
+	*(ranks ? &input->counts.outranked : &input->counts.unmatched) +=
+		batch->size - nkept;
 	predicate->trial_rows += batch->size;
 	predicate->trial_passed += nkept;
 	if (predicate->trial_rows >= AJ_FILTER_TRIAL_ROWS)
@@ -285,8 +370,8 @@ run_predicate(AjEddy *eddy, AjFilterSet *filter_set, AjReadySet *ready_set,
 
 	/* A predicate that can fail or leak must not run earlier than in stock's plan. */
 	Assert(aj_set_within(predicate->after, ready_set->done));
-	if (predicate->selection == NULL)
-		nkept = apply_key_filter(eddy, filter_set->input, predicate, batch);
+	if (predicate->kind != AJ_PREDICATE_SELECTION)
+		nkept = apply_optional(eddy, filter_set->input, predicate, batch);
 	else
 	{
 		nkept =
@@ -325,8 +410,8 @@ aj_filter_set_run(AjEddy *eddy, AjFilterSet *filter_set, AjBatch *batch,
 
 	for (int i = filter_set->nselections; i < filter_set->npredicates; i++)
 	{
-		if (!key_filter_is_useful(eddy, filter_set->input,
-								  &filter_set->predicates[i], given, to_store))
+		if (!is_useful(eddy, filter_set->input, &filter_set->predicates[i],
+					   given, to_store))
 		{
 			aj_set_add(&skipped, i);
 			nskipped++;

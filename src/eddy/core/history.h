@@ -68,7 +68,10 @@ typedef struct AjInputCounts
 	double removed;
 	double unmatched;
 
-	/* Key filters removed this many rows that had yet to pass all filters. */
+	/* The threshold of a top-N removed this many rows. */
+	double outranked;
+
+	/* That and key filters removed this many rows that had yet to pass all filters. */
 	double unfiltered;
 
 	/* This many rows from the scan, and from lookups, passed all filters. */

@@ -119,7 +119,9 @@ extern int aj_route_choice_for(const AjRouteState *route_state, int input);
 
 /* filter_set.c */
 extern AjFilterSet *aj_filter_set_for_input(AjEddy *eddy, AjInput *input,
-											bool for_child);
+											bool for_scan);
+extern void aj_key_filters_hand_down(AjEddy *eddy, AjInput *input,
+									 bool to_store);
 extern AjFilterSet *aj_filter_set_for_conditions(AjEddy *eddy,
 												 AjSet conditions);
 extern AjInput *aj_key_filter_source(AjEddy *eddy, const AjInput *input,

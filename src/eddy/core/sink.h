@@ -12,6 +12,7 @@
 #define AJ_EDDY_CORE_SINK_H
 
 #include "aggregate/aggregator.h"
+#include "operator/threshold.h"
 
 typedef struct AjSink AjSink;
 
@@ -85,6 +86,9 @@ struct AjSink
 
 	/* Branches can be folded only for a sink that has an aggregator. */
 	AjAggregator *aggregator;
+
+	/* A sink for a top-N has this.  It may filter the rows that drive, too. */
+	AjThreshold *threshold;
 
 	/* The routing loop notes here that the output follows the first input's scan. */
 	bool is_in_order;

@@ -163,6 +163,16 @@ typedef struct AjStairs
 	struct AjMover *mover;
 } AjStairs;
 
+/* An eddy takes at most so many key filters from the eddy above it. */
+#define AJ_MOST_RESTRICTIONS 3
+
+/* One of those.  Tuples are of no use if it rejects their value of this column. */
+typedef struct AjRestriction
+{
+	const AjKeyFilter *filter;
+	AjColumnRef column;
+} AjRestriction;
+
 /*
  * One running join.
  *
@@ -242,6 +252,11 @@ typedef struct AjEddy
 
 	/* At this time on the clock, the loop next looks to the other processes. */
 	double next_poll;
+
+	/* restrict.c notes these for one call from the node, and whether this scan has had any. */
+	int nrestrictions;
+	AjRestriction restrictions[AJ_MOST_RESTRICTIONS];
+	bool was_restricted;
 
 	/* The node sets this.  It is NULL unless the server keeps statistics of this run. */
 	AjWatch *watch;

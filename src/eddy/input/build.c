@@ -44,7 +44,8 @@ aj_child_cost(const AjScanChunk *chunk, double least, bool is_first)
 	if (chunk->pages >= (is_first ? AJ_LEAST_FIRST_BUFFERS : AJ_LEAST_BUFFERS))
 		least = Max(least,
 					(double) pg_nextpower2_64(chunk->pages) * AJ_COST_BUFFER);
-	return least + chunk->nrows * AJ_COST_CHILD_ROW;
+	return least + chunk->nrows * (chunk->is_supplied ? AJ_COST_HEAP_ROW :
+														AJ_COST_CHILD_ROW);
 }
 
 /*
@@ -63,10 +64,11 @@ read_rows(AjEddy *eddy, AjInput *input, AjBatch *batch, int wanted,
 	int read;
 
 	if (input->scan_filters == NULL)
-		input->scan_filters =
-			aj_filter_set_for_input(eddy, input, input->child != NULL);
+		input->scan_filters = aj_filter_set_for_input(eddy, input, true);
 	if (input->plan->nlevels > 0)
 		aj_prune(eddy, input, to_store);
+	if (input->child != NULL && input->child->branches != NULL)
+		aj_key_filters_hand_down(eddy, input, to_store);
 	aj_scan_read(scan, batch, wanted);
 	if (scan->is_rotated)
 		aj_remaining_shuffle(input);

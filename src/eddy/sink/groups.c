@@ -5,7 +5,8 @@
  *
  * They differ in what becomes of the groups.  One finishes them as rows.  Another packs
  * them, unfinished, for a node that combines groups.  The third leaves them where they are,
- * for that node to add the other processes' groups to.
+ * for that node to add the other processes' groups to.  The fourth gets its tuples in the
+ * order of the keys, and finishes each group as soon as the next has begun.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,6 +20,36 @@ consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
 {
 	aj_aggregator_add(sink->aggregator, NULL, NULL, batch, factors);
 	return AJ_INTAKE_ABSORBED;
+}
+
+static void
+add_some(AjSink *sink, const AjBatch *batch, int first, int end)
+{
+	uint32 *ids[1];
+	const AjBatch slice = aj_batch_slice(batch, first, end - first, ids);
+
+	if (first < end)
+		aj_aggregator_add(sink->aggregator, NULL, NULL, &slice, NIL);
+}
+
+/* Only the batch's last group may go on, so at most a batch of groups ends here. */
+static AjIntake
+consume_in_order(AjSink *sink, const AjBatch *batch, const List *factors,
+				 bool may_hold)
+{
+	AjAggregator *aggregator = sink->aggregator;
+	const int last = aj_aggregator_last_group(aggregator, batch);
+
+	Assert(aggregator->plan->ninputs == 1 && factors == NIL);
+	if (last != AJ_NONE)
+	{
+		add_some(sink, batch, 0, last);
+		aj_aggregator_finish(aggregator);
+		(void) aj_aggregator_next(aggregator, &sink->output);
+		aj_aggregator_reset(aggregator);
+	}
+	add_some(sink, batch, Max(last, 0), batch->size);
+	return sink->output.nrows > 0 ? AJ_INTAKE_READY : AJ_INTAKE_ABSORBED;
 }
 
 static void
@@ -87,6 +118,14 @@ static const AjSinkMethods group_methods = {
 	.explain = explain,
 };
 
+static const AjSinkMethods ordered_methods = {
+	.consume = consume_in_order,
+	.finish = finish,
+	.next = next_groups,
+	.reset = reset,
+	.explain = explain,
+};
+
 static const AjSinkMethods partial_methods = {
 	.consume = consume,
 	.next = next_parcel,
@@ -108,7 +147,9 @@ aj_group_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
 	AjSink *sink = palloc0(sizeof(AjSink));
 
 	Assert(plan->has_aggregation && (places == NULL || !plan->is_partial));
-	sink->methods = plan->is_partial ? &partial_methods : &group_methods;
+	sink->methods = plan->is_partial	 ? &partial_methods :
+					plan->streams_groups ? &ordered_methods :
+										   &group_methods;
 	sink->places = aj_evaluator_layout(evaluator, places, &sink->layout);
 	sink->aggregator =
 		aj_aggregator_create(plan, evaluator, budget, batch_size, sink->places,

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * rows.c
- *	  The sink that copies finished tuples to the rows that the node returns.
+ *	  The sinks that copy finished tuples to the rows that the node returns: all, or the best.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,6 +26,10 @@ typedef struct AjRowSink
 
 	/* So many rows have been consumed and not discarded, in all scans. */
 	double rows;
+
+	/* Under a threshold, these are the positions and the row numbers of the tuples admitted. */
+	uint32 *positions;
+	uint32 *ids;
 } AjRowSink;
 
 /* Rows that are held back outlast their batch's pages, so their values are copied. */
@@ -49,6 +53,37 @@ consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
 				   output->block_bytes < AJ_MAX_HELD_BYTES ?
 			   AJ_INTAKE_HELD :
 			   AJ_INTAKE_READY;
+}
+
+/* The threshold must not count rows that may yet be discarded, so those are all taken. */
+static AjIntake
+consume_best(AjSink *sink, const AjBatch *batch, const List *factors,
+			 bool may_hold)
+{
+	AjRowSink *self = (AjRowSink *) sink;
+	uint32 first;
+	int n;
+
+	if (may_hold)
+		return consume(sink, batch, factors, true);
+	n = aj_threshold_admit(sink->threshold, batch, self->positions);
+	first = aj_store_grow(&sink->output, n);
+	for (int i = 0; i < sink->layout.ncolumns && n > 0; i++)
+	{
+		const AjColumnRef ref = self->refs[sink->places[i]];
+
+		aj_gather_ids(self->ids, batch->ids[ref.input], self->positions, n);
+		aj_store_fill(&sink->output, i, first, aj_batch_column(batch, ref),
+					  self->ids, n, false);
+	}
+	self->rows += batch->size;
+	return sink->output.nrows > 0 ? AJ_INTAKE_READY : AJ_INTAKE_ABSORBED;
+}
+
+static void
+reset_threshold(AjSink *sink)
+{
+	aj_threshold_reset(sink->threshold);
 }
 
 static void
@@ -78,8 +113,18 @@ static const AjSinkMethods row_methods = {
 	.explain = explain,
 };
 
+static const AjSinkMethods best_methods = {
+	.consume = consume_best,
+	.discard = discard,
+	.peek = peek,
+	.reset = reset_threshold,
+	.explain = explain,
+};
+
 AjSink *
-aj_row_sink_create(const AjEvaluator *evaluator, const Bitmapset *places)
+aj_row_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
+				   const Bitmapset *places, const AjBudget *budget,
+				   int batch_size)
 {
 	AjRowSink *self = palloc0(sizeof(AjRowSink));
 	AjSink *sink = &self->sink;
@@ -91,5 +136,14 @@ aj_row_sink_create(const AjEvaluator *evaluator, const Bitmapset *places)
 		aj_set_add(&sink->inputs, self->refs[sink->places[i]].input);
 	sink->tuple_cost = sink->layout.ncolumns;
 	aj_store_init(&sink->output, &sink->layout, CurrentMemoryContext);
+	if (plan->nrank_keys == 0)
+		return sink;
+	sink->methods = &best_methods;
+	sink->threshold = aj_threshold_create(evaluator, plan, budget, batch_size);
+	self->positions = palloc(sizeof(uint32) * batch_size);
+	self->ids = palloc(sizeof(uint32) * batch_size);
+	for (int k = 0; k < plan->nrank_keys; k++)
+		sink->inputs = aj_set_union(
+			sink->inputs, aj_expr_inputs(evaluator, plan->rank_keys[k].expr));
 	return sink;
 }

@@ -13,8 +13,9 @@
 #include "eddy/core/sink.h"
 
 /* rows.c */
-extern AjSink *aj_row_sink_create(const AjEvaluator *evaluator,
-								  const Bitmapset *places);
+extern AjSink *aj_row_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
+								  const Bitmapset *places,
+								  const AjBudget *budget, int batch_size);
 
 /* groups.c */
 extern AjSink *aj_group_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
