@@ -218,6 +218,34 @@ add_values(const AjDeposit *deposit, int number, AjUpdate *update,
 	}
 }
 
+/* Returns false if the formula gives the batch up, or the server is to report a division by zero. */
+static bool
+add_formula(const AjDeposit *deposit, int number, const AjBatch *batch,
+			const AjUpdate *update)
+{
+	const AjAggregate *aggregate = &deposit->aggregator->aggregates[number];
+	AjFunction *function = &deposit->aggregator->functions[number];
+	const AjVector *vector = aj_formula_run(aggregate->formula, batch);
+	const AjVector *divisors = vector && aggregate->divisor ?
+								   aj_formula_run(aggregate->divisor, batch) :
+								   NULL;
+
+	if (vector == NULL || (aggregate->divisor && divisors == NULL))
+		return false;
+	for (int i = 0; divisors && i < batch->size; i++)
+	{
+		if (divisors->units[i] == 0 && !divisors->nulls[i])
+			return false;
+	}
+	if (divisors)
+		function->methods->add_quotients(function, state_of(deposit, number),
+										 update, vector, divisors);
+	else
+		function->methods->add_vector(function, state_of(deposit, number),
+									  update, vector);
+	return true;
+}
+
 static void
 add_arguments(const AjDeposit *deposit, int number)
 {
@@ -227,19 +255,13 @@ add_arguments(const AjDeposit *deposit, int number)
 	const AjBatch *batch = deposit->batch;
 	AjUpdate update = {batch->size, deposit->groups, NULL, deposit->weights,
 					   context_of(deposit)};
-	const AjVector *vector;
 
 	if (aggregate->filter)
 		batch = apply_filter(deposit, number, &update);
 	if (update.size == 0)
 		return;
-	if (aggregate->formula &&
-		(vector = aj_formula_run(aggregate->formula, batch)) != NULL)
-	{
-		function->methods->add_vector(function, state_of(deposit, number),
-									  &update, vector);
+	if (aggregate->formula && add_formula(deposit, number, batch, &update))
 		return;
-	}
 
 	/* Without its formula, the argument may be of any length. */
 	if (aggregate->formula && aggregator->slice_size == 0)
@@ -357,6 +379,40 @@ update_states(const AjDeposit *deposit)
 	}
 }
 
+/* Gives the tuples their groups in the first set, unless the shortcut cannot help. */
+static bool
+take_shortcut(AjAggregator *aggregator, const AjBatch *batch)
+{
+	AjGroups *groups = aggregator->sets->groups;
+	AjBatch *unknown = &aggregator->selected;
+
+	if (aggregator->shortcut == NULL)
+		return false;
+	aj_groups_make_room(groups, batch->size);
+	unknown->size = aj_shortcut_find(
+		aggregator->shortcut, batch, aggregator->sources, aggregator->values,
+		aggregator->numbers, aggregator->positions);
+	if (unknown->size == AJ_NONE)
+		return false;
+	if (unknown->size > 0)
+	{
+		unknown->rows = batch->rows;
+		aj_set_foreach(input, batch->live)
+		{
+			if (input < aggregator->plan->ninputs)
+				aj_gather_ids(aj_batch_add_input(unknown, input),
+							  batch->ids[input], aggregator->positions,
+							  unknown->size);
+		}
+		read_fixed(aggregator, unknown, aggregator->layout.ncolumns);
+		aj_groups_insert(groups, aggregator->fixed, unknown->size,
+						 aggregator->targets);
+	}
+	aj_shortcut_note(aggregator->shortcut, aggregator->targets, unknown->size,
+					 aggregator->numbers);
+	return true;
+}
+
 static void
 add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 		  const AjBatch *batch, const List *factors)
@@ -377,6 +433,11 @@ add_slice(AjAggregator *aggregator, AjMemo *memo, const uint32 *entries,
 		return;
 	}
 	aggregator->ntuples += factors ? total_weight(&deposit) : batch->size;
+	if (take_shortcut(aggregator, batch))
+	{
+		update_states(&deposit);
+		return;
+	}
 	read_fixed(aggregator, batch, aggregator->layout.ncolumns);
 	for (; deposit.set < aggregator->sets + aggregator->nsets; deposit.set++)
 	{

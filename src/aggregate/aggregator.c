@@ -10,6 +10,7 @@
 #include "access/htup_details.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_aggregate.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -100,6 +101,19 @@ note_source(AjAggregator *aggregator, const AjSource *source)
 		aggregator->slice_size = 1;
 }
 
+/* A quotient of numerics has too many decimals for a vector, so its two sides stay apart. */
+static void
+compile_formula(AjAggregate *aggregate, AjEvaluator *evaluator, Expr *arg,
+				AjFormulaPool *pool)
+{
+	if (IsA(arg, OpExpr) && ((OpExpr *) arg)->opfuncid == F_NUMERIC_DIV)
+		aggregate->divisor =
+			aj_formula_create(evaluator, lsecond(((OpExpr *) arg)->args), pool);
+	aggregate->formula = aj_formula_create(
+		evaluator, aggregate->divisor ? linitial(((OpExpr *) arg)->args) : arg,
+		pool);
+}
+
 static void
 init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator)
 {
@@ -133,9 +147,8 @@ init_aggregate(AjAggregator *aggregator, int number, AjEvaluator *evaluator)
 								aggregator->tables.batch_size);
 		function->type = arg->type;
 		if (function->methods->add_vector != NULL)
-			aggregate->formula =
-				aj_formula_create(evaluator, lfirst(cell),
-								  plan->filter ? NULL : &aggregator->formulas);
+			compile_formula(aggregate, evaluator, lfirst(cell),
+							plan->filter ? NULL : &aggregator->formulas);
 		if (aggregate->formula == NULL)
 			note_source(aggregator, arg);
 	}
@@ -310,6 +323,24 @@ allocate_work_space(AjAggregator *aggregator, int batch_size)
 				  NULL);
 }
 
+static AjShortcut *
+create_shortcut(const AjAggregator *aggregator, const AjEvaluator *evaluator)
+{
+	const AjPlan *plan = aggregator->plan;
+	AjSet inputs[AJ_MAX_GROUPER_PARTS];
+
+	for (int s = 1; s < aggregator->nsets; s++)
+	{
+		if (aggregator->sets[s].parent == AJ_NONE)
+			return NULL;
+	}
+	for (int k = 0; k < plan->ngroup_keys; k++)
+		inputs[k] = aj_expr_inputs(evaluator, plan->group_keys[k].expr);
+	return aggregator->sets->groups->nkeys == plan->ngroup_keys ?
+			   aj_shortcut_create(aggregator->sets->groups, inputs) :
+			   NULL;
+}
+
 /* Creates an aggregator.  Column i of its output is for places[i] of the scan list; they ascend. */
 AjAggregator *
 aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
@@ -356,5 +387,7 @@ aj_aggregator_create(const AjPlan *plan, AjEvaluator *evaluator,
 		init_set(aggregator, s, nkey_columns);
 	aggregator->sets->groups->ranking = ranking->nkeys > 0 ? ranking : NULL;
 	aggregator->sets->groups->is_ordered = plan->streams_groups;
+	if (plan->ninputs > 1 && ranking->nkeys == 0)
+		aggregator->shortcut = create_shortcut(aggregator, evaluator);
 	return aggregator;
 }

@@ -9,6 +9,7 @@
 #define AJ_AGGREGATE_AGGREGATOR_H
 
 #include "aggregate/memo.h"
+#include "aggregate/shortcut.h"
 #include "expr/formula.h"
 #include "expr/selection.h"
 
@@ -30,8 +31,9 @@ typedef struct AjAggregate
 	AjSource *args;
 	AjSelection *filter;
 
-	/* This computes the argument for a function that takes vectors, unless it is NULL. */
+	/* These compute the argument for a function that takes vectors.  Either may be NULL. */
 	AjFormula *formula;
+	AjFormula *divisor;
 } AjAggregate;
 
 /* The groups of one grouping set.  An aggregation without sets has one, of all its keys. */
@@ -93,6 +95,9 @@ typedef struct AjAggregator
 	AjLayout layout;
 	AjSource *sources;
 	AjKeyColumn *keys;
+
+	/* Unless it is NULL, this serves the first set, which has all keys and alone takes tuples. */
+	AjShortcut *shortcut;
 
 	/* All tuples are in, so groups may be asked for.  They come from this set next. */
 	bool finishing;

@@ -36,13 +36,6 @@ typedef enum AjSumColumn
 #define AJ_FEW_GROUPS 64
 #define AJ_LANES 4
 
-/* The number "units" over ten to the power of "scale". */
-typedef struct AjDecimal
-{
-	int128 units;
-	int scale;
-} AjDecimal;
-
 static inline int128
 get_sum(const AjColumn *state, uint32 row)
 {
@@ -153,10 +146,14 @@ integer_average_finish(const AjFunction *function, const AjColumn *state,
 static inline bool
 extend_scale(AjDecimal *decimal, int scale)
 {
-	for (; decimal->scale < scale; decimal->scale++)
+	while (decimal->scale < scale)
 	{
-		if (__builtin_mul_overflow(decimal->units, 10, &decimal->units))
+		const int step = Min(scale - decimal->scale, AJ_MAX_SMALL_SCALE);
+
+		if (__builtin_mul_overflow(decimal->units, aj_powers_of_ten[step],
+								   &decimal->units))
 			return false;
+		decimal->scale += step;
 	}
 	return true;
 }
@@ -364,6 +361,39 @@ numeric_sum_add_vector(AjFunction *function, AjColumn *state,
 }
 
 static void
+numeric_sum_add_quotients(AjFunction *function, AjColumn *state,
+						  const AjUpdate *update, const AjVector *a,
+						  const AjVector *b)
+{
+	for (int i = 0; i < update->size; i++)
+	{
+		const uint32 group = update->groups[i];
+		MemoryContext caller;
+		AjDecimal term;
+
+		if (a->nulls[i] || b->nulls[i])
+			continue;
+		add_count(state, group, update->weights[i]);
+		if (aj_decimal_divide(a->units[i], a->scales[i], b->units[i],
+							  b->scales[i], &term))
+		{
+			add_term(function, state, group, term, update->weights[i],
+					 update->context);
+			continue;
+		}
+		caller = MemoryContextSwitchTo(function->scratch);
+		add_to_rest(
+			function, state, group,
+			DirectFunctionCall2(
+				numeric_div,
+				decimal_to_numeric((AjDecimal){a->units[i], a->scales[i]}),
+				decimal_to_numeric((AjDecimal){b->units[i], b->scales[i]})),
+			update->weights[i], update->context);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+static void
 numeric_sum_combine(AjFunction *function, AjColumn *state,
 					const AjUpdate *update, const AjColumn *other)
 {
@@ -428,6 +458,7 @@ const AjFunctionMethods aj_numeric_sum = {
 	.is_exact = true,
 	.add = numeric_sum_add,
 	.add_vector = numeric_sum_add_vector,
+	.add_quotients = numeric_sum_add_quotients,
 	.combine = numeric_sum_combine,
 	.finish = numeric_sum_finish,
 };
@@ -438,6 +469,7 @@ const AjFunctionMethods aj_numeric_average = {
 	.is_exact = true,
 	.add = numeric_sum_add,
 	.add_vector = numeric_sum_add_vector,
+	.add_quotients = numeric_sum_add_quotients,
 	.combine = numeric_sum_combine,
 	.finish = numeric_average_finish,
 };

@@ -62,6 +62,11 @@ typedef struct AjFunctionMethods
 	void (*add_vector)(AjFunction *function, AjColumn *state,
 					   const AjUpdate *update, const AjVector *args);
 
+	/* It goes with "add_vector", for an argument that is a quotient.  No divisor is zero. */
+	void (*add_quotients)(AjFunction *function, AjColumn *state,
+						  const AjUpdate *update, const AjVector *dividends,
+						  const AjVector *divisors);
+
 	/* May be NULL.  It prepares the states of some rows to be copied, and then combined. */
 	void (*freeze)(AjFunction *function, AjColumn *state, uint32 first,
 				   uint32 end);

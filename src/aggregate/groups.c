@@ -158,9 +158,9 @@ write_table(AjGroups *groups)
 	tables->spills++;
 }
 
-/* The table's arrays grow together, and at most double. */
-static void
-make_room(AjGroups *groups, int n)
+/* Empties the table if n more groups would not fit.  Its arrays grow together, and at most double. */
+void
+aj_groups_make_room(AjGroups *groups, int n)
 {
 	const AjTables *tables = groups->tables;
 	const AjStore *store = &groups->store;
@@ -286,6 +286,23 @@ keep_least(AjGroups *groups, const AjValues *fixed, int n,
 	MemoryContextReset(groups->tables->scratch);
 }
 
+/* As aj_groups_find(), once room has been made. */
+void
+aj_groups_insert(AjGroups *groups, const AjValues *fixed, int n,
+				 uint32 *numbers)
+{
+	const AjKeys keys = keys_of(groups, fixed, n);
+	const int nnew = groups->is_ordered ?
+						 number_runs(groups, &keys, numbers) :
+						 aj_grouper_insert(&groups->grouper, &keys, numbers,
+										   groups->tables->firsts);
+
+	if (nnew > 0)
+		add_groups(groups, fixed, nnew);
+	if (groups->ranking != NULL)
+		keep_least(groups, fixed, n, numbers);
+}
+
 /*
  * aj_groups_find
  *		Give the group of each of n tuples, adding those that are new.
@@ -296,19 +313,8 @@ keep_least(AjGroups *groups, const AjValues *fixed, int n,
 void
 aj_groups_find(AjGroups *groups, const AjValues *fixed, int n, uint32 *numbers)
 {
-	AjKeys keys;
-	int nnew;
-
-	make_room(groups, n);
-	keys = keys_of(groups, fixed, n);
-	nnew = groups->is_ordered ?
-			   number_runs(groups, &keys, numbers) :
-			   aj_grouper_insert(&groups->grouper, &keys, numbers,
-								 groups->tables->firsts);
-	if (nnew > 0)
-		add_groups(groups, fixed, nnew);
-	if (groups->ranking != NULL)
-		keep_least(groups, fixed, n, numbers);
+	aj_groups_make_room(groups, n);
+	aj_groups_insert(groups, fixed, n, numbers);
 }
 
 /* Takes in rows that have the table's layout.  "numbers" is work space for a batch. */

@@ -72,6 +72,9 @@ typedef struct AjGroups
 extern AjGroups *aj_groups_create(AjTables *tables, const AjLayout *fixed,
 								  const AjKeyColumn *keys, int nkeys,
 								  AjFunction *functions, int nfunctions);
+extern void aj_groups_make_room(AjGroups *groups, int n);
+extern void aj_groups_insert(AjGroups *groups, const AjValues *fixed, int n,
+							 uint32 *numbers);
 extern void aj_groups_find(AjGroups *groups, const AjValues *fixed, int n,
 						   uint32 *numbers);
 extern int aj_groups_last_run(AjGroups *groups, const AjValues *fixed, int n);

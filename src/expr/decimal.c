@@ -12,7 +12,10 @@
 /* As many digits as 63 bits always hold. */
 #define AJ_MAX_SMALL_DIGITS 4
 
-/* And as many as a small decimal can have. */
+/* The server gives a quotient at least so many significant decimals. */
+#define AJ_QUOTIENT_DECIMALS 16
+
+/* This is as many digits as a small decimal can have. */
 #define AJ_MAX_WRITTEN_DIGITS 6
 
 const int64 aj_powers_of_ten[] = {1,
@@ -154,6 +157,54 @@ aj_decimals_read(const AjValues *from, int n, int64 *units, uint8 *scales)
 			scales[first] = scale;
 	}
 	memset(scales + first, scale, n - first);
+	return true;
+}
+
+/* Returns the weight of a number's first digit, as a numeric has them, and puts that in *digit. */
+static inline int
+first_digit(uint64 units, int scale, uint64 *digit)
+{
+	int decimals = (pg_leftmost_one_pos64(units | 1) * 1233) >> 12;
+	int weight;
+	int dropped;
+
+	decimals += decimals < AJ_MAX_SMALL_SCALE &&
+				units >= (uint64) aj_powers_of_ten[decimals + 1];
+	weight = units == 0 ? 0 : (decimals - scale) >> 2;
+	dropped = AJ_DECIMALS_PER_DIGIT * weight + scale;
+	*digit = dropped >= 0 ? units / aj_powers_of_ten[dropped] :
+							units * aj_powers_of_ten[-dropped];
+	return weight;
+}
+
+/*
+ * Divides two small decimals as the server does: to sixteen significant decimals by its estimate, and
+ * no fewer than either has.  Returns false if that would not fit.  The divisor must not be zero.
+ */
+bool
+aj_decimal_divide(int64 dividend, int dividend_scale, int64 divisor,
+				  int divisor_scale, AjDecimal *quotient)
+{
+	const uint64 above = dividend < 0 ? -(uint64) dividend : (uint64) dividend;
+	const uint64 below = divisor < 0 ? -(uint64) divisor : (uint64) divisor;
+	uint64 digits[2];
+	int weight = first_digit(above, dividend_scale, &digits[0]) -
+				 first_digit(below, divisor_scale, &digits[1]);
+	int128 units = above;
+
+	weight -= digits[0] <= digits[1];
+	quotient->scale = Max(AJ_QUOTIENT_DECIMALS - AJ_DECIMALS_PER_DIGIT * weight,
+						  Max(dividend_scale, divisor_scale));
+	for (int shift = quotient->scale + divisor_scale - dividend_scale;
+		 shift > 0; shift -= AJ_MAX_SMALL_SCALE)
+	{
+		if (__builtin_mul_overflow(
+				units, aj_powers_of_ten[Min(shift, AJ_MAX_SMALL_SCALE)],
+				&units))
+			return false;
+	}
+	units = (int128) (((uint128) units + below / 2) / below);
+	quotient->units = (dividend < 0) != (divisor < 0) ? -units : units;
 	return true;
 }
 

@@ -54,10 +54,19 @@ aj_numeric_digit(const AjStoredNumeric *stored, int i)
 /* The most that one takes as a numeric, aligned. */
 #define AJ_SMALL_NUMERIC_BYTES 24
 
+/* The number "units" over ten to the power of "scale". */
+typedef struct AjDecimal
+{
+	int128 units;
+	int scale;
+} AjDecimal;
+
 extern const int64 aj_powers_of_ten[AJ_MAX_SMALL_SCALE + 1];
 
 extern bool aj_decimals_read(const AjValues *from, int n, int64 *units,
 							 uint8 *scales);
+extern bool aj_decimal_divide(int64 dividend, int dividend_scale, int64 divisor,
+							  int divisor_scale, AjDecimal *quotient);
 extern Datum aj_decimal_write(int64 units, int scale, char *space);
 
 #endif

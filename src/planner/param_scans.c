@@ -161,6 +161,11 @@ is_worth_a_param_scan(const AjIsland *island, int number, const Path *path)
 	if (!leaf->is_held && aj_lookups_replace(input, path))
 		return false;
 
+	/* A join that reads most of its rows for each tuple may do so in ways that no count sees. */
+	if (path != leaf->stock && IS_JOIN_REL(leaf->rel) &&
+		path->total_cost > AJ_EARLY_START * leaf->path->total_cost)
+		return false;
+
 	/* A Gather would launch workers for each tuple. */
 	if (path != leaf->stock && aj_path_contains(path, is_gather, NULL))
 		return false;

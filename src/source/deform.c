@@ -3,9 +3,9 @@
  * deform.c
  *	  Decode a chunk's heap tuples one column at a time.
  *
- * Up to the first attribute that has a variable length, or is null in some row
- * of this chunk, offsets are the same in every row, and a column is read
- * directly.  Beyond it each row has a cursor.  All cursors move together, an
+ * The *prefix* is the attributes before the first that has a variable length.  There an offset
+ * depends only on a row's nulls, so a column is read directly, at the same offset in every row
+ * that has none before it.  Beyond it each row has a cursor.  All cursors move together, an
  * attribute at a time and never backwards, so any column that the input uses
  * is decoded as they pass it.  A run of fixed-width attributes without nulls
  * moves them all equally, and so only adds to one shared offset.
@@ -21,8 +21,11 @@
 
 #include "source/deform.h"
 
-/* One pass steps over at most this many varlenas; step_run() has a loop for each count. */
+/* One pass steps over at most this many varlenas; there is a loop for each count. */
 #define AJ_MOST_FUSED 4
+
+/* A word has a bit for each attribute of the prefix, which is cut short to fit. */
+#define AJ_MOST_PREFIX 32
 
 /* This describes how one of the table's attributes lies in a tuple. */
 typedef struct AjAttribute
@@ -35,6 +38,9 @@ typedef struct AjAttribute
 
 	/* The attribute is this column of the input, or AJ_NONE if it is not used. */
 	int column;
+
+	/* Within the prefix, this is its offset in a row that has no null before it. */
+	Size offset;
 } AjAttribute;
 
 /*
@@ -51,6 +57,7 @@ struct AjDeformer
 
 	/* The attributes are described up to the last one that the input uses. */
 	int nattributes;
+	int nprefix;
 	AjAttribute *attributes;
 
 	/* This stands in for the null bitmap of a tuple that has none. */
@@ -68,13 +75,18 @@ struct AjDeformer
 	const char **data;
 	const bits8 **bitmaps;
 
+	/* These are the prefix's bits of each bitmap, and their AND. */
+	uint32 *present;
+	uint32 always_present;
+
 	/* This is the AND of all bitmaps, of which so many bytes have been computed. */
 	bits8 *never_null;
 	int never_null_bytes;
 
 	/*
 	 * Attribute "next" starts at cursors[row] + offset, before alignment.  "cursors" is
-	 * the array "data" until the rows' cursors move separately, and "moved" from then on.
+	 * the array "data" until the rows' cursors move separately, and "moved" from then on.  They
+	 * are not placed until a column beyond the prefix is wanted.
 	 */
 	int next;
 	const char **cursors;
@@ -96,6 +108,7 @@ describe_attributes(AjDeformer *deformer, Relation table)
 {
 	const int ncolumns = deformer->chunk->schema->layout.ncolumns;
 	MemoryContext context = GetMemoryChunkContext(deformer);
+	Size offset = 0;
 	int n = 0;
 
 	for (int column = 0; column < ncolumns; column++)
@@ -111,6 +124,16 @@ describe_attributes(AjDeformer *deformer, Relation table)
 		deformer->attributes[i] =
 			(AjAttribute){attribute->attlen, attribute->attbyval,
 						  alignment_bytes(attribute->attalign), AJ_NONE};
+	}
+	for (deformer->nprefix = 0;
+		 deformer->nprefix < Min(n, AJ_MOST_PREFIX) &&
+		 deformer->attributes[deformer->nprefix].length > 0;
+		 deformer->nprefix++)
+	{
+		AjAttribute *attribute = &deformer->attributes[deformer->nprefix];
+
+		attribute->offset = TYPEALIGN(attribute->alignment, offset);
+		offset = attribute->offset + attribute->length;
 	}
 	for (int column = 0; column < ncolumns; column++)
 	{
@@ -137,6 +160,7 @@ aj_deformer_create(AjScanChunk *chunk)
 		describe_attributes(deformer, schema->table);
 	deformer->data = palloc(sizeof(char *) * schema->batch_size);
 	deformer->bitmaps = palloc(sizeof(bits8 *) * schema->batch_size);
+	deformer->present = palloc(sizeof(uint32) * schema->batch_size);
 	deformer->moved = palloc(sizeof(char *) * schema->batch_size);
 	return deformer;
 }
@@ -157,38 +181,47 @@ aj_deformer_reset(AjDeformer *deformer)
 	deformer->started = false;
 }
 
+/* Reads the first bytes of a bitmap that has at least "bits" bits.  Those beyond them are set. */
+static inline uint32
+first_bits(const bits8 *bitmap, int bits)
+{
+	uint32 word = bits < AJ_MOST_PREFIX ? PG_UINT32_MAX << bits : 0;
+
+	for (int byte = 0; byte * BITS_PER_BYTE < bits; byte++)
+		word |= (uint32) bitmap[byte] << byte * BITS_PER_BYTE;
+	return word;
+}
+
 static void
 read_headers(AjDeformer *deformer, const uint32 *ids, int n)
 {
 	HeapTupleHeader *tuples = deformer->chunk->tuples;
 	const char **data = deformer->data;
-	const bits8 **bitmaps = deformer->bitmaps;
-	const bits8 *no_nulls = deformer->no_nulls;
+	uint32 *present = deformer->present;
+	const int nprefix = deformer->nprefix;
+	uint32 always_present = PG_UINT32_MAX;
 	int fewest = MaxHeapAttributeNumber;
-	uint16 flags = 0;
 
+	deformer->has_nulls = false;
 	for (int i = 0; i < n; i++)
 	{
 		uint32 row = ids[i];
 		HeapTupleHeader tuple = tuples[row];
 		int nattributes = HeapTupleHeaderGetNatts(tuple);
-		uint16 infomask = tuple->t_infomask;
 
-		aj_prefetch((const char *) tuple + AJ_CACHE_LINE +
-					SizeofHeapTupleHeader);
 		data[row] = (const char *) tuple + tuple->t_hoff;
-		bitmaps[row] = (infomask & HEAP_HASNULL) ? tuple->t_bits : no_nulls;
-		flags |= infomask;
 		fewest = Min(fewest, nattributes);
+		present[row] = PG_UINT32_MAX;
+		if (!(tuple->t_infomask & HEAP_HASNULL))
+			continue;
+		present[row] = first_bits(tuple->t_bits, Min(nprefix, nattributes));
+		always_present &= present[row];
+		deformer->has_nulls = true;
 	}
 	deformer->started = true;
 	deformer->has_short_tuples = fewest < deformer->nattributes;
-	deformer->has_nulls = (flags & HEAP_HASNULL) != 0;
-	deformer->never_null_bytes = 0;
-	deformer->next = 0;
-	deformer->cursors = data;
-	deformer->offset = 0;
-	deformer->alignment = MAXIMUM_ALIGNOF;
+	deformer->always_present = always_present;
+	deformer->cursors = NULL;
 }
 
 static bool
@@ -287,13 +320,15 @@ step_fixed(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n,
 	const char **cursors = deformer->cursors;
 	const char **moved = deformer->moved;
 	const bits8 **bitmaps = deformer->bitmaps;
+	const bool has_nulls = deformer->has_nulls;
 	const Size offset = deformer->offset;
 
 	for (int i = 0; i < n; i++)
 	{
 		uint32 row = ids[i];
 		uintptr_t present =
-			-(uintptr_t) ((bitmaps[row][number / 8] >> (number % 8)) & 1);
+			-(uintptr_t) (!has_nulls ||
+						  (bitmaps[row][number / 8] >> (number % 8)) & 1);
 		uintptr_t start = (uintptr_t) cursors[row] + offset;
 		uintptr_t at = TYPEALIGN(attribute.alignment, start);
 
@@ -322,87 +357,87 @@ pass_varlena(const char **at, uint8 alignment)
 	return *at + VARSIZE_ANY(*at);
 }
 
-/* Steps over a varlena that may be null; a table holds no other kind of variable length. */
+/*
+ * A table holds no other kind of variable length.  Callers pass a literal count and "nullable", so
+ * that the inner loop is unrolled.
+ */
 static pg_attribute_always_inline void
-step_varlena(AjDeformer *deformer, AjColumn to, const uint32 *ids, int n)
+step_varlenas(AjDeformer *deformer, const uint32 *ids, int n, const int count,
+			  const bool nullable)
 {
-	const int number = deformer->next;
-	const uint8 alignment = deformer->attributes[number].alignment;
+	const int first = deformer->next;
+	const AjAttribute *attributes = &deformer->attributes[first];
 	const char **cursors = deformer->cursors;
 	const char **moved = deformer->moved;
+	const bits8 **bitmaps = deformer->bitmaps;
 	const Size offset = deformer->offset;
-
-	for (int i = 0; i < n; i++)
-	{
-		uint32 row = ids[i];
-		const char *at = cursors[row] + offset;
-		bool isnull = att_isnull(number, deformer->bitmaps[row]);
-
-		moved[row] = isnull ? at : pass_varlena(&at, alignment);
-		if (to.values)
-			to.values[row] = PointerGetDatum(at);
-		if (to.nulls)
-			to.nulls[row] = isnull;
-	}
-}
-
-/* Callers pass a literal count, so that the inner loop is unrolled. */
-static pg_attribute_always_inline void
-step_varlenas(AjDeformer *deformer, const uint32 *ids, int n, const int count)
-{
-	const AjAttribute *attributes = &deformer->attributes[deformer->next];
-	const char **cursors = deformer->cursors;
-	const char **moved = deformer->moved;
-	const Size offset = deformer->offset;
-	Datum *values[AJ_MOST_FUSED];
+	AjColumn to[AJ_MOST_FUSED] = {0};
 
 	for (int a = 0; a < count; a++)
-		values[a] =
-			attributes[a].column != AJ_NONE ?
-				claim_column(deformer, attributes[a].column, false).values :
-				NULL;
+	{
+		if (attributes[a].column != AJ_NONE)
+			to[a] = claim_column(deformer, attributes[a].column,
+								 may_be_null(deformer, first + a, ids, n));
+		if (to[a].nulls)
+			memset(to[a].nulls, false, deformer->chunk->nrows);
+	}
 	for (int i = 0; i < n; i++)
 	{
 		const uint32 row = ids[i];
 		const char *end = cursors[row] + offset;
+		const uint32 present =
+			nullable ? (bitmaps[row][first / 8] |
+						bitmaps[row][(first + count - 1) / 8] << 8) >>
+						   first % 8 :
+					   PG_UINT32_MAX;
 
 #pragma GCC unroll 4
 		for (int a = 0; a < count; a++)
 		{
 			const char *at = end;
 
-			end = pass_varlena(&at, attributes[a].alignment);
-			if (values[a])
-				values[a][row] = PointerGetDatum(at);
+			if (likely(present >> a & 1))
+				end = pass_varlena(&at, attributes[a].alignment);
+			else if (to[a].nulls)
+				to[a].nulls[row] = true;
+			if (to[a].values)
+				to[a].values[row] = PointerGetDatum(at);
 		}
 		moved[row] = end;
 	}
 }
 
-/*
- * Steps over a run of varlenas without nulls in one pass.  Returns false if there is
- * none.
- */
+static pg_attribute_always_inline void
+step_some_varlenas(AjDeformer *deformer, const uint32 *ids, int n, int count,
+				   const bool nullable)
+{
+	if (count == 4)
+		step_varlenas(deformer, ids, n, 4, nullable);
+	else if (count == 3)
+		step_varlenas(deformer, ids, n, 3, nullable);
+	else if (count == 2)
+		step_varlenas(deformer, ids, n, 2, nullable);
+	else
+		step_varlenas(deformer, ids, n, 1, nullable);
+}
+
+/* Steps over a run of varlenas in one pass.  Returns false if there is none. */
 static bool
 step_run(AjDeformer *deformer, int target, const uint32 *ids, int n)
 {
+	bool nullable = false;
 	int count = 0;
 
 	for (int a = deformer->next; count < AJ_MOST_FUSED && a <= target &&
-								 deformer->attributes[a].length < 0 &&
-								 !may_be_null(deformer, a, ids, n);
-		 a++)
-		count++;
-	if (count == 4)
-		step_varlenas(deformer, ids, n, 4);
-	else if (count == 3)
-		step_varlenas(deformer, ids, n, 3);
-	else if (count == 2)
-		step_varlenas(deformer, ids, n, 2);
-	else if (count == 1)
-		step_varlenas(deformer, ids, n, 1);
-	else
+								 deformer->attributes[a].length < 0;
+		 a++, count++)
+		nullable |= may_be_null(deformer, a, ids, n);
+	if (count == 0)
 		return false;
+	if (nullable)
+		step_some_varlenas(deformer, ids, n, count, true);
+	else
+		step_some_varlenas(deformer, ids, n, count, false);
 	deformer->next += count;
 	deformer->cursors = deformer->moved;
 	deformer->offset = 0;
@@ -410,7 +445,7 @@ step_run(AjDeformer *deformer, int target, const uint32 *ids, int n)
 	return true;
 }
 
-/* Moves each row's cursor by itself over the next attribute. */
+/* Moves each row's cursor by itself over the next attribute, whose width is fixed. */
 static void
 step_cursors(AjDeformer *deformer, bool nullable, const uint32 *ids, int n)
 {
@@ -419,34 +454,25 @@ step_cursors(AjDeformer *deformer, bool nullable, const uint32 *ids, int n)
 
 	if (attribute->column != AJ_NONE)
 		to = claim_column(deformer, attribute->column, nullable);
-	if (attribute->length > 0)
-		WITH_WIDTH(attribute, step_fixed, deformer, to, ids, n);
-	else
-		step_varlena(deformer, to, ids, n);
+	WITH_WIDTH(attribute, step_fixed, deformer, to, ids, n);
 
 	deformer->cursors = deformer->moved;
 	deformer->offset = 0;
 	deformer->alignment = 1;
-	if (attribute->length > 0 && !nullable &&
-		attribute->length % attribute->alignment == 0)
+	if (!nullable && attribute->length % attribute->alignment == 0)
 		deformer->alignment = attribute->alignment;
 }
 
 static void
-advance(AjDeformer *deformer, int target, const uint32 *ids, int n)
+advance(AjDeformer *deformer, const uint32 *ids, int n)
 {
 	const AjAttribute *attribute = &deformer->attributes[deformer->next];
 	bool nullable = may_be_null(deformer, deformer->next, ids, n);
 
-	if (attribute->length > 0 && !nullable &&
-		attribute->alignment <= deformer->alignment)
+	if (!nullable && attribute->alignment <= deformer->alignment)
 	{
-		/* While no cursor has moved, a column can be come back to. */
-		bool now_or_never =
-			deformer->cursors != deformer->data && attribute->column != AJ_NONE;
-
 		deformer->offset = TYPEALIGN(attribute->alignment, deformer->offset);
-		if (now_or_never || deformer->next == target)
+		if (attribute->column != AJ_NONE)
 			load_column(deformer, attribute, deformer->cursors,
 						deformer->offset, ids, n);
 		deformer->offset += attribute->length;
@@ -456,16 +482,110 @@ advance(AjDeformer *deformer, int target, const uint32 *ids, int n)
 	deformer->next++;
 }
 
-/* Returns the offset of an attribute that no null or variable length precedes. */
-static Size
-fixed_offset(const AjDeformer *deformer, int target)
+/* Returns where the first n attributes of the prefix end in a row that has these of them. */
+static inline Size
+end_of(const AjDeformer *deformer, uint32 present, int n)
 {
 	Size offset = 0;
 
-	for (int i = 0; i < target; i++)
-		offset = TYPEALIGN(deformer->attributes[i].alignment, offset) +
-				 deformer->attributes[i].length;
-	return TYPEALIGN(deformer->attributes[target].alignment, offset);
+	for (int a = 0; a < n; a++)
+	{
+		const AjAttribute *attribute = &deformer->attributes[a];
+
+		offset += (TYPEALIGN(attribute->alignment, offset) + attribute->length -
+				   offset) &
+				  -(Size) (present >> a & 1);
+	}
+	return offset;
+}
+
+static inline uint32
+first_attributes(int n)
+{
+	return (uint32) ((UINT64CONST(1) << n) - 1);
+}
+
+static pg_attribute_always_inline void
+load_despite_nulls(const AjDeformer *deformer, int target, AjColumn to,
+				   const uint32 *ids, int n, const int width)
+{
+	const AjAttribute attribute = deformer->attributes[target];
+	const uint32 wanted = first_attributes(target + 1);
+	const uint32 *present = deformer->present;
+	const char **data = deformer->data;
+
+	for (int i = 0; i < n; i++)
+	{
+		const uint32 row = ids[i];
+
+		if (likely((present[row] & wanted) == wanted))
+			to.values[row] = load_value(data[row] + attribute.offset, width);
+		else if (present[row] >> target & 1)
+			to.values[row] = load_value(
+				data[row] + TYPEALIGN(attribute.alignment,
+									  end_of(deformer, present[row], target)),
+				width);
+		else
+		{
+			to.values[row] = (Datum) 0;
+			to.nulls[row] = true;
+		}
+	}
+}
+
+static void
+load_prefix_column(AjDeformer *deformer, int target, const uint32 *ids, int n)
+{
+	const AjAttribute *attribute = &deformer->attributes[target];
+	AjColumn to;
+
+	if ((~deformer->always_present & first_attributes(target + 1)) == 0)
+	{
+		load_column(deformer, attribute, deformer->data, attribute->offset, ids,
+					n);
+		return;
+	}
+	to = claim_column(deformer, attribute->column,
+					  !(deformer->always_present >> target & 1));
+	if (to.nulls)
+		memset(to.nulls, false, deformer->chunk->nrows);
+	WITH_WIDTH(attribute, load_despite_nulls, deformer, target, to, ids, n);
+}
+
+/* Puts the cursors at the end of the prefix. */
+static void
+place_cursors(AjDeformer *deformer, const uint32 *ids, int n)
+{
+	const int nprefix = deformer->nprefix;
+	const Size usual = end_of(deformer, PG_UINT32_MAX, nprefix);
+
+	for (int i = 0; i < n && deformer->has_nulls; i++)
+	{
+		HeapTupleHeader tuple = deformer->chunk->tuples[ids[i]];
+
+		deformer->bitmaps[ids[i]] = (tuple->t_infomask & HEAP_HASNULL) ?
+										tuple->t_bits :
+										deformer->no_nulls;
+	}
+	deformer->never_null_bytes = 0;
+	deformer->next = nprefix;
+	deformer->cursors = deformer->data;
+	deformer->offset = usual;
+	deformer->alignment = MAXIMUM_ALIGNOF;
+	if (deformer->always_present == PG_UINT32_MAX)
+		return;
+	for (int i = 0; i < n; i++)
+	{
+		const uint32 present = deformer->present[ids[i]];
+
+		deformer->moved[ids[i]] =
+			deformer->data[ids[i]] + (present == PG_UINT32_MAX ?
+										  usual :
+										  end_of(deformer, present, nprefix));
+	}
+	deformer->cursors = deformer->moved;
+	deformer->offset = 0;
+	deformer->alignment = 1;
 }
 
 /* Decodes with heap_getattr(), which knows the values of attributes that a tuple lacks. */
@@ -498,15 +618,16 @@ aj_deform_column(AjDeformer *deformer, int column, const uint32 *ids, int n)
 
 	if (deformer->has_short_tuples)
 		load_column_by_tuple(deformer, target, ids, n);
-	else if (target < deformer->next)
-		load_column(deformer, &deformer->attributes[target], deformer->data,
-					fixed_offset(deformer, target), ids, n);
+	else if (target < deformer->nprefix)
+		load_prefix_column(deformer, target, ids, n);
 	else
 	{
+		if (deformer->cursors == NULL)
+			place_cursors(deformer, ids, n);
 		while (deformer->next <= target)
 		{
 			if (!step_run(deformer, target, ids, n))
-				advance(deformer, target, ids, n);
+				advance(deformer, ids, n);
 		}
 	}
 }

@@ -53,6 +53,9 @@ typedef struct AjRows
 {
 	AjColumn *columns;
 	void (*decode)(struct AjRows *rows, int column);
+
+	/* While this stays the same, so does the row that each number stands for.  A chunk has 0. */
+	uint64 edition;
 } AjRows;
 
 /* This selects some of a column's values: value i is in row ids[i]. */

@@ -66,7 +66,9 @@ mask_nulls(const AjKeys *keys, const uint32 *positions, int n)
 			bool isnull = aj_column_is_null(part->column, row);
 
 			codes[i] = isnull ? 0 : part->codes[row];
-			columns[p].values[i] = part->column->values[row];
+			columns[p].values[i] = part->type->kind != AJ_VALUE_INT ?
+									   part->column->values[row] :
+									   0;
 			masks[i] |= (uint64) isnull << p;
 		}
 		masked.parts[p] =

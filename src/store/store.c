@@ -16,6 +16,9 @@
 #define AJ_MIN_BLOCK_BYTES ((Size) 512)
 #define AJ_MAX_BLOCK_BYTES ((Size) 256 * 1024)
 
+/* This process has given out so many editions. */
+static uint64 editions;
+
 /* Adds a stored column to a layout, which may be zeroed; returns its number. */
 int
 aj_layout_add(AjLayout *layout, AjColumnType type)
@@ -37,6 +40,7 @@ aj_store_init(AjStore *store, const AjLayout *layout, MemoryContext context)
 	memset(store, 0, sizeof(AjStore));
 	store->layout = layout;
 	store->context = context;
+	store->rows.edition = ++editions;
 	store->rows.columns =
 		MemoryContextAllocZero(context, sizeof(AjColumn) * layout->ncolumns);
 }
@@ -49,7 +53,9 @@ aj_store_clear(AjStore *store)
 	store->blocks = NIL;
 	store->free_bytes = 0;
 	store->block_bytes = 0;
+	store->has_null_row = false;
 	store->nrows = 0;
+	store->rows.edition = ++editions;
 }
 
 /* Adds n rows for the caller to fill, and returns the number of the first. */
@@ -58,6 +64,9 @@ aj_store_grow(AjStore *store, int n)
 {
 	uint32 first = store->nrows;
 
+	if (store->has_null_row)
+		store->rows.edition = ++editions;
+	store->has_null_row = false;
 	if ((uint64) first + n > store->capacity)
 	{
 		store->capacity = aj_capacity_for((uint64) first + n);
@@ -202,7 +211,7 @@ aj_store_null_row(AjStore *store)
 	uint32 id = 0;
 	uint32 row;
 
-	if (store->base)
+	if (store->base || store->has_null_row)
 		return store->nrows;
 	row = aj_store_grow(store, 1);
 
@@ -213,5 +222,6 @@ aj_store_null_row(AjStore *store)
 						  false);
 	}
 	store->nrows--;
+	store->has_null_row = true;
 	return row;
 }

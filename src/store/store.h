@@ -28,6 +28,9 @@ typedef struct AjStore
 	const AjLayout *layout;
 	MemoryContext context;
 
+	/* The row after the last is one of nulls. */
+	bool has_null_row;
+
 	const char *base; /* of the shared copy that it has borrowed, if any */
 
 	/* Values passed by reference are packed into blocks. */

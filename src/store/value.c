@@ -216,40 +216,43 @@ encode_numeric(AjBytes bytes, Datum *code)
 	return true;
 }
 
+static pg_noinline Datum
+encode_slowly(AjKeyType *type, Datum stored)
+{
+	const Datum value = type->column.length == -1 && aj_is_toasted(stored) ?
+							PointerGetDatum(PG_DETOAST_DATUM_PACKED(stored)) :
+							stored;
+	Datum code;
+
+	CHECK_FOR_INTERRUPTS();
+	if (type->kind != AJ_VALUE_OTHER)
+		code = encode_bytes(aj_value_bytes(value, type->kind));
+	else if (type->hash.fn_oid != F_HASH_NUMERIC ||
+			 !encode_numeric(aj_value_bytes(value, AJ_VALUE_BYTES), &code))
+		code = DatumGetUInt32(
+				   FunctionCall1Coll(&type->hash, type->collation, value)) |
+			   AJ_CODE_IS_HASH;
+	if (value != stored)
+		pfree(DatumGetPointer(value));
+	return code;
+}
+
 static pg_attribute_always_inline void
-encode_column(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
+encode_column(AjKeyType *type, const AjColumn column, const uint32 *ids, int n,
 			  Datum *codes, const AjValueKind kind)
 {
-	const bool varlena = type->column.length == -1;
-
 	for (int i = 0; i < n; i++)
 	{
-		uint32 row = ids[i];
-		Datum value = column->values[row];
+		const uint32 row = ids[i];
+		const Datum value = column.values[row];
 
-		if (column->nulls && column->nulls[row])
-		{
+		if (aj_column_is_null(&column, row))
 			codes[row] = 0;
-			continue;
-		}
-		if (varlena && unlikely(aj_is_toasted(value)))
-		{
-			CHECK_FOR_INTERRUPTS();
-			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
-		}
-		if (kind != AJ_VALUE_OTHER)
+		else if (kind == AJ_VALUE_OTHER ||
+				 (kind != AJ_VALUE_UUID && unlikely(aj_is_toasted(value))))
+			codes[row] = encode_slowly(type, value);
+		else
 			codes[row] = encode_bytes(aj_value_bytes(value, kind));
-		else if (type->hash.fn_oid != F_HASH_NUMERIC ||
-				 !encode_numeric(aj_value_bytes(value, AJ_VALUE_BYTES),
-								 &codes[row]))
-		{
-			CHECK_FOR_INTERRUPTS();
-			codes[row] = DatumGetUInt32(FunctionCall1Coll(
-							 &type->hash, type->collation, value)) |
-						 AJ_CODE_IS_HASH;
-		}
-		if (value != column->values[row])
-			pfree(DatumGetPointer(value));
 	}
 }
 
@@ -264,9 +267,11 @@ aj_key_encode(AjKeyType *type, const AjColumn *column, const uint32 *ids, int n,
 			  Datum *codes)
 {
 	if (type->kind == AJ_VALUE_BYTES)
-		encode_column(type, column, ids, n, codes, AJ_VALUE_BYTES);
+		encode_column(type, *column, ids, n, codes, AJ_VALUE_BYTES);
 	else if (type->kind == AJ_VALUE_PADDED)
-		encode_column(type, column, ids, n, codes, AJ_VALUE_PADDED);
+		encode_column(type, *column, ids, n, codes, AJ_VALUE_PADDED);
+	else if (type->kind == AJ_VALUE_UUID)
+		encode_column(type, *column, ids, n, codes, AJ_VALUE_UUID);
 	else
-		encode_column(type, column, ids, n, codes, type->kind);
+		encode_column(type, *column, ids, n, codes, AJ_VALUE_OTHER);
 }

@@ -16,6 +16,8 @@
 #define AJ_STORE_VALUE_H
 
 #include "fmgr.h"
+#include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 #include "utils/datum.h"
 #include "utils/uuid.h"
 
@@ -99,6 +101,15 @@ aj_value_size(Datum value, int16 length)
 						  datumGetSize(value, false, length);
 }
 
+static inline uint64
+aj_load_word(const char *data)
+{
+	uint64 word;
+
+	memcpy(&word, data, sizeof(word));
+	return word;
+}
+
 /* The bytes that count in a string or uuid, which must not be toasted. */
 static pg_attribute_always_inline AjBytes
 aj_value_bytes(Datum value, AjValueKind kind)
@@ -110,22 +121,21 @@ aj_value_bytes(Datum value, AjValueKind kind)
 		return bytes;
 	bytes.data = VARDATA_ANY(pointer);
 	bytes.length = VARSIZE_ANY_EXHDR(pointer);
-	while (kind == AJ_VALUE_PADDED && bytes.length >= 8 &&
-		   memcmp(bytes.data + bytes.length - 8, "        ", 8) == 0)
-		bytes.length -= 8;
+	for (; kind == AJ_VALUE_PADDED && bytes.length >= 8; bytes.length -= 8)
+	{
+		/* The last byte is the lowest here, whatever the machine's order. */
+		const uint64 others =
+			pg_ntoh64(aj_load_word(bytes.data + bytes.length - 8)) ^
+			UINT64CONST(0x2020202020202020);
+
+		if (others != 0)
+			return (AjBytes){bytes.data,
+							 bytes.length - pg_rightmost_one_pos64(others) / 8};
+	}
 	while (kind == AJ_VALUE_PADDED && bytes.length > 0 &&
 		   bytes.data[bytes.length - 1] == ' ')
 		bytes.length--;
 	return bytes;
-}
-
-static inline uint64
-aj_load_word(const char *data)
-{
-	uint64 word;
-
-	memcpy(&word, data, sizeof(word));
-	return word;
 }
 
 /* Most strings here are too short to repay a call to memcmp. */

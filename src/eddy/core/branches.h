@@ -8,7 +8,7 @@
 #ifndef AJ_EDDY_CORE_BRANCHES_H
 #define AJ_EDDY_CORE_BRANCHES_H
 
-#include "eddy/core/rest.h"
+#include "rest.h"
 #include "eddy/core/state.h"
 
 /*

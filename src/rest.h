@@ -5,10 +5,10 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifndef AJ_EDDY_CORE_REST_H
-#define AJ_EDDY_CORE_REST_H
+#ifndef AJ_REST_H
+#define AJ_REST_H
 
-/* The rests of one key filter or memo, measured in the rows or tuples that go by. */
+/* The rests of one filter, memo or shortcut, measured in the rows or tuples that go by. */
 typedef struct AjRest
 {
 	/* The next rest will last this long. */
