@@ -83,8 +83,8 @@ ANALYZE queue;
 SET adaptive_join.seed = 1;
 SELECT same_by_default(query), input ->> 'Rows Scanned', (input ->> 'Rows Removed by Filter')::int > 0
 FROM unnest('{q.digits::int,checked(q.n)}'::text[]) expr,
-     format('SELECT q.id FROM sizes s JOIN queue q ON q.id = s.id
-             WHERE s.id / 1 = s.id AND s.id <> 12 AND %s > 2900', expr) query,
+     format('SELECT q.id FROM sizes s JOIN queue q ON q.id = s.id * 7 %% 3001
+             WHERE s.id / 1 = s.id AND s.id <> 2574 AND %s > 2900', expr) query,
      input_of(query, 'q') input;
 
 -- A user's function meets each row once, however many tuples have that row.

@@ -151,6 +151,7 @@ code_param_scan(AjCodec *codec, AjPlanParamScan *param_scan)
 	CODE(param_scan->enforced);
 	CODE(param_scan->cost);
 	CODE(param_scan->is_lazy);
+	CODE(param_scan->is_opaque);
 	CODE(param_scan->may_stall);
 }
 

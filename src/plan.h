@@ -145,6 +145,9 @@ typedef struct AjPlanParamScan
 	/* A row beyond a tuple's first match may be costly or fail, so none is read ahead. */
 	bool is_lazy;
 
+	/* Its work is not in buffers of this server, so each lookup counts as planned. */
+	bool is_opaque;
+
 	/* One lookup may take any time before its first row; see aj_path_may_stall(). */
 	bool may_stall;
 } AjPlanParamScan;

@@ -211,7 +211,7 @@ aj_plan_access(AjIsland *island, int number)
 		input->after = aj_set_union(
 			input->after, leaf->after ? input->stock_after : AJ_EMPTY_SET);
 
-	if (list_member_ptr(tables, leaf->rel))
+	if (list_member_ptr(tables, leaf->rel) && island->plan->ninputs > 1)
 		aj_add_param_scans(island, number,
 						   aj_paths_to_index_ends(island, number),
 						   AJ_FINDS_EXTREMES);
@@ -224,7 +224,7 @@ aj_plan_access(AjIsland *island, int number)
 		(by_pages || !contain_subplans((Node *) aj_bare_clauses(
 						 list_difference_ptr(leaf->filters, leaf->guarded)))))
 		aj_plan_lookups(island, number);
-	if (!is_fixed_driver)
+	if (!is_fixed_driver && island->plan->ninputs > 1)
 		aj_plan_param_scans(island, number);
 	if (by_pages || input->nlookups > 0 || leaf->guarded != NIL)
 		leaf->columns = describe_table(island, input, leaf, by_pages);

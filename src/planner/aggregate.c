@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -43,6 +44,18 @@ has_volatile_parts(Oid aggregate)
 		   (OidIsValid(final) && func_volatile(final) == PROVOLATILE_VOLATILE);
 }
 
+/* An initial value would count once for each part of a group, where a serial plan has it once. */
+static bool
+starts_empty(Oid aggregate)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate));
+	const bool is_null =
+		heap_attisnull(tuple, Anum_pg_aggregate_agginitval, NULL);
+
+	ReleaseSysCache(tuple);
+	return is_null;
+}
+
 static bool
 reads_query(Node *node, void *context)
 {
@@ -75,7 +88,8 @@ choose_way(const AjIsland *island, const Aggref *call)
 		return AJ_BY_TRANSITION;
 	return can_combine(island->root, call) &&
 				   (call->aggfnoid < FirstGenbkiObjectId ||
-					get_typlen(call->aggtranstype) > 0) ?
+					(get_typlen(call->aggtranstype) > 0 &&
+					 (plan->is_partial || starts_empty(call->aggfnoid)))) ?
 			   AJ_BY_TRANSITION :
 			   AJ_BY_COLLECTING;
 }
@@ -243,4 +257,16 @@ aj_plan_aggregation(AjIsland *island, const AjGroupSpec *spec)
 	if (obstacle == NULL)
 		plan_links(island);
 	return obstacle;
+}
+
+/* Returns what is computed for groups that nobody has asked for yet. */
+List *
+aj_computed_ahead(const AjGroupSpec *spec, bool streams)
+{
+	if (!streams)
+		return spec->results;
+	return list_concat(
+		get_sortgrouplist_exprs(spec->ranks, spec->targets),
+		pull_var_clause((Node *) spec->results,
+						PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS));
 }

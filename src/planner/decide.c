@@ -33,6 +33,35 @@ has_stock_probes(const AjIsland *island)
 	return true;
 }
 
+/* Will its rows come in the order by which stock's plan merges them? */
+static bool
+is_presorted(const AjIsland *island, int number)
+{
+	const AjLeaf *leaf = aj_island_leaf(island, number);
+
+	return island->plan->inputs[number].child != AJ_NONE ?
+			   leaf->path == leaf->stock && leaf->path->pathkeys != NIL :
+			   aj_is_clustered(island->root, leaf->stock);
+}
+
+/* Does stock's plan merge the input with others, whose keys the eddy would look up in order? */
+static bool
+is_merged(const AjIsland *island, int number)
+{
+	const AjPlanInput *input = &island->plan->inputs[number];
+	const AjSet others = aj_island_inputs_of(
+		island, aj_island_leaf(island, number)->merged_with);
+
+	aj_set_foreach(other, others)
+	{
+		if (island->plan->inputs[other].stock_access == AJ_STOCK_MERGES &&
+			is_presorted(island, other))
+			return input->stock_access == AJ_STOCK_MERGES &&
+				   input->nlookups > 0;
+	}
+	return false;
+}
+
 /* Would it do to look the input up, if there were no room to hash it? */
 static bool
 can_do_without_hashing(const AjIsland *island, int number)
@@ -40,7 +69,7 @@ can_do_without_hashing(const AjIsland *island, int number)
 	const AjPlanInput *input = &island->plan->inputs[number];
 	const AjLeaf *leaf = aj_island_leaf(island, number);
 
-	return leaf->stock->param_info != NULL ||
+	return leaf->stock->param_info != NULL || is_merged(island, number) ||
 		   (input->nlookups + input->nparam_scans > 0 &&
 			leaf->probers * AJ_LOOKUP_COST * island->plan->ninputs <
 				AJ_EDDY_COST_SHARE * island->stock->total_cost);

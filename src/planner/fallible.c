@@ -13,6 +13,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -165,15 +166,42 @@ is_usual_arithmetic(Node *node)
 	}
 }
 
+/* Most built-in aggregates take any value, and fail only by an overflow. */
 static bool
-fails_for_some_group(Node *node, void *context)
+rejects_some_values(const Aggref *call)
+{
+	return call->aggfnoid >= FirstGenbkiObjectId ||
+		   call->aggfnoid == F_ARRAY_AGG_ANYARRAY ||
+		   ((call->aggtype == JSONOID || call->aggtype == JSONBOID) &&
+			list_length(call->aggargtypes) > 1);
+}
+
+/* Is it a sum, a difference or a product of numbers or times? */
+static bool
+only_overflows(const Node *node)
+{
+	const OpExpr *call = (const OpExpr *) node;
+
+	return IsA(node, OpExpr) && call->opno < FirstGenbkiObjectId &&
+		   strchr("NDT", TypeCategory(call->opresulttype)) != NULL &&
+		   (strcmp(get_opname(call->opno), "+") == 0 ||
+			strcmp(get_opname(call->opno), "-") == 0 ||
+			strcmp(get_opname(call->opno), "*") == 0);
+}
+
+static bool
+fails_for_some_group(Node *node, bool *counts_overflows)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Aggref) && rejects_some_values((Aggref *) node))
+		return true;
 	if (IsA(node, TargetEntry) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
 		is_usual_arithmetic(node) ||
+		(!*counts_overflows && only_overflows(node)) ||
 		!aj_top_can_fail(&(AjIsland){0}, (Expr *) node))
-		return expression_tree_walker(node, fails_for_some_group, context);
+		return expression_tree_walker(node, fails_for_some_group,
+									  counts_overflows);
 	return contain_aggs_of_level(node, 0) || contain_windowfuncs(node) ||
 		   may_fail(node, NULL);
 }
@@ -196,13 +224,13 @@ aj_later_rows_may_fail(Query *query)
 			   aj_without_group_vars(
 				   query,
 				   (Node *) list_make2(query->targetList, query->havingQual)),
-			   NULL);
+			   &(bool){true});
 }
 
-/* Might what is computed for a group, or for its tuples, fail other than by an overflow? */
+/* Might what is computed for a group, or for its tuples, fail?  An aggregate's overflow never counts. */
 bool
-aj_groups_may_fail(List *exprs)
+aj_groups_may_fail(List *exprs, bool counts_overflows)
 {
 	return contain_subplans((Node *) exprs) ||
-		   fails_for_some_group((Node *) exprs, NULL);
+		   fails_for_some_group((Node *) exprs, &counts_overflows);
 }

@@ -15,13 +15,17 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 #include "port/pg_bitutils.h"
 #include "utils/fmgroids.h"
 
 #include "compat.h"
-#include "planner/planner.h"
+#include "planner/guards.h"
 #include "settings.h"
+
+/* Sorting its groups afterwards may make a path cost this many times as much. */
+#define AJ_SORT_MARGIN 2
 
 typedef struct AjGrouping
 {
@@ -81,6 +85,32 @@ stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
 		   cost_of_join(plan, join) > AJ_EARLY_START * join->total_cost;
 }
 
+/*
+ * Might stock's plan compute its groups in order, and stop before one that fails?  It does not
+ * if hashing them all costs much less than the sorted rows that it needs for its first group.
+ */
+static bool
+stock_stops_before_error(const AjGrouping *grouping, const AjPlan *plan)
+{
+	const PlannerInfo *root = grouping->root;
+	ListCell *cell;
+
+	if (grouping->spec.order == NIL || !aj_may_be_cut_short(root))
+		return false;
+	foreach(cell, grouping->output->pathlist)
+	{
+		const Path *path = lfirst(cell);
+
+		if (path->pathkeys != NIL &&
+			pathkeys_contained_in(root->sort_pathkeys, path->pathkeys) &&
+			aj_start_of(path) <= grouping->stock->total_cost * AJ_SORT_MARGIN)
+			return aj_groups_may_fail(
+				aj_computed_ahead(&grouping->spec, plan->streams_groups),
+				false);
+	}
+	return false;
+}
+
 /* EXPLAIN names only the tables that some node's rel has. */
 static RelOptInfo *
 rel_for(const AjGrouping *grouping, Relids relids, PathTarget *target)
@@ -138,6 +168,10 @@ aggregate_in(AjGrouping *grouping, const CustomPath *join, bool is_partial)
 		stock_streams_groups(grouping, island->plan, &join->path))
 		grouping->obstacle =
 			"PostgreSQL's plan gives its first groups early to a query that may want no more";
+	if (grouping->obstacle == NULL &&
+		stock_stops_before_error(grouping, island->plan))
+		grouping->obstacle =
+			"a group may raise an error, and PostgreSQL's plan may stop before it";
 	if (grouping->obstacle != NULL)
 		return NULL;
 	path->pathtarget = is_partial ? grouping->parcels : grouping->target;

@@ -65,7 +65,7 @@ extern bool aj_fails_for_all_or_none(const AjIsland *island, Expr *clause);
 extern bool aj_clause_may_fail(PlannerInfo *root, void *clause);
 extern bool aj_query_may_fail(Query *query, const Bitmapset *columns);
 extern bool aj_later_rows_may_fail(Query *query);
-extern bool aj_groups_may_fail(List *exprs);
+extern bool aj_groups_may_fail(List *exprs, bool counts_overflows);
 
 /* guards.c */
 extern void aj_find_guards(AjIsland *island);

@@ -161,11 +161,6 @@ is_worth_a_param_scan(const AjIsland *island, int number, const Path *path)
 	if (!leaf->is_held && aj_lookups_replace(input, path))
 		return false;
 
-	/* A join that reads most of its rows for each tuple may do so in ways that no count sees. */
-	if (path != leaf->stock && IS_JOIN_REL(leaf->rel) &&
-		path->total_cost > AJ_EARLY_START * leaf->path->total_cost)
-		return false;
-
 	/* A Gather would launch workers for each tuple. */
 	if (path != leaf->stock && aj_path_contains(path, is_gather, NULL))
 		return false;
@@ -198,6 +193,8 @@ add_param_scan(AjIsland *island, int number, Path *path, AjScanFinds finds)
 		.enforced = enforced_by(island->plan, input, path),
 		.cost = cost_of_one_run(island, number, path),
 		.is_lazy = IS_JOIN_REL(leaf->rel) || aj_is_guarded(island, leaf),
+		.is_opaque = input->is_remote || finds == AJ_FINDS_COMPUTED_ROWS ||
+					 aj_path_contains(path, aj_path_hides_its_work, NULL),
 		.may_stall = aj_path_contains(path, aj_path_may_stall, NULL),
 	};
 }

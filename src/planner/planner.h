@@ -262,6 +262,7 @@ extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 /* tables.c */
 extern bool aj_has_extension_paths(PlannerInfo *root, RelOptInfo *rel);
 extern List *aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf);
+extern bool aj_is_clustered(PlannerInfo *root, const Path *path);
 extern bool aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf,
 							 List *tables);
 
@@ -347,6 +348,7 @@ extern PathTarget *aj_scan_target(PlannerInfo *root, PathTarget *target);
 extern void aj_make_scan_list(const AjIsland *island, CustomScan *scan);
 
 /* aggregate.c */
+extern List *aj_computed_ahead(const AjGroupSpec *spec, bool streams);
 extern const char *aj_plan_aggregation(AjIsland *island,
 									   const AjGroupSpec *spec);
 extern bool aj_is_repeatable(PlannerInfo *root, void *expr);
@@ -402,6 +404,7 @@ extern JoinPath *aj_copy_join_path(const JoinPath *join);
 extern bool aj_can_plan_twice(PlannerInfo *root, Relids relids);
 extern bool aj_path_contains(const Path *path, AjPathTest test,
 							 const void *context);
+extern bool aj_path_hides_its_work(const Path *path, const void *context);
 extern bool aj_path_may_stall(const Path *path, const void *context);
 extern bool aj_can_sort(PlannerInfo *root, const Path *path);
 extern AppendPath *aj_create_append(RelOptInfo *rel, List *paths);

@@ -37,9 +37,6 @@
 /* A table of groups that takes more than this misses the processor's cache. */
 #define AJ_CACHED_BYTES (8.0 * 1024 * 1024)
 
-/* An index whose scan costs no more than this multiple of the table's has about the pages' order. */
-#define AJ_CLUSTERED_COST 2.5
-
 static void
 report_decline(PlannerInfo *root, const RelOptInfo *rel, const char *reason)
 {
@@ -91,20 +88,43 @@ is_large(const Path *scan, bool is_reduced)
 	return is_forced(scan, is_reduced) || aj_work_of_path(scan) > AJ_SMALL_JOIN;
 }
 
+/* Core frees those of the rel's paths that it has passed on to an upper rel, and then rejected. */
+static void
+forget_freed_paths(RelOptInfo *rel, const RelOptInfo *upper)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, upper->pathlist)
+	{
+		Path *path = scan_beneath(lfirst(cell), rel);
+
+		if (path != NULL)
+			paths = list_append_unique_ptr(paths, path);
+	}
+	rel->pathlist = paths;
+	rel->cheapest_startup_path = rel->cheapest_total_path =
+		paths != NIL ? linitial(paths) : NULL;
+}
+
 /* Is the rel all that its level reads, and is it worth a look?  This must cost a small one nothing. */
 static bool
-is_candidate(PlannerInfo *root, RelOptInfo *rel, bool is_reduced)
+is_candidate(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *upper,
+			 bool is_reduced)
 {
+	const Path *scan;
+
 	if (rel->reloptkind != RELOPT_BASEREL ||
 		root->parse->commandType != CMD_SELECT ||
 		!(rel->rtekind == RTE_RELATION || rel->rtekind == RTE_SUBQUERY ||
-		  rel->rtekind == RTE_CTE) ||
-		!is_large(rel->cheapest_total_path, is_reduced))
+		  rel->rtekind == RTE_CTE))
+		return false;
+	scan = scan_beneath(linitial(upper->pathlist), rel);
+	if (scan == NULL || !is_large(scan, is_reduced) || IS_DUMMY_APPEND(scan))
 		return false;
 	aj_cache_tag_plan(&root->glob->invalItems);
-	return aj_enabled != AJ_ENABLED_OFF && !IS_DUMMY_REL(rel) &&
-		   root->rowMarks == NIL && !root->parse->hasTargetSRFs &&
-		   !aj_is_metered_twin(root);
+	return aj_enabled != AJ_ENABLED_OFF && root->rowMarks == NIL &&
+		   !root->parse->hasTargetSRFs && !aj_is_metered_twin(root);
 }
 
 static const char *
@@ -216,6 +236,18 @@ as_serial(PlannerInfo *root, Path *scan)
 		serial->pathtarget = scan->pathtarget;
 		return serial;
 	}
+	if (IsA(scan, AppendPath))
+	{
+		List *paths = NIL;
+		ListCell *cell;
+
+		foreach(cell, ((AppendPath *) scan)->subpaths)
+			paths = lappend(
+				paths, ((Path *) lfirst(cell))->parent->cheapest_total_path);
+		serial = (Path *) aj_create_append(scan->parent, paths);
+		serial->pathtarget = scan->pathtarget;
+		return serial;
+	}
 	for (int i = 0; i < list_length(scan->parent->pathlist); i++)
 	{
 		serial = scan_in(list_nth(scan->parent->pathlist, i));
@@ -273,7 +305,7 @@ find_ordered_scan(PlannerInfo *root, RelOptInfo *input, Path *stock, Path *scan,
 	return !groups_fit(root, input, stock) && !aj_order_matters(root) &&
 				   ordered->pathtype == T_IndexScan &&
 				   scan->pathtype == T_SeqScan &&
-				   ordered->total_cost < AJ_CLUSTERED_COST * scan->total_cost &&
+				   aj_is_clustered(root, ordered) &&
 				   !aj_clause_may_fail(
 					   root, aj_bare_clauses(input->baserestrictinfo)) ?
 			   ordered :
@@ -285,27 +317,6 @@ static bool
 has_few_rows(const Path *scan)
 {
 	return scan->rows <= AJ_SMALL_JOIN && !is_forced(scan, true);
-}
-
-/* Returns what is computed for each tuple. */
-static List *
-arguments_of(const AjGroupSpec *spec)
-{
-	List *exprs = get_sortgrouplist_exprs(spec->ranks, spec->targets);
-	ListCell *cell;
-
-	foreach(cell,
-			pull_var_clause((Node *) spec->results,
-							PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-	{
-		const Aggref *call = lfirst(cell);
-
-		if (IsA(call, Aggref))
-			exprs =
-				lappend(list_concat(exprs, get_tlist_exprs(call->args, true)),
-						call->aggfilter);
-	}
-	return exprs;
 }
 
 /*
@@ -329,7 +340,7 @@ reads_too_far(PlannerInfo *root, const RelOptInfo *grouped, const Path *stock,
 	if (!may_stop || (is_limited && !streams))
 		return may_stop;
 	return aj_clause_may_fail(root, aj_bare_clauses(input->baserestrictinfo)) ||
-		   aj_groups_may_fail(streams ? arguments_of(spec) : spec->results);
+		   aj_groups_may_fail(aj_computed_ahead(spec, streams), true);
 }
 
 /*
@@ -349,7 +360,7 @@ aj_single_input(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	CustomPath *eddy;
 	RelOptInfo *rel;
 
-	if (!is_candidate(root, input, true) || !aj_aggregate_pushdown)
+	if (!is_candidate(root, input, grouped, true) || !aj_aggregate_pushdown)
 		return NULL;
 	stock = choice_of(root, grouped);
 	scan = scan_beneath(stock, input);
@@ -390,12 +401,13 @@ aj_single_input(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 }
 
 static bool
-drops_many(const PlannerInfo *root, const RelOptInfo *rel)
+drops_many(const PlannerInfo *root, const Path *scan)
 {
+	const RelOptInfo *rel = scan->parent;
+
 	return rel->baserestrictinfo != NIL &&
 		   (aj_enabled == AJ_ENABLED_FORCE ||
-			(rel->rows < (1 - AJ_LEAST_DROPPED) *
-							 aj_work_of_path(rel->cheapest_total_path) &&
+			(rel->rows < (1 - AJ_LEAST_DROPPED) * aj_work_of_path(scan) &&
 			 (root->parent_root == NULL ||
 			  list_length(rel->reltarget->exprs) <= AJ_FEW_COLUMNS)));
 }
@@ -424,23 +436,25 @@ void
 aj_add_sorted_scan(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
 	PathTarget *target = root->upper_targets[UPPERREL_ORDERED];
+	const bool has_limit = root->parse->limitCount != NULL;
 	const CustomPath *eddy;
 	Path *stock;
 	Path *scan;
 	Path *part;
 	double rows;
 
-	if (!is_candidate(root, input, root->parse->limitCount != NULL) ||
-		(root->parse->limitCount == NULL && !drops_many(root, input)))
+	if (!is_candidate(root, input, ordered, has_limit))
 		return;
 	stock = choice_of(root, ordered);
 	scan = scan_beneath(stock, input);
-	if (scan == NULL || !is_large(scan, root->parse->limitCount != NULL) ||
+	if (scan == NULL || !is_large(scan, has_limit) ||
+		!(has_limit || drops_many(root, scan)) ||
 		!aj_path_contains(stock, is_whole_sort, input))
 		return;
+	forget_freed_paths(input, ordered);
 	eddy = create_eddy(root, as_serial(root, scan), false, false);
 	if (eddy == NULL ||
-		(aj_island_of(eddy)->plan->nrank_keys == 0 && !drops_many(root, input)))
+		(aj_island_of(eddy)->plan->nrank_keys == 0 && !drops_many(root, scan)))
 		return;
 	part = ordered->consider_parallel ? in_parallel(eddy) : NULL;
 	if (part != NULL)
@@ -475,14 +489,16 @@ aj_add_filtered_scan(PlannerInfo *root, RelOptInfo *input, RelOptInfo *final)
 	Path *scan;
 	Path *part;
 
-	if (!is_candidate(root, input, false) || !drops_many(root, input) ||
+	if (input == NULL || input->baserestrictinfo == NIL ||
 		root->tuple_fraction > 0 || limit_needed(root->parse) ||
-		aj_may_be_cursor() ||
-		(scan = scan_beneath(choice_of(root, final), input)) == NULL ||
-		!is_large(scan, false) ||
+		!is_candidate(root, input, final, false) || aj_may_be_cursor())
+		return;
+	scan = scan_beneath(choice_of(root, final), input);
+	if (scan == NULL || !is_large(scan, false) || !drops_many(root, scan) ||
 		aj_risk_of(&(AjIsland){root},
 				   aj_bare_clauses(input->baserestrictinfo)) != AJ_RISK_NONE)
 		return;
+	forget_freed_paths(input, final);
 	eddy = create_eddy(root, as_serial(root, scan),
 					   scan->pathtype != T_SeqScan && !IsA(scan, AppendPath),
 					   false);

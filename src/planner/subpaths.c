@@ -239,8 +239,9 @@ aj_work_of_path(const Path *path)
 	}
 }
 
-static bool
-hides_its_work(const Path *path, const void *context)
+/* Does it get its rows elsewhere than from a table's pages? */
+bool
+aj_path_hides_its_work(const Path *path, const void *context)
 {
 	return IsA(path, ForeignPath) || IsA(path, CustomPath) ||
 		   (IsA(path, Path) && path->pathtype != T_SeqScan);
@@ -255,7 +256,7 @@ aj_nominal_cost(const Path *path)
 {
 	const double planned = path->total_cost * AJ_COST_PLANNER_UNIT;
 
-	return aj_path_contains(path, hides_its_work, NULL) ?
+	return aj_path_contains(path, aj_path_hides_its_work, NULL) ?
 			   planned :
 			   Min(planned,
 				   aj_work_of_path(path) * AJ_COST_DESCENT / AJ_METER_DESCENT +

@@ -7,20 +7,28 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_statistic.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
 #include "planner/guards.h"
 #include "expr/selection.h"
 #include "policy/clock.h"
 #include "source/server/meter.h"
+
+/* A column whose order correlates this well with that of the rows leads from page to page. */
+#define AJ_LEAST_CORRELATION 0.98
 
 static bool
 are_plain_columns(List *columns, bool or_ctid)
@@ -210,4 +218,31 @@ aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf, List *tables)
 			return false;
 	}
 	return tables != NIL;
+}
+
+/* Is it the scan of an index whose order the table's rows nearly have? */
+bool
+aj_is_clustered(PlannerInfo *root, const Path *path)
+{
+	VariableStatData column;
+	AttStatsSlot slot;
+	bool is_clustered = false;
+
+	if (!IsA(path, IndexPath))
+		return false;
+	examine_variable(
+		root,
+		(Node *) linitial_node(
+			TargetEntry, ((const IndexPath *) path)->indexinfo->indextlist)
+			->expr,
+		0, &column);
+	if (HeapTupleIsValid(column.statsTuple) &&
+		get_attstatsslot(&slot, column.statsTuple, STATISTIC_KIND_CORRELATION,
+						 InvalidOid, ATTSTATSSLOT_NUMBERS))
+	{
+		is_clustered = fabsf(slot.numbers[0]) >= AJ_LEAST_CORRELATION;
+		free_attstatsslot(&slot);
+	}
+	ReleaseVariableStats(column);
+	return is_clustered;
 }

@@ -23,7 +23,8 @@
  * key adds a HASH_PART.  A FIND is one use of a condition index on one match list.  A
  * SPILL_ROW covers writing the row and reading it back.  The PLANNER_UNIT makes the
  * default cpu_tuple_cost 70 ns.  A BUFFER is one access to a page by a child plan, and a
- * MISS is reading a page from the operating system's cache.
+ * MISS is reading a page from the operating system's cache.  A NEIGHBOUR is a key that needs no
+ * DESCENT, and a HEAP_TURN the part of a HEAP_FETCH that rows of one page share.
  */
 #define AJ_COST_STEP 100.0
 #define AJ_COST_PAGE 1000.0
@@ -44,8 +45,10 @@
 #define AJ_COST_MEMO_ENTRY 40.0
 #define AJ_COST_INDEX_OPEN 5000.0
 #define AJ_COST_DESCENT 1200.0
+#define AJ_COST_NEIGHBOUR 400.0
 #define AJ_COST_INDEX_ENTRY 50.0
 #define AJ_COST_HEAP_FETCH 300.0
+#define AJ_COST_HEAP_TURN 200.0
 #define AJ_COST_PLANNER_UNIT 7000.0
 
 #define AJ_COST_SORT_ROW 150.0

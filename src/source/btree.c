@@ -310,6 +310,7 @@ aj_btree_seek_next(AjBtree *btree)
 	btree->run = btree->fetcher.found->runs[btree->next_run++];
 	btree->next_entry = btree->run.first;
 	btree->is_scanning = false;
+	btree->chunk->neighbours += btree->run.is_neighbour;
 	pgstat_count_index_scan(btree->index);
 }
 

@@ -137,6 +137,7 @@ aj_chunk_reset(AjScanChunk *chunk)
 	MemoryContextReset(chunk->values);
 	chunk->value_bytes = 0;
 	chunk->pages = 0;
+	chunk->neighbours = 0;
 	chunk->nrows = 0;
 	if (chunk->deformer)
 		aj_deformer_reset(chunk->deformer);

@@ -44,6 +44,9 @@ typedef struct AjScanChunk
 	/* A B-tree has turned to so many heap pages, or a child has accessed so many buffers. */
 	int64 pages;
 
+	/* A B-tree has found so many keys just after the one before. */
+	int neighbours;
+
 	/* Another eddy has supplied the columns, which are its own. */
 	bool is_supplied;
 

@@ -28,7 +28,7 @@ aj_param_scan_init(AjParamScan *param_scan, const AjPlanParamScan *plan,
 				   AjChild *child, const AjEvaluator *evaluator)
 {
 	*param_scan =
-		(AjParamScan){child, list_length(plan->args),
+		(AjParamScan){plan, child, list_length(plan->args),
 					  palloc(sizeof(AjColumnRef) * list_length(plan->args))};
 	for (int i = 0; i < param_scan->nargs; i++)
 	{

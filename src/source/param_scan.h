@@ -18,6 +18,7 @@
  */
 typedef struct AjParamScan
 {
+	const AjPlanParamScan *plan;
 	AjChild *child;
 	int nargs;
 	AjColumnRef *args;

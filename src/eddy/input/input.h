@@ -37,6 +37,9 @@ typedef struct AjCache
 	bool is_unfinished;
 	double most_bytes;
 
+	/* So many of that batch's tuples have had their keys fetched. */
+	int served;
+
 	/* For a distinct input, this has the values of all keys of the cached rows. */
 	AjKeyTable seen;
 

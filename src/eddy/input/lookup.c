@@ -181,15 +181,21 @@ aj_cache_keys(AjCache *cache, const AjProbe *probe, const AjKeys *keys)
 	return &cache->probing;
 }
 
-/* Returns the nominal cost of the lookups of so many keys that have filled the chunk. */
+/*
+ * Returns the nominal cost of the lookups of so many keys that have filled the chunk.  Keys that
+ * come in the order of the index and the table stay on their pages, and so are merged with those.
+ */
 double
 aj_lookup_cost(const AjInput *input, const AjScanChunk *chunk, int keys)
 {
-	return keys * AJ_COST_DESCENT +
+	const double neighbours = Min(chunk->neighbours, keys);
+
+	return (keys - neighbours) * AJ_COST_DESCENT +
+		   neighbours * AJ_COST_NEIGHBOUR +
 		   chunk->nrows *
-			   (AJ_COST_INDEX_ENTRY +
-				(chunk->deformer ? AJ_COST_HEAP_FETCH : AJ_COST_INDEX_ENTRY)) +
-		   (double) chunk->pages * input->model->miss_cost;
+			   (AJ_COST_INDEX_ENTRY + AJ_COST_HEAP_FETCH - AJ_COST_HEAP_TURN) +
+		   (double) chunk->pages *
+			   (AJ_COST_HEAP_TURN + input->model->miss_cost);
 }
 
 /* Moves the fetched rows that pass the filters to the cache. */
@@ -358,7 +364,7 @@ begin_batch(AjFetch *fetch, int tuples)
 	trim_cache(fetch->eddy, fetch->input, fetch->cache);
 	fetch->model->opened = true;
 	fetch->input->model->arrivals += tuples;
-	aj_rate_add(&fetch->model->fetches, tuples, 0, 0, AJ_FILTER_MEMORY);
+	fetch->cache->served = 0;
 	fetch->cache->most_bytes =
 		cache_bytes(fetch->cache) +
 		Max(budget->share / AJ_CACHE_PARTS, AJ_LEAST_ROOM);
@@ -386,6 +392,11 @@ aj_lookup_fetch(AjEddy *eddy, AjInput *input, AjStep *step, AjProbeModel *model,
 	cache->probing.size =
 		slice_of(&fetch, aj_cache_keys(cache, step->probe, keys));
 	cache->is_unfinished = cache->probing.size < keys->size;
+
+	/* Tuples that wait for a later slice must not seem to have been found in the cache. */
+	aj_rate_add(&model->fetches, Max(cache->probing.size - cache->served, 0), 0,
+				0, AJ_FILTER_MEMORY);
+	cache->served = cache->probing.size;
 	nmissing = aj_key_table_insert_new(&cache->fetched, &cache->probing,
 									   eddy->missing);
 	if (nmissing > 0)

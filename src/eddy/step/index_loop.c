@@ -80,13 +80,13 @@ fetching_cost(const AjInput *input, int seeks)
 
 	if (index_loop->param_scan == NULL)
 		return aj_lookup_cost(input, chunk, seeks);
-	return aj_child_cost(
-		chunk,
-		seeks * (input->plan->is_remote || aj_input_has_twin(input->plan) ?
-					 index_loop->model->key_cost :
-					 AJ_COST_DESCENT) +
-			chunk->nrows * (AJ_COST_HEAP_FETCH + input->model->miss_cost),
-		index_loop->model->fetches.out == 0);
+	return aj_child_cost(chunk,
+						 seeks * (index_loop->param_scan->plan->is_opaque ?
+									  index_loop->model->key_cost :
+									  AJ_COST_DESCENT) +
+							 chunk->nrows *
+								 (AJ_COST_HEAP_FETCH + input->model->miss_cost),
+						 index_loop->model->fetches.out == 0);
 }
 
 /*

@@ -5,7 +5,7 @@
  *
  * An index scan descends from the root for each key, and waits for each page in turn.  Here
  * the keys' leaves are all found first, so that they can be prefetched, and a key stays on
- * the page of the one before if it can.
+ * the page of the one before if it can.  Keys that follow one another are thus merged with the leaves.
  *
  * The protocol is that of the server's own readers.  One page is locked at a time, and a
  * search moves right wherever a page has split or been deleted since its link was read.  The
@@ -29,6 +29,9 @@
 
 /* A leaf is prefetched this many keys before it is searched. */
 #define AJ_LEAVES_AHEAD 3
+
+/* A key is first sought among so many items after the one before. */
+#define AJ_NEAR_ITEMS 4
 
 /* The line pointers of a full leaf of short entries take about this many bytes. */
 #define AJ_POINTER_BYTES 1536
@@ -66,6 +69,9 @@ struct AjLeaves
 	/* The current page, if there is one, is pinned and locked. */
 	Buffer buffer;
 	Page page;
+
+	/* The last search of that page ended at this item, unless it is 0. */
+	int offset;
 
 	Buffer visibility_map;
 
@@ -184,6 +190,7 @@ leave_page(AjLeaves *leaves)
 	if (BufferIsValid(leaves->buffer))
 		_bt_relbuf(leaves->pages.relation, leaves->buffer);
 	leaves->buffer = InvalidBuffer;
+	leaves->offset = 0;
 }
 
 static BTPageOpaque
@@ -246,6 +253,22 @@ search_page(AjLeaves *leaves, int low)
 	return low;
 }
 
+/* As search_page(), if that item is at or just after the last one found.  Returns 0 otherwise. */
+static inline int
+search_near(AjLeaves *leaves)
+{
+	const int last = Min(leaves->offset + AJ_NEAR_ITEMS,
+						 (int) PageGetMaxOffsetNumber(leaves->page));
+
+	if (leaves->offset <= P_FIRSTDATAKEY(BTPageGetOpaque(leaves->page)) + 1 ||
+		leaves->offset > last || compare(leaves, last) > 0 ||
+		compare(leaves, leaves->offset - 1) <= 0)
+		return 0;
+	while (compare(leaves, leaves->offset) > 0)
+		leaves->offset++;
+	return leaves->offset;
+}
+
 /* Goes to the first page of this level that can have the key. */
 static BTPageOpaque
 move_right(AjLeaves *leaves, BTPageOpaque opaque)
@@ -280,15 +303,21 @@ stays(AjLeaves *leaves)
 static BlockNumber
 find_leaf(AjLeaves *leaves, BlockNumber root)
 {
-	BTPageOpaque opaque = BufferIsValid(leaves->buffer) && stays(leaves) ?
-							  BTPageGetOpaque(leaves->page) :
-							  move_right(leaves, enter_page(leaves, root));
+	BTPageOpaque opaque;
 
+	if (leaves->offset != 0 && search_near(leaves) != 0)
+		return BTreeTupleGetDownLink(
+			tuple_at(leaves->page, leaves->offset - 1));
+	opaque = BufferIsValid(leaves->buffer) && stays(leaves) ?
+				 BTPageGetOpaque(leaves->page) :
+				 move_right(leaves, enter_page(leaves, root));
 	for (;;)
 	{
-		const BlockNumber child = BTreeTupleGetDownLink(tuple_at(
-			leaves->page, search_page(leaves, P_FIRSTDATAKEY(opaque) + 1) - 1));
+		BlockNumber child;
 
+		leaves->offset = search_page(leaves, P_FIRSTDATAKEY(opaque) + 1);
+		child =
+			BTreeTupleGetDownLink(tuple_at(leaves->page, leaves->offset - 1));
 		if (opaque->btpo_level == 1)
 			return child;
 		opaque = move_right(leaves, enter_page(leaves, child));
@@ -359,19 +388,26 @@ add_entries(AjLeaves *leaves, IndexTuple tuple, bool wants_tuples, uint32 room)
  * reaches "most" entries, or takes too much memory.
  */
 static bool
-read_entries(AjLeaves *leaves, bool wants_tuples, uint32 most)
+read_entries(AjLeaves *leaves, AjEntryRun *run, bool wants_tuples, uint32 most)
 {
 	BTPageOpaque opaque = BTPageGetOpaque(leaves->page);
 
-	for (;; opaque = enter_page(leaves, opaque->btpo_next))
+	run->is_neighbour = leaves->offset != 0 && search_near(leaves) != 0;
+	for (bool is_found = run->is_neighbour;;
+		 is_found = false, opaque = enter_page(leaves, opaque->btpo_next))
 	{
 		int last;
 
-		opaque = move_right(leaves, opaque);
-		last = (int) PageGetMaxOffsetNumber(leaves->page);
-		for (int offset = search_page(leaves, P_FIRSTDATAKEY(opaque));
-			 offset <= last; offset++)
+		if (!is_found)
 		{
+			opaque = move_right(leaves, opaque);
+			leaves->offset = search_page(leaves, P_FIRSTDATAKEY(opaque));
+		}
+		for (last = (int) PageGetMaxOffsetNumber(leaves->page);
+			 leaves->offset <= last; leaves->offset++)
+		{
+			const int offset = leaves->offset;
+
 			if (compare(leaves, offset) != 0)
 				return true;
 			if (!(leaves->skips_dead &&
@@ -434,7 +470,7 @@ aj_leaves_search(AjLeaves *leaves, const AjLeavesSearch *search)
 		if (!BufferIsValid(leaves->buffer) ||
 			BufferGetBlockNumber(leaves->buffer) != leaves->blocks[key])
 			enter_page(leaves, leaves->blocks[key]);
-		run->is_complete = read_entries(leaves, search->wants_tuples,
+		run->is_complete = read_entries(leaves, run, search->wants_tuples,
 										run->first + search->most_of_one_key);
 		if (!run->is_complete)
 			found->nentries =

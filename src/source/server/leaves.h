@@ -37,6 +37,9 @@ typedef struct AjEntryRun
 	uint32 first;
 	uint32 end;
 	bool is_complete;
+
+	/* It was found by stepping on from the key before. */
+	bool is_neighbour;
 } AjEntryRun;
 
 /* The result of a search has a run of entries for each of its first "nkeys" keys. */
