@@ -6,6 +6,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 Rows = list[list[str]]
@@ -97,18 +98,18 @@ class DuckDB:
                     (FORMAT csv, AUTO_DETECT false, HEADER false, DELIMITER ',', QUOTE '"',
                      ESCAPE '"', NEW_LINE '\\n', ALLOW_QUOTED_NULLS false);""")
 
-    def fastest(self, query: str, threads: int, runs: int, timeout: float) -> Run | None:
-        """Return None if DuckDB cannot run the query."""
+    def typical(self, query: str, threads: int, runs: int, timeout: float) -> Run | None:
+        """Return the median after a warm-up, or None if DuckDB cannot run the query."""
         script = (f"SET threads = {threads};\n.mode csv\n.headers off\n.nullvalue ''\n.timer on\n"
-                  + f"{query.rstrip().rstrip(';')}\n;\n" * runs)
+                  + f"{query.rstrip().rstrip(';')}\n;\n" * (runs + 1))
         try:
             done = subprocess.run(self._shell, input=script, capture_output=True, text=True,
-                                  timeout=runs * timeout)
+                                  timeout=(runs + 1) * timeout)
         except subprocess.TimeoutExpired:
             return Run(1000 * timeout, None)
         if done.returncode != 0:
             return None
         parts = re.split(r"^Run Time \(s\): real ([\d.]+) .*\n", done.stdout, flags=re.MULTILINE)
         # Its timer counts whole milliseconds.
-        return Run(max(1000 * min(map(float, parts[1::2])), 1),
+        return Run(max(1000 * median(map(float, parts[3::2])), 1),
                    list(csv.reader(parts[0].splitlines())))

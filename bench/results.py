@@ -7,14 +7,14 @@ from itertools import groupby
 from pathlib import Path
 from statistics import geometric_mean
 
-STOCK, EDDY, JOIN_ONLY, DUCKDB = "PostgreSQL", "Eddy", "Join only", "DuckDB"
-COLOURS = {EDDY: "#336791", JOIN_ONLY: "#8fb8de", DUCKDB: "#d9a400"}
+STOCK, EDDY, DUCKDB = "PostgreSQL", "Eddy", "DuckDB"
+COLOURS = {EDDY: "#336791", DUCKDB: "#d9a400"}
 
 
 @dataclass
 class Result:
     workload: str
-    workers: int
+    setup: str
     query: str
     ms: dict[str, float] = field(default_factory=dict)  # by contender
     stopped: list[str] = field(default_factory=list)
@@ -27,8 +27,7 @@ class Result:
 
     @property
     def heading(self) -> str:
-        workers = f"{self.workers} worker{'s' * (self.workers > 1)}" if self.workers else "serial"
-        return f"{self.workload}, {workers}"
+        return f"{self.workload}, {self.setup}"
 
 
 def _time(result: Result, contender: str) -> str:
@@ -56,18 +55,22 @@ def _mean(results: list[Result], contender: str) -> str:
     return f"{bound}{geometric_mean(ratios):.2f}×" if ratios else "-"
 
 
+def _total(results: list[Result], contender: str) -> float:
+    return sum(result.ms[contender] for result in results)
+
+
 def _groups(results: list[Result]) -> dict[str, list[Result]]:
     return {heading: list(group)
             for heading, group in groupby(results, lambda result: result.heading)}
 
 
 def summary(results: list[Result]) -> str:
-    """Speed-ups over PostgreSQL, in geometric mean."""
+    """Speed-ups over PostgreSQL: in geometric mean, at worst, and in total time."""
     return _table(
-        ["Workload", "Queries", EDDY, "Its worst", JOIN_ONLY, DUCKDB],
+        ["Workload", "Queries", EDDY, "Its worst", "In total", DUCKDB],
         [[heading, str(len(group)), _mean(group, EDDY),
           f"{min(result.speedup(EDDY) for result in group):.2f}×",
-          _mean(group, JOIN_ONLY), _mean(group, DUCKDB)]
+          f"{_total(group, STOCK) / _total(group, EDDY):.2f}×", _mean(group, DUCKDB)]
          for heading, group in _groups(results).items()])
 
 

@@ -5,29 +5,38 @@ A workload is a folder with load.sql and queries/*.sql. The built-in ones genera
 
 import argparse
 import fnmatch
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import results
 from answers import agree
 from engines import DuckDB, Postgres, Run, psql
 from floor import Floor, nodes
 from report import hardware
-from results import DUCKDB, EDDY, JOIN_ONLY, STOCK, Result
+from results import DUCKDB, EDDY, STOCK, Result
 
 BUILT_IN = Path(__file__).resolve().parent / "workloads"
-SETTINGS = {"work_mem": "64MB", "effective_cache_size": "12GB", "random_page_cost": "1.1",
-            "jit": "off"}
-CONTENDERS: dict[str, dict[str, str]] = {
-    STOCK: {"adaptive_join.enabled": "off"}, EDDY: {},
-    JOIN_ONLY: {"adaptive_join.aggregate_pushdown": "off"}}
+TUNED = {"work_mem": "64MB", "effective_cache_size": "12GB", "random_page_cost": "1.1",
+         "jit": "off"}
+CONTENDERS: dict[str, dict[str, str]] = {STOCK: {"adaptive_join.enabled": "off"}, EDDY: {}}
+DEFAULT_WORKERS = 2
 
-# Short queries are noisy, and run more often; long ones run only twice.
-SHORT_MS, SHORT_FACTOR, LONG_MS = 20, 5, 1000
+# Short queries are noisy, and run more often. One that takes very long is not run again.
+SHORT_MS, SHORT_FACTOR, LONG_MS = 20, 5, 5000
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    workers: int
+    settings: dict[str, str]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,11 +46,13 @@ def parse_arguments() -> argparse.Namespace:
     add("workloads", nargs="*", default=names, metavar="WORKLOAD",
         help=f"a folder, or one of {', '.join(names)}; default: all of those")
     add("--scale", type=float, default=1, help="1, the default, makes six million order lines")
-    add("--workers", type=int, nargs="+", default=[0, 1], metavar="N",
-        help="parallel workers beside the leader; default: 0 1")
+    add("--settings", nargs="+", choices=["tuned", "default"], default=["tuned", "default"],
+        help="PostgreSQL's; default: both in turn")
+    add("--workers", type=int, nargs="+", default=[0], metavar="N",
+        help="parallel workers beside the leader, under tuned settings; default: 0")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for PostgreSQL")
     add("--match", default="*", metavar="GLOB", help="only the queries with such names")
-    add("--runs", type=int, default=4, help="of each query; default: %(default)s")
+    add("--runs", type=int, default=3, help="after a warm-up; default: %(default)s")
     add("--timeout", type=float, default=20, help="seconds for one run; default: %(default)s")
     add("--duckdb", default=shutil.which("duckdb"), metavar="PROGRAM",
         help="DuckDB's shell, or '' for none; default: duckdb, if it is on PATH")
@@ -63,9 +74,17 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def settings_for(options: argparse.Namespace, workers: int) -> dict[str, str]:
-    return {**SETTINGS, "statement_timeout": str(max(round(1000 * options.timeout), 1)),
-            "max_parallel_workers_per_gather": str(workers),
+def setups(options: argparse.Namespace) -> Iterator[Setup]:
+    for workers in options.workers if "tuned" in options.settings else []:
+        yield Setup(f"tuned, {workers} worker{'s' * (workers > 1)}" if workers else "tuned, serial",
+                    workers, TUNED)
+    if "default" in options.settings:
+        yield Setup("default settings", DEFAULT_WORKERS, {})
+
+
+def settings_for(options: argparse.Namespace, setup: Setup) -> dict[str, str]:
+    return {**setup.settings, "statement_timeout": str(max(round(1000 * options.timeout), 1)),
+            "max_parallel_workers_per_gather": str(setup.workers),
             **dict(setting.split("=", 1) for setting in options.set)}
 
 
@@ -73,9 +92,9 @@ def time_in_turn(connections: dict[str, Postgres], query: str, runs: int) -> dic
     done = {name: [connection.run(query)] for name, connection in connections.items()}
     if max(own[0].ms for own in done.values()) < SHORT_MS:
         runs *= SHORT_FACTOR
-    for turn in range(1, runs):
+    for turn in range(runs):
         for name, own in done.items():
-            if own[-1].rows is not None and (turn == 1 or own[-1].ms < LONG_MS):
+            if own[-1].rows is not None and (turn == 0 or own[-1].ms < LONG_MS):
                 own.append(connections[name].run(query))
     return done
 
@@ -84,7 +103,7 @@ def record(result: Result, query: str, done: dict[str, list[Run]]) -> None:
     """Every run must give the first answer that there is."""
     answers = [run.rows for own in done.values() for run in own if run.rows is not None]
     for name, own in done.items():
-        result.ms[name] = min(run.ms for run in own)
+        result.ms[name] = median(run.ms for run in own[1:] or own)
         if own[0].rows is None:
             result.stopped.append(name)
         if not all(agree(query, answers[0], run.rows, exactly=name != DUCKDB)
@@ -95,11 +114,12 @@ def record(result: Result, query: str, done: dict[str, list[Run]]) -> None:
         result.notes.append("PostgreSQL gave no answer to check by")
 
 
-def measure(options: argparse.Namespace, connections: dict[str, Postgres], duckdb: DuckDB | None,
-            floor: Floor, result: Result, query: str) -> None:
+def measure(options: argparse.Namespace, setup: Setup, connections: dict[str, Postgres],
+            duckdb: DuckDB | None, floor: Floor, result: Result, query: str) -> None:
+    processes = min(setup.workers + 1, os.cpu_count() or 1)
     done = time_in_turn(connections, query, options.runs)
     if duckdb:
-        run = duckdb.fastest(query, result.workers + 1, options.runs, options.timeout)
+        run = duckdb.typical(query, processes, options.runs, options.timeout)
         if run:
             done[DUCKDB] = [run]
         else:
@@ -112,7 +132,7 @@ def measure(options: argparse.Namespace, connections: dict[str, Postgres], duckd
     plans = {name: connections[name].explain(
         query, "ANALYZE, BUFFERS, TIMING OFF" if name in analyzed else "COSTS OFF")
         for name in (STOCK, EDDY)}
-    result.floor_ms = floor.of([plan for plan in plans.values() if plan]) / (result.workers + 1)
+    result.floor_ms = floor.of([plan for plan in plans.values() if plan]) / processes
     if (plan := plans[EDDY]) and not any("Inputs" in node for node in nodes(plan)):
         result.notes.append("no eddy")
 
@@ -128,17 +148,17 @@ def run_workload(options: argparse.Namespace, folder: Path, scratch: Path) -> It
     psql(database, "-v", f"scale={options.scale}", "-f", "load.sql", "-c", "CHECKPOINT",
          folder=folder)
     duckdb = DuckDB(options.duckdb, database, scratch) if options.duckdb else None
-    serial = Postgres(database, settings_for(options, 0))
+    serial = Postgres(database, settings_for(options, Setup("floor", 0, TUNED)))
     floor = Floor(serial)
     serial.close()
-    for workers in options.workers:
-        connections = {name: Postgres(database, settings_for(options, workers) | own)
+    for setup in setups(options):
+        connections = {name: Postgres(database, settings_for(options, setup) | own)
                        for name, own in CONTENDERS.items()}
         for number, file in enumerate(files, 1):
-            result = Result(folder.name, workers, file.stem)
+            result = Result(folder.name, setup.name, file.stem)
             print(f"{result.heading}, {number}/{len(files)} {file.stem}: ", end="", flush=True,
                   file=sys.stderr)
-            measure(options, connections, duckdb, floor, result, file.read_text())
+            measure(options, setup, connections, duckdb, floor, result, file.read_text())
             print(results.progress_line(result), file=sys.stderr)
             yield result
         for connection in connections.values():

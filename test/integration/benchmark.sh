@@ -27,14 +27,14 @@ SELECT current_setting('adaptive_join.enabled');
 SQL
 
 status=0
-"$top/bench/run" "$folder" --workers 0 --duckdb duckdb --output "$folder" >"$folder/output" ||
+"$top/bench/run" "$folder" --settings tuned --duckdb duckdb --output "$folder" >"$folder/output" ||
 	status=$?
 ((status == 1)) || die "bench/run ended with status $status"
 grep -qx 'WRONG ANSWERS: differs ([^)]*)' "$folder/output" ||
 	die "the one wrong answer was not named: $(cat "$folder/output")"
 
-# Four contenders and the floor have times, and no note says "no eddy" or "another answer".
-grep -qEx '\| digests( \| [0-9.]+){5} \| [0-9.]+× \|  \|' "$folder/results.md" ||
+# Three contenders and the floor have times, and no note says "no eddy" or "another answer".
+grep -qEx '\| digests( \| [0-9.]+){4} \| [0-9.]+× \|  \|' "$folder/results.md" ||
 	die "the contenders do not agree: $(cat "$folder/results.md")"
 
 cat >"$folder/ordinary.sh" <<'SH'
