@@ -16,7 +16,7 @@
  *	path.c		makes the path, and later the plan node
  *	incumbent.c	puts stock's own path in front of it, if the join is small
  *
- * single.c makes an island of one table or subquery.  parallel.c and grouping.c derive further
+ * single/ makes an island of one table or subquery.  parallel.c and grouping.c derive further
  * paths from an island's.
  *
  *-------------------------------------------------------------------------
@@ -322,7 +322,7 @@ extern void aj_plan_order(AjIsland *island);
 extern void aj_plan_ranks(AjIsland *island, List *clauses, List *targets);
 extern void aj_plan_top(AjIsland *island);
 
-/* single.c */
+/* single/ */
 extern RelOptInfo *aj_single_input(PlannerInfo *root, RelOptInfo *input,
 								   RelOptInfo *grouped,
 								   const AjGroupSpec *spec);
