@@ -116,11 +116,15 @@ SELECT query, compared(query) FROM unnest(ARRAY[
     'SELECT run, sum(k) FROM large WHERE 100 / (id - 30) < 0 GROUP BY run ORDER BY run LIMIT 3',
     'SELECT run, 100 / (min(id) - 28) FROM large GROUP BY run ORDER BY run LIMIT 3',
     'SELECT run FROM large GROUP BY run HAVING 100 / (min(id) - 28) < 0 ORDER BY run LIMIT 3',
+    'SELECT run, jsonb_object_agg(nullif(id, 9), 1) FROM large GROUP BY run ORDER BY run LIMIT 2',
     'SELECT * FROM (SELECT run, sum(100 / (id - 30)) FROM large GROUP BY run OFFSET 0) s LIMIT 3']) query;
 RESET adaptive_join.enabled;
 RESET work_mem;
 RESET enable_hashagg;
 RESET enable_sort;
+
+-- It also stops early if it has sorted all rows for its groups.
+SELECT compared('SELECT id / 4, 100 / (min(id) - 28), count(DISTINCT k) FROM large GROUP BY 1 ORDER BY 1 LIMIT 3');
 
 -- An eddy takes the rows of a CTE, of a subquery and of each branch of a UNION ALL.
 SELECT compared('WITH c AS MATERIALIZED (SELECT k, amount FROM large) SELECT k, sum(amount) FROM c GROUP BY k'),

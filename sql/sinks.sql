@@ -36,6 +36,7 @@ AS 'SELECT pg_typeof($2)::text || cardinality($1)';
 CREATE AGGREGATE lax(int) (SFUNC = add_or_count, STYPE = int8);
 CREATE AGGREGATE lax_parts(int) (SFUNC = add_or_count, STYPE = int8, COMBINEFUNC = int8pl, PARALLEL = SAFE);
 CREATE AGGREGATE from_100(numeric) (SFUNC = numeric_add, STYPE = numeric, INITCOND = 100);
+CREATE AGGREGATE from_10(int) (SFUNC = int4pl, STYPE = int, INITCOND = 10, COMBINEFUNC = int4pl, PARALLEL = SAFE);
 CREATE AGGREGATE largest(anyelement) (SFUNC = larger, STYPE = anyelement, COMBINEFUNC = larger, PARALLEL = SAFE);
 CREATE AGGREGATE poisoned(int) (SFUNC = unless_seven, STYPE = int, INITCOND = 0);
 CREATE FUNCTION appended(anyarray, anyelement) RETURNS anyarray IMMUTABLE
@@ -71,6 +72,7 @@ SET adaptive_join.enabled = force;
 SELECT assert_same_rows(rows_of(query), stock_rows(query)), (eddy_of(query) ->> 'Disk Usage')::int > 0
 FROM unnest(ARRAY[
     'SELECT k, stddev(id), lax_parts(id) FROM many GROUP BY k',
+    'SELECT k, from_10(id) FROM many GROUP BY k',
     'SELECT k, string_agg(word, '''' ORDER BY id), lax(id), largest(word) FROM many GROUP BY k',
     'SELECT id % 2, md5(string_agg(word, '''' ORDER BY word)) FROM many GROUP BY 1',
     'SELECT DISTINCT ON (k) k, word FROM many ORDER BY k, word DESC',

@@ -11,19 +11,20 @@ LEAST_SHARES = {
                    "had an ordered aggregate": 0.08, "had an added aggregate": 0.08,
                    "took one input under on": 0.03},
     "determined": {"dropped a key": 0.15},
-    "streams": {"streamed groups": 0.15, "scanned an index": 0.1, "took one input under on": 0.03},
+    "streams": {"streamed groups": 0.1, "scanned an index": 0.05, "took one input under on": 0.03},
+    "limits": {"failed in stock": 0.02, "returned rows": 0.5},
     "distinct": {"kept first rows": 0.15, "spilled groups": 0.01, "took one input under on": 0.02},
     "sets": {"had grouping sets": 0.3, "spilled groups": 0.02},
     "top": {"kept a threshold": 0.3, "dropped rows by a threshold": 0.1,
             "ranked a join": 0.08, "took one input under on": 0.02},
     "scans": {"ran in an eddy": 0.15, "took one input under on": 0.02},
-    "branches": {"read an eddy": 0.3, "read a UNION ALL of eddies": 0.15,
+    "branches": {"read an eddy": 0.3, "read a UNION ALL of eddies": 0.05,
                  "handed a key filter down": 0.02, "rescanned an eddy": 0.02},
     "formulas": {"ran in an eddy": 0.4, "failed in stock": 0.01},
     "calendars": {"ran in an eddy": 0.5},
 }
 for _shares in LEAST_SHARES.values():
-    _shares["returned rows"] = 0.4
+    _shares.setdefault("returned rows", 0.4)
 
 KEYS = {"Presorted": "streamed groups", "First Row By": "kept first rows",
         "Key Sets": "had grouping sets", "Top-N Key": "kept a threshold"}

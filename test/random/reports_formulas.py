@@ -86,6 +86,8 @@ RESPELLED = ("numeric", "float")
 def _fill(rng, form, kind, depth):
     """In a form, {type} is an expression, {type!} a column and {name} one of WORDS."""
     time = rng.choice(("timestamp", "zoned", "zoned"))
+    # The first operand is no constant, so that every formula reads a column.
+    operands = []
 
     def part(match):
         name = {"same": kind, "time": time}.get(match[1], match[1])
@@ -93,8 +95,9 @@ def _fill(rng, form, kind, depth):
             return rng.choice(WORDS[name])
         if match[2]:
             return rng.choice(COLUMNS[name])
-        if rng.random() < 0.25 and form.count("{") > 1 and match.start() > 0:
+        if operands and rng.random() < 0.25:
             return rng.choice(CONSTANTS[name])
+        operands.append(name)
         return formula(rng, name, rng.randint(0, depth - 1) + (name == "bool" and depth < 2))
 
     return "(" + re.sub(r"\{(\w+)(!?)}", part, form) + ")"

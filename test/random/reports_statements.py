@@ -49,7 +49,11 @@ OTHERS = {
     roughly: ("stddev({small}::float8)", "covar_pop({small}, {small})", "var_samp(g::float4)",
               "regr_avgx(s, {small})", "regr_sxy({small}, id)"),
 }
-DATA_ERRORS = ("22003", "22008", "22012", "0A000")
+# Each fails for the row with some id, or for its group.
+TRAPS = ("sum(1 / (id - {0}))", "1 / count(*) FILTER (WHERE id <> {0} AND id <> {0} + 1)",
+         "1 / (min(abs(id - {0})))", "jsonb_object_agg(nullif(id, {0}), 1)",
+         "array_agg(CASE WHEN id <> {0} THEN ARRAY[1] END)", "count(DISTINCT 1 / (id - {0}))")
+DATA_ERRORS = ("22003", "22004", "22008", "22012", "22023", "0A000")
 
 
 @dataclass
@@ -201,6 +205,21 @@ class Reporter:
         if self._chance(0.15):
             return self._first_rows(keys, source)
         return self._grouped(keys, self._aggregates(), source, 0.4)
+
+    def limits(self):
+        """Stock may stop before a group that fails."""
+        rng = self.rng
+        self.is_rescanned = False
+        # With workers, it is chance whether stock gets that far. With sorts disabled, the planner
+        # misjudges whether stock's plan is a sorted one.
+        self.settings |= {"enable_hashagg": ("on", "off"), "enable_sort": ("on",),
+                          "max_parallel_workers_per_gather": (0,)}
+        source = self._source() + self._where(0.1)
+        key = Output(rng.choice(("run", "run", "id", "id / 3")))
+        trap, having = rng.choice(TRAPS).format(rng.choice((12, 30, 600))), self._chance(0.2)
+        outputs = [key, self._aggregate(0.5)] + [Output(trap)] * (not having)
+        return self._report(outputs, f"{source}\nGROUP BY 1{f' HAVING {trap} IS NOT NULL' * having}"
+                            f"{self._order([key])} LIMIT {rng.choice((1, 2, 5))}", True)
 
     def _first_rows(self, keys, source):
         """Unless its order has no ties, it returns only what it sorts by."""
