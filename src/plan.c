@@ -332,6 +332,7 @@ code_plan(AjCodec *codec, AjPlan *plan)
 	CODE(plan->is_grouped);
 	CODE_ARRAY(plan->group_keys, plan->ngroup_keys, code_group_key);
 	CODE(plan->streams_groups);
+	CODE(plan->groups_may_fail);
 	CODE_ARRAY(plan->sets, plan->nsets, code_set);
 	CODE_NODE(plan->groupings);
 	CODE_ARRAY(plan->rank_keys, plan->nrank_keys, code_sort_key);

@@ -548,6 +548,9 @@ typedef struct AjPlan
 	/* The only input comes in the order of the group keys, so groups leave as they end. */
 	bool streams_groups;
 
+	/* What is computed from a group may fail, so none may lack some of its tuples. */
+	bool groups_may_fail;
+
 	/*
 	 * Each grouping set has some of the keys, and no set has more than the one before.  With
 	 * sets, the scan list has the keys after the aggregates, and then the calls of GROUPING.

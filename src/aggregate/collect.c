@@ -138,7 +138,7 @@ claim(AjColumn *state, uint32 group, Size size, MemoryContext context)
 		column->nulls[group] ? NULL : DatumGetPointer(column->values[group]);
 	const Size used = bytes ? VARSIZE(bytes) : VARHDRSZ;
 
-	if (used + size > *capacity)
+	if (bytes == NULL || used + size > *capacity)
 	{
 		*capacity = Max(used + size, 2 * used);
 		bytes = aj_resize(context, bytes, *capacity);

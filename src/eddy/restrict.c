@@ -9,14 +9,18 @@
 
 #include "eddy/eddy.h"
 
-/* Under an aggregate, whole groups must go or stay, and none may have begun. */
+/*
+ * Under an aggregate it must be a key.  A filter is not applied to every tuple, so a group that the
+ * parent will drop may be left with only some.
+ */
 static bool
 may_restrict(const AjEddy *eddy, int place)
 {
 	const AjPlan *plan = eddy->plan;
 
 	if (place >= aj_plan_column_count(plan) || plan->is_paced ||
-		eddy->last_pass != NULL || eddy->parallel != NULL ||
+		plan->groups_may_fail || eddy->last_pass != NULL ||
+		eddy->parallel != NULL ||
 		!aj_role_is_plain(
 			plan->inputs[eddy->evaluator->refs[place].input].role))
 		return false;

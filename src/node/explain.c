@@ -94,14 +94,18 @@ static List *
 word_sets(const AjPlan *plan, List *keys)
 {
 	List *sets = NIL;
+	ListCell *cell;
 
 	for (int s = 0; s < plan->nsets; s++)
 	{
 		const char *text = "";
 
-		aj_set_foreach(k, plan->sets[s])
-			text = psprintf("%s%s%s", text, *text ? ", " : "",
-							(char *) list_nth(keys, k));
+		foreach(cell, keys)
+		{
+			if (aj_set_has(plan->sets[s], foreach_current_index(cell)))
+				text = psprintf("%s%s%s", text, *text ? ", " : "",
+								(char *) lfirst(cell));
+		}
 		sets = lappend(sets, psprintf("(%s)", text));
 	}
 	return sets;

@@ -14,9 +14,13 @@
 #include "expr/decimal.h"
 #include "expr/formula.h"
 #include "operator/threshold.h"
+#include "rest.h"
 
 /* The keys of one tuple take about so many bytes each. */
 #define AJ_KEY_BYTES 48
+
+/* The heap rests if it has admitted half of so many tuples, or of four times those wanted. */
+#define AJ_HEAP_TRIAL 4096
 
 struct AjThreshold
 {
@@ -30,6 +34,11 @@ struct AjThreshold
 	/* The parent wants so many tuples.  That is 0 until it is known, and -1 if it is too many. */
 	int64 wanted;
 	int64 admitted;
+
+	/* Since the heap was last judged, it has been offered and has taken so many tuples. */
+	int64 offered;
+	int64 taken;
+	AjRest rest;
 
 	/* The heap has the rows of "best", with the worst on top.  Both are in the context. */
 	MemoryContext context;
@@ -77,7 +86,8 @@ aj_threshold_reset(AjThreshold *threshold)
 {
 	MemoryContextReset(threshold->context);
 	threshold->heap = NULL;
-	threshold->wanted = threshold->admitted = 0;
+	threshold->wanted = threshold->admitted = threshold->offered =
+		threshold->taken = 0;
 }
 
 /* May tuples be dropped yet?  See aj_threshold_admit(). */
@@ -131,6 +141,7 @@ begin(AjThreshold *threshold)
 		return;
 	caller = MemoryContextSwitchTo(threshold->context);
 	threshold->wanted = (int64) wanted;
+	threshold->rest = (AjRest){.length = 4 * Max(AJ_HEAP_TRIAL, 4 * wanted)};
 	threshold->heap =
 		binaryheap_allocate((int) wanted, compare_best, threshold);
 	threshold->best = palloc(sizeof(AjColumn) * nkeys);
@@ -285,6 +296,19 @@ admit_candidates(AjThreshold *threshold, uint32 *kept, int n)
 	return nkept;
 }
 
+/* Where the tuples come from the worst to the best, the heap only repeats the sort's work. */
+static void
+judge_heap(AjThreshold *threshold, int offered, int taken)
+{
+	threshold->offered += offered;
+	threshold->taken += taken;
+	if (threshold->offered < Max(AJ_HEAP_TRIAL, 4 * threshold->wanted))
+		return;
+	if (2 * threshold->taken > threshold->offered)
+		aj_rest_begin(&threshold->rest);
+	threshold->offered = threshold->taken = 0;
+}
+
 /*
  * aj_threshold_admit
  *		List the finished tuples that the parent may want.  All of those must be returned.
@@ -307,8 +331,8 @@ aj_threshold_admit(AjThreshold *threshold, const AjBatch *batch, uint32 *kept)
 		return n;
 	if (!takes_all)
 		n = aj_threshold_filter(threshold, batch, kept);
-	if (n == 0)
-		return 0;
+	if (n == 0 || aj_rest_skips(&threshold->rest, batch->size))
+		return n;
 	candidates->size = n;
 	candidates->rows = batch->rows;
 	aj_set_foreach(input, batch->live)
@@ -324,6 +348,8 @@ aj_threshold_admit(AjThreshold *threshold, const AjBatch *batch, uint32 *kept)
 	MemoryContextSwitchTo(caller);
 	if (takes_all)
 		aj_fill_sequence(kept, 0, n = batch->size);
+	else
+		judge_heap(threshold, batch->size, n);
 	threshold->admitted += n;
 	return n;
 }

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -22,6 +21,7 @@
 #include "aggregate/catalog.h"
 #include "compat.h"
 #include "expr/selection.h"
+#include "settings.h"
 #include "store/grouper.h"
 
 /* May it be evaluated fewer times than stock would, and in another order? */
@@ -94,6 +94,20 @@ choose_way(const AjIsland *island, const Aggref *call)
 			   AJ_BY_COLLECTING;
 }
 
+/* Stock sorts once for the aggregates that share a state, and needs no copy for a table's only group. */
+static bool
+is_better_sorted_by_stock(const AjIsland *island, const Aggref *call)
+{
+	ListCell *cell;
+
+	foreach(cell, island->calls)
+	{
+		if (lfirst_node(Aggref, cell)->aggtransno == call->aggtransno)
+			return true;
+	}
+	return island->plan->ninputs == 1 && island->plan->ngroup_keys == 0;
+}
+
 static const char *
 plan_aggregate(AjIsland *island, const Aggref *call)
 {
@@ -126,6 +140,9 @@ plan_aggregate(AjIsland *island, const Aggref *call)
 		return "one of its aggregates is made of volatile functions";
 	if (reads_query((Node *) call->aggdirectargs, NULL))
 		return "a direct argument of an ordered-set aggregate is not constant";
+	if (aggregate->way == AJ_BY_COLLECTING && aj_enabled != AJ_ENABLED_FORCE &&
+		is_better_sorted_by_stock(island, call))
+		return "its aggregates have less to sort in PostgreSQL's plan";
 	return plan->is_partial && aggregate->way == AJ_BY_COLLECTING ?
 			   "the parts of one of its aggregates cannot be combined" :
 			   NULL;
@@ -231,6 +248,7 @@ aj_plan_aggregation(AjIsland *island, const AjGroupSpec *spec)
 	if (plan->is_paced)
 		return "an input has side effects";
 	plan->has_aggregation = true;
+	plan->groups_may_fail = aj_groups_may_fail(spec->results, true);
 	plan->aggregates = palloc(sizeof(AjPlanAggregate) * list_length(parts));
 	foreach(cell, parts)
 	{

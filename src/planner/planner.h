@@ -262,6 +262,7 @@ extern List *aj_plan_keys(AjIsland *island, List *clauses, int dependent);
 /* tables.c */
 extern bool aj_has_extension_paths(PlannerInfo *root, RelOptInfo *rel);
 extern List *aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf);
+extern double aj_correlation_of(PlannerInfo *root, Expr *expr);
 extern bool aj_is_clustered(PlannerInfo *root, const Path *path);
 extern bool aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf,
 							 List *tables);

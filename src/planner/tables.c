@@ -220,29 +220,34 @@ aj_prefers_pages(PlannerInfo *root, const AjLeaf *leaf, List *tables)
 	return tables != NIL;
 }
 
-/* Is it the scan of an index whose order the table's rows nearly have? */
-bool
-aj_is_clustered(PlannerInfo *root, const Path *path)
+/* Returns how well a value follows the order of its table's rows, from -1 to 1.  Unknown is 0. */
+double
+aj_correlation_of(PlannerInfo *root, Expr *expr)
 {
 	VariableStatData column;
 	AttStatsSlot slot;
-	bool is_clustered = false;
+	double correlation = 0;
 
-	if (!IsA(path, IndexPath))
-		return false;
-	examine_variable(
-		root,
-		(Node *) linitial_node(
-			TargetEntry, ((const IndexPath *) path)->indexinfo->indextlist)
-			->expr,
-		0, &column);
+	examine_variable(root, (Node *) expr, 0, &column);
 	if (HeapTupleIsValid(column.statsTuple) &&
 		get_attstatsslot(&slot, column.statsTuple, STATISTIC_KIND_CORRELATION,
 						 InvalidOid, ATTSTATSSLOT_NUMBERS))
 	{
-		is_clustered = fabsf(slot.numbers[0]) >= AJ_LEAST_CORRELATION;
+		correlation = slot.numbers[0];
 		free_attstatsslot(&slot);
 	}
 	ReleaseVariableStats(column);
-	return is_clustered;
+	return correlation;
+}
+
+/* Is it the scan of an index whose order the table's rows nearly have? */
+bool
+aj_is_clustered(PlannerInfo *root, const Path *path)
+{
+	return IsA(path, IndexPath) &&
+		   fabs(aj_correlation_of(
+			   root,
+			   linitial_node(TargetEntry,
+							 ((const IndexPath *) path)->indexinfo->indextlist)
+				   ->expr)) >= AJ_LEAST_CORRELATION;
 }

@@ -30,9 +30,9 @@ rows_to_drive(const AjModel *model)
 	const AjInputModel *driver = &model->inputs[model->facts->driver];
 
 	if (driver->plan->child == AJ_NONE)
-		return driver->rows;
-	return Min(driver->rows, driver->stored + driver->unstored +
-								 AJ_CHILD_FORESIGHT * driver->kept);
+		return driver->to_drive;
+	return Min(driver->to_drive, driver->stored + driver->unstored +
+									 AJ_CHILD_FORESIGHT * driver->kept);
 }
 
 /* Is it known how many rows are yet to drive? */

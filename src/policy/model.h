@@ -193,6 +193,9 @@ typedef struct AjInputModel
 	double unread;
 	double rows;
 
+	/* As the driver it would send this many, since a top-N drops the others first. */
+	double to_drive;
+
 	/* Finishing the scan will cost this much. */
 	double scan_cost;
 

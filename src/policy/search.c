@@ -97,7 +97,7 @@ begin_route(const AjSearch *search, int driver)
 	return (AjPrefix){
 		.inputs = aj_set_of(driver),
 		.keys = aj_plan_known_keys(search->model->plan, aj_set_of(driver)),
-		.tuples = input->rows * share,
+		.tuples = input->to_drive * share,
 		.cost = (input->scan_cost + input->stored * AJ_COST_MATCH) * share,
 	};
 }

@@ -96,13 +96,16 @@ aj_model_refresh_input(AjModel *model, int number)
 							   aj_set_has(model->facts->streams, number)) :
 				estimate_child(input);
 
-	/* A threshold lets about as many rows pass each time that the rows read are multiplied by e. */
-	if (model->plan->ranked_input == number && model->facts->driver == number)
-		input->unread = (input->kept + AJ_PRIOR_ROWS) *
-						log1p(input->unread / (input->kept + AJ_PRIOR_ROWS));
 	input->unread = Max(input->unread, !input->exhausted);
 	unstored = input->unstored + input->unread;
-	input->rows = input->stored + unstored;
+	input->rows = input->to_drive = input->stored + unstored;
+
+	/* A threshold lets about as many rows pass each time that the rows read are multiplied by e. */
+	if (model->plan->ranked_input == number)
+		input->to_drive +=
+			(input->kept + AJ_PRIOR_ROWS) *
+				log1p(input->unread / (input->kept + AJ_PRIOR_ROWS)) -
+			input->unread;
 	input->build_cost =
 		input->scan_cost + unstored * aj_store_row_cost(input->plan) *
 							   aj_pace(&model->clock, model->storing, 1);

@@ -35,9 +35,9 @@ typedef struct AjSinkMethods
 	/*
 	 * Takes a batch, whose tuples may stand for folded branches, the "factors".  The
 	 * batch's rows last until the eddy goes on.  With "may_hold" the caller would like
-	 * to be able to discard them.  Every sink has this method.
+	 * to be able to discard them.  It may narrow the batch.  Every sink has this method.
 	 */
-	AjIntake (*consume)(AjSink *sink, const AjBatch *batch, const List *factors,
+	AjIntake (*consume)(AjSink *sink, AjBatch *batch, const List *factors,
 						bool may_hold);
 
 	/* Forgets the rows that are held back, since their driving batch was dropped. */

@@ -16,7 +16,7 @@
 #include "policy/clock.h"
 
 static AjIntake
-consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
+consume(AjSink *sink, AjBatch *batch, const List *factors, bool may_hold)
 {
 	aj_aggregator_add(sink->aggregator, NULL, NULL, batch, factors);
 	return AJ_INTAKE_ABSORBED;
@@ -34,7 +34,7 @@ add_some(AjSink *sink, const AjBatch *batch, int first, int end)
 
 /* Only the batch's last group may go on, so at most a batch of groups ends here. */
 static AjIntake
-consume_in_order(AjSink *sink, const AjBatch *batch, const List *factors,
+consume_in_order(AjSink *sink, AjBatch *batch, const List *factors,
 				 bool may_hold)
 {
 	AjAggregator *aggregator = sink->aggregator;

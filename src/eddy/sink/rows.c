@@ -27,14 +27,13 @@ typedef struct AjRowSink
 	/* So many rows have been consumed and not discarded, in all scans. */
 	double rows;
 
-	/* Under a threshold, these are the positions and the row numbers of the tuples admitted. */
+	/* Under a threshold, these are the positions of the tuples admitted. */
 	uint32 *positions;
-	uint32 *ids;
 } AjRowSink;
 
 /* Rows that are held back outlast their batch's pages, so their values are copied. */
 static AjIntake
-consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
+consume(AjSink *sink, AjBatch *batch, const List *factors, bool may_hold)
 {
 	AjRowSink *self = (AjRowSink *) sink;
 	AjStore *output = &sink->output;
@@ -55,28 +54,23 @@ consume(AjSink *sink, const AjBatch *batch, const List *factors, bool may_hold)
 			   AJ_INTAKE_READY;
 }
 
-/* The threshold must not count rows that may yet be discarded, so those are all taken. */
+/*
+ * The threshold must not count rows that may yet be discarded, so those are all taken.  A chunk
+ * decodes only the rows that are left in its batch.
+ */
 static AjIntake
-consume_best(AjSink *sink, const AjBatch *batch, const List *factors,
-			 bool may_hold)
+consume_best(AjSink *sink, AjBatch *batch, const List *factors, bool may_hold)
 {
 	AjRowSink *self = (AjRowSink *) sink;
-	uint32 first;
-	int n;
+	const int offered = batch->size;
 
 	if (may_hold)
 		return consume(sink, batch, factors, true);
-	n = aj_threshold_admit(sink->threshold, batch, self->positions);
-	first = aj_store_grow(&sink->output, n);
-	for (int i = 0; i < sink->layout.ncolumns && n > 0; i++)
-	{
-		const AjColumnRef ref = self->refs[sink->places[i]];
-
-		aj_gather_ids(self->ids, batch->ids[ref.input], self->positions, n);
-		aj_store_fill(&sink->output, i, first, aj_batch_column(batch, ref),
-					  self->ids, n, false);
-	}
-	self->rows += batch->size;
+	aj_batch_keep(batch, self->positions,
+				  aj_threshold_admit(sink->threshold, batch, self->positions));
+	self->rows += offered - batch->size;
+	if (batch->size > 0)
+		consume(sink, batch, factors, false);
 	return sink->output.nrows > 0 ? AJ_INTAKE_READY : AJ_INTAKE_ABSORBED;
 }
 
@@ -141,7 +135,6 @@ aj_row_sink_create(const AjPlan *plan, AjEvaluator *evaluator,
 	sink->methods = &best_methods;
 	sink->threshold = aj_threshold_create(evaluator, plan, budget, batch_size);
 	self->positions = palloc(sizeof(uint32) * batch_size);
-	self->ids = palloc(sizeof(uint32) * batch_size);
 	for (int k = 0; k < plan->nrank_keys; k++)
 		sink->inputs = aj_set_union(
 			sink->inputs, aj_expr_inputs(evaluator, plan->rank_keys[k].expr));

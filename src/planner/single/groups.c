@@ -20,6 +20,9 @@
 /* A table of groups that takes more than this misses the processor's cache. */
 #define AJ_CACHED_BYTES (8.0 * 1024 * 1024)
 
+/* Under DISTINCT ON a group's row may be replaced often, which costs more than a sort beyond so many columns. */
+#define AJ_MOST_RANKED_COLUMNS 24
+
 static bool
 groups_fit(const PlannerInfo *root, const RelOptInfo *input, const Path *stock)
 {
@@ -115,7 +118,10 @@ aj_single_input(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 		return NULL;
 	stock = aj_choice_of(root, grouped);
 	scan = aj_scan_beneath(stock, input);
-	if (scan == NULL || !aj_single_is_large(scan, true))
+	if (scan == NULL || !aj_single_is_large(scan, true) ||
+		(spec->ranks != NIL &&
+		 list_length(spec->results) > AJ_MOST_RANKED_COLUMNS &&
+		 aj_enabled != AJ_ENABLED_FORCE))
 		return NULL;
 	scan = aj_scan_as_serial(root, scan);
 	if (order != NIL && spec->clauses != NIL &&

@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
+#include "utils/lsyscache.h"
 
 #include "planner/guards.h"
 #include "planner/single/scan.h"
@@ -20,6 +22,13 @@
 
 /* Beneath a node that stores rows, taking more columns than this apart may not pay. */
 #define AJ_FEW_COLUMNS 8
+
+/* A threshold drops most of each batch if no more rows than this are wanted, in whatever order they come. */
+#define AJ_FEW_TOP_ROWS 256
+
+/* Otherwise they must be at most this share of all, and the best must not come last. */
+#define AJ_TOP_SHARE 0.02
+#define AJ_ADVERSE_CORRELATION 0.5
 
 /* Core frees those of the rel's paths that it has passed on to an upper rel, and then rejected. */
 static void
@@ -50,6 +59,25 @@ drops_many(const PlannerInfo *root, const Path *scan)
 			(rel->rows < (1 - AJ_LEAST_DROPPED) * aj_work_of_path(scan) &&
 			 (root->parent_root == NULL ||
 			  list_length(rel->reltarget->exprs) <= AJ_FEW_COLUMNS)));
+}
+
+static bool
+outranks_many(PlannerInfo *root, const Path *eddy)
+{
+	const AjPlan *plan = aj_island_of((const CustomPath *) eddy)->plan;
+	SortGroupClause *first = linitial(root->parse->sortClause);
+	bool is_descending = false;
+
+	if (plan->nrank_keys == 0)
+		return false;
+	if (aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples <= AJ_FEW_TOP_ROWS)
+		return true;
+	get_equality_op_for_ordering_op(first->sortop, &is_descending);
+	return root->limit_tuples <= AJ_TOP_SHARE * eddy->rows &&
+		   (is_descending ? 1 : -1) *
+				   aj_correlation_of(root, (Expr *) get_sortgroupclause_expr(
+											   first, root->processed_tlist)) <
+			   AJ_ADVERSE_CORRELATION;
 }
 
 /* Replaces the upper rel's paths under "force", and otherwise lets the new ones compete. */
@@ -95,7 +123,7 @@ aj_add_sorted_scan(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 	eddy = aj_single_create_eddy(root, aj_scan_as_serial(root, scan), false,
 								 false);
 	if (eddy == NULL ||
-		(aj_island_of(eddy)->plan->nrank_keys == 0 && !drops_many(root, scan)))
+		!(outranks_many(root, &eddy->path) || drops_many(root, scan)))
 		return;
 	part = ordered->consider_parallel ? aj_single_in_parallel(eddy) : NULL;
 	if (part != NULL)
