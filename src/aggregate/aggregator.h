@@ -124,6 +124,9 @@ typedef struct AjAggregator
 	/* This holds the values of the batch at hand, or the last results or parcel. */
 	MemoryContext values;
 
+	/* So many groups were last finished at once, if some aggregate has no kernel. */
+	int nfinished;
+
 	/* These are the batch's fixed columns, and those of a set or its pairs. */
 	AjValues *fixed;
 	AjValues *picked;

@@ -51,6 +51,20 @@ is_better(AjFunction *function, AjExtremeOrder *order, Datum value, Datum best)
 	return result;
 }
 
+/* It is detoasted, or else each later comparison would do that again. */
+static void
+set_best(AjFunction *function, AjColumn *state, uint32 group, Datum value,
+		 MemoryContext context)
+{
+	const Datum plain = function->type.length == -1 && aj_is_toasted(value) ?
+							PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)) :
+							value;
+
+	aj_state_set_value(state, group, plain, function->type, context);
+	if (plain != value)
+		pfree(DatumGetPointer(plain));
+}
+
 static void
 extreme_combine(AjFunction *function, AjColumn *state, const AjUpdate *update,
 				const AjColumn *other)
@@ -65,8 +79,7 @@ extreme_combine(AjFunction *function, AjColumn *state, const AjUpdate *update,
 		if (!aj_column_is_null(other, update->rows[i]) &&
 			(state->nulls[group] ||
 			 is_better(function, order, value, state->values[group])))
-			aj_state_set_value(state, group, value, function->type,
-							   update->context);
+			set_best(function, state, group, value, update->context);
 	}
 }
 

@@ -9,6 +9,10 @@
 
 #include "aggregate/aggregator.h"
 
+/* Results without a kernel come at most so many at a time, and fewer if they take this much. */
+#define AJ_MOST_RESULTS 32
+#define AJ_RESULT_BYTES ((Size) 256 * 1024)
+
 /*
  * Computes a count(DISTINCT), for which each different pair of a group and a value counts
  * once.  If the group is on disk it is added again without its other columns, which it
@@ -28,7 +32,7 @@ count_pairs(AjAggregator *aggregator, const AjGroupSet *set, int number)
 	for (int c = set->nkey_columns; c < groups->nfixed; c++)
 		aggregator->picked[c] = (AjValues){
 			groups->layout.types[c], {&null.value, &null.isnull}, zeros};
-	while ((update.size = aj_groups_read(pairs, &first)) > 0)
+	while ((update.size = aj_groups_read(pairs, PG_INT32_MAX, &first)) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
 		aj_fill_sequence(aggregator->rows, first, update.size);
@@ -128,14 +132,32 @@ compute_column(AjAggregator *aggregator, int column, uint32 first, int n)
 	return results;
 }
 
+/* A result without a kernel may have any size, so the last ones' says how many are computed at once. */
+static int
+groups_to_finish(AjAggregator *aggregator)
+{
+	for (int a = 0; a < aggregator->plan->naggregates; a++)
+	{
+		if (aggregator->plan->aggregates[a].way == AJ_BY_KERNEL)
+			continue;
+		aggregator->nfinished =
+			MemoryContextMemAllocated(aggregator->values, true) >
+					AJ_RESULT_BYTES ?
+				Max(aggregator->nfinished / 4, 1) :
+				Min(aggregator->nfinished + 1, AJ_MOST_RESULTS);
+		return aggregator->nfinished;
+	}
+	return PG_INT32_MAX;
+}
+
 /* Goes to the next finished groups, and returns their number.  Sets that have ended are freed. */
 static int
-read_groups(AjAggregator *aggregator, uint32 *first)
+read_groups(AjAggregator *aggregator, int most, uint32 *first)
 {
 	int n;
 
 	while ((n = aj_groups_read(aggregator->sets[aggregator->next_set].groups,
-							   first)) == 0 &&
+							   most, first)) == 0 &&
 		   aggregator->next_set < aggregator->nsets - 1)
 		aj_groups_reset(aggregator->sets[aggregator->next_set++].groups);
 	aj_fill_sequence(aggregator->rows, *first, n);
@@ -160,8 +182,9 @@ aj_aggregator_next(AjAggregator *aggregator, AjStore *output)
 	int n;
 
 	Assert(aggregator->finishing);
+	n = copies ? PG_INT32_MAX : groups_to_finish(aggregator);
 	MemoryContextReset(aggregator->values);
-	n = read_groups(aggregator, &first);
+	n = read_groups(aggregator, n, &first);
 	if (n == 0)
 		return false;
 	set = &aggregator->sets[aggregator->next_set];

@@ -261,9 +261,22 @@ add_groups(AjGroups *groups, const AjValues *fixed, int n)
 						  groups->states[f], first);
 }
 
+static bool
+is_less(AjRanking *ranking, const AjValues *keys, int i, int other)
+{
+	int outcome = 0;
+
+	for (int k = 0; k < ranking->nkeys && outcome == 0; k++)
+		outcome =
+			aj_rank_values(&ranking->keys[k], &keys[k].column, keys[k].ids[i],
+						   &keys[k].column, keys[k].ids[other]);
+	return outcome < 0;
+}
+
 /*
  * Gives each group the fixed columns of any tuple that is less than its own.  The keys are among
- * them, since equal ones may differ. 
+ * them, since equal ones may differ.  Of a run of tuples only the least is copied, since an
+ * ordered table frees nothing until its group ends.
  */
 static void
 keep_least(AjGroups *groups, const AjValues *fixed, int n,
@@ -272,8 +285,12 @@ keep_least(AjGroups *groups, const AjValues *fixed, int n,
 	const int first_key = groups->nfixed - groups->ranking->nkeys;
 	MemoryContext caller = MemoryContextSwitchTo(groups->tables->scratch);
 
-	for (int i = 0; i < n; i++)
+	for (int next = 0; next < n;)
 	{
+		int i = next;
+
+		while (++next < n && numbers[next] == numbers[i])
+			i = is_less(groups->ranking, fixed + first_key, next, i) ? next : i;
 		if (aj_rank_tuple(groups->ranking, fixed + first_key, i,
 						  groups->store.rows.columns + first_key,
 						  numbers[i]) >= 0)
@@ -385,7 +402,7 @@ end_partitions(AjGroups *groups)
  * after the first.
  */
 int
-aj_groups_read(AjGroups *groups, uint32 *first)
+aj_groups_read(AjGroups *groups, int most, uint32 *first)
 {
 	int n;
 
@@ -402,7 +419,7 @@ aj_groups_read(AjGroups *groups, uint32 *first)
 	}
 	aj_budget_measure(groups->tables->budget);
 	n = (int) Min(groups->store.nrows - groups->next_row,
-				  groups->tables->batch_size);
+				  Min(most, groups->tables->batch_size));
 	*first = groups->next_row;
 	groups->next_row += n;
 	return n;

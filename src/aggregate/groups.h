@@ -82,7 +82,7 @@ extern void aj_groups_combine(AjGroups *groups, const AjStore *rows,
 							  uint32 *numbers);
 extern AjValues *aj_groups_columns(const AjStore *store, const uint32 *ids);
 extern void aj_groups_freeze(AjGroups *groups, uint32 first, int n);
-extern int aj_groups_read(AjGroups *groups, uint32 *first);
+extern int aj_groups_read(AjGroups *groups, int most, uint32 *first);
 extern void aj_groups_reset(AjGroups *groups);
 
 static inline AjColumn *

@@ -54,7 +54,8 @@ next_table(AjAggregator *aggregator)
 		if (table == NULL)
 			continue;
 		if (shipment->nrows == 0)
-			shipment->nrows = aj_groups_read(table, &shipment->next_row);
+			shipment->nrows =
+				aj_groups_read(table, PG_INT32_MAX, &shipment->next_row);
 		if (shipment->nrows > 0)
 			return table;
 		aj_groups_reset(table);

@@ -90,6 +90,19 @@ load_list(AjMembership *membership)
 	find_values(membership, &values, n, palloc(sizeof(uint32) * n), true);
 }
 
+/* The server's comparison tells most such values apart by their lengths, without fetching them. */
+static bool
+has_toasted(const AjValues *values, int n)
+{
+	for (int i = 0; i < n; i++)
+	{
+		if (!aj_column_is_null(&values->column, values->ids[i]) &&
+			aj_is_toasted(values->column.values[values->ids[i]]))
+			return true;
+	}
+	return false;
+}
+
 static int
 select_members(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 {
@@ -97,10 +110,13 @@ select_members(AjKernel *kernel, const AjBatch *batch, uint32 *kept)
 	const AjValues values = {.column =
 								 *aj_batch_column(batch, membership->column),
 							 batch->ids[membership->column.input]};
-	MemoryContext caller = MemoryContextSwitchTo(membership->work);
 	const int n = batch->size;
+	MemoryContext caller;
 	int nkept = 0;
 
+	if (membership->type.column.length == -1 && has_toasted(&values, n))
+		return AJ_GIVEN_UP;
+	caller = MemoryContextSwitchTo(membership->work);
 	if (membership->generation != membership->array->evaluator->generation)
 		load_list(membership);
 	if (membership->is_ordinary)

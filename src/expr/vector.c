@@ -26,8 +26,8 @@ magnitude(int64 units)
 }
 
 /* Derives the other fields from the arrays. */
-void
-aj_vector_summarise(AjVector *vector)
+static void
+summarise(AjVector *vector)
 {
 	const AjVector v = *vector;
 	uint64 bits = 0;
@@ -93,7 +93,7 @@ aj_vector_read(AjVector *to, const AjValues *from, Oid type)
 	if (type == FLOAT4OID || type == FLOAT8OID)
 		is_read = read_floats(to, type == FLOAT4OID);
 	if (is_read)
-		aj_vector_summarise(to);
+		summarise(to);
 	return is_read;
 }
 
@@ -140,7 +140,7 @@ aj_vector_choose(AjVector *to, const AjVector *listed, const AjVector *others,
 	aj_vector_copy(to, others, NULL);
 	for (int p = 0; p < n; p++)
 		copy_value(to, listed, positions[p]);
-	aj_vector_summarise(to);
+	summarise(to);
 }
 
 bool
@@ -154,7 +154,7 @@ aj_vector_coalesce(AjVector *to, const AjVector *a, const AjVector *b)
 		if (a->nulls[i])
 			copy_value(to, b, i);
 	}
-	aj_vector_summarise(to);
+	summarise(to);
 	return true;
 }
 
@@ -237,7 +237,7 @@ calculate(AjVector *result, const AjVector a, const AjVector b, const char op)
 		to.units[i] = x;
 		to.scales[i] = (uint8) scale;
 	}
-	aj_vector_summarise(result);
+	summarise(result);
 	return !fails;
 }
 
@@ -266,7 +266,7 @@ calculate_floats(AjVector *result, const AjVector a, const AjVector b,
 		to.units[i] = (int64) Float8GetDatum(z);
 	}
 	memset(to.scales, 0, to.size);
-	aj_vector_summarise(result);
+	summarise(result);
 	return !fails;
 }
 
@@ -362,7 +362,7 @@ aj_vector_round(AjVector *to, const AjVector *a, const AjVector *b)
 			return false;
 		to->scales[i] = (uint8) scale;
 	}
-	aj_vector_summarise(to);
+	summarise(to);
 	return true;
 }
 
@@ -377,6 +377,6 @@ aj_vector_to_float(AjVector *to, const AjVector *a, const AjVector *b)
 		to->units[i] = (int64) Float8GetDatum(
 			(float8) a->units[i] / (float8) aj_powers_of_ten[a->scales[i]]);
 	memset(to->scales, 0, a->size);
-	aj_vector_summarise(to);
+	summarise(to);
 	return true;
 }

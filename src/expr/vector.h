@@ -38,7 +38,6 @@ typedef struct AjVector
 typedef bool (*AjOperation)(AjVector *to, const AjVector *a, const AjVector *b);
 
 extern bool aj_vector_read(AjVector *to, const AjValues *from, Oid type);
-extern void aj_vector_summarise(AjVector *vector);
 extern bool aj_vector_is_within(AjVector *vector, uint64 limit);
 extern void aj_vector_spread(AjVector *vector, int size);
 extern void aj_vector_choose(AjVector *to, const AjVector *listed,

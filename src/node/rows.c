@@ -9,6 +9,7 @@
 
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "expr/selection.h"
 #include "node/node.h"
@@ -37,7 +38,7 @@ prepare_having(AjNode *node, int batch_size)
 	AjEvaluator *evaluator;
 
 	if (node->scan.ss.ps.qual == NULL || !node->plan->is_grouped ||
-		aj_clause_may_raise(qual))
+		aj_clause_may_raise(qual) || contain_volatile_functions((Node *) qual))
 		return;
 	evaluator = aj_evaluator_create(&node->scan.ss, node->plan);
 	for (int i = 0; i < node->output->layout->ncolumns; i++)

@@ -116,6 +116,14 @@ compare_best(Datum a, Datum b, void *context)
 	return outcome;
 }
 
+static double
+room_of(const AjThreshold *threshold)
+{
+	return Min(
+		Max(AJ_AGGREGATE_SHARE * threshold->budget->limit, AJ_LEAST_ROOM),
+		MaxAllocSize);
+}
+
 /* The first bound is the LIMIT, which sets none if it is null.  The parent refuses negative ones. */
 static void
 begin(AjThreshold *threshold)
@@ -134,10 +142,7 @@ begin(AjThreshold *threshold)
 			return;
 		wanted += bound.isnull ? 0 : (double) DatumGetInt64(bound.value);
 	}
-	if (wanted < 1 || wanted * nkeys * AJ_KEY_BYTES >
-						  Min(Max(AJ_AGGREGATE_SHARE * threshold->budget->limit,
-								  AJ_LEAST_ROOM),
-							  MaxAllocSize))
+	if (wanted < 1 || wanted * nkeys * AJ_KEY_BYTES > room_of(threshold))
 		return;
 	caller = MemoryContextSwitchTo(threshold->context);
 	threshold->wanted = (int64) wanted;
@@ -351,5 +356,11 @@ aj_threshold_admit(AjThreshold *threshold, const AjBatch *batch, uint32 *kept)
 	else
 		judge_heap(threshold, batch->size, n);
 	threshold->admitted += n;
+	if ((double) MemoryContextMemAllocated(threshold->context, false) >
+		2 * room_of(threshold))
+	{
+		aj_threshold_reset(threshold);
+		threshold->wanted = -1;
+	}
 	return n;
 }

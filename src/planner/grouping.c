@@ -27,6 +27,10 @@
 /* Sorting its groups afterwards may make a path cost this many times as much. */
 #define AJ_SORT_MARGIN 2
 
+/* Beyond this many groups for each row, a sort is as good as hashing.  It is sooner so under a LIMIT. */
+#define AJ_MANY_GROUPS 0.4
+#define AJ_MANY_UNWANTED_GROUPS 0.1
+
 typedef struct AjGrouping
 {
 	PlannerInfo *root;
@@ -86,29 +90,63 @@ stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
 }
 
 /*
- * Might stock's plan compute its groups in order, and stop before one that fails?  It does not
- * if hashing them all costs much less than the sorted rows that it needs for its first group.
+ * Might stock's plan compute its groups in order?  It does not if hashing them all costs much less
+ * than the sorted rows that it needs for its first group.
  */
 static bool
-stock_stops_before_error(const AjGrouping *grouping, const AjPlan *plan)
+stock_may_sort(const AjGrouping *grouping)
 {
-	const PlannerInfo *root = grouping->root;
 	ListCell *cell;
 
-	if (grouping->spec.order == NIL || !aj_may_be_cut_short(root))
-		return false;
-	foreach(cell, grouping->output->pathlist)
+	foreach(cell,
+			grouping->spec.order != NIL ? grouping->output->pathlist : NIL)
 	{
 		const Path *path = lfirst(cell);
 
 		if (path->pathkeys != NIL &&
-			pathkeys_contained_in(root->sort_pathkeys, path->pathkeys) &&
-			aj_start_of(path) <= grouping->stock->total_cost * AJ_SORT_MARGIN)
-			return aj_groups_may_fail(
-				aj_computed_ahead(&grouping->spec, plan->streams_groups),
-				false);
+			pathkeys_contained_in(grouping->root->sort_pathkeys,
+								  path->pathkeys) &&
+			(!enable_sort ||
+			 aj_start_of(path) <= grouping->stock->total_cost * AJ_SORT_MARGIN))
+			return true;
 	}
 	return false;
+}
+
+/* Does one table have so many groups, or such costly ones, that hashing them would only add to a sort? */
+static bool
+sorting_is_enough(const AjGrouping *grouping, const AjPlan *plan)
+{
+	const double share = grouping->stock->rows / grouping->input->rows;
+
+	if (plan->ninputs > 1 || plan->streams_groups)
+		return false;
+	if (grouping->root->tuple_fraction <= 0)
+		return share > AJ_MANY_GROUPS &&
+			   (grouping->root->sort_pathkeys != NIL ||
+				grouping->stock->pathkeys != NIL);
+	for (int a = 0; a < plan->naggregates; a++)
+	{
+		if (plan->aggregates[a].way != AJ_BY_KERNEL &&
+			grouping->stock->rows > 2 * grouping->root->tuple_fraction)
+			return true;
+	}
+	return share > AJ_MANY_UNWANTED_GROUPS;
+}
+
+/* Returns why the groups are better computed in order, and only as they are asked for; or NULL. */
+static const char *
+reason_to_sort(const AjGrouping *grouping, const AjPlan *plan)
+{
+	if (!stock_may_sort(grouping))
+		return NULL;
+	if (aj_may_be_cut_short(grouping->root) &&
+		aj_groups_may_fail(
+			aj_computed_ahead(&grouping->spec, plan->streams_groups), false))
+		return "a group may raise an error, and PostgreSQL's plan may stop before it";
+	if (aj_enabled != AJ_ENABLED_FORCE && sorting_is_enough(grouping, plan))
+		return "PostgreSQL's plan sorts the rows, and most of the groups are small or unwanted";
+	return NULL;
 }
 
 /* EXPLAIN names only the tables that some node's rel has. */
@@ -168,10 +206,8 @@ aggregate_in(AjGrouping *grouping, const CustomPath *join, bool is_partial)
 		stock_streams_groups(grouping, island->plan, &join->path))
 		grouping->obstacle =
 			"PostgreSQL's plan gives its first groups early to a query that may want no more";
-	if (grouping->obstacle == NULL &&
-		stock_stops_before_error(grouping, island->plan))
-		grouping->obstacle =
-			"a group may raise an error, and PostgreSQL's plan may stop before it";
+	if (grouping->obstacle == NULL)
+		grouping->obstacle = reason_to_sort(grouping, island->plan);
 	if (grouping->obstacle != NULL)
 		return NULL;
 	path->pathtarget = is_partial ? grouping->parcels : grouping->target;

@@ -65,6 +65,17 @@ find_ordered_scan(PlannerInfo *root, RelOptInfo *input, Path *stock, Path *scan,
 			   NULL;
 }
 
+/* Does a LIMIT stop stock's plan after as little work as a small table takes? */
+static bool
+ends_soon(const PlannerInfo *root, const Path *stock, const Path *scan)
+{
+	return !aj_single_is_forced(scan, true) && root->tuple_fraction >= 1 &&
+		   aj_starts_early(stock) &&
+		   pathkeys_contained_in(root->sort_pathkeys, stock->pathkeys) &&
+		   aj_work_of_path(scan) * root->tuple_fraction <=
+			   AJ_SMALL_JOIN * stock->rows;
+}
+
 /* Are the rows too few for a faster aggregate to matter, however long they take to find? */
 static bool
 has_few_rows(const Path *scan)
@@ -119,6 +130,7 @@ aj_single_input(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	stock = aj_choice_of(root, grouped);
 	scan = aj_scan_beneath(stock, input);
 	if (scan == NULL || !aj_single_is_large(scan, true) ||
+		ends_soon(root, stock, scan) ||
 		(spec->ranks != NIL &&
 		 list_length(spec->results) > AJ_MOST_RANKED_COLUMNS &&
 		 aj_enabled != AJ_ENABLED_FORCE))

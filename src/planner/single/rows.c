@@ -71,7 +71,7 @@ outranks_many(PlannerInfo *root, const Path *eddy)
 	if (plan->nrank_keys == 0)
 		return false;
 	if (aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples <= AJ_FEW_TOP_ROWS)
-		return true;
+		return aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples > 0;
 	get_equality_op_for_ordering_op(first->sortop, &is_descending);
 	return root->limit_tuples <= AJ_TOP_SHARE * eddy->rows &&
 		   (is_descending ? 1 : -1) *
