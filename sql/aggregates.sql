@@ -110,7 +110,7 @@ SELECT aggregated('SELECT sum(100 / (b.k - 9)), sum(100 / (c.id + 1)) FROM a JOI
        aggregated('SELECT sum(100 / (b.k - 9)) FROM a JOIN b USING (k) WHERE EXISTS (SELECT FROM c WHERE c.k = a.k AND c.id <> a.id)'),
        aggregated('SELECT sum(100 / (b.k - 9)) FILTER (WHERE b.k <> 9) FROM a JOIN b USING (k)');
 
--- What the eddy lacks runs above it.
+-- Aggregates without a kernel, and those that run above the eddy.
 SELECT clause, same_as_stock(query), eddy_of(query) ? 'Aggregates'
 FROM unnest(ARRAY[
     'count(*), stddev(small) FROM', 'sum(DISTINCT small) FROM', 'sum(small ORDER BY word) FROM',

@@ -139,6 +139,42 @@ EXECUTE page (-1, 5);
 RESET plan_cache_mode;
 SELECT same_with('Top-N Key', 'SELECT p, ARRAY(SELECT id FROM f WHERE v > p ORDER BY v, id LIMIT 3) FROM unnest(''{0,90,40}''::int[]) p');
 
+-- A filter from the eddy above must not leave part of a group to an expression that fails for it.
+CREATE TABLE phases AS
+SELECT 100 + i % 50 AS g, 1 AS y FROM generate_series(1, 50) i UNION ALL
+SELECT 1 + i % 5, 1 FROM generate_series(1, 2048) i UNION ALL
+SELECT 100 + i % 50, 0 FROM generate_series(1, 3000) i UNION ALL
+SELECT 1 + i % 5, 1 FROM generate_series(1, 30000) i;
+CREATE TABLE five AS SELECT i AS g FROM generate_series(1, 5) i;
+ANALYZE phases, five;
+SELECT same_by_default('SELECT * FROM (SELECT g, count(*) / sum(y) FROM phases GROUP BY g) s JOIN five USING (g)');
+
+-- HAVING calls a volatile function for each group, and a computed key is not computed again.
+CREATE SEQUENCE calls;
+CREATE FUNCTION next_call() RETURNS int8 VOLATILE LEAKPROOF LANGUAGE plpgsql
+AS $$BEGIN RETURN nextval('calls'); END$$;
+CREATE FUNCTION noted(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+AS $$BEGIN RETURN $1 + 0 * next_call(); END$$;
+SET adaptive_join.enabled = force;
+SELECT count(*) FROM (SELECT FROM many GROUP BY id % 100 HAVING count(*) > next_call()) s;
+SELECT currval('calls'), eddies_run('SELECT FROM many GROUP BY id % 100 HAVING count(*) > next_call()');
+ALTER SEQUENCE calls RESTART;
+SELECT max(key), max(n) FROM (SELECT noted(id) AS key, count(*) AS n FROM many GROUP BY 1) s;
+SELECT currval('calls'), eddies_run('SELECT noted(id), count(*) FROM many GROUP BY 1');
+
+-- Long sort keys, and rows that keep replacing one another, stay near the budget.
+CREATE TABLE logs AS SELECT i / 3000 AS k, i AS id, repeat('x', 1000) || i AS body FROM generate_series(0, 5999) i;
+CREATE INDEX ON logs (k);
+ANALYZE logs;
+BEGIN;
+SET LOCAL work_mem = '1MB';
+SET LOCAL enable_seqscan = off;
+SELECT same_as_stock(query), eddy_of(query) -> 'Presorted', (eddy_of(query) ->> 'Peak Memory Usage')::int < 2048
+FROM format('SELECT count(body) FROM (SELECT DISTINCT ON (k) k, body FROM logs ORDER BY k, id DESC) s') query;
+RESET enable_seqscan;
+SELECT (eddy_of('SELECT id FROM many ORDER BY repeat(word, 100) LIMIT 2000') ->> 'Peak Memory Usage')::int < 4096;
+ROLLBACK;
+
 -- The caller needs the right to an aggregate, and its owner the right to its functions.
 CREATE ROLE regress_sinks_caller;
 CREATE ROLE regress_sinks_owner;

@@ -58,7 +58,8 @@ aj_choice_create(AjEvaluator *evaluator, Expr *expr)
 			conditions, aj_case_condition((CaseExpr *) expr, lfirst(cell)));
 		values = lappend(values, lfirst_node(CaseWhen, cell)->result);
 	}
-	if (values == NIL || list_member_ptr(conditions, NULL) ||
+	if (values == NIL || list_length(values) > AJ_MOST_ARMS ||
+		list_member_ptr(conditions, NULL) ||
 		aj_clause_may_raise((Expr *) list_copy_tail(conditions, 1)))
 		return NULL;
 	if (IsA(expr, CaseExpr))

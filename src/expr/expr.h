@@ -68,6 +68,10 @@ extern int *aj_evaluator_layout(const AjEvaluator *evaluator,
 extern Bitmapset *aj_expr_places(Node *expr);
 extern AjSet aj_expr_inputs(const AjEvaluator *evaluator, Expr *expr);
 extern bool aj_expr_is_fixed(Expr *expr);
+
+/* A kernel takes all tuples through each arm of a CASE, so it serves none with more than these. */
+#define AJ_MOST_ARMS 16
+
 extern Expr *aj_case_condition(const CaseExpr *expr, const CaseWhen *when);
 extern AjColumnType aj_expr_type(Expr *expr);
 extern AjExpr *aj_expr_compile(AjEvaluator *evaluator, Expr *source);

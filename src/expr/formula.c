@@ -251,7 +251,7 @@ compile_case(AjFormula *formula, const CaseExpr *expr, AjSite site)
 	Expr *condition = aj_case_condition(expr, linitial(expr->args));
 	CaseExpr rest = *expr;
 
-	if (condition == NULL ||
+	if (condition == NULL || list_length(expr->args) > AJ_MOST_ARMS ||
 		(!site.is_reached && aj_clause_may_raise(condition)))
 		return false;
 	rest.args = list_copy_tail(expr->args, 1);

@@ -24,6 +24,9 @@
 #include "settings.h"
 #include "store/grouper.h"
 
+/* Each aggregate that collects its arguments has its own copy of them. */
+#define AJ_MOST_COLLECTED 6
+
 /* May it be evaluated fewer times than stock would, and in another order? */
 bool
 aj_is_repeatable(PlannerInfo *root, void *expr)
@@ -94,18 +97,23 @@ choose_way(const AjIsland *island, const Aggref *call)
 			   AJ_BY_COLLECTING;
 }
 
-/* Stock sorts once for the aggregates that share a state, and needs no copy for a table's only group. */
+/* Stock sorts once for aggregates that share a state.  It copies rows once for all, or not at all. */
 static bool
 is_better_sorted_by_stock(const AjIsland *island, const Aggref *call)
 {
+	const AjPlan *plan = island->plan;
+	int ncollected = 1;
 	ListCell *cell;
 
 	foreach(cell, island->calls)
 	{
 		if (lfirst_node(Aggref, cell)->aggtransno == call->aggtransno)
 			return true;
+		ncollected += plan->aggregates[foreach_current_index(cell)].way ==
+					  AJ_BY_COLLECTING;
 	}
-	return island->plan->ninputs == 1 && island->plan->ngroup_keys == 0;
+	return ncollected > AJ_MOST_COLLECTED ||
+		   (plan->ninputs == 1 && plan->ngroup_keys == 0);
 }
 
 static const char *
@@ -255,7 +263,7 @@ aj_plan_aggregation(AjIsland *island, const AjGroupSpec *spec)
 		Node *part = lfirst(cell);
 
 		if (obstacle != NULL || list_member(island->calls, part) ||
-			(spec->sets != NIL && !IsA(part, Aggref)))
+			(spec->outputs != NIL && !IsA(part, Aggref)))
 			continue;
 		if (IsA(part, GroupingFunc))
 			obstacle = "it calls GROUPING without grouping sets";

@@ -44,6 +44,9 @@ typedef struct AjGrouping
 	List *having;
 	PathTarget *parcels;
 
+	/* If the spec has outputs, this is the target as the nodes above know it. */
+	PathTarget *stock_target;
+
 	const char *obstacle;
 	Cost join_cost; /* the least for which eddies run the join alone */
 } AjGrouping;
@@ -345,14 +348,13 @@ offer_eddies(AjGrouping *grouping, List *paths, bool parallel)
 	grouping->join_cost = Min(grouping->join_cost, join_cost);
 	if (is_partial)
 		path = combine(grouping, collect_parcels(grouping, eddies, parallel));
-	else if (grouping->spec.sets == NIL)
+	else if (grouping->spec.outputs == NIL)
 		path = aj_with_grouping_incumbent(linitial(eddies), grouping->stock);
 	else
 		path = linitial(eddies);
-	return lappend(paths,
-				   grouping->spec.sets != NIL ?
-					   aj_rename_columns(path, grouping->output->reltarget) :
-					   path);
+	return lappend(paths, grouping->spec.outputs != NIL ?
+							  aj_rename_columns(path, grouping->stock_target) :
+							  path);
 }
 
 /*
@@ -373,21 +375,27 @@ paths_sooner_than(List *paths, Cost join)
 	return paths;
 }
 
-/* Makes the target and HAVING read the outputs of the grouping sets. */
 static const char *
 describe_sets(AjGrouping *grouping)
 {
-	const int ncolumns = list_length(grouping->target->exprs);
 	const CustomPath *eddy = aj_find_eddy_path(grouping->input->pathlist);
-	const char *obstacle = aj_describe_sets(grouping->root, &grouping->spec);
 
 	if (eddy != NULL && aj_island_of(eddy)->incumbent != NULL)
 		return "it has grouping sets, and its join is small";
+	return aj_describe_sets(grouping->root, &grouping->spec);
+}
+
+/* Makes the target and HAVING those of the spec's results, which may read its outputs by now. */
+static void
+adopt_results(AjGrouping *grouping)
+{
+	const int ncolumns = list_length(grouping->target->exprs);
+
+	grouping->stock_target = grouping->target;
 	grouping->target = copy_pathtarget(grouping->target);
 	grouping->target->exprs =
 		list_truncate(list_copy(grouping->spec.results), ncolumns);
 	grouping->having = list_copy_tail(grouping->spec.results, ncolumns);
-	return obstacle;
 }
 
 /* Offers eddies that group, if they run the whole join beneath, or if there is only one input. */
@@ -413,8 +421,14 @@ add_grouping(AjGrouping *grouping)
 		grouping->obstacle = describe_sets(grouping);
 	else if (IS_JOIN_REL(grouping->input) ||
 			 ((Path *) linitial(grouping->input->pathlist))->pathkeys == NIL)
+	{
 		spec->clauses =
 			aj_without_determined_keys(root, spec->clauses, spec->targets);
+		if (!IS_JOIN_REL(grouping->input) && spec->ranks == NIL)
+			aj_reuse_keys(spec);
+	}
+	if (spec->outputs != NIL)
+		adopt_results(grouping);
 	grouping->parcels = parcel_target();
 	if (grouping->obstacle == NULL)
 		paths =

@@ -190,7 +190,7 @@ typedef struct AjIsland
 	/* Stock's join runs first, by this path, unless it is NULL. */
 	Path *incumbent;
 
-	/* If the eddy aggregates, these are its Aggrefs, and then the outputs of any grouping sets. */
+	/* If the eddy aggregates, these are its Aggrefs, and then any outputs of its spec. */
 	List *calls;
 
 	/* If it does so only partially, this expression stands for its output. */
@@ -213,8 +213,8 @@ typedef struct AjGroupSpec
 	List *results;
 
 	/*
-	 * Each grouping set is a list of places in "clauses".  The results then read the keys and
-	 * GROUPING only through these outputs, and "groupings" is as in the plan.
+	 * Each grouping set is a list of places in "clauses".  If there are outputs, the results read
+	 * the keys and GROUPING only through those, and "groupings" is as in the plan.
 	 */
 	List *sets;
 	List *outputs;
@@ -334,6 +334,7 @@ extern void aj_add_filtered_scan(PlannerInfo *root, RelOptInfo *input,
 extern Path *aj_scan_branches(PlannerInfo *root, Path *path);
 
 /* sets.c */
+extern void aj_reuse_keys(AjGroupSpec *spec);
 extern const char *aj_describe_sets(PlannerInfo *root, AjGroupSpec *spec);
 
 /* determined.c */

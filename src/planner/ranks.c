@@ -14,10 +14,12 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 
 #include "planner/guards.h"
 #include "compat.h"
 #include "expr/selection.h"
+#include "settings.h"
 
 /* Keys that are worth more comparisons than this are not computed a second time. */
 #define AJ_MOST_KEY_OPERATORS 40
@@ -68,6 +70,27 @@ is_given(Node *bound)
 		   (IsA(bound, Param) && ((Param *) bound)->paramkind == PARAM_EXTERN);
 }
 
+/* May a key be computed more than once?  A function of a string takes as long as that is. */
+static bool
+are_cheap(List *keys)
+{
+	ListCell *key;
+	ListCell *cell;
+
+	foreach(key, keys)
+	{
+		foreach(cell, aj_clause_operators(lfirst(key)) > 0 ?
+						  aj_columns_of(list_make1(lfirst(key))) :
+						  NIL)
+		{
+			if (exprType(lfirst(cell)) != NUMERICOID &&
+				get_typlen(exprType(lfirst(cell))) < 0)
+				return false;
+		}
+	}
+	return aj_clause_operators((Expr *) keys) <= AJ_MOST_KEY_OPERATORS;
+}
+
 /* Returns the input whose rows the first key can be tested on before any join, or AJ_NONE. */
 static int
 find_ranked_input(const AjIsland *island)
@@ -106,7 +129,7 @@ aj_plan_top(AjIsland *island)
 	targets = aj_for_partition(root, root->processed_tlist, island->rel);
 	keys = get_sortgrouplist_exprs(query->sortClause, targets);
 	if (!aj_is_repeatable(root, keys) ||
-		aj_clause_operators((Expr *) keys) > AJ_MOST_KEY_OPERATORS)
+		(aj_enabled != AJ_ENABLED_FORCE && !are_cheap(keys)))
 		return;
 	aj_plan_ranks(island, query->sortClause, targets);
 	island->plan->bounds = list_make1(query->limitCount);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * sets.c
- *	  Describe grouping sets.
+ *	  Describe grouping sets, and keys as outputs.
  *
  * A key is null in the groups of a set that lacks it, so as an output it must not be taken for the
  * expression that computes it.  It is wrapped in a cast to its own type, which core never leaves in a
@@ -78,12 +78,52 @@ values_of_grouping(const GroupingFunc *call, List *sets)
 	return values;
 }
 
+/* Gives the spec an output for each key, and makes its results read those.  False if they need more. */
+static bool
+read_outputs(AjGroupSpec *spec, List *keys)
+{
+	AjSubstitution substitution = {spec, keys};
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		Node *key = lfirst(cell);
+
+		spec->outputs = lappend(
+			spec->outputs,
+			makeRelabelType((Expr *) key, exprType(key), exprTypmod(key),
+							exprCollation(key), COERCE_IMPLICIT_CAST));
+	}
+	spec->results = (List *) substitute((Node *) spec->results, &substitution);
+	return !substitution.has_other_column;
+}
+
+/* Spares the results of a spec without sets from computing its keys again, if any is an expression. */
+void
+aj_reuse_keys(AjGroupSpec *spec)
+{
+	List *keys = get_sortgrouplist_exprs(spec->clauses, spec->targets);
+	AjGroupSpec reusing = *spec;
+	bool is_computed = false;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		if (!contain_var_clause(lfirst(cell)))
+			return;
+		is_computed |= !IsA(lfirst(cell), Var);
+	}
+	if (is_computed && read_outputs(&reusing, keys) &&
+		list_length(reusing.outputs) == list_length(keys))
+		*spec = reusing;
+}
+
 /* Fills in what the spec has for grouping sets, and makes its results read their outputs. */
 const char *
 aj_describe_sets(PlannerInfo *root, AjGroupSpec *spec)
 {
 	List *sets = list_copy(root->parse->groupingSets);
-	AjSubstitution substitution = {spec};
+	List *keys = NIL;
 	ListCell *set;
 	ListCell *cell;
 
@@ -98,17 +138,12 @@ aj_describe_sets(PlannerInfo *root, AjGroupSpec *spec)
 				!contain_var_clause((Node *) ((PlaceHolderVar *) key)->phexpr) :
 				!contain_var_clause(key))
 			return "a grouping set has a constant, or its keys are not all different";
-		substitution.keys = list_append_unique(substitution.keys, key);
-		spec->outputs = lappend(
-			spec->outputs,
-			makeRelabelType((Expr *) key, exprType(key), exprTypmod(key),
-							exprCollation(key), COERCE_IMPLICIT_CAST));
+		keys = list_append_unique(keys, key);
 	}
-	if (list_length(substitution.keys) < list_length(spec->clauses))
+	if (list_length(keys) < list_length(spec->clauses))
 		return "a grouping set has a constant, or its keys are not all different";
-	spec->results = (List *) substitute(
-		aj_without_set_marks(root, spec->results), &substitution);
-	if (substitution.has_other_column)
+	spec->results = (List *) aj_without_set_marks(root, spec->results);
+	if (!read_outputs(spec, keys))
 		return "it has grouping sets, and returns a column that is no key";
 
 	list_sort(sets, compare_lengths);

@@ -210,10 +210,8 @@ class Reporter:
         """Stock may stop before a group that fails."""
         rng = self.rng
         self.is_rescanned = False
-        # With workers, it is chance whether stock gets that far. With sorts disabled, the planner
-        # misjudges whether stock's plan is a sorted one.
-        self.settings |= {"enable_hashagg": ("on", "off"), "enable_sort": ("on",),
-                          "max_parallel_workers_per_gather": (0,)}
+        # With workers, it is chance whether stock gets that far.
+        self.settings |= {"enable_hashagg": ("on", "off"), "max_parallel_workers_per_gather": (0,)}
         source = self._source() + self._where(0.1)
         key = Output(rng.choice(("run", "run", "id", "id / 3")))
         trap, having = rng.choice(TRAPS).format(rng.choice((12, 30, 600))), self._chance(0.2)

@@ -23,8 +23,9 @@
 /* Beneath a node that stores rows, taking more columns than this apart may not pay. */
 #define AJ_FEW_COLUMNS 8
 
-/* A threshold drops most of each batch if no more rows than this are wanted, in whatever order they come. */
+/* A threshold drops most of each batch if so few rows and values are wanted, in whatever order they come. */
 #define AJ_FEW_TOP_ROWS 256
+#define AJ_FEW_TOP_VALUES 2560
 
 /* Otherwise they must be at most this share of all, and the best must not come last. */
 #define AJ_TOP_SHARE 0.02
@@ -70,8 +71,12 @@ outranks_many(PlannerInfo *root, const Path *eddy)
 
 	if (plan->nrank_keys == 0)
 		return false;
-	if (aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples <= AJ_FEW_TOP_ROWS)
-		return aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples > 0;
+	if (aj_enabled == AJ_ENABLED_FORCE || root->limit_tuples <= 0)
+		return aj_enabled == AJ_ENABLED_FORCE;
+	if (root->limit_tuples <=
+		Min(AJ_FEW_TOP_ROWS,
+			AJ_FEW_TOP_VALUES / Max(list_length(eddy->pathtarget->exprs), 1)))
+		return true;
 	get_equality_op_for_ordering_op(first->sortop, &is_descending);
 	return root->limit_tuples <= AJ_TOP_SHARE * eddy->rows &&
 		   (is_descending ? 1 : -1) *
