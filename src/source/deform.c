@@ -20,6 +20,11 @@
 #include "utils/rel.h"
 
 #include "source/deform.h"
+#include "source/server/pages.h"
+
+/* Tuples are prefetched so many ahead, as far as the last attribute may lie, and at most this far. */
+#define AJ_TUPLES_AHEAD 32
+#define AJ_MOST_REACH (3 * AJ_CACHE_LINE)
 
 /* One pass steps over at most this many varlenas; there is a loop for each count. */
 #define AJ_MOST_FUSED 4
@@ -199,6 +204,8 @@ read_headers(AjDeformer *deformer, const uint32 *ids, int n)
 	const char **data = deformer->data;
 	uint32 *present = deformer->present;
 	const int nprefix = deformer->nprefix;
+	const Size reach = Min(
+		AJ_CACHE_LINE + sizeof(Datum) * deformer->nattributes, AJ_MOST_REACH);
 	uint32 always_present = PG_UINT32_MAX;
 	int fewest = MaxHeapAttributeNumber;
 
@@ -209,6 +216,9 @@ read_headers(AjDeformer *deformer, const uint32 *ids, int n)
 		HeapTupleHeader tuple = tuples[row];
 		int nattributes = HeapTupleHeaderGetNatts(tuple);
 
+		if (i + AJ_TUPLES_AHEAD < n)
+			aj_prefetch_range((const char *) tuples[ids[i + AJ_TUPLES_AHEAD]],
+							  reach);
 		data[row] = (const char *) tuple + tuple->t_hoff;
 		fewest = Min(fewest, nattributes);
 		present[row] = PG_UINT32_MAX;

@@ -22,6 +22,9 @@
 /* Working on this many pages outlasts loading one into the processor's cache. */
 #define AJ_PAGES_AHEAD 2
 
+/* Only its line pointers are, about this many bytes.  A burst for the whole page gains nothing. */
+#define AJ_POINTER_BYTES 512
+
 /*
  * Starts on the pages from "first" to "end" - 1.  The server's scan must not have begun.
  */
@@ -99,7 +102,7 @@ read_cached(AjPageCursor *cursor)
 	int n = 0;
 
 	if (ahead != NULL)
-		aj_prefetch_range(ahead, BLCKSZ);
+		aj_prefetch_range(ahead, AJ_POINTER_BYTES);
 	cursor->block = cursor->next++;
 	cursor->buffer = aj_pages_pin(&cursor->pages, cursor->block);
 	heap_page_prune_opt(scan->rs_rd, cursor->buffer);
