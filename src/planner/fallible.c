@@ -192,7 +192,7 @@ only_overflows(const Node *node)
 static bool
 fails_for_some_group(Node *node, bool *counts_overflows)
 {
-	if (node == NULL)
+	if (node == NULL || IsA(node, GroupingFunc))
 		return false;
 	if (IsA(node, Aggref) && rejects_some_values((Aggref *) node))
 		return true;

@@ -99,6 +99,9 @@ stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
 static bool
 stock_may_sort(const AjGrouping *grouping)
 {
+	const PlannerInfo *root = grouping->root;
+	List *wanted = root->window_pathkeys != NIL ? root->window_pathkeys :
+												  root->sort_pathkeys;
 	ListCell *cell;
 
 	foreach(cell,
@@ -107,8 +110,7 @@ stock_may_sort(const AjGrouping *grouping)
 		const Path *path = lfirst(cell);
 
 		if (path->pathkeys != NIL &&
-			pathkeys_contained_in(grouping->root->sort_pathkeys,
-								  path->pathkeys) &&
+			pathkeys_contained_in(wanted, path->pathkeys) &&
 			(!enable_sort ||
 			 aj_start_of(path) <= grouping->stock->total_cost * AJ_SORT_MARGIN))
 			return true;

@@ -22,6 +22,12 @@
 #define AJ_PRIOR_PAGES 8.0
 #define AJ_PRIOR_CHILD_ROWS 64.0
 
+/*
+ * A child that is slower than planned is taken to stay so for this multiple of the rows seen.  One
+ * slow stretch would otherwise keep it from ever being read, and so from showing its real pace.
+ */
+#define AJ_PACE_FORESIGHT 256
+
 /* A stored row takes this many bytes beyond its values, for codes, slots and lists. */
 #define AJ_ROW_OVERHEAD 40.0
 
@@ -72,9 +78,15 @@ estimate_child(AjInputModel *input)
 
 	/* The planner's cost is a poor guide to rows that it did not expect. */
 	double weight = Min(plan->rows, AJ_PRIOR_CHILD_ROWS);
+	double observed =
+		(input->scan.cost + weight * planned) / (input->scan.in + weight);
+	double near =
+		plan->is_remote ?
+			unread :
+			Min(unread, AJ_PACE_FORESIGHT * (input->scan.in + weight));
 
-	input->scan_cost = unread * (input->scan.cost + weight * planned) /
-					   (input->scan.in + weight);
+	input->scan_cost =
+		near * observed + (unread - near) * Min(observed, planned);
 	if (input->read == 0)
 		input->scan_cost += input->startup_cost;
 	return unread * (input->kept + AJ_PRIOR_ROWS) /
