@@ -537,6 +537,7 @@ load_despite_nulls(const AjDeformer *deformer, int target, AjColumn to,
 				width);
 		else
 		{
+			Assert(to.nulls != NULL);
 			to.values[row] = (Datum) 0;
 			to.nulls[row] = true;
 		}
