@@ -21,9 +21,14 @@
  */
 #define AJ_POLL_INTERVAL 100000.0
 
-/* The work that repays a launch, and the longest head start, are multiples of its time. */
-#define AJ_LEAST_SHARED_WORK 2
-#define AJ_MOST_HEAD_START 3
+/*
+ * Work repays a launch if it takes this many times as long.  A worker saves half of it at
+ * best, and loses about half of that to mapping the shared pages that it touches.
+ */
+#define AJ_LEAST_SHARED_WORK 4
+
+/* After a head start of this many launches, one that is wasted adds at most a tenth. */
+#define AJ_MOST_HEAD_START 10
 
 void
 aj_parallel_create(AjEddy *eddy)
