@@ -156,14 +156,22 @@ static bool
 needs_workers(AjEddy *eddy, int awaited)
 {
 	const AjParallel *parallel = eddy->parallel;
-	double left = aj_sharing_work_left(&eddy->policy, AJ_NONE);
+	const double launches =
+		(double) (aj_nanoseconds() - parallel->alone_since) /
+		parallel->launch_time;
+	double left;
 
+	if (awaited != AJ_NONE && eddy->inputs[awaited].model->lacks_room)
+		return true;
+
+	/* The first batches are small and cold, so their pace overstates the work. */
+	if (launches < 1)
+		return false;
+	left = aj_sharing_work_left(&eddy->policy, AJ_NONE);
 	if (awaited != AJ_NONE)
 		left += aj_sharing_work_left(&eddy->policy, awaited);
-	return (awaited != AJ_NONE && eddy->inputs[awaited].model->lacks_room) ||
-		   left > AJ_LEAST_SHARED_WORK * parallel->launch_time ||
-		   (double) (aj_nanoseconds() - parallel->alone_since) >
-			   AJ_MOST_HEAD_START * parallel->launch_time;
+	return left > AJ_LEAST_SHARED_WORK * parallel->launch_time ||
+		   launches > AJ_MOST_HEAD_START;
 }
 
 /* Looks to the other processes, between two steps.  Returns true to end a head start. */
