@@ -82,6 +82,34 @@ cost_of_join(const AjPlan *plan, const Path *join)
 														   join->total_cost;
 }
 
+/* By now, a UNION ALL is a subquery with children. */
+static bool
+is_set_operation(const Query *query)
+{
+	const RangeTblEntry *first =
+		query->rtable != NIL ? linitial(query->rtable) : NULL;
+
+	return query->setOperations != NULL ||
+		   (first != NULL && first->rtekind == RTE_SUBQUERY && first->inh);
+}
+
+/* A set operation that is planned by itself offers no order, so an ORDER BY above sorts all of it. */
+static bool
+is_sorted_whole(const PlannerInfo *root)
+{
+	bool is_unordered = false;
+
+	while ((root = root->parent_root) != NULL)
+	{
+		if (is_unordered && root->parse->sortClause != NIL)
+			return true;
+		if (root->tuple_fraction > 0 || root->parse->limitCount != NULL)
+			break;
+		is_unordered |= is_set_operation(root->parse);
+	}
+	return false;
+}
+
 /* A subquery is planned as if all of its rows were wanted, but they may not be. */
 static bool
 stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
@@ -89,6 +117,7 @@ stock_streams_groups(const AjGrouping *grouping, const AjPlan *plan,
 {
 	return grouping->root->parent_root != NULL && !plan->streams_groups &&
 		   grouping->spec.order != NIL && aj_starts_early(grouping->stock) &&
+		   !is_sorted_whole(grouping->root) &&
 		   cost_of_join(plan, join) > AJ_EARLY_START * join->total_cost;
 }
 
@@ -118,12 +147,18 @@ stock_may_sort(const AjGrouping *grouping)
 	return false;
 }
 
-/* Does one table have so many groups, or such costly ones, that hashing them would only add to a sort? */
+/* Are the groups so many, or so costly, that hashing them would only add to a sort? */
 static bool
 sorting_is_enough(const AjGrouping *grouping, const AjPlan *plan)
 {
 	const double share = grouping->stock->rows / grouping->input->rows;
 
+	/* Sets with more groups than rows would spill, where a sorted plan makes only those that are read. */
+	if (grouping->root->parse->groupingSets != NIL && share > 1 &&
+		grouping->stock->rows * grouping->target->width >
+			(double) get_hash_memory_limit() &&
+		aj_may_be_cut_short(grouping->root))
+		return true;
 	if (plan->ninputs > 1 || plan->streams_groups)
 		return false;
 	if (grouping->root->tuple_fraction <= 0)
