@@ -8,8 +8,8 @@ top := $(dir $(firstword $(MAKEFILE_LIST)))
 VPATH = $(top)
 sources := $(sort $(wildcard $(top)src/*.c $(top)src/*/*.c $(top)src/*/*/*.c))
 headers := $(sort $(wildcard $(top)src/*.h $(top)src/*/*.h $(top)src/*/*/*.h))
-MODULES = src/stats/adaptive_join_stats
-OBJS = $(filter-out $(MODULES).o,$(patsubst $(top)%.c,%.o,$(sources)))
+MODULES = src/stats/adaptive_join_stats src/continuous/adaptive_join_capture
+OBJS = $(filter-out $(MODULES:=.o),$(patsubst $(top)%.c,%.o,$(sources)))
 
 # "setup" creates the extension and the helpers that the other tests call.
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard $(top)sql/*.sql)))))
@@ -32,7 +32,7 @@ CC = cc
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-$(OBJS) $(MODULES).o: $(headers) | object-folders
+$(OBJS) $(MODULES:=.o): $(headers) | object-folders
 
 # A parallel worker compares this checksum of the source with its leader's.
 BUILD_ID = $(firstword $(shell cat $(sources) $(headers) | cksum))
@@ -40,10 +40,10 @@ src/plan.o: $(sources)
 src/plan.o: override CPPFLAGS += -DAJ_BUILD=$(BUILD_ID)
 
 # PGXS installs a module without its folder, but looks for it with that.
-.PHONY: uninstall-stats
-uninstall: uninstall-stats
-uninstall-stats:
-	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(MODULES))$(DLSUFFIX)'
+.PHONY: uninstall-modules
+uninstall: uninstall-modules
+uninstall-modules:
+	rm -f $(patsubst %,'$(DESTDIR)$(pkglibdir)/%$(DLSUFFIX)',$(notdir $(MODULES)))
 
 .PHONY: object-folders
 object-folders:

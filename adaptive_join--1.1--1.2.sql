@@ -101,3 +101,81 @@ LANGUAGE C VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION adaptive_join_include IS
     'lets a statement have eddies again; false if it was not excluded';
 REVOKE ALL ON FUNCTION adaptive_join_exclude, adaptive_join_include FROM PUBLIC;
+
+-- Continuous queries.  Those functions that run in other people's statements have a library of their own.
+CREATE FUNCTION adaptive_join_create_continuous(name text, query text, refresh_every interval DEFAULT NULL)
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'aj_create_continuous' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION adaptive_join_create_continuous IS
+    'makes a table that keeps a query''s result, and returns its number of rows';
+
+CREATE FUNCTION adaptive_join_refresh(name regclass) RETURNS bigint
+AS 'MODULE_PATHNAME', 'aj_refresh_continuous' LANGUAGE C STRICT VOLATILE;
+COMMENT ON FUNCTION adaptive_join_refresh IS
+    'brings a continuous query up to date, and returns the number of its rows that changed';
+
+CREATE FUNCTION adaptive_join_continuous_queries(
+    OUT name regclass,
+    OUT definition text,
+    OUT refresh_every interval,
+    OUT pending_changes bigint,
+    OUT last_refresh timestamp with time zone,
+    OUT last_duration interval,
+    OUT last_recomputed boolean,
+    OUT last_error text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'aj_continuous_queries'
+LANGUAGE C VOLATILE SET search_path = pg_catalog, pg_temp;
+
+CREATE VIEW adaptive_join_continuous_queries AS SELECT * FROM adaptive_join_continuous_queries();
+COMMENT ON VIEW adaptive_join_continuous_queries IS 'the continuous queries of this database';
+GRANT SELECT ON adaptive_join_continuous_queries TO PUBLIC;
+
+CREATE FUNCTION adaptive_join_capture() RETURNS trigger
+AS '$libdir/adaptive_join_capture', 'aj_capture' LANGUAGE C;
+
+CREATE FUNCTION adaptive_join_guard() RETURNS trigger
+AS '$libdir/adaptive_join_capture', 'aj_guard' LANGUAGE C;
+
+CREATE FUNCTION adaptive_join_hash(VARIADIC "any") RETURNS bigint
+AS '$libdir/adaptive_join_capture', 'aj_hash_row' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+CREATE FUNCTION adaptive_join_after_drop() RETURNS event_trigger
+AS '$libdir/adaptive_join_capture', 'aj_after_drop' LANGUAGE C SET search_path = pg_catalog, pg_temp;
+
+-- It is unlogged as the logs are, so that a crash or a restore forgets them all together.
+CREATE UNLOGGED TABLE adaptive_join_refreshes (
+    name oid PRIMARY KEY,
+    -- The logs may lack the changes of transactions that were prepared before this.
+    since timestamp with time zone NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    sources oid[] NOT NULL DEFAULT '{}',
+    fingerprints bigint[] NOT NULL DEFAULT '{}',
+    -- So many of the next refreshes must recompute, which last took so many nanoseconds.
+    owed integer NOT NULL DEFAULT 0,
+    recomputing double precision NOT NULL DEFAULT 0,
+    -- The position in the logs, and the value of now().
+    horizon xid8 NOT NULL DEFAULT '0',
+    open xid8[] NOT NULL DEFAULT '{}',
+    own xid8 NOT NULL DEFAULT '0',
+    command bigint NOT NULL DEFAULT 0,
+    clock timestamp with time zone NOT NULL DEFAULT '-infinity',
+    attempted timestamp with time zone,
+    refreshed timestamp with time zone,
+    duration interval,
+    recomputed boolean,
+    error text);
+COMMENT ON TABLE adaptive_join_refreshes IS 'how far each continuous query has been refreshed';
+
+-- Default privileges would show any role the texts of errors.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+        FROM pg_catalog.pg_class c, pg_catalog.aclexplode(c.relacl) a
+        WHERE c.oid = 'adaptive_join_refreshes'::regclass AND a.grantee <> c.relowner
+    LOOP
+        EXECUTE 'REVOKE ALL ON adaptive_join_refreshes FROM ' || grantee;
+    END LOOP;
+END $$;

@@ -14,6 +14,7 @@
 #include "utils/plancache.h"
 
 #include "compat.h"
+#include "continuous/continuous.h"
 #include "keyed/keyed.h"
 #include "node/node.h"
 #include "planner/cache.h"
@@ -171,7 +172,10 @@ _PG_init(void)
 				"Words an eddy's text plan so that plan viewers can read it.",
 				&aj_flat_explain);
 	if (process_shared_preload_libraries_in_progress)
+	{
 		install_statistics();
+		aj_workers_install();
+	}
 	MarkGUCPrefixReserved("adaptive_join");
 
 	RegisterCustomScanMethods(&aj_scan_methods);

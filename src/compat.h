@@ -29,6 +29,7 @@
 #include "optimizer/prep.h"
 #include "pgstat.h"
 #include "portability/instr_time.h"
+#include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "storage/latch.h"
 #include "storage/buf_internals.h"
@@ -479,6 +480,57 @@ aj_outer_hash_key(HashJoinState *join)
 #else
 	return (ExprState **) &linitial(join->hj_OuterHashKeys);
 #endif
+}
+
+/* Has the privileges on a table of a query checked for another role. */
+static inline void
+aj_check_as_user(Query *query, RangeTblEntry *entry, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex != 0)
+		list_nth_node(RTEPermissionInfo, query->rteperminfos,
+					  entry->perminfoindex - 1)
+			->checkAsUser = role;
+#else
+	entry->checkAsUser = role;
+#endif
+}
+
+/* Was the table's file made in this transaction?  TRUNCATE then empties it in place. */
+static inline bool
+aj_has_new_file(Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+	const SubTransactionId renewed = table->rd_firstRelfilelocatorSubid;
+#else
+	const SubTransactionId renewed = table->rd_firstRelfilenodeSubid;
+#endif
+
+	return table->rd_createSubid != InvalidSubTransactionId ||
+		   renewed != InvalidSubTransactionId;
+}
+
+/* For an entry of 18 that stands for a query's groups, returns their keys; or else NIL. */
+static inline List *
+aj_group_entry_keys(const RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 180000
+	return entry->groupexprs;
+#else
+	return NIL;
+#endif
+}
+
+/* Returns the expression of a virtual generated column, over Vars of varno 1, or NULL. */
+static inline Node *
+aj_virtual_column(Relation table, AttrNumber number)
+{
+#if PG_VERSION_NUM >= 180000
+	if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated ==
+		ATTRIBUTE_GENERATED_VIRTUAL)
+		return build_generation_expression(table, number);
+#endif
+	return NULL;
 }
 
 #endif

@@ -40,6 +40,19 @@ def mounting(folder, size, owner):
             f'mount -t tmpfs -o {options} tmpfs {shlex.quote(str(folder))} && exec "$@"', "sh"]
 
 
+def as_owner_of(folder):
+    """The start of a command that runs as the server does."""
+    owner = folder.stat()
+    return [] if os.geteuid() != 0 else [
+        "setpriv", f"--reuid={owner.st_uid}", f"--regid={owner.st_gid}", "--clear-groups"]
+
+
+def restart(folder, mode):
+    """Restart the server that server() has yielded. The mode "immediate" is a crash."""
+    subprocess.run([*as_owner_of(folder), "pg_ctl", "--silent", "-D", "data", "restart",
+                    "-m", mode, "-l", "log"], cwd=folder, check=True)
+
+
 @contextmanager
 def server(*settings, standby=False, disk_size=None):
     """Send new connections to a copy of the server, and yield its folder."""
@@ -47,8 +60,7 @@ def server(*settings, standby=False, disk_size=None):
         original = Path(value(connection, "SHOW data_directory"))
     owner = original.stat()
     executable = (original / "postmaster.opts").read_text().partition(' "')[0].strip()
-    as_owner = [] if os.geteuid() != 0 else [
-        "setpriv", f"--reuid={owner.st_uid}", f"--regid={owner.st_gid}", "--clear-groups"]
+    as_owner = as_owner_of(original)
     with tempfile.TemporaryDirectory() as name:
         folder, prefix = Path(name), []
         os.chown(folder, owner.st_uid, owner.st_gid)
