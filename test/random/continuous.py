@@ -42,7 +42,10 @@ def attempt(connection, sql, expected=EXPECTED):
         raise
     except QueryError as error:
         require(error.sqlstate in expected, f"{sql}\n{error}")
+
+        # This ends a failed transaction, and gives no warning if there is none.
         with suppress(QueryError):
+            connection.run("ROLLBACK AND CHAIN")
             connection.run("ROLLBACK")
         return None
 
