@@ -189,6 +189,20 @@ SET LOCAL parallel_setup_cost = 0;
 SELECT same_in_parallel('SELECT n FROM generate_series(1, 2) n LEFT JOIN (SELECT ' || :'joined' || ' LIMIT 3000) r ON random() >= 0');
 ROLLBACK;
 
+-- Workers send only their top rows, so the cost of sending is no reason to do without them.
+BEGIN;
+SET LOCAL parallel_tuple_cost = 10;
+SET LOCAL parallel_setup_cost = 10;
+SET LOCAL adaptive_join.stock_budget = 0;
+DO $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) SELECT s.id FROM sales s JOIN items i ON i.id = s.item ORDER BY s.id # i.kind LIMIT 1' INTO plan;
+    ASSERT plan @? '$.** ? (@."Custom Plan Provider" == "Eddy" && @."Parallel Aware" == true)', plan::text;
+END $$;
+ROLLBACK;
+
 -- LIMIT
 SELECT same_in_parallel('SELECT count(*) FROM (SELECT s.note ' || :'joined' || ' LIMIT 3000) r');
 SELECT same_in_parallel(:'listing' || ' ORDER BY s.note || i.name LIMIT 5');

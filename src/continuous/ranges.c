@@ -19,7 +19,7 @@
 #include "continuous/refresh.h"
 
 /* A larger base means fewer searches, and more entries passed over in each. */
-#define AJ_REACH_BASE 16
+#define AJ_REACH_BASE 64
 
 /* The copy's own fields, in the order of its index. */
 typedef enum AjRangeField

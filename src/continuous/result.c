@@ -21,8 +21,11 @@
 /* A change takes about this many nanoseconds to read, net, join and add up. */
 #define AJ_CHANGE_TIME 3000.0
 
+/* It takes this many times as long if it is sought among ranges. */
+#define AJ_RANGE_SEARCH_FACTOR 5
+
 /* The stake is the largest of: this share of recomputing, this multiple of the forecast, and this time. */
-#define AJ_RECOMPUTING_SHARE 0.3
+#define AJ_RECOMPUTING_SHARE 0.2
 #define AJ_FORECAST_MARGIN 2
 #define AJ_LEAST_STAKE 20000000.0
 
@@ -151,6 +154,23 @@ try_changes(const AjRefresh *refresh, int64 deadline)
 	return count;
 }
 
+static bool
+searches_ranges(const AjTree *tree, const AjSource *source)
+{
+	ListCell *part;
+	ListCell *ranges;
+
+	foreach(part, tree->parts)
+	{
+		foreach(ranges, ((AjPart *) lfirst(part))->ranges)
+		{
+			if (((AjRanges *) lfirst(ranges))->values->source == source)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* Counts each trusted source's pending changes, if only in part when they are too many.  Returns their time. */
 double
 aj_forecast_changes(AjRefresh *refresh, double recomputing)
@@ -167,7 +187,10 @@ aj_forecast_changes(AjRefresh *refresh, double recomputing)
 		if (source->is_trusted)
 			source->pending = aj_log_count(refresh->script, &refresh->position,
 										   source->logs, limit);
-		forecast += (double) source->pending * AJ_CHANGE_TIME;
+		forecast +=
+			(double) source->pending * AJ_CHANGE_TIME *
+			(searches_ranges(refresh->tree, source) ? AJ_RANGE_SEARCH_FACTOR :
+													  1);
 	}
 	return forecast;
 }

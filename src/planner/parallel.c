@@ -102,9 +102,11 @@ static bool
 stock_has_workers(const AjIsland *island)
 {
 	const PlannerInfo *root = island->root;
-	const bool sends_groups = root->parse->hasAggs &&
-							  !root->hasNonPartialAggs &&
-							  !root->hasNonSerialAggs;
+
+	/* Each worker aggregates its rows, or sorts them for a LIMIT. */
+	const bool sends_few = island->plan->bounds != NIL ||
+						   (root->parse->hasAggs && !root->hasNonPartialAggs &&
+							!root->hasNonSerialAggs);
 	const Path *serial = island->stock;
 	Path gather;
 
@@ -112,9 +114,8 @@ stock_has_workers(const AjIsland *island)
 		return false;
 	gather = *(Path *) linitial(island->rel->partial_pathlist);
 	gather.startup_cost += parallel_setup_cost;
-	gather.total_cost +=
-		parallel_setup_cost +
-		(sends_groups ? 0 : parallel_tuple_cost * serial->rows);
+	gather.total_cost += parallel_setup_cost +
+						 (sends_few ? 0 : parallel_tuple_cost * serial->rows);
 	return aj_cost_of_rows(&gather, island->plan->wanted_rows / serial->rows) <
 		   aj_cost_of_rows(serial, island->plan->wanted_rows / serial->rows);
 }
