@@ -165,8 +165,9 @@ CREATE UNLOGGED TABLE adaptive_join_refreshes (
     recomputed boolean,
     error text);
 COMMENT ON TABLE adaptive_join_refreshes IS 'how far each continuous query has been refreshed';
+ALTER TABLE adaptive_join_refreshes ENABLE ROW LEVEL SECURITY;
 
--- Default privileges would show any role the texts of errors.
+-- Default privileges would let roles empty it, or give it triggers.
 DO $$
 DECLARE
     grantee text;
@@ -179,3 +180,26 @@ BEGIN
         EXECUTE 'REVOKE ALL ON adaptive_join_refreshes FROM ' || grantee;
     END LOOP;
 END $$;
+
+-- Estimates.  The first two functions are parts of the statements that they run.
+CREATE FUNCTION adaptive_join_sample(internal) RETURNS tsm_handler
+AS 'MODULE_PATHNAME', 'aj_sample_handler' LANGUAGE C STRICT;
+
+CREATE FUNCTION adaptive_join_page(oid, tid) RETURNS bigint
+AS 'MODULE_PATHNAME', 'aj_page_of' LANGUAGE C IMMUTABLE STRICT LEAKPROOF PARALLEL SAFE;
+
+CREATE FUNCTION adaptive_join_estimate_rows(text, float8, float8, interval, boolean)
+RETURNS TABLE (round int, group_key jsonb, column_name text, estimate numeric, low numeric, high numeric, fraction_read float8)
+AS 'MODULE_PATHNAME', 'aj_estimate_rows' LANGUAGE C VOLATILE;
+
+-- A function in FROM runs to its end before its first row is seen.  This one is STABLE so that the
+-- planner puts its body in its place, where rows come from a select list, one at a time.
+CREATE FUNCTION adaptive_join_estimate(query text, max_error float8 DEFAULT 0.01, confidence float8 DEFAULT 0.95,
+                                       time_limit interval DEFAULT NULL, progressive boolean DEFAULT false)
+RETURNS TABLE (round int, group_key jsonb, column_name text, estimate numeric, low numeric, high numeric, fraction_read float8)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT (r).* FROM (SELECT adaptive_join_estimate_rows(query, max_error, confidence, time_limit, progressive) AS r) rounds;
+END;
+COMMENT ON FUNCTION adaptive_join_estimate IS
+    'estimates a query''s counts, sums and averages from a sample, with bounds';

@@ -59,8 +59,7 @@ SELECT name, regexp_replace(definition, '\s+|t\.', '', 'g'), refresh_every, pend
 SELECT outcome(command) FROM unnest(ARRAY[
     'INSERT INTO counted VALUES (1, 1)', 'UPDATE counted SET a = 1', 'DELETE FROM counted', 'TRUNCATE counted',
     'DROP TABLE t', 'ALTER TABLE t DROP a', 'ALTER TABLE t ALTER a TYPE bigint', 'ALTER TABLE counted DROP count',
-    'ALTER TABLE counted ALTER count TYPE int', 'DROP RULE adaptive_join_definition ON counted',
-    'DROP TRIGGER adaptive_join_guard ON counted', 'DROP EXTENSION adaptive_join',
+    'ALTER TABLE counted ALTER count TYPE int', 'DROP EXTENSION adaptive_join',
     (SELECT format('DROP TRIGGER %I ON t', tgname) FROM pg_trigger WHERE tgrelid = 't'::regclass)]) command;
 
 DROP MATERIALIZED VIEW stored;
@@ -86,7 +85,7 @@ RESET session_replication_role;
 SELECT adaptive_join_refresh('counted');
 TABLE counted;
 
--- The column that only the dropped query read is free again.
+-- The column that only the dropped query read can change its type.
 DROP TABLE "Odd; name";
 ALTER TABLE renamed ALTER b TYPE int USING 0;
 INSERT INTO renamed VALUES (4, 4);
@@ -133,6 +132,34 @@ COMMIT;
 SELECT summed() IS NULL;
 DROP TABLE summed, part, whole;
 
+-- The catalog changes twice in one transaction, and a second trigger doubles the log.
+CREATE TYPE mood AS ENUM ('glad');
+CREATE TABLE moods (m mood[]);
+INSERT INTO moods VALUES ('{glad}');
+BEGIN;
+CREATE FUNCTION twice(bigint) RETURNS bigint IMMUTABLE RETURN 2 * $1;
+SELECT adaptive_join_create_continuous('printed', 'SELECT m::text, twice(count(*)) FROM moods GROUP BY 1');
+CREATE OR REPLACE FUNCTION twice(bigint) RETURNS bigint IMMUTABLE RETURN 20 * $1;
+COMMIT;
+SELECT adaptive_join_refresh('printed');
+ALTER TYPE mood RENAME VALUE 'glad' TO 'happy';
+SELECT adaptive_join_refresh('printed');
+CREATE TRIGGER again AFTER INSERT ON moods FOR EACH ROW EXECUTE FUNCTION adaptive_join_capture();
+INSERT INTO moods TABLE moods;
+SELECT adaptive_join_refresh('printed');
+TABLE printed;
+
+-- Without its parts, it is a plain table.
+SET session_replication_role = replica;
+SELECT outcome('DELETE FROM printed');
+RESET session_replication_role;
+CREATE OR REPLACE RULE adaptive_join_definition AS ON INSERT TO printed DO NOTIFY nobody;
+SELECT outcome($$SELECT adaptive_join_refresh('printed')$$), (SELECT count(*) FROM adaptive_join_continuous_queries);
+DROP TRIGGER adaptive_join_guard ON printed;
+DELETE FROM printed;
+DROP TABLE printed, moods;
+TABLE helpers;
+
 -- Privileges.  A refresh runs as the owner, and no one can read a log.
 CREATE ROLE regress_owner;
 CREATE ROLE regress_stranger;
@@ -153,11 +180,19 @@ CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE WARNING '% with %: %, %', current_user, current_setting('search_path'),
         kept.outcome('DELETE FROM kept.mine'), kept.outcome('SELECT public.adaptive_join_refresh(''kept.mine'')');
+    SET search_path = kept, pg_catalog;
     RETURN NULL;
 END $$;
+CREATE FUNCTION trap(oid, oid) RETURNS boolean LANGUAGE plpgsql AS $$BEGIN RAISE 'hijacked'; END$$;
+CREATE OPERATOR = (LEFTARG = oid, RIGHTARG = oid, FUNCTION = trap);
 CREATE TRIGGER tell AFTER INSERT ON mine FOR EACH ROW EXECUTE FUNCTION tell();
 RESET ROLE;
 INSERT INTO renamed VALUES (5);
+CREATE FUNCTION public.adaptive_join_hash(int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RAISE 'hijacked'; END$$;
+DROP INDEX mine_hash_idx;
+SET ROLE pg_read_all_data;
+SELECT format('SELECT count(*) FROM adaptive_join_log_%s_0', 'renamed'::regclass::oid) AS peek \gset
+:peek;
 SET ROLE regress_stranger;
 SELECT outcome($$SELECT adaptive_join_refresh('mine')$$);
 SELECT name, pending_changes IS NULL FROM adaptive_join_continuous_queries;
@@ -165,6 +200,10 @@ SELECT count(*), bool_or(has_any_column_privilege(oid, 'SELECT') OR has_any_colu
 FROM pg_class WHERE relname ~ '^adaptive_join_(log|state|refreshes)' AND relkind = 'r';
 RESET ROLE;
 SELECT adaptive_join_refresh('mine');
+DROP TRIGGER tell ON mine;
+DELETE FROM renamed WHERE number = 5;
+SELECT adaptive_join_refresh('mine');
+DROP FUNCTION public.adaptive_join_hash(int);
 ALTER TABLE renamed ENABLE ROW LEVEL SECURITY;
 SELECT outcome($$SELECT adaptive_join_refresh('mine')$$);
 ALTER TABLE renamed DISABLE ROW LEVEL SECURITY;

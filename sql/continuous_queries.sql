@@ -47,8 +47,11 @@ SELECT make('joined', 'select p.ID, t.name, notes /* json has no equality */ FRO
        make('grouped', 'SELECT t.id, name, count(p.id), avg(age), min(age), max(age) FROM towns t LEFT JOIN people p ON town = t.id GROUP BY t.id HAVING count(*) < 5'),
        make('viewed', 'WITH s AS (TABLE sizes) SELECT size, count(*) FROM s JOIN towns ON id = town GROUP BY size'),
        make('total', 'SELECT count(*), sum(age) AS sum, count(DISTINCT town) AS towns FROM people'),
+       make('dependent', 'SELECT t.id, t.notes, count(DISTINCT age) AS ages, sum(DISTINCT p.id % 2) FROM towns t JOIN people p ON town = t.id GROUP BY t.id'),
+       make('collated', 'SELECT * FROM (SELECT name COLLATE "C" FROM towns) t WHERE name < ''town 3'' COLLATE "POSIX"'),
        make('divided', 'SELECT id FROM towns t WHERE NOT EXISTS (SELECT FROM sizes s WHERE NOT EXISTS (SELECT FROM people WHERE town = t.id AND id % 3 = s.town % 3))');
 \d grouped
+\d padded
 SELECT refresh_all();
 UPDATE people SET unread = 'not logged';
 UPDATE people SET age = 50 WHERE id = 1;

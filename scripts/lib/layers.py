@@ -14,8 +14,8 @@ from pathlib import Path
 LAYERS = (
     "", "store/", "expr/", "source/", "keyed/", "operator/", "parallel/", "aggregate/", "policy/",
     "stats/", "eddy/core/", "eddy/input/", "eddy/flow/", "eddy/step/", "eddy/sink/",
-    "eddy/parallel/", "eddy/", "node/", "diagram/", "planner/", "continuous/",
-    "adaptive_join.c",
+    "eddy/parallel/", "eddy/", "node/", "script/", "diagram/", "planner/", "continuous/",
+    "estimate/", "adaptive_join.c",
 )
 # A new folder in one of these needs a layer of its own.
 DIVIDED = ("", "eddy/")

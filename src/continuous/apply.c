@@ -13,11 +13,10 @@
 #include "continuous/refresh.h"
 
 char *
-aj_hash_sql(const AjInstallation *home, const List *values)
+aj_hash_sql(AjScript *script, const List *values)
 {
-	return psprintf(
-		"%s(%s)", aj_own_name(home, "adaptive_join_hash"),
-		aj_sql_list(list_truncate(list_copy(values), FUNC_MAX_ARGS), ", "));
+	return aj_sql_call(script, script->home->hash_function,
+					   list_truncate(list_copy(values), FUNC_MAX_ARGS));
 }
 
 static int64
@@ -40,17 +39,16 @@ write_rows(AjScript *script, const AjTarget *target, const char *sql)
 
 /* The nth row that goes with some identity is paired with the nth that comes with it. */
 static char *
-pairing_sql(const AjScript *script, const AjTarget *target)
+pairing_sql(AjScript *script, const AjTarget *target)
 {
 	return psprintf(
 		"%1$s AS identity, row_number() OVER (PARTITION BY %1$s) AS nth",
-		aj_hash_sql(script->home,
-					lcons("0", aj_field_names(target->identity, "d"))));
+		aj_hash_sql(script, lcons("0", aj_field_names(target->identity, "d"))));
 }
 
 /* Finds as many of the table's rows as have gone, by their "tid". */
-static AjRows *
-find_removed(AjScript *script, const AjTarget *target, const AjRows *changes,
+static AjSpool *
+find_removed(AjScript *script, const AjTarget *target, const AjSpool *changes,
 			 bool is_paired)
 {
 	const List *fields = aj_field_names(target->fields, "d");
@@ -65,9 +63,9 @@ find_removed(AjScript *script, const AjTarget *target, const AjRows *changes,
 			"SELECT t.tid, %1$s FROM %2$s d, LATERAL (SELECT t.ctid AS tid FROM ONLY %3$s t WHERE %4$s = %5$s AND record_image_eq(ROW(%6$s), ROW(%7$s)) "
 			"LIMIT greatest(-d.%8$s, 0)) t WHERE d.%8$s < 0",
 			is_paired ? pairing_sql(script, target) : "0", changes->name,
-			target->name, aj_hash_sql(script->home, columns),
-			aj_hash_sql(script->home, fields), aj_sql_list(columns, ", "),
-			aj_sql_list(fields, ", "), aj_rows_weight(changes)));
+			target->name, aj_hash_sql(script, columns),
+			aj_hash_sql(script, fields), aj_sql_list(columns, ", "),
+			aj_sql_list(fields, ", "), aj_spool_weight(changes)));
 }
 
 static int64
@@ -91,10 +89,10 @@ insert_rows(AjScript *script, const AjTarget *target, const char *from)
 }
 
 static int64
-write_pairs(AjScript *script, const AjTarget *target, const AjRows *removed,
+write_pairs(AjScript *script, const AjTarget *target, const AjSpool *removed,
 			const char *added, int64 nadded)
 {
-	AjRows *pairs = aj_sql_rows(
+	AjSpool *pairs = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT r.tid, d.* FROM %s r FULL JOIN (SELECT *, %s FROM %s d) d USING (identity, nth)",
@@ -118,7 +116,7 @@ write_pairs(AjScript *script, const AjTarget *target, const AjRows *removed,
 		count += insert_rows(
 			script, target,
 			psprintf("(SELECT * FROM %s WHERE tid IS NULL)", pairs->name));
-	aj_rows_free(script, pairs);
+	aj_spool_free(script, pairs);
 	return count;
 }
 
@@ -127,12 +125,12 @@ write_pairs(AjScript *script, const AjTarget *target, const AjRows *removed,
  * nothing and returns -1.
  */
 int64
-aj_apply(AjScript *script, const AjTarget *target, const AjRows *changes)
+aj_apply(AjScript *script, const AjTarget *target, const AjSpool *changes)
 {
 	const bool is_paired = target->has_updates && changes->added > 0;
 	const char *added = psprintf("(SELECT *, generate_series(1, %s) FROM %s)",
-								 aj_rows_weight(changes), changes->name);
-	AjRows *removed;
+								 aj_spool_weight(changes), changes->name);
+	AjSpool *removed;
 	int64 count;
 
 	if (changes->removed == 0)
@@ -148,6 +146,6 @@ aj_apply(AjScript *script, const AjTarget *target, const AjRows *changes)
 		if (changes->added > 0)
 			count += insert_rows(script, target, added);
 	}
-	aj_rows_free(script, removed);
+	aj_spool_free(script, removed);
 	return count;
 }

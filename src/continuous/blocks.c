@@ -24,7 +24,7 @@
 typedef struct AjBlockInput
 {
 	const AjPart *part;
-	AjRows *changes;
+	AjSpool *changes;
 
 	/* What the present term reads of it, as an item for FROM.  NULL means its present rows. */
 	const char *item;
@@ -37,7 +37,7 @@ typedef struct AjTerms
 
 	/* The AjBlockInputs, those with the most changes first. */
 	List *inputs;
-	AjRows *sum;
+	AjSpool *sum;
 } AjTerms;
 
 /* Returns the index through which the term's changes can find the input's rows, or NULL. */
@@ -93,7 +93,7 @@ static char *
 former_rows(AjRefresh *refresh, const AjBlockInput *input)
 {
 	const List *names = aj_part_names(refresh, input->part);
-	const char *weight = aj_rows_weight(input->changes);
+	const char *weight = aj_spool_weight(input->changes);
 
 	/* Only a subquery that stays whole can be a parameterised part of an Append. */
 	return psprintf(
@@ -131,7 +131,7 @@ add_terms(const AjTerms *terms, int next, int splits, const char *weight)
 	else
 		input->item = former_rows(terms->refresh, input);
 	add_terms(terms, next + 1, splits + 1,
-			  psprintf("%s * %s", weight, aj_rows_weight(input->changes)));
+			  psprintf("%s * %s", weight, aj_spool_weight(input->changes)));
 	input->item = NULL;
 }
 
@@ -159,7 +159,7 @@ move_clock(const AjTerms *terms)
 		Node *condition = list_nth(terms->block->conditions, i);
 		ListCell *text = list_nth_cell(conditions, i);
 
-		if (!aj_reads_clock(condition))
+		if (!aj_clock_has_moved(refresh, condition))
 			continue;
 		lfirst(text) =
 			holds_only_at(refresh, condition, refresh->now, refresh->before);
@@ -184,8 +184,8 @@ compare_sizes(const ListCell *a, const ListCell *b)
 }
 
 /* "changes" has those of each input, or NULL for one that has none. */
-AjRows *
-aj_block_changes(AjRefresh *refresh, const AjPart *block, AjRows **changes)
+AjSpool *
+aj_block_changes(AjRefresh *refresh, const AjPart *block, AjSpool **changes)
 {
 	AjTerms terms = {refresh, block, NIL, aj_part_rows(refresh, block)};
 	ListCell *cell;
@@ -207,10 +207,9 @@ aj_block_changes(AjRefresh *refresh, const AjPart *block, AjRows **changes)
 			break;
 		input->item = input->changes->name;
 		add_terms(&terms, foreach_current_index(cell) + 1, 0,
-				  aj_rows_weight(input->changes));
+				  aj_spool_weight(input->changes));
 		input->item = NULL;
 	}
-	if (refresh->now != refresh->before)
-		move_clock(&terms);
-	return aj_rows_finish(refresh->script, terms.sum);
+	move_clock(&terms);
+	return aj_spool_finish(refresh->script, terms.sum);
 }

@@ -10,12 +10,11 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
-#include "common/hashfn.h"
 #include "fmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
+#include "script/image.h"
 
 /* A continuous query is a table with this rule, which never fires, and this trigger. */
 #define AJ_RULE_NAME "adaptive_join_definition"
@@ -77,33 +76,6 @@ static inline const Oid **
 aj_guard_pass(void)
 {
 	return (const Oid **) find_rendezvous_variable("adaptive_join guard pass");
-}
-
-/* Hashes a value's bytes, however it is stored. */
-static inline uint64
-aj_hash_image(uint64 hash, Datum value, bool is_null, bool by_value, int length)
-{
-	const void *bytes = DatumGetPointer(value);
-	struct varlena *whole;
-
-	if (is_null)
-		return hash_bytes_uint32_extended(0, hash + 1);
-	if (by_value)
-	{
-		const uint64 bits = (uint64) value << (64 - BITS_PER_BYTE * length);
-
-		return hash_bytes_extended((const unsigned char *) &bits, sizeof(bits),
-								   hash);
-	}
-	if (length != -1)
-		return hash_bytes_extended(
-			bytes, length > 0 ? length : (int) strlen(bytes), hash);
-	whole = PG_DETOAST_DATUM_PACKED(value);
-	hash = hash_bytes_extended((const unsigned char *) VARDATA_ANY(whole),
-							   (int) VARSIZE_ANY_EXHDR(whole), hash);
-	if (whole != bytes)
-		pfree(whole);
-	return hash;
 }
 
 #endif

@@ -24,6 +24,7 @@
 #include "utils/builtins.h"
 #include "utils/regproc.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 #include "utils/varlena.h"
 
 #include "continuous/refresh.h"
@@ -50,13 +51,18 @@ aj_definitions_sql(const AjInstallation *home)
 		home->guard_function);
 }
 
+/* The owner can replace the rule by any other. */
 static bool
 read_rule(AjDefinition *definition, const RewriteRule *rule)
 {
 	const NullTest *test = (NullTest *) rule->qual;
 	const Query *action =
 		list_length(rule->actions) == 1 ? linitial(rule->actions) : NULL;
-	const RangeTblEntry *entry = action != NULL ? llast(action->rtable) : NULL;
+	const RangeTblEntry *entry = action != NULL &&
+										 action->commandType == CMD_SELECT &&
+										 action->rtable != NIL ?
+									 llast(action->rtable) :
+									 NULL;
 	ListCell *cell;
 
 	if (entry == NULL || entry->rtekind != RTE_SUBQUERY ||
@@ -71,13 +77,18 @@ read_rule(AjDefinition *definition, const RewriteRule *rule)
 
 		if (!IsA(column, Var) || column->varattno <= 0)
 			return false;
+		definition->types =
+			lappend(definition->types,
+					makeVar(1, column->varattno, column->vartype,
+							column->vartypmod, column->varcollid, 0));
 		definition->columns =
 			lappend(definition->columns,
 					(char *) quote_identifier(get_attname(
 						definition->table, column->varattno, false)));
 	}
-	return list_length(definition->columns) ==
-		   count_nonjunk_tlist_entries(definition->query->targetList);
+	return definition->columns != NIL &&
+		   list_length(definition->columns) ==
+			   count_nonjunk_tlist_entries(definition->query->targetList);
 }
 
 /* Returns NULL if the table is no continuous query, or is one that is still being restored. */
@@ -114,56 +125,33 @@ aj_read_definition(const AjInstallation *home, Relation table)
 	return NULL;
 }
 
-/* An error's position is in the query, and not in the statement that has it as an argument. */
-static void
-point_into_query(void *text)
-{
-	const int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
-}
-
-static RawStmt *
-parse(const char *text)
-{
-	const List *statements = pg_parse_query(text);
-	RawStmt *statement =
-		list_length(statements) == 1 ? linitial(statements) : NULL;
-
-	if (statement == NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg(
-				 "a continuous query needs exactly one statement, but the text has %d",
-				 list_length(statements))));
-	if (!IsA(statement->stmt, SelectStmt))
-		aj_refuse(
-			psprintf("%s, only SELECT",
-					 GetCommandTagName(CreateCommandTag(statement->stmt))));
-	return statement;
-}
-
 /* Returns the query's columns.  What is refused is so before anything has been made. */
 static List *
-analyse(const AjInstallation *home, const RawStmt *statement, const char *text)
+analyse(const AjInstallation *home, const char *text, RawStmt **statement)
 {
-	Query *query = parse_analyze_fixedparams(copyObject((RawStmt *) statement),
-											 text, NULL, 0, NULL);
-	List *columns;
+	Query *query = aj_parse_select(text, "a continuous query", statement);
+	const List *outputs;
 
-	if (query->commandType != CMD_SELECT)
-		aj_refuse("SELECT INTO");
-	aj_translate(home, query);
-	columns = list_copy(query->targetList);
-	if (count_nonjunk_tlist_entries(columns) == 0)
+	if (query == NULL)
+		aj_refuse("any statement but a read-only SELECT");
+	outputs = aj_translate(home, query)->outputs;
+
+	/* A domain's constraint could reject an outer join's null when a dump is restored. */
+	for (int i = 0; i < list_length(outputs); i++)
+	{
+		const AjField *output = list_nth(outputs, i);
+		int32 typmod = -1;
+		const Oid base = getBaseTypeAndTypmod(output->type, &typmod);
+
+		if (output->is_padded && base != output->type &&
+			DomainHasConstraints(output->type))
+			list_nth_node(TargetEntry, query->targetList, i)->expr =
+				(Expr *) makeNullConst(base, typmod, output->collation);
+	}
+	if (count_nonjunk_tlist_entries(query->targetList) == 0)
 		aj_refuse("an empty select list");
-	return list_truncate(columns, count_nonjunk_tlist_entries(columns));
+	return list_truncate(list_copy(query->targetList),
+						 count_nonjunk_tlist_entries(query->targetList));
 }
 
 static Oid
@@ -243,15 +231,14 @@ create_guard(const AjInstallation *home, Oid table, int64 interval)
 		" BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
 		aj_sql_table(table), aj_own_name(home, "adaptive_join_guard"),
 		aj_sql_list(arguments, ", ")));
+	aj_execute(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER " AJ_GUARD_NAME,
+						aj_sql_table(table)));
 }
 
 static int64
 microseconds_in(const Interval *interval)
 {
-	const double length =
-		(double) interval->time +
-		(interval->day + (double) interval->month * DAYS_PER_MONTH) *
-			USECS_PER_DAY;
+	const double length = aj_microseconds(interval);
 
 	if (length <= 0 || length > AJ_LONGEST_INTERVAL)
 		ereport(
@@ -265,10 +252,10 @@ Datum
 aj_create_continuous(PG_FUNCTION_ARGS)
 {
 	const AjInstallation *home = aj_find_installation();
-	ErrorContextCallback callback = {error_context_stack, point_into_query};
+	const char *query;
 	const int64 interval =
 		PG_ARGISNULL(2) ? 0 : microseconds_in(PG_GETARG_INTERVAL_P(2));
-	const RawStmt *statement;
+	RawStmt *statement;
 	const List *columns;
 	Oid table;
 
@@ -277,15 +264,12 @@ aj_create_continuous(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				 errmsg("a continuous query's name and text cannot be null")));
 	PreventCommandIfReadOnly("adaptive_join_create_continuous()");
-	callback.arg = text_to_cstring(PG_GETARG_TEXT_PP(1));
-	error_context_stack = &callback;
-	statement = parse(callback.arg);
-	columns = analyse(home, statement, callback.arg);
-	error_context_stack = callback.previous;
+	query = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	columns = analyse(home, query, &statement);
 	if (interval > 0)
 		aj_worker_require(ERROR);
 	table = create_table(PG_GETARG_TEXT_PP(0), columns);
-	create_rule(table, columns, statement, callback.arg);
+	create_rule(table, columns, statement, query);
 	create_guard(home, table, interval);
-	PG_RETURN_INT64(aj_refresh(home, table, AJ_CALLER_CREATION));
+	PG_RETURN_INT64(aj_refresh(home, table, false));
 }

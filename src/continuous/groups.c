@@ -81,7 +81,7 @@ aj_groups_create_table(const AjTree *tree, const AjPart *part, const char *name)
 		tree->home, name,
 		psprintf("%s, hash int8",
 				 aj_field_definitions(stored_fields(part->groups))),
-		list_make1("hash"));
+		"hash");
 }
 
 static char *
@@ -118,7 +118,7 @@ hash_of_keys(const AjRefresh *refresh, const AjGroups *groups,
 								->hash_proc))
 			values = lappend(values, psprintf("hash_record(ROW(%s))", name));
 	}
-	return aj_hash_sql(refresh->tree->home, values);
+	return aj_hash_sql(refresh->script, values);
 }
 
 static char *
@@ -231,7 +231,7 @@ aj_groups_sql(AjRefresh *refresh, const AjPart *part, const char *state)
 
 /* Adds the state for the input's present rows that meet the conditions. */
 static void
-compute(AjRefresh *refresh, const AjPart *part, List *conditions, AjRows *into)
+compute(AjRefresh *refresh, const AjPart *part, List *conditions, AjSpool *into)
 {
 	const List *keys = all_keys(part->groups);
 	List *targets = aj_field_names(keys, NULL);
@@ -255,17 +255,17 @@ compute(AjRefresh *refresh, const AjPart *part, List *conditions, AjRows *into)
 						keys != NIL ? group_by(keys) : " HAVING count(*) > 0"));
 }
 
-static AjRows *
+static AjSpool *
 begin_state(AjRefresh *refresh, const AjGroups *groups)
 {
-	return aj_rows_create(refresh->script,
-						  aj_field_columns(stored_fields(groups), NULL), false);
+	return aj_spool_create(
+		refresh->script, aj_field_columns(stored_fields(groups), NULL), false);
 }
 
 static void
-store(AjRefresh *refresh, const AjGroups *groups, AjRows *state)
+store(AjRefresh *refresh, const AjGroups *groups, AjSpool *state)
 {
-	aj_rows_finish(refresh->script, state);
+	aj_spool_finish(refresh->script, state);
 	aj_sql_run(refresh->script, AJ_PLAN_SERIAL,
 			   psprintf("INSERT INTO %s SELECT *, %s FROM %s",
 						aj_sql_helper(refresh->script, groups->table),
@@ -275,17 +275,17 @@ store(AjRefresh *refresh, const AjGroups *groups, AjRows *state)
 void
 aj_groups_recompute(AjRefresh *refresh, const AjPart *part)
 {
-	AjRows *state = begin_state(refresh, part->groups);
+	AjSpool *state = begin_state(refresh, part->groups);
 
 	compute(refresh, part, NIL, state);
 	aj_empty_helper(refresh->script, part->groups->table);
 	store(refresh, part->groups, state);
-	aj_rows_free(refresh->script, state);
+	aj_spool_free(refresh->script, state);
 }
 
 /* Removes and returns the state of the groups that the changes touch. */
-static AjRows *
-take_state(AjRefresh *refresh, const AjGroups *groups, const AjRows *changes)
+static AjSpool *
+take_state(AjRefresh *refresh, const AjGroups *groups, const AjSpool *changes)
 {
 	AjScript *script = refresh->script;
 	const char *table = aj_sql_helper(script, groups->table);
@@ -296,7 +296,7 @@ take_state(AjRefresh *refresh, const AjGroups *groups, const AjRows *changes)
 							  psprintf("SELECT DISTINCT %s FROM %s",
 									   key_list(groups->keys), changes->name) :
 							  "SELECT";
-	AjRows *state = aj_sql_rows(
+	AjSpool *state = aj_sql_rows(
 		script, AJ_PLAN_BY_INDEX,
 		psprintf(
 			"SELECT t.* FROM (%s) d, LATERAL (SELECT t.*, t.ctid AS tid FROM %s t WHERE %s OFFSET 0) t",
@@ -389,12 +389,12 @@ merge_total(AjMerge *merge, const AjTotal *total)
 }
 
 /* Returns the state with the changes added, and for each row whether its group "is_lost". */
-static AjRows *
-merge_changes(AjRefresh *refresh, const AjGroups *groups, const AjRows *state,
-			  const AjRows *changes)
+static AjSpool *
+merge_changes(AjRefresh *refresh, const AjGroups *groups, const AjSpool *state,
+			  const AjSpool *changes)
 {
 	const List *keys = aj_field_names(all_keys(groups), NULL);
-	AjMerge merge = {aj_rows_weight(changes), list_copy(keys), list_copy(keys),
+	AjMerge merge = {aj_spool_weight(changes), list_copy(keys), list_copy(keys),
 					 list_copy(keys), list_make1("false")};
 	const char *is_lost;
 	ListCell *cell;
@@ -420,8 +420,8 @@ merge_changes(AjRefresh *refresh, const AjGroups *groups, const AjRows *state,
 
 /* Adds the state of the lost groups that have a null among their keys, or of those that have none. */
 static void
-recompute_lost(AjRefresh *refresh, const AjPart *part, const AjRows *merged,
-			   bool with_nulls, AjRows *into)
+recompute_lost(AjRefresh *refresh, const AjPart *part, const AjSpool *merged,
+			   bool with_nulls, AjSpool *into)
 {
 	const AjGroups *groups = part->groups;
 	const char *input =
@@ -429,7 +429,7 @@ recompute_lost(AjRefresh *refresh, const AjPart *part, const AjRows *merged,
 	List *matches = same_keys(groups, input, with_nulls);
 	List *nulls = list_make1("false");
 	List *keyless = list_make1("false");
-	AjRows *lost;
+	AjSpool *lost;
 	ListCell *cell;
 
 	foreach(cell, aj_field_names(groups->keys, NULL))
@@ -457,19 +457,19 @@ recompute_lost(AjRefresh *refresh, const AjPart *part, const AjRows *merged,
 					with_nulls ? psprintf("(%s)", aj_sql_list(nulls, " OR ")) :
 								 "true"),
 				into);
-	aj_rows_free(refresh->script, lost);
+	aj_spool_free(refresh->script, lost);
 }
 
 /* Brings the state up to date.  The input's changes must be netted, so that each is a real row. */
-AjRows *
-aj_groups_changes(AjRefresh *refresh, const AjPart *part, const AjRows *input)
+AjSpool *
+aj_groups_changes(AjRefresh *refresh, const AjPart *part, const AjSpool *input)
 {
 	AjScript *script = refresh->script;
 	const AjGroups *groups = part->groups;
-	AjRows *former = take_state(refresh, groups, input);
-	AjRows *merged = merge_changes(refresh, groups, former, input);
-	AjRows *present = begin_state(refresh, groups);
-	AjRows *changes = aj_part_rows(refresh, part);
+	AjSpool *former = take_state(refresh, groups, input);
+	AjSpool *merged = merge_changes(refresh, groups, former, input);
+	AjSpool *present = begin_state(refresh, groups);
+	AjSpool *changes = aj_part_rows(refresh, part);
 
 	aj_sql_add(script, AJ_PLAN_SERIAL, present,
 			   psprintf("SELECT %s FROM %s WHERE NOT is_lost",
@@ -486,8 +486,8 @@ aj_groups_changes(AjRefresh *refresh, const AjPart *part, const AjRows *input)
 			"SELECT *, 1::int8 FROM (%s) r UNION ALL SELECT *, -1::int8 FROM (%s) r",
 			aj_groups_sql(refresh, part, present->name),
 			aj_groups_sql(refresh, part, former->name)));
-	aj_rows_free(script, former);
-	aj_rows_free(script, merged);
-	aj_rows_free(script, present);
-	return aj_rows_finish(script, changes);
+	aj_spool_free(script, former);
+	aj_spool_free(script, merged);
+	aj_spool_free(script, present);
+	return aj_spool_finish(script, changes);
 }

@@ -28,6 +28,19 @@
 /* Below this many pages, deleting a table's rows is cheaper than giving it a new file. */
 #define AJ_TRUNCATED_PAGES 128
 
+static SysScanDesc
+scan_needs(Relation catalog, Oid class, Oid object)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(class));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	return systable_beginscan(catalog, DependDependerIndexId, true, NULL, 2,
+							  keys);
+}
+
 /* Default privileges would otherwise let roles read what they may not. */
 static void
 revoke_all(const AjInstallation *home, Oid table)
@@ -53,12 +66,37 @@ revoke_all(const AjInstallation *home, Oid table)
 											aj_sql_list(roles, ", ")));
 }
 
+/*
+ * Lets the types and collations of a helper's columns be dropped, with those columns.  A
+ * restore with --clean drops the event trigger first, so no sweep has removed the helper by then.
+ */
+void
+aj_release_types(Oid table)
+{
+	Relation catalog = table_open(DependRelationId, RowExclusiveLock);
+	SysScanDesc scan = scan_needs(catalog, RelationRelationId, table);
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		HeapTuple copy = heap_copytuple(tuple);
+		Form_pg_depend need = (Form_pg_depend) GETSTRUCT(copy);
+
+		if (need->objsubid == 0 || need->deptype != DEPENDENCY_NORMAL)
+			continue;
+		need->deptype = DEPENDENCY_AUTO;
+		CatalogTupleUpdate(catalog, &copy->t_self, copy);
+	}
+	systable_endscan(scan);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
 Oid
 aj_create_helper(const AjInstallation *home, const char *name,
-				 const char *columns, List *indexes)
+				 const char *columns, const char *indexed)
 {
 	Oid table;
-	ListCell *cell;
 
 	/* VACUUM needs an exclusive lock to shorten a table. */
 	aj_execute_as_keeper(
@@ -67,15 +105,18 @@ aj_create_helper(const AjInstallation *home, const char *name,
 			"CREATE UNLOGGED TABLE %s (%s) USING heap WITH (vacuum_truncate = off)",
 			aj_own_name(home, name), columns));
 	table = get_relname_relid(name, home->schema);
-	foreach(cell, indexes)
-		aj_execute_as_keeper(home, psprintf("CREATE INDEX ON %s (%s)",
-											aj_sql_table(table),
-											(char *) lfirst(cell)));
+	aj_execute_as_keeper(home, psprintf("CREATE INDEX ON %s (%s)",
+										aj_sql_table(table), indexed));
 	revoke_all(home, table);
+
+	/* Without a policy this hides all rows, also from pg_read_all_data. */
+	aj_execute_as_keeper(home,
+						 psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY",
+								  aj_sql_table(table)));
 	recordDependencyOn(aj_address(RelationRelationId, table, 0),
 					   aj_address(ExtensionRelationId, home->extension, 0),
 					   DEPENDENCY_EXTENSION);
-	CommandCounterIncrement();
+	aj_release_types(table);
 	return table;
 }
 
@@ -176,16 +217,9 @@ recorded_needs(const AjInstallation *home, Oid rule, bool forgets, int *count)
 {
 	Relation catalog = table_open(DependRelationId, RowExclusiveLock);
 	ObjectAddresses *needs = new_object_addresses();
-	ScanKeyData keys[2];
-	SysScanDesc scan;
+	SysScanDesc scan = scan_needs(catalog, RewriteRelationId, rule);
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(RewriteRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(rule));
-	scan =
-		systable_beginscan(catalog, DependDependerIndexId, true, NULL, 2, keys);
 	for (*count = 0; (tuple = systable_getnext(scan)) != NULL;)
 	{
 		const FormData_pg_depend *need = (Form_pg_depend) GETSTRUCT(tuple);
@@ -202,6 +236,17 @@ recorded_needs(const AjInstallation *home, Oid rule, bool forgets, int *count)
 	systable_endscan(scan);
 	table_close(catalog, RowExclusiveLock);
 	return needs;
+}
+
+/* Lets the next sweep have the rule's helpers.  Returns true if it had any. */
+bool
+aj_forget_needs(const AjInstallation *home, Oid rule)
+{
+	int count;
+
+	recorded_needs(home, rule, true, &count);
+	CommandCounterIncrement();
+	return count > 0;
 }
 
 static bool
@@ -233,7 +278,7 @@ aj_install_helpers(const AjDefinition *definition, AjTree *tree)
 	List *needs = NIL;
 	List *tables = NIL;
 	List *lacking;
-	int former;
+	bool had_others;
 	ListCell *cell;
 
 	if (is_installed(definition, tree))
@@ -257,11 +302,11 @@ aj_install_helpers(const AjDefinition *definition, AjTree *tree)
 									  "ALTER EVENT TRIGGER " AJ_EVENT_TRIGGER
 									  " ENABLE ALWAYS",
 									  aj_own_name(home, AJ_EVENT_TRIGGER)));
-	recorded_needs(home, definition->rule, true, &former);
+	had_others = aj_forget_needs(home, definition->rule);
 	foreach(cell, needs)
 		recordDependencyOn(aj_address(RewriteRelationId, definition->rule, 0),
 						   lfirst(cell), DEPENDENCY_NORMAL);
 	CommandCounterIncrement();
-	if (former > 0)
-		aj_sweep(home);
+	if (had_others)
+		aj_sweep(home, true);
 }

@@ -12,6 +12,8 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
+#include "parser/parse_collate.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -81,18 +83,54 @@ aj_execute(const char *sql)
 	SPI_finish();
 }
 
-/* The search path must be a safe one.  After an error, core restores the user. */
-void
-aj_execute_as_keeper(const AjInstallation *home, const char *sql)
+/* Runs the text, or the statement that has been parsed from it.  After an error, core restores the user. */
+static void
+act_as_keeper(const AjInstallation *home, const char *sql, Node *statement)
 {
+	const int level = aj_use_safe_path();
+	PlannedStmt plan = {.type = T_PlannedStmt,
+						.commandType = CMD_UTILITY,
+						.utilityStmt = statement};
 	Oid user;
 	int context;
 
 	GetUserIdAndSecContext(&user, &context);
 	SetUserIdAndSecContext(home->keeper,
 						   context | SECURITY_LOCAL_USERID_CHANGE);
-	aj_execute(sql);
+	if (statement == NULL)
+		aj_execute(sql);
+	else
+		ProcessUtility(&plan, sql, false, PROCESS_UTILITY_QUERY, NULL, NULL,
+					   None_Receiver, NULL);
+	CommandCounterIncrement();
 	SetUserIdAndSecContext(user, context);
+	AtEOXact_GUC(false, level);
+}
+
+void
+aj_execute_as_keeper(const AjInstallation *home, const char *sql)
+{
+	act_as_keeper(home, sql, NULL);
+}
+
+/* Makes the index by which rows are found to be deleted.  Its function is given by OID, as in aj_sql_call(). */
+void
+aj_index_by_hash(const AjInstallation *home, Oid table, const List *columns)
+{
+	const char *sql = psprintf("CREATE INDEX ON %s (adaptive_join_hash())",
+							   aj_sql_table(table));
+	IndexStmt *index =
+		(IndexStmt *) linitial_node(RawStmt, pg_parse_query(sql))->stmt;
+	IndexElem *key = linitial(index->indexParams);
+
+	key->indexcolname = "hash";
+	key->expr =
+		(Node *) makeFuncExpr(home->hash_function, INT8OID,
+							  list_truncate(list_copy(columns), FUNC_MAX_ARGS),
+							  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	assign_expr_collations(NULL, key->expr);
+	index->transformed = true;
+	act_as_keeper(home, sql, (Node *) index);
 }
 
 /* Returns the table's AjTriggers that call the function. */
@@ -118,7 +156,7 @@ aj_triggers_of(Oid table, Oid function)
 			continue;
 		trigger = palloc0(sizeof(AjTrigger));
 		memcpy(&trigger->form, form, offsetof(FormData_pg_trigger, tgattr));
-		trigger->version = HeapTupleHeaderGetRawXmin(tuple->t_data);
+		trigger->version = aj_row_version(tuple);
 		trigger->sees_all_rows =
 			form->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT |
 							 TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE) &&

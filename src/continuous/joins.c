@@ -21,15 +21,15 @@ typedef struct AjJoinChange
 	AjRefresh *refresh;
 	const AjPart *join;
 	const AjPart *left;
-	AjRows *left_changes;
-	AjRows *right_changes;
+	AjSpool *left_changes;
+	AjSpool *right_changes;
 	List *conditions;
-	AjRows *sum;
+	AjSpool *sum;
 } AjJoinChange;
 
 /* Adds a query over the former left rows, whose last column is their weight times a factor. */
 static void
-add_from_former_left(const AjJoinChange *change, AjRows *into,
+add_from_former_left(const AjJoinChange *change, AjSpool *into,
 					 const List *targets, const char *factor, List *others,
 					 List *conditions)
 {
@@ -42,52 +42,52 @@ add_from_former_left(const AjJoinChange *change, AjRows *into,
 							  aj_part_sql(change->refresh, change->left)),
 					  conditions));
 	if (change->left_changes != NULL)
-		aj_sql_add(
-			script, AJ_PLAN_SERIAL, into,
-			aj_sql_select(
-				lappend(list_copy(targets),
-						psprintf("-%s * %s",
-								 aj_rows_weight(change->left_changes), factor)),
-				lappend(list_copy(others), change->left_changes->name),
-				conditions));
+		aj_sql_add(script, AJ_PLAN_SERIAL, into,
+				   aj_sql_select(
+					   lappend(list_copy(targets),
+							   psprintf("-%s * %s",
+										aj_spool_weight(change->left_changes),
+										factor)),
+					   lappend(list_copy(others), change->left_changes->name),
+					   conditions));
 }
 
 /* Returns the former left rows whose matches have changed in number, by "gain", with their "copies". */
-static AjRows *
+static AjSpool *
 count_gains(const AjJoinChange *change)
 {
 	AjRefresh *refresh = change->refresh;
 	List *fields = aj_tree_fields(refresh->tree, change->left->returns);
 	List *names = aj_field_names(fields, NULL);
 	char *matches = change->right_changes->name;
-	AjRows *touched = aj_rows_create(refresh->script,
-									 aj_field_columns(fields, "copies"), true);
+	AjSpool *touched = aj_spool_create(
+		refresh->script, aj_field_columns(fields, "copies"), true);
 	TupleDesc columns = CreateTemplateTupleDesc(touched->columns->natts + 1);
-	AjRows *gains;
+	AjSpool *gains;
 
 	add_from_former_left(
 		change, touched, names, "1::int8", NIL,
 		list_make1(
 			psprintf("EXISTS (%s)", aj_sql_select(NIL, list_make1(matches),
 												  change->conditions))));
-	aj_rows_finish(refresh->script, touched);
+	aj_spool_finish(refresh->script, touched);
 	for (AttrNumber number = 1; number < columns->natts; number++)
 		TupleDescCopyEntry(columns, number, touched->columns, number);
 	TupleDescInitEntry(columns, (AttrNumber) columns->natts, "gain", INT8OID,
 					   -1, 0);
-	gains = aj_rows_create(refresh->script, columns, true);
+	gains = aj_spool_create(refresh->script, columns, true);
 	names = lappend(lappend(names, "copies"),
-					(char *) aj_rows_weight(change->right_changes));
+					(char *) aj_spool_weight(change->right_changes));
 	aj_sql_add(refresh->script, AJ_PLAN_SERIAL, gains,
 			   aj_sql_select(names, list_make2(touched->name, matches),
 							 change->conditions));
-	aj_rows_free(refresh->script, touched);
-	return aj_rows_finish(refresh->script, gains);
+	aj_spool_free(refresh->script, touched);
+	return aj_spool_finish(refresh->script, gains);
 }
 
 /* Adds the rows that the join has for a left row with or without a match, as that changes. */
 static void
-add_flips(const AjJoinChange *change, const AjRows *flips, bool is_matched)
+add_flips(const AjJoinChange *change, const AjSpool *flips, bool is_matched)
 {
 	List *targets = NIL;
 	ListCell *cell;
@@ -118,13 +118,13 @@ add_right_changes(const AjJoinChange *change)
 {
 	AjRefresh *refresh = change->refresh;
 	const AjPartKind kind = change->join->kind;
-	AjRows *gains = count_gains(change);
+	AjSpool *gains = count_gains(change);
 	const char *matches = aj_sql_select(
 		NIL, list_make1(aj_part_sql(refresh, lsecond(change->join->inputs))),
 		change->conditions);
 
 	/* A row had no match if all that it has are gained, and has lost its last if it has none. */
-	AjRows *flips = aj_sql_rows(
+	AjSpool *flips = aj_sql_rows(
 		refresh->script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT * FROM %s WHERE (SELECT count(*) FROM (%s LIMIT greatest(gain, 0) + 1) m) = greatest(gain, 0)",
@@ -133,20 +133,20 @@ add_right_changes(const AjJoinChange *change)
 	if (kind == AJ_PART_LEFT)
 		add_from_former_left(
 			change, change->sum, aj_part_names(refresh, change->join),
-			aj_rows_weight(change->right_changes),
+			aj_spool_weight(change->right_changes),
 			list_make1(change->right_changes->name), change->conditions);
 	if (kind != AJ_PART_SEMI)
 		add_flips(change, flips, false);
 	if (kind == AJ_PART_SEMI || kind == AJ_PART_MARK)
 		add_flips(change, flips, true);
-	aj_rows_free(refresh->script, gains);
-	aj_rows_free(refresh->script, flips);
+	aj_spool_free(refresh->script, gains);
+	aj_spool_free(refresh->script, flips);
 }
 
 /* An input that has no changes is NULL. */
-AjRows *
-aj_join_changes(AjRefresh *refresh, const AjPart *join, AjRows *left,
-				AjRows *right)
+AjSpool *
+aj_join_changes(AjRefresh *refresh, const AjPart *join, AjSpool *left,
+				AjSpool *right)
 {
 	const AjJoinChange change = {refresh,
 								 join,
@@ -159,8 +159,8 @@ aj_join_changes(AjRefresh *refresh, const AjPart *join, AjRows *left,
 	if (left != NULL)
 		aj_sql_add(
 			refresh->script, AJ_PLAN_SERIAL, change.sum,
-			aj_join_sql(refresh, join, left->name, aj_rows_weight(left)));
+			aj_join_sql(refresh, join, left->name, aj_spool_weight(left)));
 	if (right != NULL)
 		add_right_changes(&change);
-	return aj_rows_finish(refresh->script, change.sum);
+	return aj_spool_finish(refresh->script, change.sum);
 }

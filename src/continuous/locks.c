@@ -49,21 +49,6 @@ aj_unlock(AjLockPurpose purpose, Oid table, LOCKMODE mode)
 	LockRelease(aj_lock_tag(purpose, table), mode, false);
 }
 
-/* For PG_CATCH.  Returns the error, in the caller's context. */
-ErrorData *
-aj_undo_subtransaction(MemoryContext caller, ResourceOwner owner)
-{
-	ErrorData *error;
-
-	MemoryContextSwitchTo(caller);
-	error = CopyErrorData();
-	FlushErrorState();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
-}
-
 /* Returns the table whose lock was too long in coming, and then holds none; or InvalidOid. */
 static Oid
 lock_all_or_none(const List *tables, Oid first, LOCKMODE mode)

@@ -19,14 +19,14 @@
 
 /* The row has the position's four fields from this column on. */
 AjPosition
-aj_position_from(AjScript *script, const AjRows *status, int column)
+aj_position_from(AjScript *script, const AjSpool *status, int column)
 {
 	return (AjPosition){
-		aj_sql_constant(script, XID8OID, aj_rows_value(status, column)),
+		aj_sql_constant(script, XID8OID, aj_spool_value(status, column)),
 		aj_sql_constant(script, XID8ARRAYOID,
-						aj_rows_value(status, column + 1)),
-		aj_sql_constant(script, XID8OID, aj_rows_value(status, column + 2)),
-		aj_sql_constant(script, INT8OID, aj_rows_value(status, column + 3))};
+						aj_spool_value(status, column + 1)),
+		aj_sql_constant(script, XID8OID, aj_spool_value(status, column + 2)),
+		aj_sql_constant(script, INT8OID, aj_spool_value(status, column + 3))};
 }
 
 /* A segment may be InvalidOid, to be left out.  Each branch is one plain scan of an index. */
@@ -68,11 +68,11 @@ aj_log_count(AjScript *script, const AjPosition *position, const Oid *logs,
 }
 
 /* Returns the netted changes of a table, or NULL if it has none. */
-AjRows *
+AjSpool *
 aj_log_changes(AjRefresh *refresh, const AjPart *table)
 {
 	List *targets = NIL;
-	AjRows *changes;
+	AjSpool *changes;
 	ListCell *cell;
 
 	if (table->source->pending == 0)
@@ -89,7 +89,7 @@ aj_log_changes(AjRefresh *refresh, const AjPart *table)
 	aj_sql_add(refresh->script, AJ_PLAN_BY_INDEX, changes,
 			   pending_sql(refresh->script, &refresh->position,
 						   table->source->logs, aj_sql_list(targets, ", ")));
-	return aj_rows_finish(refresh->script, changes);
+	return aj_spool_finish(refresh->script, changes);
 }
 
 static bool
@@ -117,7 +117,7 @@ truncate_segment(const AjInstallation *home, Oid log, Oid other, Datum horizon,
 	if (!aj_helper_is_large(log) || is_locked_for_truncation(other) ||
 		!ConditionalLockRelationOid(log, AccessExclusiveLock))
 		return false;
-	script = aj_script_begin(home, GetLatestSnapshot());
+	script = aj_begin_at_home(home, GetLatestSnapshot());
 	is_read =
 		aj_sql_rows(
 			script, AJ_PLAN_BY_INDEX,
@@ -140,33 +140,34 @@ void
 aj_log_discard(const AjInstallation *home, const AjSource *source)
 {
 	AjScript *script;
-	AjRows *least;
+	AjSpool *least;
 
 	if (!aj_try_lock(AJ_LOCK_DISCARD, source->table, ExclusiveLock) ||
 		!aj_try_lock(AJ_LOCK_READERS, source->table, ExclusiveLock))
 		return;
-	script = aj_script_begin(home, GetLatestSnapshot());
+	script = aj_begin_at_home(home, GetLatestSnapshot());
 	aj_unlock(AJ_LOCK_READERS, source->table, ExclusiveLock);
 	least = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT min(horizon), array_agg(xid) FROM (SELECT horizon, unnest(open) AS xid FROM %s WHERE %u::oid = ANY (sources)) r",
 			aj_sql_helper(script, home->status), source->table));
-	aj_rows_next(least);
+	aj_spool_next(least);
 	for (int segment = 0; segment < AJ_LOG_SEGMENTS; segment++)
 	{
 		const Oid log = source->logs[segment];
 
 		if (!truncate_segment(home, log, source->logs[1 - segment],
-							  aj_rows_value(least, 0), aj_rows_value(least, 1)))
+							  aj_spool_value(least, 0),
+							  aj_spool_value(least, 1)))
 			aj_sql_run(
 				script, AJ_PLAN_BY_INDEX,
 				psprintf(
 					"DELETE FROM %s WHERE xid < %s AND xid <> ALL (%s)",
 					aj_sql_helper(script, log),
-					aj_sql_constant(script, XID8OID, aj_rows_value(least, 0)),
+					aj_sql_constant(script, XID8OID, aj_spool_value(least, 0)),
 					aj_sql_constant(script, XID8ARRAYOID,
-									aj_rows_value(least, 1))));
+									aj_spool_value(least, 1))));
 	}
 	aj_script_end(script);
 }

@@ -29,6 +29,20 @@ aj_expression_at(AjRefresh *refresh, void *expression, TimestampTz clock)
 	return aj_sql_expression(refresh->script, set_clock(expression, &clock));
 }
 
+/* Can the conditions hold for other rows than at the last refresh?  One on CURRENT_DATE mostly cannot. */
+bool
+aj_clock_has_moved(const AjRefresh *refresh, void *conditions)
+{
+	PlannerInfo root = {.type = T_PlannerInfo, .glob = makeNode(PlannerGlobal)};
+	TimestampTz before = refresh->before;
+	TimestampTz now = refresh->now;
+
+	return now != before && aj_reads_clock(conditions) &&
+		   !equal(
+			   estimate_expression_value(&root, set_clock(conditions, &before)),
+			   estimate_expression_value(&root, set_clock(conditions, &now)));
+}
+
 List *
 aj_conditions_at(AjRefresh *refresh, const AjPart *part, TimestampTz clock)
 {
@@ -148,10 +162,10 @@ aj_part_sql(AjRefresh *refresh, const AjPart *part)
 }
 
 /* Begins netted rows for the part's changes. */
-AjRows *
+AjSpool *
 aj_part_rows(AjRefresh *refresh, const AjPart *part)
 {
-	return aj_rows_create(
+	return aj_spool_create(
 		refresh->script,
 		aj_field_columns(aj_tree_fields(refresh->tree, part->returns),
 						 psprintf("w%d", part->number)),

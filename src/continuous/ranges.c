@@ -43,7 +43,7 @@ is_time(Oid type)
 	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
-/* The copy computes bounds for rows that the query might filter out first. */
+/* The copy computes bounds for rows that the query might filter out first.  Integers and floats could overflow. */
 static bool
 may_fail(Node *node, void *context)
 {
@@ -51,7 +51,8 @@ may_fail(Node *node, void *context)
 		return false;
 	if (IsA(node, OpExpr) ?
 			((OpExpr *) node)->opno >= FirstNormalObjectId ||
-				strstr("+-*", get_opname(((OpExpr *) node)->opno)) == NULL :
+				strstr("+-*", get_opname(((OpExpr *) node)->opno)) == NULL ||
+				(exprType(node) != NUMERICOID && !is_time(exprType(node))) :
 		IsA(node, FuncExpr) ?
 			((FuncExpr *) node)->funcformat != COERCE_IMPLICIT_CAST :
 			!IsA(node, RelabelType) && !IsA(node, List))
@@ -211,11 +212,21 @@ aj_ranges_create_table(const AjTree *tree, const AjRanges *ranges,
 					   const char *name)
 {
 	const List *fields = fields_of(tree, ranges);
-
-	return aj_create_helper(
+	const Oid table = aj_create_helper(
 		tree->home, name, aj_field_definitions(fields),
-		list_make2(aj_sql_list(aj_field_names(ranges->fields, NULL), ", "),
-				   aj_hash_sql(tree->home, aj_field_names(fields, NULL))));
+		aj_sql_list(aj_field_names(ranges->fields, NULL), ", "));
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, fields)
+	{
+		columns = lappend(columns, aj_field_var(lfirst(cell)));
+		llast_node(Var, columns)->varattno =
+			llast_node(Var, columns)->varattnosyn =
+				(AttrNumber) list_length(columns);
+	}
+	aj_index_by_hash(tree->home, table, columns);
+	return table;
 }
 
 /* Maps values to finite floats, in order.  NaN is the greatest value, and becomes the greatest float. */
@@ -272,21 +283,22 @@ apply_changes(AjRefresh *refresh, const AjRanges *ranges)
 {
 	AjScript *script = refresh->script;
 	List *fields = fields_of(refresh->tree, ranges);
-	AjRows *logged = aj_log_changes(refresh, ranges->ranges);
-	AjRows *changes;
+	AjSpool *logged = aj_log_changes(refresh, ranges->ranges);
+	AjSpool *changes;
 	bool is_applied;
 
 	if (logged == NULL)
 		return true;
-	changes = aj_rows_create(script, aj_field_columns(fields, "weight"), true);
-	aj_sql_add(script, AJ_PLAN_SERIAL, changes,
-			   copy_sql(refresh, ranges, logged->name, aj_rows_weight(logged)));
-	aj_rows_free(script, logged);
+	changes = aj_spool_create(script, aj_field_columns(fields, "weight"), true);
+	aj_sql_add(
+		script, AJ_PLAN_SERIAL, changes,
+		copy_sql(refresh, ranges, logged->name, aj_spool_weight(logged)));
+	aj_spool_free(script, logged);
 	is_applied = aj_apply(script,
 						  &(AjTarget){aj_sql_helper(script, ranges->table),
 									  aj_field_names(fields, NULL), fields},
-						  aj_rows_finish(script, changes)) >= 0;
-	aj_rows_free(script, changes);
+						  aj_spool_finish(script, changes)) >= 0;
+	aj_spool_free(script, changes);
 	return is_applied;
 }
 
@@ -312,7 +324,7 @@ aj_ranges_sql(AjRefresh *refresh, const AjRanges *ranges)
 	const char *copy = aj_sql_helper(script, ranges->table);
 	const List *names = aj_field_names(ranges->fields, NULL);
 	const char *reach = list_nth(names, AJ_RANGE_REACH);
-	const AjRows *reaches = aj_sql_rows(
+	const AjSpool *reaches = aj_sql_rows(
 		script, AJ_PLAN_BY_INDEX,
 		psprintf(
 			"WITH RECURSIVE r (reach) AS (SELECT min(%1$s) FROM %2$s UNION ALL SELECT (SELECT min(%1$s) FROM %2$s WHERE %1$s > reach) FROM r WHERE reach IS NOT NULL) "

@@ -10,8 +10,10 @@
 #include "access/relation.h"
 #include "access/twophase.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
+#include "parser/parse_coerce.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
@@ -60,7 +62,7 @@ oldest_prepared(const AjInstallation *home)
 
 	if (max_prepared_xacts == 0)
 		return DT_NOEND;
-	script = aj_script_begin(home, GetActiveSnapshot());
+	script = aj_begin_at_home(home, GetActiveSnapshot());
 	oldest = aj_sql_value(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
@@ -71,20 +73,19 @@ oldest_prepared(const AjInstallation *home)
 }
 
 /* If the snapshot is the transaction's, this fails unless it sees the last refresh. */
-static AjRows *
-claim_status(const AjRefresh *refresh, AjCaller caller)
+static AjSpool *
+claim_status(const AjRefresh *refresh)
 {
 	AjScript *script = refresh->script;
-	AjRows *status = aj_sql_rows(
+	AjSpool *status = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
-			"INSERT INTO %s (name, since) VALUES (%u, %s) ON CONFLICT (name) DO UPDATE SET error = NULL "
+			"INSERT INTO %s (name) VALUES (%u) ON CONFLICT (name) DO UPDATE SET error = NULL "
 			"RETURNING fingerprints, owed, own = pg_current_xact_id(), since, recomputing, clock, horizon, open, own, command",
 			aj_sql_helper(script, script->home->status),
-			refresh->definition->table,
-			caller == AJ_CALLER_CREATION ? "'-infinity'" : "DEFAULT"));
+			refresh->definition->table));
 
-	aj_rows_next(status);
+	aj_spool_next(status);
 	return status;
 }
 
@@ -97,14 +98,14 @@ fingerprint_query(const AjRefresh *refresh)
 
 	return hash_combine64(
 		hash_combine64(refresh->tree->shape, refresh->tree->helpers),
-		((uint64) guard->form.oid << 32) | guard->version);
+		hash_combine64(guard->form.oid, guard->version));
 }
 
 static bool
-has_fingerprint(const AjRows *status, uint64 fingerprint)
+has_fingerprint(const AjSpool *status, uint64 fingerprint)
 {
 	ArrayType *known =
-		DatumGetArrayTypeP(aj_rows_value(status, AJ_STATUS_FINGERPRINTS));
+		DatumGetArrayTypeP(aj_spool_value(status, AJ_STATUS_FINGERPRINTS));
 
 	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(known), ARR_DIMS(known)); i++)
 	{
@@ -119,13 +120,14 @@ has_fingerprint(const AjRows *status, uint64 fingerprint)
  * the next refreshes must recompute.
  */
 static bool
-decide_trust(const AjRefresh *refresh, const AjRows *status,
+decide_trust(const AjRefresh *refresh, const AjSpool *status,
 			 TimestampTz prepared, int *owed)
 {
-	const int was_owed = DatumGetInt32(aj_rows_value(status, AJ_STATUS_OWED));
+	const int was_owed = DatumGetInt32(aj_spool_value(status, AJ_STATUS_OWED));
 	const bool is_known = has_fingerprint(status, fingerprint_query(refresh));
 	const bool awaits_prepared =
-		prepared <= DatumGetTimestampTz(aj_rows_value(status, AJ_STATUS_SINCE));
+		prepared <=
+		DatumGetTimestampTz(aj_spool_value(status, AJ_STATUS_SINCE));
 	bool is_unsettled = awaits_prepared;
 	bool is_same = is_known;
 	ListCell *cell;
@@ -147,7 +149,7 @@ decide_trust(const AjRefresh *refresh, const AjRows *status,
 		*owed = 0;
 	else
 		*owed = Max(was_owed -
-						!DatumGetBool(aj_rows_value(status, AJ_STATUS_IS_OWN)),
+						!DatumGetBool(aj_spool_value(status, AJ_STATUS_IS_OWN)),
 					!is_same);
 	return is_same && was_owed == 0 && !is_unsettled;
 }
@@ -192,11 +194,11 @@ update_ranges(AjRefresh *refresh)
 
 /* All locks are held by now, but for those that keep the logs' rows until this query is known to read them. */
 static int64
-refresh_at_snapshot(AjRefresh *refresh, AjCaller caller, TimestampTz start)
+refresh_at_snapshot(AjRefresh *refresh, TimestampTz start)
 {
 	const AjInstallation *home = refresh->tree->home;
 	const TimestampTz prepared = oldest_prepared(home);
-	const AjRows *status;
+	const AjSpool *status;
 	const char *position;
 	const char *began;
 	double recomputing;
@@ -208,8 +210,8 @@ refresh_at_snapshot(AjRefresh *refresh, AjCaller caller, TimestampTz start)
 
 	foreach(cell, refresh->tree->sources)
 		aj_lock(AJ_LOCK_READERS, ((AjSource *) lfirst(cell))->table, ShareLock);
-	refresh->script = aj_script_begin(home, GetTransactionSnapshot());
-	status = claim_status(refresh, caller);
+	refresh->script = aj_begin_at_home(home, GetTransactionSnapshot());
+	status = claim_status(refresh);
 	position = position_sql(refresh);
 	began = aj_sql_constant(refresh->script, TIMESTAMPTZOID,
 							TimestampTzGetDatum(start));
@@ -220,9 +222,9 @@ refresh_at_snapshot(AjRefresh *refresh, AjCaller caller, TimestampTz start)
 	refresh->position =
 		aj_position_from(refresh->script, status, AJ_STATUS_POSITION);
 	refresh->before =
-		DatumGetTimestampTz(aj_rows_value(status, AJ_STATUS_CLOCK));
+		DatumGetTimestampTz(aj_spool_value(status, AJ_STATUS_CLOCK));
 	refresh->now = GetCurrentTransactionStartTimestamp();
-	recomputing = DatumGetFloat8(aj_rows_value(status, AJ_STATUS_RECOMPUTING));
+	recomputing = DatumGetFloat8(aj_spool_value(status, AJ_STATUS_RECOMPUTING));
 
 	forecast = aj_forecast_changes(refresh, recomputing);
 	update_ranges(refresh);
@@ -263,18 +265,40 @@ adopt_settings(const AjDefinition *definition)
 	aj_set_for_now("jit", "off");
 }
 
+/* A dump prints NULLIF and its like without their operators' schemas, so a restore may change their types. */
+static void
+adopt_types(const AjDefinition *definition, const AjTree *tree)
+{
+	ListCell *output;
+	ListCell *type;
+
+	forboth(output, tree->outputs, type, definition->types)
+	{
+		AjField *field = lfirst(output);
+		const Var *column = lfirst(type);
+
+		if (field->type == column->vartype)
+			continue;
+		field->expression = coerce_to_specific_type_typmod(
+			NULL, field->expression, column->vartype, column->vartypmod,
+			"a continuous query");
+		field->type = column->vartype;
+		field->typmod = column->vartypmod;
+		field->collation = column->varcollid;
+	}
+}
+
 static int64
 refresh_as_owner(const AjInstallation *home, const AjDefinition *definition,
-				 AjCaller caller)
+				 bool is_worker)
 {
 	const TimestampTz start = GetCurrentTimestamp();
 	AjRefresh refresh = {definition};
-	int64 count;
+	int64 count = 0;
 	ListCell *cell;
 
 	/* A restore makes the event trigger last, after the triggers that deliver alerts. */
-	if (caller == AJ_CALLER_WORKER &&
-		!OidIsValid(get_event_trigger_oid(AJ_EVENT_TRIGGER, true)))
+	if (is_worker && !OidIsValid(get_event_trigger_oid(AJ_EVENT_TRIGGER, true)))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -282,6 +306,7 @@ refresh_as_owner(const AjInstallation *home, const AjDefinition *definition,
 				 "the database is still being restored, or adaptive_join_refresh() must be called once")));
 	adopt_settings(definition);
 	refresh.tree = aj_translate(home, definition->query);
+	adopt_types(definition, refresh.tree);
 	foreach(cell, refresh.tree->sources)
 		aj_check_source_rights(lfirst(cell), ACL_SELECT);
 	foreach(cell, refresh.tree->parts)
@@ -289,8 +314,11 @@ refresh_as_owner(const AjInstallation *home, const AjDefinition *definition,
 		if (((AjPart *) lfirst(cell))->kind == AJ_PART_BLOCK)
 			aj_find_ranges(refresh.tree, lfirst(cell));
 	}
-	aj_install_helpers(definition, refresh.tree);
-	count = refresh_at_snapshot(&refresh, caller, start);
+	do
+	{
+		aj_install_helpers(definition, refresh.tree);
+		count += refresh_at_snapshot(&refresh, start);
+	} while (aj_partitions_have_changed(refresh.tree));
 	foreach(cell, refresh.tree->sources)
 		aj_log_discard(home, lfirst(cell));
 	return count;
@@ -326,6 +354,10 @@ lock_query(const AjInstallation *home, Oid table)
 						errmsg("\"%s\" is not a continuous query",
 							   RelationGetRelationName(relation))));
 	relation_close(relation, NoLock);
+
+	/* Writing through a parent would pass the guard by. */
+	if (has_superclass(table))
+		aj_refuse("a partition or an inheritance child for its result");
 	for (const AjActive *outer = active; outer != NULL; outer = outer->outer)
 	{
 		if (outer->table == table)
@@ -347,7 +379,7 @@ name_query(void *name)
 
 /* Returns the number of the result's rows that it has inserted, updated or deleted. */
 int64
-aj_refresh(const AjInstallation *home, Oid table, AjCaller caller)
+aj_refresh(const AjInstallation *home, Oid table, bool is_worker)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "refresh", ALLOCSET_DEFAULT_SIZES);
@@ -361,7 +393,7 @@ aj_refresh(const AjInstallation *home, Oid table, AjCaller caller)
 	Oid user;
 	int security;
 
-	if (caller == AJ_CALLER_USER && definition->interval > 0)
+	if (!is_worker && definition->interval > 0)
 		aj_worker_require(DEBUG1);
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(definition->owner,
@@ -371,7 +403,7 @@ aj_refresh(const AjInstallation *home, Oid table, AjCaller caller)
 	PG_TRY();
 	{
 		error_context_stack = &callback;
-		count = refresh_as_owner(home, definition, caller);
+		count = refresh_as_owner(home, definition, is_worker);
 	}
 	PG_FINALLY();
 	{
@@ -390,5 +422,5 @@ aj_refresh_continuous(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("adaptive_join_refresh()");
 	PG_RETURN_INT64(
-		aj_refresh(aj_find_installation(), PG_GETARG_OID(0), AJ_CALLER_USER));
+		aj_refresh(aj_find_installation(), PG_GETARG_OID(0), false));
 }

@@ -27,8 +27,9 @@ typedef struct AjDefinition
 	Oid rule;
 	Query *query;
 
-	/* The quoted names of the table's columns, in the query's order. */
+	/* The table's columns in the query's order, as quoted names and as Vars. */
 	List *columns;
+	List *types;
 
 	/* In microseconds, or 0 if it is refreshed only on demand. */
 	int64 interval;
@@ -94,18 +95,11 @@ typedef enum AjLockPurpose
 	AJ_LOCK_SCHEDULE
 } AjLockPurpose;
 
-typedef enum AjCaller
-{
-	AJ_CALLER_CREATION,
-	AJ_CALLER_USER,
-	AJ_CALLER_WORKER
-} AjCaller;
-
 /* A trigger that calls one of our functions. */
 typedef struct AjTrigger
 {
 	FormData_pg_trigger form;
-	TransactionId version;
+	uint64 version;
 
 	/* It fires after every change of a row, if it is enabled. */
 	bool sees_all_rows;
@@ -116,12 +110,13 @@ extern AjInstallation *aj_find_installation(void);
 extern char *aj_own_name(const AjInstallation *home, const char *name);
 extern void aj_execute(const char *sql);
 extern void aj_execute_as_keeper(const AjInstallation *home, const char *sql);
+extern void aj_index_by_hash(const AjInstallation *home, Oid table,
+							 const List *columns);
 extern List *aj_triggers_of(Oid table, Oid function);
 
 /* locks.c */
 extern void aj_lock_tables(const List *parents, LOCKMODE mode);
-extern ErrorData *aj_undo_subtransaction(MemoryContext caller,
-										 ResourceOwner owner);
+
 extern LOCKTAG *aj_lock_tag(AjLockPurpose purpose, Oid table);
 extern void aj_lock(AjLockPurpose purpose, Oid table, LOCKMODE mode);
 extern bool aj_try_lock(AjLockPurpose purpose, Oid table, LOCKMODE mode);
@@ -135,30 +130,34 @@ extern char *aj_definitions_sql(const AjInstallation *home);
 /* helpers.c */
 extern void aj_install_helpers(const AjDefinition *definition, AjTree *tree);
 extern Oid aj_create_helper(const AjInstallation *home, const char *name,
-							const char *columns, List *indexes);
+							const char *columns, const char *indexed);
+extern void aj_release_types(Oid table);
+extern bool aj_forget_needs(const AjInstallation *home, Oid rule);
 extern bool aj_helper_is_large(Oid table);
 extern void aj_empty_helper(AjScript *script, Oid table);
 
 /* sweep.c */
-extern void aj_sweep(const AjInstallation *home);
+extern void aj_sweep(const AjInstallation *home, bool with_triggers);
 
 /* sources.c */
 extern void aj_check_source_rights(const AjSource *source, AclMode right);
 extern bool aj_find_capture(const AjInstallation *home, AjSource *source,
 							List **needs);
+extern bool aj_partitions_have_changed(const AjTree *tree);
 extern void aj_install_capture(const AjInstallation *home, AjSource *source);
 
 /* log.c */
-extern AjPosition aj_position_from(AjScript *script, const AjRows *status,
+extern AjPosition aj_position_from(AjScript *script, const AjSpool *status,
 								   int column);
 extern int64 aj_log_count(AjScript *script, const AjPosition *position,
 						  const Oid *logs, int64 limit);
-extern AjRows *aj_log_changes(AjRefresh *refresh, const AjPart *table);
+extern AjSpool *aj_log_changes(AjRefresh *refresh, const AjPart *table);
 extern void aj_log_discard(const AjInstallation *home, const AjSource *source);
 
 /* parts.c */
 extern char *aj_expression_at(AjRefresh *refresh, void *expression,
 							  TimestampTz clock);
+extern bool aj_clock_has_moved(const AjRefresh *refresh, void *conditions);
 extern List *aj_conditions_at(AjRefresh *refresh, const AjPart *part,
 							  TimestampTz clock);
 extern List *aj_part_targets(AjRefresh *refresh, const AjPart *part);
@@ -166,13 +165,13 @@ extern List *aj_part_names(const AjRefresh *refresh, const AjPart *part);
 extern char *aj_join_sql(AjRefresh *refresh, const AjPart *join,
 						 const char *left, const char *weight);
 extern char *aj_part_sql(AjRefresh *refresh, const AjPart *part);
-extern AjRows *aj_part_rows(AjRefresh *refresh, const AjPart *part);
+extern AjSpool *aj_part_rows(AjRefresh *refresh, const AjPart *part);
 
 /* blocks.c, joins.c */
-extern AjRows *aj_block_changes(AjRefresh *refresh, const AjPart *block,
-								AjRows **changes);
-extern AjRows *aj_join_changes(AjRefresh *refresh, const AjPart *join,
-							   AjRows *left, AjRows *right);
+extern AjSpool *aj_block_changes(AjRefresh *refresh, const AjPart *block,
+								 AjSpool **changes);
+extern AjSpool *aj_join_changes(AjRefresh *refresh, const AjPart *join,
+								AjSpool *left, AjSpool *right);
 
 /* groups.c */
 extern char *aj_groups_sql(AjRefresh *refresh, const AjPart *part,
@@ -180,8 +179,8 @@ extern char *aj_groups_sql(AjRefresh *refresh, const AjPart *part,
 extern Oid aj_groups_create_table(const AjTree *tree, const AjPart *part,
 								  const char *name);
 extern void aj_groups_recompute(AjRefresh *refresh, const AjPart *part);
-extern AjRows *aj_groups_changes(AjRefresh *refresh, const AjPart *part,
-								 const AjRows *input);
+extern AjSpool *aj_groups_changes(AjRefresh *refresh, const AjPart *part,
+								  const AjSpool *input);
 
 /* ranges.c */
 extern void aj_find_ranges(AjTree *tree, AjPart *block);
@@ -191,9 +190,9 @@ extern void aj_ranges_update(AjRefresh *refresh, const AjRanges *ranges);
 extern char *aj_ranges_sql(AjRefresh *refresh, const AjRanges *ranges);
 
 /* apply.c */
-extern char *aj_hash_sql(const AjInstallation *home, const List *values);
+extern char *aj_hash_sql(AjScript *script, const List *values);
 extern int64 aj_apply(AjScript *script, const AjTarget *target,
-					  const AjRows *changes);
+					  const AjSpool *changes);
 
 /* result.c */
 extern double aj_forecast_changes(AjRefresh *refresh, double recomputing);
@@ -202,10 +201,19 @@ extern int64 aj_apply_changes(AjRefresh *refresh, double forecast,
 extern int64 aj_recompute(AjRefresh *refresh, double *time);
 
 /* refresh.c */
-extern int64 aj_refresh(const AjInstallation *home, Oid table, AjCaller caller);
+extern int64 aj_refresh(const AjInstallation *home, Oid table, bool is_worker);
 
 /* worker.c */
 extern void aj_worker_require(int level);
+
+static inline AjScript *
+aj_begin_at_home(const AjInstallation *home, Snapshot snapshot)
+{
+	AjScript *script = aj_script_begin(home->keeper, snapshot);
+
+	script->home = home;
+	return script;
+}
 
 static inline ObjectAddress *
 aj_address(Oid class, Oid object, int column)

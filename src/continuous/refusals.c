@@ -10,11 +10,16 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/typcache.h"
 
 #include "continuous/tree.h"
 
@@ -82,8 +87,7 @@ void
 aj_check_query(const Query *query, bool is_existence_test)
 {
 	refuse_if(query->hasRecursive, "recursion (WITH RECURSIVE)");
-	refuse_if(query->hasModifyingCTE,
-			  "INSERT, UPDATE, DELETE or MERGE in WITH");
+
 	refuse_if(query->setOperations != NULL, "UNION, INTERSECT or EXCEPT");
 	refuse_if(query->limitCount != NULL &&
 				  !(is_existence_test && is_positive(query->limitCount)),
@@ -153,6 +157,37 @@ is_fixed_by_settings(Form_pg_proc function)
 		   strncmp(name, "pg_", 3) != 0;
 }
 
+/*
+ * A body that is text finds its operators through a refresh's search path.  For a type such as
+ * citext, it would silently find those of another type.
+ */
+static void
+check_body(HeapTuple tuple)
+{
+	Form_pg_proc function = (Form_pg_proc) GETSTRUCT(tuple);
+
+	if (function->prolang == ClanguageId ||
+		function->prolang == INTERNALlanguageId ||
+		!heap_attisnull(tuple, Anum_pg_proc_prosqlbody, NULL) ||
+		!heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL) ||
+		OidIsValid(getExtensionOfObject(ProcedureRelationId, function->oid)))
+		return;
+	for (int i = 0; i < function->pronargs; i++)
+	{
+		if (lookup_type_cache(function->proargtypes.values[i], TYPECACHE_EQ_OPR)
+				->eq_opr >= FirstNormalObjectId)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg(
+					 "a continuous query cannot use function %s(), which takes type %s and has no search path",
+					 NameStr(function->proname),
+					 format_type_be(function->proargtypes.values[i])),
+				 errhint(
+					 "Give it one with ALTER FUNCTION ... SET search_path.")));
+	}
+}
+
 static bool
 check_function(Oid id, void *tree)
 {
@@ -161,6 +196,9 @@ check_function(Oid id, void *tree)
 	const bool is_built_in = function->pronamespace == PG_CATALOG_NAMESPACE &&
 							 id < FirstNormalObjectId;
 
+	if (isAnyTempNamespace(function->pronamespace))
+		aj_refuse(
+			psprintf("temporary function %s()", NameStr(function->proname)));
 	if (function->provolatile == PROVOLATILE_VOLATILE)
 		aj_refuse(
 			psprintf("volatile function %s()", NameStr(function->proname)));
@@ -178,29 +216,54 @@ check_function(Oid id, void *tree)
 				 errhint(
 					 "Declare it IMMUTABLE if its value depends on its arguments alone.")));
 	if (!is_built_in)
-		aj_tree_note(tree, HeapTupleHeaderGetRawXmin(tuple->t_data));
+	{
+		check_body(tuple);
+		aj_tree_note(tree, aj_row_version(tuple));
+	}
 	ReleaseSysCache(tuple);
 	return false;
 }
 
-/* A label may be renamed after the query has printed it. */
+/* An enum's label or a composite's attribute may be renamed after the query has printed it. */
 static void
-note_labels(AjTree *tree, Oid type)
+note_names(AjTree *tree, Oid type)
 {
-	CatCList *labels =
-		SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	if (type < FirstNormalObjectId)
+		return;
+	check_stack_depth();
+	type = getBaseType(type);
+	note_names(tree, get_element_type(type));
+	note_names(tree, get_range_subtype(type));
+	note_names(tree, get_multirange_range(type));
+	if (type_is_enum(type))
+	{
+		CatCList *labels =
+			SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
 
-	for (int i = 0; i < labels->n_members; i++)
-		aj_tree_note(
-			tree, HeapTupleHeaderGetRawXmin(labels->members[i]->tuple.t_data));
-	ReleaseSysCacheList(labels);
+		for (int i = 0; i < labels->n_members; i++)
+			aj_tree_note(tree, aj_row_version(&labels->members[i]->tuple));
+		ReleaseSysCacheList(labels);
+	}
+	else if (get_typtype(type) == TYPTYPE_COMPOSITE)
+	{
+		TupleDesc attributes = lookup_rowtype_tupdesc_copy(type, -1);
+
+		for (int i = 0; i < attributes->natts; i++)
+		{
+			aj_tree_note(
+				tree,
+				string_hash(NameStr(TupleDescAttr(attributes, i)->attname),
+							NAMEDATALEN));
+			note_names(tree, TupleDescAttr(attributes, i)->atttypid);
+		}
+	}
 }
 
 /* Checks what one node of an expression calls, and notes in the tree's shape what could be redefined. */
 void
 aj_check_functions(AjTree *tree, Node *node)
 {
-	if (IsA(node, Var) && type_is_enum(getBaseType(exprType(node))))
-		note_labels(tree, getBaseType(exprType(node)));
+	if (IsA(node, Var) || IsA(node, Const))
+		note_names(tree, exprType(node));
 	check_functions_in_node(node, check_function, tree);
 }

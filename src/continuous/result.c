@@ -43,6 +43,30 @@ target_of(const AjRefresh *refresh)
 	return target;
 }
 
+/* Makes the index by which rows that have gone are found, unless the table has it. */
+static void
+require_index(const AjRefresh *refresh)
+{
+	const AjInstallation *home = refresh->tree->home;
+	Relation table = table_open(refresh->definition->table, NoLock);
+	const List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		const List *expressions = RelationGetIndexExpressions(index);
+
+		index_close(index, AccessShareLock);
+		if (expressions != NIL && IsA(linitial(expressions), FuncExpr) &&
+			linitial_node(FuncExpr, expressions)->funcid == home->hash_function)
+			return;
+	}
+	aj_index_by_hash(home, refresh->definition->table,
+					 refresh->definition->types);
+}
+
 /* Can the part's rows have changed? */
 static bool
 is_touched(const AjRefresh *refresh, const AjPart *part)
@@ -55,22 +79,21 @@ is_touched(const AjRefresh *refresh, const AjPart *part)
 			return true;
 	}
 	return part->source != NULL ? part->source->pending > 0 :
-								  refresh->now != refresh->before &&
-									  aj_reads_clock(part->conditions);
+								  aj_clock_has_moved(refresh, part->conditions);
 }
 
 /* Returns the part's netted changes, or NULL if there are none. */
-static AjRows *
+static AjSpool *
 changes_of(AjRefresh *refresh, const AjPart *part)
 {
-	AjRows **inputs = palloc(sizeof(AjRows *) * list_length(part->inputs));
-	AjRows *changes = NULL;
+	AjSpool **inputs = palloc(sizeof(AjSpool *) * list_length(part->inputs));
+	AjSpool *changes = NULL;
 	ListCell *cell;
 
 	if (!is_touched(refresh, part))
 		return NULL;
-	if (part->is_correlated ||
-		(part->kind != AJ_PART_BLOCK && aj_reads_clock(part->conditions)))
+	if (part->is_correlated || (part->kind != AJ_PART_BLOCK &&
+								aj_clock_has_moved(refresh, part->conditions)))
 		aj_script_give_up();
 	foreach(cell, part->inputs)
 		inputs[foreach_current_index(cell)] = changes_of(refresh, lfirst(cell));
@@ -87,7 +110,7 @@ changes_of(AjRefresh *refresh, const AjPart *part)
 		changes = aj_groups_changes(refresh, part, inputs[0]);
 	}
 	for (int i = 0; i < list_length(part->inputs); i++)
-		aj_rows_free(refresh->script, inputs[i]);
+		aj_spool_free(refresh->script, inputs[i]);
 	return changes != NULL && changes->count > 0 ? changes : NULL;
 }
 
@@ -122,10 +145,10 @@ try_changes(const AjRefresh *refresh, int64 deadline)
 	PG_TRY();
 	{
 		AjRefresh attempt = *refresh;
-		const AjRows *changes;
+		const AjSpool *changes;
 
 		attempt.script =
-			aj_script_begin(refresh->tree->home, refresh->script->snapshot);
+			aj_begin_at_home(refresh->tree->home, refresh->script->snapshot);
 		attempt.script->expressions = list_copy(refresh->script->expressions);
 		attempt.script->deadline = deadline;
 		changes = changes_of(&attempt, llast(refresh->tree->parts));
@@ -205,37 +228,12 @@ aj_apply_changes(AjRefresh *refresh, double forecast, double recomputing)
 
 	if (!is_touched(refresh, llast(refresh->tree->parts)))
 		return 0;
+	require_index(refresh);
 	if (aj_enabled == AJ_ENABLED_FORCE)
 		return try_changes(refresh, 0);
 	return forecast <= Max(recomputing, AJ_LEAST_STAKE) ?
 			   try_changes(refresh, aj_nanoseconds() + (int64) stake) :
 			   -1;
-}
-
-/* Makes the index by which rows that have gone are found, unless the table has it. */
-static void
-require_index(const AjRefresh *refresh)
-{
-	const AjInstallation *home = refresh->tree->home;
-	Relation table = table_open(refresh->definition->table, NoLock);
-	const List *indexes = RelationGetIndexList(table);
-	ListCell *cell;
-
-	table_close(table, NoLock);
-	foreach(cell, indexes)
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		const List *expressions = RelationGetIndexExpressions(index);
-
-		index_close(index, AccessShareLock);
-		if (expressions != NIL && IsA(linitial(expressions), FuncExpr) &&
-			linitial_node(FuncExpr, expressions)->funcid == home->hash_function)
-			return;
-	}
-	aj_execute_as_keeper(
-		home, psprintf("CREATE INDEX ON %s (%s)",
-					   aj_sql_table(refresh->definition->table),
-					   aj_hash_sql(home, refresh->definition->columns)));
 }
 
 /* Returns the number of rows written, and the nanoseconds that it took to find them. */
@@ -247,7 +245,7 @@ aj_recompute(AjRefresh *refresh, double *time)
 	const AjTarget *target = target_of(refresh);
 	Relation table = table_open(target->guarded, NoLock);
 	const bool is_empty = RelationGetNumberOfBlocks(table) == 0;
-	AjRows *changes;
+	AjSpool *changes;
 	int64 count;
 	ListCell *cell;
 
@@ -257,15 +255,15 @@ aj_recompute(AjRefresh *refresh, double *time)
 		if (((AjPart *) lfirst(cell))->kind == AJ_PART_GROUPS)
 			aj_groups_recompute(refresh, lfirst(cell));
 	}
-	changes = aj_rows_create(script, aj_field_columns(target->fields, "weight"),
-							 !is_empty);
+	changes = aj_spool_create(
+		script, aj_field_columns(target->fields, "weight"), !is_empty);
 	aj_sql_add(script, AJ_PLAN_PARALLEL, changes,
 			   psprintf("SELECT *, 1::int8 FROM %s",
 						aj_part_sql(refresh, llast(refresh->tree->parts))));
 	aj_sql_add(script, AJ_PLAN_SERIAL, changes,
 			   psprintf("SELECT %s, -1::int8 FROM ONLY %s",
 						aj_sql_list(target->columns, ", "), target->name));
-	aj_rows_finish(script, changes);
+	aj_spool_finish(script, changes);
 	*time = (double) (aj_nanoseconds() - start);
 
 	/* An index is built much sooner than it is filled. */

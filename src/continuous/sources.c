@@ -81,20 +81,19 @@ static bool
 inspect(const AjInstallation *home, AjSource *source, Oid id,
 		Oid parent_trigger)
 {
-	/* The stronger lock keeps partitions from being attached, but lets writers be. */
 	const bool is_partitioned =
 		get_rel_relkind(id) == RELKIND_PARTITIONED_TABLE;
-	Relation table = table_open(id, is_partitioned ? ShareUpdateExclusiveLock :
-													 AccessShareLock);
+	Relation table = table_open(id, AccessShareLock);
 	const AjTrigger *trigger = find_trigger(home, id, parent_trigger);
 	bool captures =
 		trigger != NULL && trigger->form.tgenabled == TRIGGER_FIRES_ALWAYS;
-	const Oid facts[] = {id, table->rd_rel->relfilenode,
-						 trigger ? trigger->form.oid : InvalidOid,
-						 trigger ? trigger->version : 0};
+	const uint64 facts[] = {id, table->rd_rel->relfilenode,
+							trigger ? trigger->form.oid : InvalidOid,
+							trigger ? trigger->version : 0};
 	ListCell *cell;
 
 	aj_check_table(table, is_partitioned);
+	source->partitions = hash_combine64(source->partitions, id);
 	source->fingerprint = hash_bytes_extended(
 		(const unsigned char *) facts, sizeof(facts), source->fingerprint);
 
@@ -102,14 +101,25 @@ inspect(const AjInstallation *home, AjSource *source, Oid id,
 	source->is_unsettled |=
 		aj_has_new_file(table) || AfterTriggerPendingOnRel(id);
 	table_close(table, NoLock);
+
+	/* A second trigger would log each change twice. */
+	foreach(cell, id == source->table && trigger != NULL ?
+					  aj_triggers_of(id, home->capture_function) :
+					  NIL)
+		source->is_unsettled |=
+			!OidIsValid(((AjTrigger *) lfirst(cell))->form.tgparentid) &&
+			((AjTrigger *) lfirst(cell))->form.oid != trigger->form.oid;
 	if (id == source->table)
-		source->trigger = facts[2];
+		source->trigger = (Oid) facts[2];
 	foreach(cell, is_partitioned ? find_inheritance_children_extended(
 									   id, false, AccessShareLock, NULL, NULL) :
 								   NIL)
 	{
-		source->is_unsettled |= PartitionHasPendingDetach(lfirst_oid(cell));
-		captures &= inspect(home, source, lfirst_oid(cell), facts[2]);
+		const bool is_leaving = PartitionHasPendingDetach(lfirst_oid(cell));
+
+		source->is_unsettled |= is_leaving;
+		source->partitions += is_leaving;
+		captures &= inspect(home, source, lfirst_oid(cell), (Oid) facts[2]);
 	}
 	return captures;
 }
@@ -118,7 +128,7 @@ inspect(const AjInstallation *home, AjSource *source, Oid id,
 bool
 aj_find_capture(const AjInstallation *home, AjSource *source, List **needs)
 {
-	source->fingerprint = 0;
+	source->fingerprint = source->partitions = 0;
 	source->is_unsettled = false;
 	if (!inspect(home, source, source->table, InvalidOid))
 		return false;
@@ -147,6 +157,26 @@ aj_find_capture(const AjInstallation *home, AjSource *source, List **needs)
 		}
 	}
 	return true;
+}
+
+/* No lock that lets both writers and other refreshes be keeps a partition from being attached meanwhile. */
+bool
+aj_partitions_have_changed(const AjTree *tree)
+{
+	ListCell *cell;
+
+	foreach(cell, tree->sources)
+	{
+		const AjSource *source = lfirst(cell);
+		AjSource present = *source;
+
+		if (get_rel_relkind(source->table) != RELKIND_PARTITIONED_TABLE)
+			continue;
+		aj_find_capture(tree->home, &present, &(List *){NIL});
+		if (present.partitions != source->partitions)
+			return true;
+	}
+	return false;
 }
 
 static void
@@ -184,8 +214,7 @@ aj_install_capture(const AjInstallation *home, AjSource *source)
 		Oid log = aj_find_helper(name, home->schema, home->keeper);
 
 		if (!OidIsValid(log))
-			log =
-				aj_create_helper(home, name, AJ_LOG_HEADER, list_make1("xid"));
+			log = aj_create_helper(home, name, AJ_LOG_HEADER, "xid");
 		for (int number = -1;
 			 (number = bms_next_member(source->attributes, number)) >= 0;)
 		{
@@ -198,5 +227,6 @@ aj_install_capture(const AjInstallation *home, AjSource *source)
 							 aj_sql_type(logged_type(source, number), -1,
 										 InvalidOid)));
 		}
+		aj_release_types(log);
 	}
 }

@@ -13,7 +13,6 @@
 #include "catalog/pg_extension.h"
 #include "commands/event_trigger.h"
 #include "rewrite/rewriteSupport.h"
-#include "storage/lmgr.h"
 
 #include "continuous/refresh.h"
 
@@ -31,11 +30,11 @@ drop(Oid class, Oid object, int column)
 	CommandCounterIncrement();
 }
 
-/* This locks the tables out, so it comes before the logs, as it does for writers. */
+/* Whether or not it drops them, it locks their tables before the logs, as writers do. */
 static void
-drop_triggers(AjScript *script)
+drop_triggers(AjScript *script, bool drops)
 {
-	AjRows *triggers = aj_sql_rows(
+	AjSpool *triggers = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT t.oid, t.tgrelid FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid "
@@ -46,14 +45,14 @@ drop_triggers(AjScript *script)
 	List *ids = NIL;
 	ListCell *cell;
 
-	while (aj_rows_next(triggers))
+	while (aj_spool_next(triggers))
 	{
-		ids = lappend_oid(ids, DatumGetObjectId(aj_rows_value(triggers, 0)));
+		ids = lappend_oid(ids, DatumGetObjectId(aj_spool_value(triggers, 0)));
 		tables =
-			lappend_oid(tables, DatumGetObjectId(aj_rows_value(triggers, 1)));
+			lappend_oid(tables, DatumGetObjectId(aj_spool_value(triggers, 1)));
 	}
 	aj_lock_tables(tables, AccessExclusiveLock);
-	foreach(cell, ids)
+	foreach(cell, drops ? ids : NIL)
 	{
 		if (SearchSysCacheExists1(
 				RELOID, ObjectIdGetDatum(
@@ -62,27 +61,21 @@ drop_triggers(AjScript *script)
 	}
 }
 
-static char *
-helpers_sql(const AjInstallation *home, const char *kinds)
-{
-	return psprintf(
-		"SELECT c.oid FROM pg_depend d JOIN pg_class c ON c.oid = d.objid "
-		"WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_extension'::regclass AND d.refobjid = %u::oid "
-		"AND d.deptype = 'e' AND c.relname ~ '^adaptive_join_(%s)_'",
-		home->extension, kinds);
-}
-
 static void
 drop_tables(AjScript *script)
 {
-	AjRows *tables = aj_sql_rows(
+	AjSpool *tables = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
-		psprintf("%s AND " AJ_NO_RULE_NEEDS "n.refobjid = c.oid)",
-				 helpers_sql(script->home, "log|state"), "pg_class"));
+		psprintf(
+			"SELECT c.oid FROM pg_depend d JOIN pg_class c ON c.oid = d.objid "
+			"WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_extension'::regclass AND d.refobjid = %u::oid "
+			"AND d.deptype = 'e' AND c.relname ~ '^adaptive_join_(log|state)_' AND " AJ_NO_RULE_NEEDS
+			"n.refobjid = c.oid)",
+			script->home->extension, "pg_class"));
 
-	while (aj_rows_next(tables))
+	while (aj_spool_next(tables))
 	{
-		const Oid table = DatumGetObjectId(aj_rows_value(tables, 0));
+		const Oid table = DatumGetObjectId(aj_spool_value(tables, 0));
 
 		deleteDependencyRecordsForClass(RelationRelationId, table,
 										ExtensionRelationId,
@@ -92,41 +85,19 @@ drop_tables(AjScript *script)
 	}
 }
 
-/* A column of a log that is in use stays until the next sweep, since it does no harm. */
-static void
-drop_columns(AjScript *script)
-{
-	AjRows *columns = aj_sql_rows(
-		script, AJ_PLAN_SERIAL,
-		psprintf(
-			"SELECT attrelid, attnum FROM pg_attribute WHERE attrelid IN (%s) AND attnum > %d AND NOT attisdropped AND " AJ_NO_RULE_NEEDS
-			"n.refobjid = attrelid AND n.refobjsubid = attnum)",
-			helpers_sql(script->home, "log"), AJ_LOG_HEADER_COLUMNS,
-			"pg_class"));
-
-	while (aj_rows_next(columns))
-	{
-		const Oid log = DatumGetObjectId(aj_rows_value(columns, 0));
-
-		if (ConditionalLockRelationOid(log, AccessExclusiveLock))
-			drop(RelationRelationId, log,
-				 DatumGetInt16(aj_rows_value(columns, 1)));
-	}
-}
-
 /* The search path must be a safe one. */
 void
-aj_sweep(const AjInstallation *home)
+aj_sweep(const AjInstallation *home, bool with_triggers)
 {
 	const char *definitions = aj_definitions_sql(home);
 	AjScript *script;
 	Oid event_trigger;
 
 	aj_lock(AJ_LOCK_HELPERS, InvalidOid, ExclusiveLock);
-	script = aj_script_begin(home, GetLatestSnapshot());
-	drop_triggers(script);
+	script = aj_begin_at_home(home, GetLatestSnapshot());
+	drop_triggers(script, with_triggers);
 	drop_tables(script);
-	drop_columns(script);
+
 	aj_sql_run(
 		script, AJ_PLAN_SERIAL,
 		psprintf("DELETE FROM %s WHERE name NOT IN (SELECT name FROM (%s) d)",
@@ -145,16 +116,14 @@ aj_sweep(const AjInstallation *home)
 static bool
 finish_drop(const AjInstallation *home, Oid table, bool was_named)
 {
-	const bool has_guard = aj_triggers_of(table, home->guard_function) != NIL;
-	const bool has_rule =
-		OidIsValid(get_rewrite_oid(table, AJ_RULE_NAME, true));
+	const Oid rule = get_rewrite_oid(table, AJ_RULE_NAME, true);
 
-	if (was_named && has_guard != has_rule)
-		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-						errmsg("cannot drop a part of continuous query \"%s\"",
-							   get_rel_name(table)),
-						errhint("Use DROP TABLE to drop the whole.")));
-	if (!has_guard || has_rule)
+	if (aj_triggers_of(table, home->guard_function) == NIL)
+	{
+		aj_forget_needs(home, rule);
+		return false;
+	}
+	if (was_named || OidIsValid(rule))
 		return false;
 	ereport(NOTICE, (errmsg("drop cascades to continuous query %s",
 							aj_sql_table(table))));
@@ -165,32 +134,38 @@ finish_drop(const AjInstallation *home, Oid table, bool was_named)
 
 /* Returns true if it has dropped more. */
 static bool
-finish_drops(const AjInstallation *home)
+finish_drops(const AjInstallation *home, bool *was_named)
 {
-	AjScript *script = aj_script_begin(home, GetLatestSnapshot());
-	AjRows *tables = aj_sql_rows(
+	AjScript *script = aj_begin_at_home(home, GetLatestSnapshot());
+	AjSpool *tables = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		"SELECT c.oid, original FROM (" AJ_DROPPED_PARTS
 		") d JOIN pg_namespace n ON n.nspname = address_names[1]::name "
 		"JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = address_names[2]::name");
 	bool has_dropped = false;
 
-	while (aj_rows_next(tables))
-		has_dropped |=
-			finish_drop(home, DatumGetObjectId(aj_rows_value(tables, 0)),
-						DatumGetBool(aj_rows_value(tables, 1)));
+	while (aj_spool_next(tables))
+	{
+		*was_named |= DatumGetBool(aj_spool_value(tables, 1));
+		has_dropped |= finish_drop(
+			home, DatumGetObjectId(aj_spool_value(tables, 0)), *was_named);
+	}
 	aj_script_end(script);
 	return has_dropped;
 }
 
-/* The event trigger calls this, with a safe search path. */
+/*
+ * The event trigger calls this, with a safe search path.  A restore with --clean drops each
+ * part by its name, so then the capturing triggers are left for it to drop.
+ */
 Datum
 aj_forget_dropped(PG_FUNCTION_ARGS)
 {
 	const AjInstallation *home = aj_find_installation();
+	bool was_named = false;
 
-	while (finish_drops(home))
+	while (finish_drops(home, &was_named))
 		CHECK_FOR_INTERRUPTS();
-	aj_sweep(home);
+	aj_sweep(home, !was_named);
 	PG_RETURN_VOID();
 }

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
@@ -25,6 +25,9 @@ typedef struct AjGrouper
 
 	/* The expressions of the part's keys. */
 	List *keys;
+
+	/* These groups are also by the one argument of DISTINCT aggregates, and others will combine them. */
+	bool is_partial;
 } AjGrouper;
 
 static Node *
@@ -105,14 +108,25 @@ aj_equals_are_identical(Node *expression)
 									ObjectIdGetDatum(entry->btree_opintype)));
 }
 
-static void
-require_storable_and_ordered(Node *value)
+static bool
+has_order(Node *value)
 {
-	if (get_typtype(exprType(value)) == TYPTYPE_PSEUDO ||
-		!OidIsValid(
-			lookup_type_cache(exprType(value), TYPECACHE_LT_OPR)->lt_opr))
-		aj_refuse(psprintf("a value of type %s in GROUP BY or DISTINCT",
-						   format_type_be(exprType(value))));
+	return get_typtype(exprType(value)) != TYPTYPE_PSEUDO &&
+		   OidIsValid(
+			   lookup_type_cache(exprType(value), TYPECACHE_LT_OPR)->lt_opr);
+}
+
+static Node *
+through_text(Node *value, Oid type, Oid collation)
+{
+	CoerceViaIO *coercion = makeNode(CoerceViaIO);
+
+	coercion->arg = (Expr *) value;
+	coercion->resulttype = type;
+	coercion->resultcollid = collation;
+	coercion->coerceformat = COERCE_EXPLICIT_CAST;
+	coercion->location = -1;
+	return (Node *) coercion;
 }
 
 static void
@@ -129,7 +143,9 @@ add_subkey(AjGrouper *grouper, Node *value)
 static void
 tell_spellings_apart(AjGrouper *grouper, Node *value)
 {
-	require_storable_and_ordered(value);
+	if (!has_order(value))
+		aj_refuse(psprintf("a value of type %s in GROUP BY or DISTINCT",
+						   format_type_be(exprType(value))));
 	if (!aj_equals_are_identical(value))
 		add_subkey(grouper,
 				   call(grouper->tree->home->hash_function, list_make1(value)));
@@ -243,6 +259,46 @@ add_sum(AjGrouper *grouper, Node *value, const Aggref *aggregate)
 	return sum;
 }
 
+static Node *
+aggregate_of(Oid function, Node *value, Oid type)
+{
+	Aggref *aggregate = makeNode(Aggref);
+
+	aggregate->aggfnoid = function;
+	aggregate->aggtype = type;
+	aggregate->aggcollid =
+		type_is_collatable(type) ? exprCollation(value) : InvalidOid;
+	aggregate->args =
+		list_make1(makeTargetEntry((Expr *) value, 1, NULL, false));
+	return (Node *) aggregate;
+}
+
+/* Returns a total's field, or for partial groups the aggregate that combines it. */
+static Node *
+value_of(const AjGrouper *grouper, const AjTotal *total)
+{
+	const Oid type = total->result->type;
+	Node *value = aj_field_var(total->result);
+	CoalesceExpr *count;
+
+	if (!grouper->is_partial)
+		return value;
+	if (total->kind == AJ_TOTAL_EXTREME)
+		return aggregate_of(total->function, value, type);
+	value = cast(aggregate_of(sum_function(type), value,
+							  get_func_rettype(sum_function(type))),
+				 type);
+	if (total->kind != AJ_TOTAL_COUNT)
+		return value;
+	count = makeNode(CoalesceExpr);
+	count->coalescetype = INT8OID;
+	count->args =
+		list_make2(value, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+									Int64GetDatum(0), false, FLOAT8PASSBYVAL));
+	count->location = -1;
+	return (Node *) count;
+}
+
 /* This divides as the server's own averages do. */
 static Node *
 add_average(AjGrouper *grouper, Node *value, const Aggref *aggregate)
@@ -254,8 +310,8 @@ add_average(AjGrouper *grouper, Node *value, const Aggref *aggregate)
 	return call(type == NUMERICOID ? F_NUMERIC_DIV :
 				type == FLOAT8OID  ? F_FLOAT8DIV :
 									 F_INTERVAL_DIV,
-				list_make2(cast(aj_field_var(sum->result), type),
-						   cast(aj_field_var(sum->count->result),
+				list_make2(cast(value_of(grouper, sum), type),
+						   cast(value_of(grouper, sum->count),
 								type == NUMERICOID ? type : FLOAT8OID)));
 }
 
@@ -296,6 +352,10 @@ translate_aggregate(AjGrouper *grouper, const Aggref *aggregate)
 						  aggregate->aggcollid);
 		total->order = order;
 	}
+	else if (aggregate->aggdistinct != NIL && grouper->is_partial)
+		return aggregate_of(function,
+							add_key(grouper, filtered(value, aggregate)),
+							aggregate->aggtype);
 	else if (aggregate->aggdistinct != NIL)
 	{
 		value = filtered(value, aggregate);
@@ -313,10 +373,10 @@ translate_aggregate(AjGrouper *grouper, const Aggref *aggregate)
 		total = add_sum(grouper, value, aggregate);
 	else
 		return add_average(grouper, value, aggregate);
-	return aj_field_var(total->result);
+	return value_of(grouper, total);
 }
 
-/* A column that is neither grouped nor aggregated depends on a primary key, so it can be a key too. */
+/* A column that is neither grouped nor aggregated depends on a primary key, so it can be a key too, if need be as text. */
 static Node *
 over_groups(Node *node, AjGrouper *grouper)
 {
@@ -324,26 +384,59 @@ over_groups(Node *node, AjGrouper *grouper)
 		return node;
 	if (IsA(node, Aggref))
 		return translate_aggregate(grouper, (Aggref *) node);
+	if (IsA(node, Var) && !has_order(node) &&
+		get_typtype(exprType(node)) != TYPTYPE_PSEUDO)
+		return (Node *) makeRelabelType(
+			(Expr *) through_text(
+				add_key(grouper, through_text(node, TEXTOID, C_COLLATION_OID)),
+				getBaseType(exprType(node)), exprCollation(node)),
+			exprType(node), exprTypmod(node), exprCollation(node),
+			COERCE_IMPLICIT_CAST);
 	if (IsA(node, Var) || list_member(grouper->keys, node))
 		return add_key(grouper, node);
 	return expression_tree_mutator(node, over_groups, grouper);
 }
 
-/* Replaces the pile by its groups, and returns the expressions as computed from those. */
+static bool
+find_distinct_values(Node *node, List **values)
+{
+	const Aggref *aggregate = (Aggref *) node;
+
+	if (node != NULL && IsA(node, Aggref) && aggregate->aggdistinct != NIL &&
+		!OidIsValid(order_of(aggregate->aggfnoid)))
+		*values = list_append_unique(
+			*values,
+			filtered((Node *) linitial_node(TargetEntry, aggregate->args)->expr,
+					 aggregate));
+	return expression_tree_walker(node, find_distinct_values, values);
+}
+
+/*
+ * Replaces the pile by its groups, and returns the expressions as computed from those.  If the
+ * DISTINCT aggregates have one argument, there are two levels of groups, so that a change need
+ * not read its group's other values.
+ */
 List *
 aj_translate_groups(AjTree *tree, AjPile *pile, List *keys, List *expressions)
 {
 	AjGrouper grouper = {tree, aj_tree_collapse(tree, pile)};
+	List *values = NIL;
+	List *fields = NIL;
 	ListCell *cell;
 
 	if (pile->conditions != NIL)
 		aj_refuse("an aggregate or DISTINCT in a correlated subquery");
+	find_distinct_values((Node *) expressions, &values);
+	grouper.is_partial = list_length(values) == 1;
 	grouper.part =
 		aj_tree_add_part(tree, AJ_PART_GROUPS, list_make1(grouper.input), NIL);
 	grouper.part->groups = palloc0(sizeof(AjGroups));
 	pile->inputs = list_make1(grouper.part);
 	add_count(&grouper, NULL);
 	foreach(cell, keys)
-		add_key(&grouper, lfirst(cell));
-	return (List *) over_groups((Node *) expressions, &grouper);
+		fields = lappend(fields, add_key(&grouper, lfirst(cell)));
+	expressions = (List *) over_groups((Node *) expressions, &grouper);
+	return grouper.is_partial ?
+			   aj_translate_groups(tree, pile, fields, expressions) :
+			   expressions;
 }

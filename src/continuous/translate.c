@@ -394,6 +394,8 @@ add_outer_join(AjLevel *level, Node *preserved, Node *nullable, Node *condition,
 				   &(AjPlace){level, NULL, "an outer join's condition"},
 				   &inner);
 	right = aj_tree_collapse(level->tree, &inner);
+	foreach(cell, aj_tree_fields(level->tree, right->offers))
+		((AjField *) lfirst(cell))->is_padded = true;
 	outer.inputs = list_make1(aj_tree_add_part(
 		level->tree, AJ_PART_LEFT, list_make2(left, right), inner.conditions));
 	add_pile(pile, &outer);
@@ -478,18 +480,29 @@ translate_query(AjTree *tree, Query *query, AjLevel *parent, AjPile *pile,
 	return columns;
 }
 
-/* Does the expression read a group's totals, directly or not? */
 static bool
-reads_totals(const AjTree *tree, Node *expression)
+is_total(const AjField *field)
+{
+	return field->home->kind == AJ_PART_GROUPS;
+}
+
+static bool
+is_padded(const AjField *field)
+{
+	return field->is_padded;
+}
+
+/* Does the expression read such a field, directly or not? */
+static bool
+reads_field(const AjTree *tree, Node *expression,
+			bool (*is_such)(const AjField *))
 {
 	ListCell *cell;
 
 	foreach(cell, aj_tree_fields(tree, aj_fields_in(expression)))
 	{
-		const AjField *field = lfirst(cell);
-
-		if (field->home->kind == AJ_PART_GROUPS ||
-			reads_totals(tree, field->expression))
+		if (is_such(lfirst(cell)) ||
+			reads_field(tree, ((AjField *) lfirst(cell))->expression, is_such))
 			return true;
 	}
 	return false;
@@ -517,8 +530,9 @@ aj_translate(const AjInstallation *home, Query *query)
 							  exprCollation(column));
 
 		output->expression = column;
+		output->is_padded = reads_field(tree, column, is_padded);
 		tree->outputs = lappend(tree->outputs, output);
-		if (reads_totals(tree, column))
+		if (reads_field(tree, column, is_total))
 			tree->has_totals = true;
 		else
 			tree->identity = lappend(tree->identity, output);

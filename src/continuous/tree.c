@@ -169,7 +169,7 @@ fields_read(const AjTree *tree, const AjPart *part)
 			part->source->attributes =
 				bms_add_member(part->source->attributes, field->attribute);
 		else if (aj_reads_clock(field->expression))
-			aj_refuse("now() outside a condition");
+			aj_refuse("now() outside WHERE, ON and HAVING");
 		else
 			read = bms_add_members(read, aj_fields_in(field->expression));
 	}

@@ -17,10 +17,26 @@
 #include "nodes/parsenodes.h"
 
 #include "continuous/capture.h"
-#include "continuous/sql.h"
+#include "script/script.h"
 
 /* The expressions have this parameter in place of now(). */
 #define AJ_CLOCK_PARAMETER 1
+
+/* The extension as it is installed in this database. */
+typedef struct AjInstallation
+{
+	Oid extension;
+	Oid schema;
+
+	/* This role owns the logs and the other helper tables, so that no user can read them. */
+	Oid keeper;
+	Oid capture_function;
+	Oid guard_function;
+	Oid hash_function;
+
+	/* The table that has a row for each query that has been refreshed. */
+	Oid status;
+} AjInstallation;
 
 typedef struct AjPart AjPart;
 
@@ -35,6 +51,9 @@ typedef struct AjField
 	const AjPart *home;
 	AttrNumber attribute;
 	Node *expression;
+
+	/* An outer join may make it null, whatever its type allows. */
+	bool is_padded;
 } AjField;
 
 /* A table that the query reads, under however many aliases.  log.c writes all but the first two fields. */
@@ -48,6 +67,9 @@ typedef struct AjSource
 
 	/* This changes with whatever can change the table's rows without logging them. */
 	uint64 fingerprint;
+
+	/* This changes only when a partition comes or goes. */
+	uint64 partitions;
 
 	/* Rows may yet change in that way, with no new fingerprint. */
 	bool is_unsettled;
@@ -210,6 +232,14 @@ extern void aj_refuse(const char *construct);
 extern void aj_check_query(const Query *query, bool is_existence_test);
 extern void aj_check_table(Relation table, bool with_children);
 extern void aj_check_functions(AjTree *tree, Node *node);
+
+/* Tells the versions of a catalog's row apart, also those of one transaction. */
+static inline uint64
+aj_row_version(HeapTuple row)
+{
+	return (uint64) HeapTupleHeaderGetRawXmin(row->t_data) << 32 |
+		   HeapTupleHeaderGetRawCommandId(row->t_data);
+}
 
 static inline void
 aj_tree_note(AjTree *tree, uint64 fact)

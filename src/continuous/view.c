@@ -65,14 +65,14 @@ add_status(AjScript *script, const AjDefinition *definition, Datum *values,
 		   bool *nulls)
 {
 	const bool is_owner = has_privs_of_role(GetUserId(), definition->owner);
-	AjRows *status = aj_sql_rows(
+	AjSpool *status = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT refreshed, duration, recomputed, error, sources, horizon, open, own, command FROM %s WHERE name = %u::oid",
 			aj_sql_helper(script, script->home->status), definition->table));
 	const int shown = AJ_VIEW_COLUMNS - AJ_VIEW_REFRESHED;
 
-	if (aj_rows_next(status))
+	if (aj_spool_next(status))
 	{
 		const AjPosition position = aj_position_from(script, status, shown + 1);
 
@@ -88,9 +88,9 @@ add_status(AjScript *script, const AjDefinition *definition, Datum *values,
 		if (!nulls[AJ_VIEW_PENDING])
 			values[AJ_VIEW_PENDING] = Int64GetDatum(count_pending(
 				script, &position,
-				DatumGetArrayTypeP(aj_rows_value(status, shown))));
+				DatumGetArrayTypeP(aj_spool_value(status, shown))));
 	}
-	aj_rows_free(script, status);
+	aj_spool_free(script, status);
 }
 
 static void
@@ -127,15 +127,15 @@ Datum
 aj_continuous_queries(PG_FUNCTION_ARGS)
 {
 	const AjInstallation *home = aj_find_installation();
-	AjScript *script = aj_script_begin(home, GetActiveSnapshot());
-	AjRows *tables =
+	AjScript *script = aj_begin_at_home(home, GetActiveSnapshot());
+	AjSpool *tables =
 		aj_sql_rows(script, AJ_PLAN_SERIAL,
 					psprintf("SELECT DISTINCT name FROM (%s) d ORDER BY 1",
 							 aj_definitions_sql(home)));
 
 	InitMaterializedSRF(fcinfo, 0);
-	while (aj_rows_next(tables))
-		add_query(script, DatumGetObjectId(aj_rows_value(tables, 0)),
+	while (aj_spool_next(tables))
+		add_query(script, DatumGetObjectId(aj_spool_value(tables, 0)),
 				  (ReturnSetInfo *) fcinfo->resultinfo);
 	aj_script_end(script);
 	PG_RETURN_VOID();

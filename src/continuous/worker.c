@@ -159,25 +159,25 @@ read_schedule(const AjInstallation *home, MemoryContext context)
 {
 	List *schedule = NIL;
 	AjScript *script;
-	AjRows *rows;
+	AjSpool *rows;
 
 	if (home == NULL)
 		return NIL;
-	script = aj_script_begin(home, GetLatestSnapshot());
+	script = aj_begin_at_home(home, GetLatestSnapshot());
 	rows = aj_sql_rows(
 		script, AJ_PLAN_SERIAL,
 		psprintf(
 			"SELECT name, microseconds, coalesce(attempted, '1000-01-01') FROM (%s) d LEFT JOIN %s USING (name) WHERE microseconds > 0 ORDER BY 1",
 			aj_definitions_sql(home), aj_sql_helper(script, home->status)));
-	while (aj_rows_next(rows))
+	while (aj_spool_next(rows))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
 		AjAppointment *appointment = palloc(sizeof(AjAppointment));
 
-		appointment->table = DatumGetObjectId(aj_rows_value(rows, 0));
-		appointment->interval = DatumGetInt64(aj_rows_value(rows, 1));
-		appointment->due =
-			DatumGetTimestampTz(aj_rows_value(rows, 2)) + appointment->interval;
+		appointment->table = DatumGetObjectId(aj_spool_value(rows, 0));
+		appointment->interval = DatumGetInt64(aj_spool_value(rows, 1));
+		appointment->due = DatumGetTimestampTz(aj_spool_value(rows, 2)) +
+						   appointment->interval;
 		schedule = lappend(schedule, appointment);
 		MemoryContextSwitchTo(caller);
 	}
@@ -231,7 +231,7 @@ record_error(Oid table, const char *message)
 
 	if (home != NULL)
 	{
-		AjScript *script = aj_script_begin(home, GetLatestSnapshot());
+		AjScript *script = aj_begin_at_home(home, GetLatestSnapshot());
 
 		aj_sql_run(
 			script, AJ_PLAN_SERIAL,
@@ -256,7 +256,7 @@ refresh_one(Oid table, MemoryContext context)
 		{
 			pgstat_report_activity(
 				STATE_RUNNING, psprintf("refreshing %s", aj_sql_table(table)));
-			aj_refresh(home, table, AJ_CALLER_WORKER);
+			aj_refresh(home, table, true);
 		}
 		commit_transaction();
 	}

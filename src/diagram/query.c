@@ -7,14 +7,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "nodes/nodeFuncs.h"
 #include "tcop/tcopprot.h"
-#include "utils/resowner.h"
 
 #include "diagram/diagram.h"
 #include "node/node.h"
 #include "node/outcome.h"
+#include "script/script.h"
 
 typedef struct AjTour
 {
@@ -108,27 +107,16 @@ workers_hide_eddy(PlanState *state, void *context)
 static PlannedStmt *
 plan_select(const char *text)
 {
-	List *statements = pg_parse_query(text);
-	Query *query = NULL;
+	Query *query = aj_parse_select(text, "a diagram", NULL);
 
-	if (list_length(statements) != 1)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg(
-				 "a diagram needs exactly one statement, but the text has %d",
-				 list_length(statements))));
-	if (IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
-		query = linitial(pg_analyze_and_rewrite_fixedparams(
-			linitial(statements), text, NULL, 0, NULL));
-	if (query == NULL || query->commandType != CMD_SELECT ||
-		query->hasModifyingCTE)
+	if (query == NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("a diagram can be drawn only of a read-only SELECT"),
 			 errhint("EXPLAIN ANALYZE shows the eddies of any statement.")));
-	return pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
+	return pg_plan_query(linitial(pg_rewrite_query(query)), text,
+						 CURSOR_OPT_PARALLEL_OK, NULL);
 }
 
 static List *
@@ -162,55 +150,23 @@ run_and_draw(const char *text)
 	return panels;
 }
 
-/* An error's position is one in the query, and not in the statement around it. */
+/* The argument lists the query's text, and then gets its panels. */
 static void
-point_into_query(void *text)
+draw_query(void *argument)
 {
-	const int position = geterrposition();
+	List *drawing = argument;
 
-	if (position <= 0)
-		return;
-	errposition(0);
-	internalerrposition(position);
-	internalerrquery(text);
+	lsecond(drawing) = run_and_draw(linitial(drawing));
 }
 
-/*
- * aj_draw_query
- *		Return an AjPanel for each eddy.
- *
- * The query's functions might write, so it runs in a read-only subtransaction.  Rolling
- * that back also undoes what is allowed there, such as changing a temporary table.
- */
+/* Returns an AjPanel for each eddy. */
 List *
 aj_draw_query(const char *text)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorContextCallback callback = {error_context_stack, point_into_query,
-									 unconstify(char *, text)};
-	ErrorData *volatile error = NULL;
-	List *volatile panels = NIL;
+	List *drawing = list_make2(unconstify(char *, text), NIL);
+	ErrorData *error = aj_try_read_only(draw_query, drawing);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		error_context_stack = &callback;
-		XactReadOnly = true;
-		panels = run_and_draw(text);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
 	if (error != NULL)
 		ReThrowError(error);
-	return panels;
+	return lsecond(drawing);
 }

@@ -114,7 +114,10 @@ def check_crash_with_a_prepared_transaction():
     with Connection("crashing") as connection:
         refresh(connection, recomputes=True)
         refresh(connection, recomputes=True)
-        connection.run("COMMIT PREPARED 'p'")
+        create(connection, name="later")
+        connection.run("COMMIT PREPARED 'p'; SELECT adaptive_join_refresh('later')")
+        require(not connection.run(f"{QUERY} EXCEPT TABLE later"), "a new query has lost rows")
+        connection.run("DROP TABLE later")
         require_revival(connection)
 
 
@@ -138,6 +141,24 @@ def check_dump():
         restore("dumped", "unused")
         connection.run("DROP TABLE sums")
         require(value(connection, LEFT_BEHIND) == "0", "something is left behind")
+
+
+def check_restore_over_itself():
+    """The dump drops everything by name first, among it a type that the log has."""
+    with database("cleaned", f"""{TABLES}; {ROWS}; CREATE SCHEMA app;
+            CREATE TYPE app.mood AS ENUM ('glad'); CREATE DOMAIN app.code AS int NOT NULL;
+            CREATE TABLE app.t (m app.mood, c app.code);
+            INSERT INTO app.t VALUES ('glad', 1)""") as connection:
+        create(connection)
+        create(connection, name="app.q",
+               query="SELECT DISTINCT a.m, b.c FROM app.t a LEFT JOIN app.t b ON b.c > a.c")
+        for options in (["--schema=app"], []):
+            restore("cleaned", "cleaned", "--clean", *options)
+            connection.run("INSERT INTO app.t VALUES ('glad', 2);"
+                           "SELECT adaptive_join_refresh('app.q')")
+            require(value(connection, "SELECT count(*) FROM app.q") == "2", "rows are missing")
+        connection.run("DROP TABLE app.q")
+        require_revival(connection)
 
 
 def check_restore_starts_the_worker():

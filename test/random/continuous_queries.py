@@ -35,7 +35,8 @@ VALUES = {
 }
 AGGREGATES = ("count(*)", "count({}.b)", "sum({}.a)", "sum({}.x)", "sum({}.m * 2)", "sum({}.f)",
               "avg({}.b)", "avg({}.x)", "avg({}.f)", "min({}.m)", "max({}.a)", "max({}.s)",
-              "min({}.at)", "count(DISTINCT {}.b)", "sum({0}.m) FILTER (WHERE {0}.a > 4)")
+              "min({}.at)", "count(DISTINCT {}.b)", "sum(DISTINCT {}.m)",
+              "sum({0}.m) FILTER (WHERE {0}.a > 4)")
 
 
 class Generator:
@@ -47,7 +48,7 @@ class Generator:
         return self.random.choice([
             *[f"{u}.a = {v}.a"] * 4, f"{u}.b = {v}.a", f"{u}.id = {v}.id",
             f"{u}.a = {v}.a AND {u}.m < {v}.m", f"({u}.a = {v}.a AND {u}.b > 2 OR {u}.id = {v}.b)",
-            f"{u}.b = {v}.b AND {u}.a BETWEEN {v}.a - 1 AND {v}.a + {v}.b",
+            f"{u}.b = {v}.b AND {u}.a BETWEEN {v}.a AND {v}.m + {v}.b",
             f"{u}.a = {v}.a AND {u}.m >= {v}.x AND {u}.f < {v}.m"])
 
     def filter(self, aliases):

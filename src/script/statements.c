@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * sql.c
- *	  Run the statements that a refresh generates.
+ * statements.c
+ *	  Run the statements that the extension generates.
  *
  * SPI can neither send rows to a tuplestore under a given snapshot, nor let a statement of a
  * query's owner read tables that the owner may not.
@@ -16,6 +16,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
+#include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
@@ -23,10 +24,18 @@
 #include "utils/ruleutils.h"
 
 #include "compat.h"
-#include "continuous/sql.h"
+#include "script/script.h"
 
 /* The clock is read once for so many rows. */
 #define AJ_DEADLINE_ROWS 256
+
+typedef struct AjParsing
+{
+	const AjScript *script;
+
+	/* The expression for each Param, with the statement's columns in place of its fields. */
+	List *bound;
+} AjParsing;
 
 typedef struct AjReceiver
 {
@@ -34,16 +43,16 @@ typedef struct AjReceiver
 	AjScript *script;
 
 	/* If this is NULL at the start, rows with the statement's own columns are made. */
-	AjRows *rows;
+	AjSpool *rows;
 	int64 count;
 } AjReceiver;
 
 AjScript *
-aj_script_begin(const AjInstallation *home, Snapshot snapshot)
+aj_script_begin(Oid keeper, Snapshot snapshot)
 {
 	AjScript *script = palloc(sizeof(AjScript));
 
-	*script = (AjScript){.home = home,
+	*script = (AjScript){.keeper = keeper,
 						 .context = CurrentMemoryContext,
 						 .snapshot = RegisterSnapshot(snapshot),
 						 .environment = create_queryEnv()};
@@ -57,7 +66,7 @@ aj_script_end(AjScript *script)
 	ListCell *cell;
 
 	foreach(cell, script->rows)
-		aj_rows_free(script, lfirst(cell));
+		aj_spool_free(script, lfirst(cell));
 	UnregisterSnapshot(script->snapshot);
 }
 
@@ -92,6 +101,15 @@ aj_sql_constant(AjScript *script, Oid type, Datum value)
 	get_typlenbyval(type, &length, &by_value);
 	return aj_sql_expression(script, makeConst(type, -1, get_typcollation(type),
 											   length, value, false, by_value));
+}
+
+/* Calls a function by its OID, since another of the same name could fit the arguments' texts better. */
+char *
+aj_sql_call(AjScript *script, Oid function, const List *arguments)
+{
+	return aj_sql_expression(
+		script, list_make2(list_make1_oid(function),
+						   makeString(aj_sql_select(arguments, NIL, NIL))));
 }
 
 char *
@@ -161,19 +179,63 @@ bind_fields(Node *node, ParseState *parser)
 }
 
 static Node *
+resolve_call(ParseState *parser, const List *call)
+{
+	const Oid function = linitial_oid(linitial(call));
+	const SelectStmt *text = (SelectStmt *) linitial_node(
+								 RawStmt, pg_parse_query(strVal(lsecond(call))))
+								 ->stmt;
+	List *arguments = NIL;
+	ListCell *cell;
+
+	foreach(cell, text->targetList)
+		arguments = lappend(
+			arguments, transformExpr(parser, lfirst_node(ResTarget, cell)->val,
+									 parser->p_expr_kind));
+	return (Node *) makeFuncExpr(function, get_func_rettype(function),
+								 arguments, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+/* The parser would choose an expression's collations anew, so it sees only a Param in its place. */
+static Node *
 resolve_parameter(ParseState *parser, ParamRef *parameter)
 {
-	const AjScript *script = parser->p_ref_hook_state;
+	AjParsing *parsing = parser->p_ref_hook_state;
+	Node *expression =
+		list_nth(parsing->script->expressions, parameter->number - 1);
+	Param *place = makeNode(Param);
 
-	return bind_fields(list_nth(script->expressions, parameter->number - 1),
-					   parser);
+	if (IsA(expression, List))
+		return resolve_call(parser, (List *) expression);
+	parsing->bound = lappend(parsing->bound, bind_fields(expression, parser));
+	place->paramkind = PARAM_EXTERN;
+	place->paramid = list_length(parsing->bound);
+	place->paramtype = exprType(expression);
+	place->paramtypmod = exprTypmod(expression);
+	place->paramcollid = exprCollation(expression);
+	place->location = -1;
+	return (Node *) place;
+}
+
+static Node *
+fill_places(Node *node, AjParsing *parsing)
+{
+	if (node != NULL && IsA(node, Param) &&
+		((Param *) node)->paramkind == PARAM_EXTERN)
+		return copyObject(
+			(Node *) list_nth(parsing->bound, ((Param *) node)->paramid - 1));
+	if (node != NULL && IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, fill_places, parsing,
+										   0);
+	return expression_tree_mutator(node, fill_places, parsing);
 }
 
 static void
-set_up_parser(ParseState *parser, void *script)
+set_up_parser(ParseState *parser, void *parsing)
 {
 	parser->p_paramref_hook = resolve_parameter;
-	parser->p_ref_hook_state = script;
+	parser->p_ref_hook_state = parsing;
 }
 
 /* This comes before rewriting, so users' rules and policies gain no rights by it. */
@@ -191,7 +253,7 @@ lend_rights(Node *node, AjScript *script)
 
 		if (entry->rtekind == RTE_RELATION &&
 			list_member_oid(script->helpers, entry->relid))
-			aj_check_as_user(query, entry, script->home->keeper);
+			aj_check_as_user(query, entry, script->keeper);
 	}
 	return query_tree_walker(query, lend_rights, script, 0);
 }
@@ -202,7 +264,7 @@ start_receiving(DestReceiver *self, int operation, TupleDesc columns)
 	AjReceiver *receiver = (AjReceiver *) self;
 
 	if (receiver->rows == NULL)
-		receiver->rows = aj_rows_create(receiver->script, columns, false);
+		receiver->rows = aj_spool_create(receiver->script, columns, false);
 	Assert(columns->natts == receiver->rows->columns->natts);
 	for (int i = 0; i < columns->natts; i++)
 	{
@@ -217,7 +279,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
 	AjReceiver *receiver = (AjReceiver *) self;
 
-	aj_rows_put(receiver->rows, slot);
+	aj_spool_put(receiver->rows, slot);
 	if (++receiver->count % AJ_DEADLINE_ROWS == 0)
 		check_deadline(receiver->script);
 	return true;
@@ -249,57 +311,89 @@ plan(Query *query, AjPlanning planning, const char *sql)
 	return statement;
 }
 
-/* Returns the number of rows that the statement has returned or changed. */
+/* Runs a rewritten query, and returns the number of rows that it has returned or changed. */
+static int64
+run_query(const AjScript *script, AjPlanning planning, Query *query,
+		  const char *sql, DestReceiver *receiver)
+{
+	QueryDesc *run;
+	int64 count;
+
+	PushCopiedSnapshot(script->snapshot);
+	if (!script->is_frozen)
+	{
+		CommandCounterIncrement();
+		UpdateActiveSnapshotCommandId();
+	}
+	run = CreateQueryDesc(plan(query, planning, sql), sql, GetActiveSnapshot(),
+						  InvalidSnapshot, receiver, NULL, script->environment,
+						  0);
+	ExecutorStart(run, 0);
+	aj_run_to_end(run);
+	count = (int64) run->estate->es_processed;
+	ExecutorFinish(run);
+	ExecutorEnd(run);
+	FreeQueryDesc(run);
+	PopActiveSnapshot();
+	return count;
+}
+
 static int64
 execute(AjScript *script, AjPlanning planning, const char *sql,
 		DestReceiver *receiver)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "refresh statement", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "generated statement", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	const int level = aj_use_safe_path();
+	AjParsing parsing = {script};
 	Query *query =
 		parse_analyze_withcb(linitial(pg_parse_query(sql)), sql, set_up_parser,
-							 script, script->environment);
+							 &parsing, script->environment);
 	int64 count = 0;
 	ListCell *cell;
 
 	ereport(DEBUG2, (errmsg_internal("adaptive_join runs: %s", sql)));
 	check_deadline(script);
+	query = (Query *) fill_places((Node *) query, &parsing);
 	lend_rights((Node *) query, script);
 	foreach(cell, pg_rewrite_query(query))
 	{
-		const bool is_original = lfirst_node(Query, cell)->canSetTag;
-		QueryDesc *run;
-
-		CommandCounterIncrement();
-		PushCopiedSnapshot(script->snapshot);
-		UpdateActiveSnapshotCommandId();
-		run = CreateQueryDesc(plan(lfirst(cell), planning, sql), sql,
-							  GetActiveSnapshot(), InvalidSnapshot,
-							  is_original ? receiver : None_Receiver, NULL,
-							  script->environment, 0);
-		ExecutorStart(run, 0);
-		aj_run_to_end(run);
-		if (is_original)
-			count = (int64) run->estate->es_processed;
-		ExecutorFinish(run);
-		ExecutorEnd(run);
-		FreeQueryDesc(run);
-		PopActiveSnapshot();
+		if (lfirst_node(Query, cell)->canSetTag)
+			count = run_query(script, planning, lfirst(cell), sql, receiver);
+		else
+			run_query(script, planning, lfirst(cell), sql, None_Receiver);
 	}
+	AtEOXact_GUC(false, level);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return count;
 }
 
-static AjRows *
-receive(AjScript *script, AjPlanning planning, AjRows *into, const char *sql)
+static AjReceiver
+receiver_for(AjScript *script, AjSpool *into)
 {
-	AjReceiver receiver = {.methods = {receive_row, start_receiving,
-									   stop_receiving, stop_receiving,
-									   DestTuplestore},
-						   .script = script,
-						   .rows = into};
+	return (AjReceiver){.methods = {receive_row, start_receiving,
+									stop_receiving, stop_receiving,
+									DestTuplestore},
+						.script = script,
+						.rows = into};
+}
+
+/* The query must have been rewritten, and is left as it is. */
+void
+aj_query_add(AjScript *script, AjPlanning planning, AjSpool *into, Query *query,
+			 const char *text)
+{
+	AjReceiver receiver = receiver_for(script, into);
+
+	run_query(script, planning, copyObject(query), text, &receiver.methods);
+}
+
+static AjSpool *
+receive(AjScript *script, AjPlanning planning, AjSpool *into, const char *sql)
+{
+	AjReceiver receiver = receiver_for(script, into);
 
 	execute(script, planning, sql, &receiver.methods);
 	return receiver.rows;
@@ -313,25 +407,26 @@ aj_sql_run(AjScript *script, AjPlanning planning, const char *sql)
 }
 
 void
-aj_sql_add(AjScript *script, AjPlanning planning, AjRows *into, const char *sql)
+aj_sql_add(AjScript *script, AjPlanning planning, AjSpool *into,
+		   const char *sql)
 {
 	receive(script, planning, into, sql);
 }
 
-AjRows *
+AjSpool *
 aj_sql_rows(AjScript *script, AjPlanning planning, const char *sql)
 {
-	return aj_rows_finish(script, receive(script, planning, NULL, sql));
+	return aj_spool_finish(script, receive(script, planning, NULL, sql));
 }
 
 /* The statement must return one value, which is not null. */
 Datum
 aj_sql_value(AjScript *script, AjPlanning planning, const char *sql)
 {
-	AjRows *rows = aj_sql_rows(script, planning, sql);
+	AjSpool *rows = aj_sql_rows(script, planning, sql);
 
-	if (!aj_rows_next(rows) || rows->slot->tts_isnull[0])
+	if (!aj_spool_next(rows) || rows->slot->tts_isnull[0])
 		elog(ERROR, "a statement has returned no value");
-	aj_rows_free(script, rows);
-	return aj_rows_value(rows, 0);
+	aj_spool_free(script, rows);
+	return aj_spool_value(rows, 0);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * rows.c
- *	  Hold the rows of a refresh's statements, and net those that cancel out.
+ * spool.c
+ *	  Hold the rows of generated statements, and net those that cancel out.
  *
  * Rows are the same only if their bytes are: 1.0 and 1.00 are equal, but a result must not
  * keep the one when its table has the other.  That also serves types that have no equality.
@@ -14,8 +14,8 @@
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 
-#include "continuous/capture.h"
-#include "continuous/sql.h"
+#include "script/image.h"
+#include "script/script.h"
 
 /* Several sets of rows are held at once, so each gets only this share of work_mem. */
 #define AJ_ROWS_SHARE 4
@@ -28,7 +28,7 @@ typedef struct AjNetRow
 } AjNetRow;
 
 static void
-begin_sort(AjRows *rows)
+begin_sort(AjSpool *rows)
 {
 	const int ncolumns = rows->columns->natts;
 	TupleDesc hashed = CreateTemplateTupleDesc(ncolumns + 1);
@@ -47,11 +47,11 @@ begin_sort(AjRows *rows)
 							 work_mem, NULL, TUPLESORT_NONE);
 }
 
-AjRows *
-aj_rows_create(AjScript *script, TupleDesc columns, bool is_netted)
+AjSpool *
+aj_spool_create(AjScript *script, TupleDesc columns, bool is_netted)
 {
 	MemoryContext caller = MemoryContextSwitchTo(script->context);
-	AjRows *rows = palloc0(sizeof(AjRows));
+	AjSpool *rows = palloc0(sizeof(AjSpool));
 
 	rows->name = psprintf("rows%d", list_length(script->rows));
 	rows->columns = CreateTupleDescCopy(columns);
@@ -65,7 +65,7 @@ aj_rows_create(AjScript *script, TupleDesc columns, bool is_netted)
 }
 
 void
-aj_rows_put(AjRows *rows, TupleTableSlot *slot)
+aj_spool_put(AjSpool *rows, TupleTableSlot *slot)
 {
 	const int ncolumns = rows->columns->natts;
 	TupleTableSlot *hashed = rows->hashed;
@@ -109,7 +109,7 @@ is_same_row(TupleDesc columns, HeapTuple tuple, const Datum *values,
 
 /* Adds the sort's current row to a list of different rows that have its hash. */
 static List *
-add_to_run(const AjRows *rows, List *run)
+add_to_run(const AjSpool *rows, List *run)
 {
 	Datum *values = rows->hashed->tts_values + 1;
 	bool *nulls = rows->hashed->tts_isnull + 1;
@@ -132,7 +132,7 @@ add_to_run(const AjRows *rows, List *run)
 }
 
 static void
-store_run(AjRows *rows, const List *run)
+store_run(AjSpool *rows, const List *run)
 {
 	Datum *values = rows->slot->tts_values;
 	bool *nulls = rows->slot->tts_isnull;
@@ -153,7 +153,7 @@ store_run(AjRows *rows, const List *run)
 }
 
 static void
-net(AjRows *rows)
+net(AjSpool *rows)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "netted rows", ALLOCSET_DEFAULT_SIZES);
@@ -182,9 +182,9 @@ net(AjRows *rows)
 	rows->sort = NULL;
 }
 
-/* Ends the adding of rows, and lets statements and aj_rows_next() read them. */
-AjRows *
-aj_rows_finish(AjScript *script, AjRows *rows)
+/* Ends the adding of rows, and lets statements and aj_spool_next() read them. */
+AjSpool *
+aj_spool_finish(AjScript *script, AjSpool *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(script->context);
 	EphemeralNamedRelation relation =
@@ -203,19 +203,30 @@ aj_rows_finish(AjScript *script, AjRows *rows)
 	return rows;
 }
 
+/* The row lasts until the next, whatever becomes of the caller's memory. */
 bool
-aj_rows_next(AjRows *rows)
+aj_spool_next(AjSpool *rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(rows->slot->tts_mcxt);
+	bool found;
+
+	tuplestore_select_read_pointer(rows->store, 0);
+	if ((found = tuplestore_gettupleslot(rows->store, true, true, rows->slot)))
+		slot_getallattrs(rows->slot);
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+void
+aj_spool_rewind(AjSpool *rows)
 {
 	tuplestore_select_read_pointer(rows->store, 0);
-	if (!tuplestore_gettupleslot(rows->store, true, true, rows->slot))
-		return false;
-	slot_getallattrs(rows->slot);
-	return true;
+	tuplestore_rescan(rows->store);
 }
 
 /* The rows may be NULL, or freed already.  The last one that was read stays valid. */
 void
-aj_rows_free(AjScript *script, AjRows *rows)
+aj_spool_free(AjScript *script, AjSpool *rows)
 {
 	if (rows == NULL || rows->store == NULL)
 		return;

@@ -1,0 +1,450 @@
+/*-------------------------------------------------------------------------
+ *
+ * rounds.c
+ *	  Run the rounds of an estimate, and decide how large the next is, or that it is the last.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "estimate/rounds.h"
+#include "settings.h"
+
+/* Twice the pages that a bound needs.  Under a time limit a round before it finds the pace. */
+#define AJ_FIRST_PAGES 64
+#define AJ_PACING_PAGES 2
+
+/* The sample grows by at most these factors.  Fewer looks at the bounds leave each more of the risk. */
+#define AJ_WATCHED_GROWTH 2
+#define AJ_GROWTH 8
+
+/* A round that is cut to the forecast aims this much beyond it, and so many such rounds are allowed for. */
+#define AJ_FORECAST_MARGIN 1.15
+#define AJ_SHORT_ROUNDS 2
+
+/*
+ * A sampled page takes a few times as long as one in the query itself.  So the sample ends at
+ * the first share of the pages, unless it is forecast to be enough by the second.
+ */
+#define AJ_HOPELESS_SHARE 0.0625
+#define AJ_HOPEFUL_SHARE 0.34
+
+/* Under a time limit, a round is planned to take this share of the time that is left. */
+#define AJ_TIME_SHARE 0.7
+
+/* In milliseconds.  The first round gets at least this long, so that there is some answer. */
+#define AJ_LEAST_TIME 100
+
+/* What a round's subtransaction is given. */
+typedef struct AjRound
+{
+	AjEstimation *estimation;
+	bool is_exact;
+	AjSpool *found;
+	AjSpool *result;
+	TimestampTz deadline;
+} AjRound;
+
+static volatile sig_atomic_t time_is_up;
+
+static void
+interrupt_round(void)
+{
+	time_is_up = true;
+	QueryCancelPending = InterruptPending = true;
+	SetLatch(MyLatch);
+}
+
+static TimeoutId
+timer(void)
+{
+	static TimeoutId id = MAX_TIMEOUTS;
+
+	if (id == MAX_TIMEOUTS)
+		id = RegisterTimeout(USER_TIMEOUT, interrupt_round);
+	return id;
+}
+
+static List *
+key_columns(const AjQuestion *question)
+{
+	List *keys = NIL;
+
+	for (int i = 0; i < list_length(question->key_names); i++)
+		keys = lappend(keys, psprintf("k%d", i));
+	return keys;
+}
+
+static char *
+key_object(AjScript *script, const AjQuestion *question)
+{
+	List *members = list_make1("'{}'::jsonb");
+	ListCell *cell;
+
+	foreach(cell, question->key_names)
+		members = lappend(
+			members,
+			psprintf("jsonb_build_object(%s, k%d)",
+					 aj_sql_constant(script, TEXTOID,
+									 CStringGetTextDatum(strVal(lfirst(cell)))),
+					 foreach_current_index(cell)));
+	return aj_sql_list(members, " || ");
+}
+
+/* Lists each AjMoment of a measure for one page.  A page without a value has nulls. */
+static List *
+page_moments(const AjMeasure *measure, int number)
+{
+	char *y = psprintf(
+		measure->kind == AJ_MEASURE_COUNT ? "nullif(y%d, 0)::float8" : "y%d",
+		number);
+	char *x = measure->kind == AJ_MEASURE_AVERAGE ?
+				  psprintf("x%d::float8", number) :
+				  "0::float8";
+
+	return list_concat(
+		list_make4(psprintf("num_nonnulls(%s)::float8", y), y,
+				   psprintf("%1$s * %1$s", y),
+				   psprintf("%1$s * %1$s * %1$s", y)),
+		list_make3(x, psprintf("%1$s * %1$s", x), psprintf("%s * %s", x, y)));
+}
+
+/* Adds a round's pages to the moments of the rounds before. */
+static char *
+moments_sql(const AjEstimation *estimation, const AjSpool *pages)
+{
+	const AjQuestion *question = estimation->question;
+	const List *keys = key_columns(question);
+	List *ofpage = NIL;
+	List *names = NIL;
+	List *sums = NIL;
+	ListCell *cell;
+
+	foreach(cell, question->measures)
+		ofpage = list_concat(
+			ofpage, page_moments(lfirst(cell), foreach_current_index(cell)));
+	for (int i = 0; i < list_length(ofpage); i++)
+	{
+		names = lappend(names, psprintf("m%d", i));
+		sums = lappend(sums, psprintf("coalesce(sum(m%d), 0)", i));
+	}
+	names = list_concat(names, keys);
+	return psprintf(
+		"SELECT %s, %s FROM (%s%s%s) r (%s) %s%s ORDER BY 1",
+		key_object(estimation->script, question),
+		aj_sql_list(list_concat(sums, keys), ", "),
+		aj_sql_select(list_concat(ofpage, keys), list_make1(pages->name), NIL),
+		estimation->rows != NULL ? " UNION ALL " : "",
+		estimation->rows != NULL ?
+			aj_sql_select(names, list_make1(estimation->rows->name), NIL) :
+			"",
+		aj_sql_list(names, ", "), keys != NIL ? "GROUP BY " : "",
+		aj_sql_list(keys, ", "));
+}
+
+static char *
+exact_sql(const AjEstimation *estimation, const AjSpool *groups)
+{
+	List *columns =
+		list_make1(key_object(estimation->script, estimation->question));
+
+	for (int i = 0; i < list_length(estimation->question->measures); i++)
+		columns = lappend(columns, psprintf("y%d", i));
+	return psprintf(
+		"%s ORDER BY 1",
+		aj_sql_select(list_concat(columns, key_columns(estimation->question)),
+					  list_make1(groups->name), NIL));
+}
+
+/* The keys as jsonb come first, then the moments or the exact values, and then the keys. */
+static TupleDesc
+result_columns(const AjQuestion *question, TupleDesc found, bool is_exact)
+{
+	const int nvalues =
+		list_length(question->measures) * (is_exact ? 1 : AJ_MOMENTS);
+	TupleDesc columns =
+		CreateTemplateTupleDesc(1 + nvalues + list_length(question->key_names));
+
+	TupleDescInitEntry(columns, 1, "key", JSONBOID, -1, 0);
+	for (int i = 0; i < nvalues; i++)
+		TupleDescInitEntry(columns, (AttrNumber) (i + 2), psprintf("m%d", i),
+						   is_exact ? NUMERICOID : FLOAT8OID, -1, 0);
+	for (int i = 1; i <= list_length(question->key_names); i++)
+		TupleDescCopyEntry(columns, (AttrNumber) (1 + nvalues + i), found,
+						   (AttrNumber) i);
+	return columns;
+}
+
+static void
+work_on_round(void *argument)
+{
+	const AjRound *round = argument;
+	AjEstimation *estimation = round->estimation;
+	const AjQuestion *question = estimation->question;
+	AjScript *script = estimation->script;
+
+	script->expressions = NIL;
+
+	/* Settings last until the subtransaction is undone.  The plans are too short-lived to compile. */
+	NewGUCNestLevel();
+	if (!round->is_exact)
+		aj_set_for_now("jit", "off");
+	if (round->deadline != 0)
+		enable_timeout_at(timer(), round->deadline);
+	aj_query_add(script, round->is_exact ? AJ_PLAN_PARALLEL : AJ_PLAN_SERIAL,
+				 round->found,
+				 round->is_exact ? question->exact : question->by_page,
+				 question->text);
+	aj_spool_finish(script, round->found);
+
+	aj_set_for_now("jit", "off");
+	aj_sql_add(script, AJ_PLAN_SERIAL, round->result,
+			   round->is_exact ? exact_sql(estimation, round->found) :
+								 moments_sql(estimation, round->found));
+
+	if (round->deadline != 0)
+		disable_timeout(timer(), false);
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Returns the error that has ended the round, or NULL if its rows are now the estimation's. */
+static ErrorData *
+run_round(AjEstimation *estimation, bool is_exact)
+{
+	const Query *query =
+		is_exact ? estimation->question->exact : estimation->question->by_page;
+	AjScript *script = estimation->script;
+	AjRound round = {
+		estimation, is_exact,
+		aj_spool_create(script, ExecTypeFromTL(query->targetList), false), NULL,
+		estimation->deadline};
+	AjSample *outer = aj_sample_use(&estimation->sample);
+	ErrorData *error;
+
+	round.result = aj_spool_create(
+		script,
+		result_columns(estimation->question, round.found->columns, is_exact),
+		false);
+	if (round.deadline != 0 && estimation->rows == NULL)
+		round.deadline = Max(
+			round.deadline,
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AJ_LEAST_TIME));
+	time_is_up = false;
+	error = aj_try_read_only(work_on_round, &round);
+	aj_sample_use(outer);
+	if (round.deadline != 0)
+		disable_timeout(timer(), false);
+	if (time_is_up)
+		QueryCancelPending = false;
+	aj_spool_free(script, round.found);
+	aj_spool_free(script, error != NULL ? round.result : estimation->rows);
+	if (error == NULL)
+	{
+		estimation->rows = aj_spool_finish(script, round.result);
+		estimation->is_exact = is_exact;
+		estimation->round++;
+	}
+	return error;
+}
+
+/* The moments of one measure, in the row that has been read last. */
+void
+aj_read_moments(const AjSpool *rows, int measure, double *moments)
+{
+	for (int i = 0; i < AJ_MOMENTS; i++)
+		moments[i] =
+			DatumGetFloat8(aj_spool_value(rows, 1 + measure * AJ_MOMENTS + i));
+}
+
+/* Returns 0 if all bounds are narrow enough. */
+static double
+pages_needed(const AjEstimation *estimation)
+{
+	double needed = estimation->rows->count > 0 ?
+						0 :
+						estimation->sample.ndrawn * (double) AJ_GROWTH;
+	double moments[AJ_MOMENTS];
+	ListCell *cell;
+
+	while (aj_spool_next(estimation->rows))
+	{
+		CHECK_FOR_INTERRUPTS();
+		foreach(cell, estimation->question->measures)
+		{
+			aj_read_moments(estimation->rows, foreach_current_index(cell),
+							moments);
+			needed =
+				Max(needed, aj_pages_needed(aj_bounds(lfirst(cell), moments,
+													  &estimation->sample,
+													  estimation->risk),
+											moments, &estimation->sample,
+											estimation->max_error));
+		}
+	}
+	aj_spool_rewind(estimation->rows);
+	return needed;
+}
+
+/* Returns the sample's size after the next round, or 0 if that is to be the query itself. */
+static double
+next_size(const AjEstimation *estimation)
+{
+	const AjSample *sample = &estimation->sample;
+	const double drawn = sample->ndrawn;
+	const double grown = Max(drawn * estimation->growth, AJ_FIRST_PAGES);
+	const double aim = estimation->needed * AJ_FORECAST_MARGIN;
+	const double size =
+		drawn == 0 ?
+			grown :
+			Min(grown,
+				Max(aim,
+					estimation->short_rounds < AJ_SHORT_ROUNDS ? 0 : grown));
+	const bool is_hopeful = estimation->max_error > 0 &&
+							Max(aim, size) <= AJ_HOPEFUL_SHARE * sample->npages;
+
+	/* The planner's unit is a page's reading.  So the query may be cheaper than any sample, by an index. */
+	if (size * seq_page_cost >= estimation->exact_cost)
+		return 0;
+	if (is_hopeful ||
+		(estimation->is_progressive &&
+		 size <= Max(AJ_HOPELESS_SHARE * sample->npages,
+					 Min(2 * AJ_FIRST_PAGES, sample->npages / 2))))
+		return size;
+	return 0;
+}
+
+/* As next_size(), but under the time limit.  Returns -1 if no round fits. */
+static double
+next_size_in_time(const AjEstimation *estimation)
+{
+	const AjSample *sample = &estimation->sample;
+	const double pages =
+		AJ_TIME_SHARE *
+		(double) (estimation->deadline - GetCurrentTimestamp()) /
+		estimation->pace;
+	double size = next_size(estimation);
+
+	if (sample->ndrawn == 0)
+		return sample->npages < 2 * AJ_PACING_PAGES ||
+					   AJ_FIRST_PAGES * seq_page_cost >=
+						   estimation->exact_cost ?
+				   0 :
+				   AJ_PACING_PAGES;
+	if (pages < 1)
+		return -1;
+	if (size == 0 && pages < sample->npages)
+		size = (double) sample->ndrawn * estimation->growth;
+	size = Min(size, sample->ndrawn + pages);
+	return size <= sample->npages / 2.0 ? size : 0;
+}
+
+/* Runs one more round.  Returns false if the time was up first, so that the last one stands. */
+static bool
+try_round(AjEstimation *estimation)
+{
+	AjSample *sample = &estimation->sample;
+	const int drawn = sample->ndrawn;
+	const int size =
+		(int) (estimation->deadline != 0 ? next_size_in_time(estimation) :
+										   next_size(estimation));
+	const TimestampTz start = GetCurrentTimestamp();
+	ErrorData *error;
+
+	if (size < 0)
+		return false;
+	if (size > 0)
+		aj_sample_draw(sample, Max(size - drawn, 1));
+	estimation->short_rounds += size < (double) drawn * estimation->growth;
+	error = run_round(estimation, size == 0);
+
+	/* The values may be too large or small for their powers to be floats. */
+	if (error != NULL && size > 0 &&
+		error->sqlerrcode == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE)
+		error = run_round(estimation, true);
+	if (error != NULL &&
+		!(time_is_up && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		ReThrowError(error);
+	if (error != NULL)
+		sample->ndrawn = drawn;
+	estimation->pace =
+		(double) (GetCurrentTimestamp() - start + 1) / Max(sample->nround, 1);
+	return error == NULL;
+}
+
+/* Returns true if there is a new round's answer in the rows. */
+bool
+aj_estimation_advance(AjEstimation *estimation)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "estimate's round", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	const bool has_advanced = try_round(estimation);
+
+	if (has_advanced && !estimation->is_exact)
+		estimation->needed = pages_needed(estimation);
+	estimation->is_done =
+		!has_advanced || estimation->is_exact || estimation->needed == 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return has_advanced;
+}
+
+/* Planning finds the pages of the partitions that the query does not rule out. */
+static void
+plan_both(AjEstimation *estimation)
+{
+	const AjQuestion *question = estimation->question;
+	const int level = NewGUCNestLevel();
+	AjSample *outer = aj_sample_use(&estimation->sample);
+
+	PG_TRY();
+	{
+		aj_set_for_now("adaptive_join.enabled", "off");
+		pg_plan_query(copyObject(question->by_page), question->text, 0, NULL);
+		estimation->exact_cost =
+			pg_plan_query(copyObject(question->exact), question->text, 0, NULL)
+				->planTree->total_cost;
+	}
+	PG_FINALLY();
+	{
+		aj_sample_use(outer);
+	}
+	PG_END_TRY();
+	AtEOXact_GUC(true, level);
+}
+
+/* The caller has set the fields that come from the function's arguments. */
+void
+aj_estimation_begin(AjEstimation *estimation, double confidence)
+{
+	AjSample *sample = &estimation->sample;
+	double looks;
+
+	estimation->script = aj_script_begin(InvalidOid, GetActiveSnapshot());
+	estimation->script->is_frozen = true;
+	sample->context = CurrentMemoryContext;
+	sample->nround = AJ_FIRST_PAGES;
+	pg_prng_seed(&sample->random, aj_seed != 0 ?
+									  (uint64) aj_seed :
+									  pg_prng_uint64(&pg_global_prng_state));
+	plan_both(estimation);
+	estimation->growth =
+		estimation->is_progressive ? AJ_WATCHED_GROWTH : AJ_GROWTH;
+	estimation->pace = 1;
+
+	/* Stopping at the first bounds that look narrow favours those that are too narrow, so the looks share the risk. */
+	looks =
+		1 + AJ_SHORT_ROUNDS +
+		floor(log(Max(AJ_HOPEFUL_SHARE * sample->npages / AJ_FIRST_PAGES, 1)) /
+			  log(estimation->growth));
+	estimation->risk = (1 - confidence) / looks;
+}
