@@ -226,6 +226,7 @@ code_input(AjCodec *codec, AjPlanInput *input)
 	CODE(input->recheck_child);
 	CODE(input->order_index);
 	CODE(input->is_backward);
+	CODE(input->is_sampled);
 	CODE(input->stock_child);
 	CODE(input->first_column);
 	CODE(input->ncolumns);

@@ -306,6 +306,9 @@ typedef struct AjPlanInput
 	Oid order_index;
 	bool is_backward;
 
+	/* Its scan reads only the pages of an estimate's present round. */
+	bool is_sampled;
+
 	/* This is stock's index scan, for SERIALIZABLE, or AJ_NONE if no spare one is needed. */
 	int stock_child;
 

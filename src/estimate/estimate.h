@@ -12,9 +12,8 @@
 #ifndef AJ_ESTIMATE_ESTIMATE_H
 #define AJ_ESTIMATE_ESTIMATE_H
 
-#include "common/pg_prng.h"
-
 #include "script/script.h"
+#include "source/sample.h"
 
 typedef enum AjMeasureKind
 {
@@ -47,23 +46,6 @@ typedef struct AjQuestion
 	Query *by_page;
 } AjQuestion;
 
-/* The pages of a table and its partitions, numbered through.  sampler.c writes it. */
-typedef struct AjSample
-{
-	MemoryContext context;
-	pg_prng_state random;
-	List *tables;
-
-	/* Planning adds the tables that it does not prune, until the first pages are drawn. */
-	int npages;
-	int ndrawn;
-	Bitmapset *drawn;
-
-	/* The pages that a scan reads now.  Before the first draw, only the count is set. */
-	Bitmapset *round;
-	int nround;
-} AjSample;
-
 /* Sums over the pages drawn, for one measure of one group.  Their order is that of the columns. */
 typedef enum AjMoment
 {
@@ -90,10 +72,6 @@ extern AjQuestion *aj_pose(const char *text, Oid schema);
 
 /* sampled.c */
 extern Node *aj_sample_a_table(Query *query, Oid schema);
-
-/* sampler.c */
-extern AjSample *aj_sample_use(AjSample *sample);
-extern void aj_sample_draw(AjSample *sample, int count);
 
 /* bounds.c */
 extern AjBounds aj_bounds(const AjMeasure *measure, const double *moments,

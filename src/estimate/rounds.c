@@ -21,7 +21,7 @@
 
 /* Twice the pages that a bound needs.  Under a time limit a round before it finds the pace. */
 #define AJ_FIRST_PAGES 64
-#define AJ_PACING_PAGES 2
+#define AJ_PACING_PAGES 1
 
 /* The sample grows by at most these factors.  Fewer looks at the bounds leave each more of the risk. */
 #define AJ_WATCHED_GROWTH 2
@@ -32,17 +32,17 @@
 #define AJ_SHORT_ROUNDS 2
 
 /*
- * A sampled page takes a few times as long as one in the query itself.  So the sample ends at
+ * A sampled page takes two or three times as long as one in the query itself.  So the sample ends at
  * the first share of the pages, unless it is forecast to be enough by the second.
  */
-#define AJ_HOPELESS_SHARE 0.0625
-#define AJ_HOPEFUL_SHARE 0.34
+#define AJ_CHEAP_SHARE 0.0625
+#define AJ_LARGEST_SHARE 0.3
 
 /* Under a time limit, a round is planned to take this share of the time that is left. */
 #define AJ_TIME_SHARE 0.7
 
 /* In milliseconds.  The first round gets at least this long, so that there is some answer. */
-#define AJ_LEAST_TIME 100
+#define AJ_LEAST_TIME 1000
 
 /* What a round's subtransaction is given. */
 typedef struct AjRound
@@ -197,7 +197,10 @@ work_on_round(void *argument)
 	/* Settings last until the subtransaction is undone.  The plans are too short-lived to compile. */
 	NewGUCNestLevel();
 	if (!round->is_exact)
+	{
 		aj_set_for_now("jit", "off");
+		aj_set_for_now("adaptive_join.stock_budget", "0");
+	}
 	if (round->deadline != 0)
 		enable_timeout_at(timer(), round->deadline);
 	aj_query_add(script, round->is_exact ? AJ_PLAN_PARALLEL : AJ_PLAN_SERIAL,
@@ -308,18 +311,21 @@ next_size(const AjEstimation *estimation)
 			Min(grown,
 				Max(aim,
 					estimation->short_rounds < AJ_SHORT_ROUNDS ? 0 : grown));
-	const bool is_hopeful = estimation->max_error > 0 &&
-							Max(aim, size) <= AJ_HOPEFUL_SHARE * sample->npages;
+	const double pages = sample->npages;
+	const bool is_cheap =
+		size <= Max(AJ_CHEAP_SHARE * pages, Min(2 * AJ_FIRST_PAGES, pages / 2));
 
 	/* The planner's unit is a page's reading.  So the query may be cheaper than any sample, by an index. */
 	if (size * seq_page_cost >= estimation->exact_cost)
 		return 0;
-	if (is_hopeful ||
-		(estimation->is_progressive &&
-		 size <= Max(AJ_HOPELESS_SHARE * sample->npages,
-					 Min(2 * AJ_FIRST_PAGES, sample->npages / 2))))
+	if (is_cheap && estimation->is_progressive)
 		return size;
-	return 0;
+
+	/* A small sample's bounds are widened, so its forecast gets the benefit of the doubt. */
+	return estimation->max_error > 0 && Max(is_cheap ? aim / 2 : aim, size) <=
+											AJ_LARGEST_SHARE * pages ?
+			   size :
+			   0;
 }
 
 /* As next_size(), but under the time limit.  Returns -1 if no round fits. */
@@ -444,7 +450,7 @@ aj_estimation_begin(AjEstimation *estimation, double confidence)
 	/* Stopping at the first bounds that look narrow favours those that are too narrow, so the looks share the risk. */
 	looks =
 		1 + AJ_SHORT_ROUNDS +
-		floor(log(Max(AJ_HOPEFUL_SHARE * sample->npages / AJ_FIRST_PAGES, 1)) /
+		floor(log(Max(AJ_LARGEST_SHARE * sample->npages / AJ_FIRST_PAGES, 1)) /
 			  log(estimation->growth));
 	estimation->risk = (1 - confidence) / looks;
 }

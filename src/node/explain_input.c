@@ -27,7 +27,7 @@ describe_access(const AjEddy *eddy, const AjInput *input)
 		OidIsValid(plan->order_index) ?
 			psprintf("index scan using %s",
 					 quote_identifier(get_rel_name(plan->order_index))) :
-			pstrdup("table scan"));
+			pstrdup(plan->is_sampled ? "sample scan" : "table scan"));
 
 	if (aj_set_has(eddy->status->facts.streams, input->number))
 		return methods;

@@ -17,6 +17,7 @@
 #include "optimizer/tlist.h"
 
 #include "planner/guards.h"
+#include "source/sample.h"
 
 /*
  * Can the leaf's path return each row's TID?  An index-only scan has none, and a one-time
@@ -98,6 +99,9 @@ describe_table(AjIsland *island, AjPlanInput *input, const AjLeaf *leaf,
 	}
 	if (!reads_pages)
 		input->child = aj_island_add_child(island, path);
+	input->is_sampled =
+		reads_pages &&
+		aj_is_sampled(island->root->simple_rte_array[leaf->rel->relid]);
 	list_filters(island, input, leaf);
 	return list_concat_unique(columns, aj_columns_of(input->filters));
 }

@@ -25,13 +25,14 @@
 #include "planner/guards.h"
 #include "expr/selection.h"
 #include "policy/clock.h"
+#include "source/sample.h"
 #include "source/server/meter.h"
 
 /* A column whose order correlates this well with that of the rows leads from page to page. */
 #define AJ_LEAST_CORRELATION 0.98
 
 static bool
-are_plain_columns(List *columns, bool or_ctid)
+are_plain_columns(List *columns, bool or_ctid, bool or_tableoid)
 {
 	ListCell *cell;
 
@@ -41,7 +42,8 @@ are_plain_columns(List *columns, bool or_ctid)
 
 		if (!IsA(var, Var) || var->varno == ROWID_VAR ||
 			!(var->varattno > 0 ||
-			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber)))
+			  (or_ctid && var->varattno == SelfItemPointerAttributeNumber) ||
+			  (or_tableoid && var->varattno == TableOidAttributeNumber)))
 			return false;
 	}
 	return true;
@@ -54,7 +56,7 @@ is_heap_table(PlannerInfo *root, const RelOptInfo *rel)
 	Relation table;
 	bool is_heap;
 
-	if (rte->tablesample ||
+	if ((rte->tablesample && !aj_is_sampled(rte)) ||
 		(rte->relkind != RELKIND_RELATION && rte->relkind != RELKIND_MATVIEW))
 		return false;
 	table = table_open(rte->relid, NoLock);
@@ -115,7 +117,7 @@ aj_has_extension_paths(PlannerInfo *root, RelOptInfo *rel)
 
 /*
  * The rels of the heap tables that have the leaf's rows, if only ordinary columns and
- * the ctid are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
+ * the ctid, or a sample's tableoid, are wanted of them; or else NIL.  Nothing but a TID scan can evaluate
  * WHERE CURRENT OF.
  */
 List *
@@ -128,9 +130,11 @@ aj_tables_to_open(PlannerInfo *root, const AjLeaf *leaf)
 	if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_RELATION ||
 		IsA(leaf->path, UniquePath) || IS_DUMMY_REL(rel) ||
 		aj_has_extension_paths(root, rel) ||
-		!are_plain_columns(rel->reltarget->exprs, true) ||
+		!are_plain_columns(rel->reltarget->exprs, true,
+						   aj_is_sampled(planner_rt_fetch(rel->relid, root))) ||
 		!are_plain_columns(
-			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false))
+			aj_columns_of(aj_bare_clauses(rel->baserestrictinfo)), false,
+			false))
 		return NIL;
 	tables = aj_parts_of(root, rel);
 
@@ -186,7 +190,7 @@ pages_beat_path(PlannerInfo *root, RelOptInfo *rel, Path *path)
 	/* A keyed node will stand above the scan, and spare it all but a few calls. */
 	if (aj_has_outer_key(root, rel))
 		return false;
-	if (path->pathtype == T_SeqScan)
+	if (path->pathtype == T_SeqScan || path->pathtype == T_SampleScan)
 		return true;
 
 	/* Under SERIALIZABLE, reading all pages would lock the whole table. */

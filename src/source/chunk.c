@@ -100,6 +100,8 @@ decode_column(AjRows *rows, int column)
 		decode_ctids(chunk, ids, chunk->batch->size, buffer->values);
 		rows->columns[column] = (AjColumn){buffer->values, NULL};
 	}
+	else if (def->attribute == TableOidAttributeNumber && chunk->deformer)
+		aj_chunk_fill(chunk, column, ObjectIdGetDatum(chunk->table), false);
 	else if (def->origin == AJ_FROM_SOURCE && chunk->deformer)
 		aj_deform_column(chunk->deformer, column, ids, chunk->batch->size);
 	else if (def->origin == AJ_FROM_SOURCE && chunk->is_filtered &&

@@ -56,6 +56,9 @@ typedef struct AjScanChunk
 	/* Both are NULL in a chunk that holds values instead of heap tuples. */
 	HeapTupleHeader *tuples;
 	struct AjDeformer *deformer;
+
+	/* A scan of pages notes the table that they are of. */
+	Oid table;
 } AjScanChunk;
 
 extern AjScanChunk *aj_chunk_create(const AjSchema *schema, bool holds_tuples);

@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "source/deform.h"
 #include "source/heap.h"
+#include "source/sample.h"
 #include "source/server/visible.h"
 
 /* With the default temp_buffers, this many chunks can each have AJ_MAX_PINS pins. */
@@ -64,6 +65,9 @@ typedef struct AjHeapScan
 	 */
 	bool may_synchronise;
 	BlockNumber origin;
+
+	/* In a sample, the current table's pages are these blocks, and each is entered by itself. */
+	const BlockNumber *sampled;
 
 	/* While "entered" is set, the server's scan and the cursor are under way in it. */
 	bool entered;
@@ -184,7 +188,13 @@ measure(AjHeapScan *heap)
 	heap->end = 0;
 	for (int i = 0; i < heap->scan.ntables; i++)
 	{
-		if (heap->scan.schema->plan->nparts == 0)
+		if (heap->scan.schema->plan->is_sampled)
+			heap->sizes[i] =
+				is_pruned(heap, i) ?
+					0 :
+					aj_sample_of(RelationGetRelid(open_table(heap, i)))
+						->nblocks;
+		else if (heap->scan.schema->plan->nparts == 0)
 		{
 			prepare_desc(heap);
 			heap->sizes[i] = heap->desc->rs_nblocks;
@@ -206,6 +216,8 @@ table_end(const AjHeapScan *heap)
 static uint64
 page_number(const AjHeapScan *heap, BlockNumber block)
 {
+	if (heap->sampled != NULL)
+		return heap->position;
 	if (!BlockNumberIsValid(heap->origin))
 		return heap->table_start + block;
 	return heap->table_start +
@@ -240,6 +252,14 @@ end_synchronising(AjHeapScan *heap)
 	heap->origin = InvalidBlockNumber;
 }
 
+/* The table's statistics are to count one scan, and not one for each range of pages. */
+static void
+count_one_scan(AjHeapScan *heap)
+{
+	if (heap->desc)
+		heap->desc->rs_base.rs_flags &= ~SO_TYPE_SEQSCAN;
+}
+
 /* Begins to read the table that the position is in.  Returns false if none is left. */
 static bool
 enter_table(AjHeapScan *heap)
@@ -262,7 +282,15 @@ enter_table(AjHeapScan *heap)
 	prepare_desc(heap);
 	first = heap->position - heap->table_start;
 	end = table_end(heap) - heap->table_start;
-	if (first == 0)
+	if (heap->scan.schema->plan->is_sampled)
+	{
+		heap->sampled =
+			aj_sample_of(RelationGetRelid(heap->desc->rs_base.rs_rd))->blocks;
+		first = heap->sampled[first];
+		end = first + 1;
+		count_one_scan(heap);
+	}
+	else if (first == 0)
 		synchronise(heap);
 	if (BlockNumberIsValid(heap->origin) && first == 0)
 		first = heap->origin;
@@ -335,6 +363,7 @@ take_tuples(AjHeapScan *heap, int n)
 	/* The cursor has counted the page's first tuple. */
 	for (int i = heap->next == 0; i < n; i++)
 		pgstat_count_heap_getnext(cursor->pages.relation);
+	chunk->table = RelationGetRelid(cursor->pages.relation);
 	chunk->nrows += n;
 	heap->next += n;
 	heap->fraction += (double) n / heap->cursor.ntuples;
@@ -355,7 +384,9 @@ heap_read(AjScan *scan, int wanted)
 								  wanted - scan->chunk->nrows));
 		else if (heap->entered)
 			next_page(heap);
-		else if ((scan->chunk->nrows > 0 && heap->position < heap->end) ||
+		else if ((scan->chunk->nrows > 0 && heap->position < heap->end &&
+				  (heap->sampled == NULL ||
+				   heap->position >= table_end(heap))) ||
 				 !enter_table(heap))
 		{
 			scan->exhausted =
@@ -475,10 +506,7 @@ seek_pages(AjScan *scan, const BlockNumber *sizes, AjPageRange range,
 	go_to(heap, range.first, last_tid);
 	scan->exhausted = false;
 	count_pages(heap);
-
-	/* The table's statistics are to count one scan, and not one for each range. */
-	if (heap->desc)
-		heap->desc->rs_base.rs_flags &= ~SO_TYPE_SEQSCAN;
+	count_one_scan(heap);
 }
 
 static const AjScanMethods heap_methods = {
@@ -521,7 +549,7 @@ aj_heap_scan_create(const AjSchema *schema, const PlanState *node, int eflags)
 	}
 
 	/* A cached plan may be much older than the table's present size. */
-	heap->scan.pages = schema->plan->nparts > 0 ?
+	heap->scan.pages = schema->plan->nparts > 0 || schema->plan->is_sampled ?
 						   schema->plan->pages :
 						   RelationGetNumberOfBlocks(schema->table);
 	return &heap->scan;

@@ -145,7 +145,8 @@ def check_dump():
 
 def check_restore_over_itself():
     """The dump drops everything by name first, among it a type that the log has."""
-    with database("cleaned", f"""{TABLES}; {ROWS}; CREATE SCHEMA app;
+    with database("cleaned", f"""{TABLES.partition(" PARTITION BY")[0]}; {ROWS};
+            CREATE SCHEMA app;
             CREATE TYPE app.mood AS ENUM ('glad'); CREATE DOMAIN app.code AS int NOT NULL;
             CREATE TABLE app.t (m app.mood, c app.code);
             INSERT INTO app.t VALUES ('glad', 1)""") as connection:

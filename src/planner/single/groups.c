@@ -147,8 +147,8 @@ aj_single_input(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	eddy = aj_single_create_eddy(
 		root, ordered ? ordered : scan,
 		ordered != NULL ||
-			(scan->pathtype != T_SeqScan && !IsA(scan, AppendPath) &&
-			 aj_order_matters(root)) ||
+			(scan->pathtype != T_SeqScan && scan->pathtype != T_SampleScan &&
+			 !IsA(scan, AppendPath) && aj_order_matters(root)) ||
 			(scan->pathkeys != NIL && aj_order_matters(root)),
 		!has_few_rows(scan));
 	if (eddy == NULL)

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
- * sampler.c
+ * sample.c
  *	  A method of TABLESAMPLE that reads the pages of the present round.
  *
  * So the sampled table is an input like any other, with its partitions, privileges and
- * row-level security, and the eddy above it chooses how to reach the other tables.
+ * row-level security.  An eddy reads those pages itself, and stock's plans by this method.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,23 +16,15 @@
 #include "storage/bufmgr.h"
 
 #include "compat.h"
-#include "estimate/estimate.h"
+#include "source/sample.h"
 
 AJ_SQL_FUNCTION(aj_sample_handler);
 AJ_SQL_FUNCTION(aj_page_of);
 
-typedef struct AjSampledTable
-{
-	Oid id;
-	int first;
-	int npages;
-} AjSampledTable;
-
 typedef struct AjSampleScan
 {
-	const AjSample *sample;
 	const AjSampledTable *table;
-	int page;
+	int next;
 	OffsetNumber offset;
 } AjSampleScan;
 
@@ -52,46 +44,57 @@ aj_sample_use(AjSample *sample)
 void
 aj_sample_draw(AjSample *sample, int count)
 {
+	Bitmapset *round = NULL;
 	MemoryContext caller = MemoryContextSwitchTo(sample->context);
+	BlockNumber *blocks = palloc(sizeof(BlockNumber) * count);
+	int page;
+	ListCell *cell;
 
 	Assert(sample->ndrawn + count <= sample->npages / 2);
-	bms_free(sample->round);
-	sample->round = NULL;
 	for (sample->nround = 0; sample->nround < count;)
 	{
-		const int page =
+		page =
 			(int) pg_prng_uint64_range(&sample->random, 0, sample->npages - 1);
-
 		if (bms_is_member(page, sample->drawn))
 			continue;
 		sample->drawn = bms_add_member(sample->drawn, page);
-		sample->round = bms_add_member(sample->round, page);
+		round = bms_add_member(round, page);
 		sample->nround++;
 	}
 	sample->ndrawn += count;
+	page = bms_next_member(round, -1);
+	foreach(cell, sample->tables)
+	{
+		AjSampledTable *table = lfirst(cell);
+
+		table->blocks = blocks;
+		for (; page >= 0 && page < table->first + table->npages;
+			 page = bms_next_member(round, page))
+			*blocks++ = page - table->first;
+		table->nblocks = (int) (blocks - table->blocks);
+	}
+	bms_free(round);
 	MemoryContextSwitchTo(caller);
 }
 
-static const AjSampledTable *
-find_table(Oid id)
+/* A table that is not in the sample has no pages, and InvalidOid. */
+const AjSampledTable *
+aj_sample_of(Oid table)
 {
+	static const AjSampledTable none;
 	ListCell *cell;
 
 	if (in_use == NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg(
-				 "only adaptive_join_estimate() can use this sampling method")));
+		elog(ERROR, "no estimate is under way");
 	foreach(cell, in_use->tables)
 	{
-		if (((AjSampledTable *) lfirst(cell))->id == id)
+		if (((AjSampledTable *) lfirst(cell))->id == table)
 			return lfirst(cell);
 	}
-	return NULL;
+	return &none;
 }
 
-/* Pages that come later have no row that the snapshot sees. */
+/* Pages that come later have no row that the snapshot sees, and the lock keeps VACUUM from cutting any off. */
 static void
 add_table(AjSample *sample, Oid id)
 {
@@ -119,11 +122,14 @@ estimate_size(PlannerInfo *root, RelOptInfo *rel, List *arguments,
 	const Oid id = planner_rt_fetch(rel->relid, root)->relid;
 	double share;
 
-	if (find_table(id) == NULL && in_use->ndrawn == 0)
+	if (!OidIsValid(aj_sample_of(id)->id) && in_use->ndrawn == 0)
 		add_table(in_use, id);
 	share = Min((double) in_use->nround / Max(in_use->npages, 1), 1);
 	*pages = (BlockNumber) clamp_row_est(rel->pages * share);
 	*tuples = clamp_row_est(rel->tuples * share);
+
+	/* An index would find rows outside the sample. */
+	rel->indexlist = NIL;
 }
 
 static void
@@ -135,11 +141,8 @@ prepare_scan(SampleScanState *node, int flags)
 static void
 begin_scan(SampleScanState *node, Datum *arguments, int narguments, uint32 seed)
 {
-	const AjSampledTable *table =
-		find_table(RelationGetRelid(node->ss.ss_currentRelation));
-
-	*(AjSampleScan *) node->tsm_state =
-		(AjSampleScan){in_use, table, table != NULL ? table->first - 1 : 0};
+	*(AjSampleScan *) node->tsm_state = (AjSampleScan){
+		aj_sample_of(RelationGetRelid(node->ss.ss_currentRelation))};
 	node->use_bulkread = false;
 	node->use_pagemode = true;
 }
@@ -149,17 +152,10 @@ next_page(SampleScanState *node, BlockNumber npages)
 {
 	AjSampleScan *scan = node->tsm_state;
 
-	if (scan->table == NULL)
-		return InvalidBlockNumber;
-	scan->page = bms_next_member(scan->sample->round, scan->page);
 	scan->offset = InvalidOffsetNumber;
-
-	/* VACUUM may have cut off empty pages since they were counted. */
-	if (scan->page >= 0 && scan->page - scan->table->first <
-							   Min((int64) npages, scan->table->npages))
-		return scan->page - scan->table->first;
-	scan->table = NULL;
-	return InvalidBlockNumber;
+	return scan->next < scan->table->nblocks ?
+			   scan->table->blocks[scan->next++] :
+			   InvalidBlockNumber;
 }
 
 static OffsetNumber
@@ -168,6 +164,14 @@ next_tuple(SampleScanState *node, BlockNumber page, OffsetNumber last)
 	AjSampleScan *scan = node->tsm_state;
 
 	return scan->offset < last ? ++scan->offset : InvalidOffsetNumber;
+}
+
+bool
+aj_is_sampled(const RangeTblEntry *entry)
+{
+	return entry->tablesample != NULL &&
+		   GetTsmRoutine(entry->tablesample->tsmhandler)->NextSampleBlock ==
+			   next_page;
 }
 
 Datum
