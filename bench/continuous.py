@@ -46,8 +46,9 @@ def refresh(connection: Postgres, name: str) -> float:
 
 
 def require_current(connection: Postgres, name: str, query: str) -> None:
-    if value(connection, f"WITH q AS ({query}) SELECT count(*) FROM ((TABLE q EXCEPT ALL TABLE "
-                         f"work.{name}) UNION ALL (TABLE work.{name} EXCEPT ALL TABLE q)) d") != "0":
+    differences = "(TABLE q EXCEPT ALL TABLE t) UNION ALL (TABLE t EXCEPT ALL TABLE q)"
+    if value(connection, f"WITH q AS ({query}), t AS (TABLE work.{name}) "
+                         f"SELECT count(*) FROM ({differences}) d") != "0":
         raise SystemExit(f"WRONG ANSWER: {name}")
 
 
@@ -92,7 +93,7 @@ def time_refreshes(connection: Postgres, options: argparse.Namespace) -> None:
         for command in commands:
             connection.run(command)
             times.append((refresh(connection, "report"), recompute(connection, "on")))
-        ours, eddy = map(median, zip(*times))
+        ours, eddy = median(time for time, _ in times), median(time for _, time in times)
         stock = recompute(connection, "off")
         print(f"| {name} | {ours:.1f} | {stock:.0f} | {stock / ours:.1f}× | {eddy:.0f} "
               f"| {ours / eddy:.3f} |", flush=True)
@@ -148,7 +149,7 @@ def time_predicates(connection: Postgres, options: argparse.Namespace) -> None:
         # Widths vary, and in the mean the ranges of a symbol cover each price once.
         connection.run(f"""CREATE TABLE work.wishes AS
             SELECT i AS id, 'S' || i % {SYMBOLS} AS symbol, low::numeric(12, 4),
-                   (low + draw(i, 2, 2000) * {1000 * SYMBOLS / count / 1000})::numeric(12, 4) AS high
+                   (low + draw(i, 2, 2000) * {SYMBOLS / count})::numeric(12, 4) AS high
             FROM generate_series(1, {count}) i, LATERAL (SELECT draw(i, 1, 10000000) / 1e4 AS low) l
             """)
         connection.run("CREATE TABLE work.ticks (id serial, symbol text, price numeric(12, 4))")

@@ -73,10 +73,10 @@ def measure_speed(connection: Postgres, options: argparse.Namespace) -> None:
         for seed in range(options.runs + 1):
             connection.run(f"SET adaptive_join.seed = {seed + 1}")
             sampled = connection.run(f"SELECT max(fraction_read) {estimate(query, '0.01')}")
+            in_rounds = connection.run(f"SELECT 1 {estimate(query, '0, progressive => true')}")
             runs.append((connection.run(query).ms, sampled.ms,
-                         float(sampled.rows[0][0]) if sampled.rows else 1,
-                         connection.run(f"SELECT 1 {estimate(query, '0, progressive => true')}").ms))
-        exact, early, fraction, whole = map(median, zip(*runs[1:]))
+                         float(sampled.rows[0][0]) if sampled.rows else 1, in_rounds.ms))
+        exact, early, fraction, whole = (median(run[i] for run in runs[1:]) for i in range(4))
         print(f"| {name} | {exact:,.0f} | {early:,.0f} | {fraction:.1%} | {exact / early:.1f}× "
               f"| {whole:,.0f} | {whole / exact:.2f} |", flush=True)
 

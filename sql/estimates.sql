@@ -41,6 +41,8 @@ SELECT coverage(query, 0.2, 60) >= 0.935 FROM unnest(ARRAY[
     'SELECT count(*) FROM sales JOIN shops s ON shop % 5 = s.id % 7',
     'SELECT count(*) FROM sales WHERE NOT EXISTS (SELECT FROM shops WHERE shops.id = shop)',
     'SELECT sum(id) FROM parted', 'SELECT sum(amount) FROM parted WHERE id < 20000',
+    'SELECT avg(CASE WHEN id > 58800 THEN 500 ELSE 100 END) FROM sales',
+    'WITH s AS (TABLE sales) SELECT round(100 * coalesce(sum(amount), 0) / 7.0) FROM s',
     'SELECT round(avg(doubled), 1) FROM large']) query;
 SELECT coverage('SELECT sum(b.amount) FROM sales a JOIN sales b ON b.id = a.id + 1', 0.2, 3) = 1;
 
@@ -63,6 +65,7 @@ SELECT * FROM adaptive_join_estimate(:grouped, 0);
 SELECT stock_rows(:grouped);
 SELECT * FROM adaptive_join_estimate('SELECT count(*), sum(amount) FROM sales WHERE amount < 0');
 SELECT * FROM adaptive_join_estimate('SELECT sum(weight::money), avg(weight)::numeric(4, 1) FROM shops GROUP BY kind, nullif(1, 1)');
+SELECT * FROM adaptive_join_estimate('SELECT to_json(kind), sum(weight * 123456::real) FROM shops GROUP BY kind');
 SELECT count(*) FROM adaptive_join_estimate('SELECT shop, count(*) FROM sales WHERE false GROUP BY 1');
 SELECT estimate > 1e200, fraction_read FROM adaptive_join_estimate('SELECT sum(amount * 1e200::float8) FROM sales', 0.5);
 
@@ -75,6 +78,9 @@ FETCH 2 FROM rounds;
 SELECT pg_stat_get_xact_tuples_returned('sales'::regclass) AS before \gset
 FETCH 2 FROM rounds;
 SELECT pg_stat_get_xact_tuples_returned('sales'::regclass) - :before BETWEEN 1000 AND 2000;
+SAVEPOINT s;
+TRUNCATE sales;
+ROLLBACK TO s;
 DELETE FROM sales WHERE id < 10;
 FETCH ALL FROM rounds;
 ROLLBACK;
@@ -85,6 +91,11 @@ CREATE FUNCTION slowly(int) RETURNS int LANGUAGE sql AS 'SELECT $1 FROM pg_sleep
 SELECT estimate > 0, low IS NULL, fraction_read < 0.1
 FROM adaptive_join_estimate('SELECT sum(slowly(amount)) FROM sales', 0, time_limit => '2 s');
 SELECT low = high FROM adaptive_join_estimate('SELECT sum(amount) FROM sales', 0, time_limit => '1 hour');
+
+-- An index finds these rows long before a sample would.
+CREATE INDEX ON sales (amount);
+SELECT round, low = high FROM adaptive_join_estimate('SELECT sum(id) FROM sales WHERE amount = 7', time_limit => '1 hour');
+DROP INDEX sales_amount_idx;
 
 CREATE FUNCTION outcome(arguments text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -101,6 +112,7 @@ SELECT outcome(quote_nullable(query)) FROM unnest(ARRAY[
     'SELECT sum(id * interval ''1 s'') FROM sales', 'SELECT count(*) FROM generate_series(1, 9)',
     'SELECT count(*) FROM generate_series(1, 9) i LEFT JOIN sales ON id = i', 'SELECT count(*) FROM sales FULL JOIN shops USING (id)',
     'SELECT count(*) FROM (SELECT DISTINCT shop FROM sales) s', 'DELETE FROM sales', 'SELECT 1; SELECT 2',
+    'SELECT random(), count(*) FROM sales', 'SELECT count(*) FROM sales, adaptive_join_estimate(''SELECT count(*) FROM shops'')',
     'SELECT sum(writes(id)) FROM sales', 'SELECT sum(1 / (id - id)) FROM sales', NULL]) query;
 SELECT outcome('''SELECT count(*) FROM sales'', ' || arguments) FROM unnest(ARRAY[
     '-0.1', '''NaN''', 'NULL', '0.1, 1', '0.1, 0', 'time_limit => ''0''', 'progressive => NULL']) arguments;

@@ -346,6 +346,7 @@ merge_extreme(AjMerge *merge, const AjTotal *total, const char *name,
 			  const char *argument)
 {
 	const Oid type = total->result->type;
+	const AjField *field = total->argument;
 	char *best = psprintf("%s(%s)", function_of(total), name);
 	const char *gone = psprintf("%s(%s_gone)", function_of(total), name);
 	char *loss = psprintf("num_nonnulls(%s) = 1 AND NOT %s", gone,
@@ -357,9 +358,10 @@ merge_extreme(AjMerge *merge, const AjTotal *total, const char *name,
 	add_column(
 		merge, psprintf("%s_gone", name), "NULL",
 		psprintf("CASE WHEN %s < 0 THEN %s END", merge->weight, argument));
-	if (aj_equals_are_identical(total->argument->expression != NULL ?
-									total->argument->expression :
-									aj_field_var(total->argument)))
+	Assert(field != NULL);
+	if (aj_equals_are_identical(field->expression != NULL ?
+									field->expression :
+									aj_field_var(field)))
 		loss = psprintf(
 			"%s AND (%s) IS NOT FALSE", loss,
 			operator_sql(gone, total->order,

@@ -11,6 +11,7 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
+#include "commands/trigger.h"
 #include "executor/spi.h"
 #include "parser/parse_collate.h"
 #include "tcop/utility.h"
@@ -154,8 +155,9 @@ aj_triggers_of(Oid table, Oid function)
 
 		if (form->tgfoid != function)
 			continue;
-		trigger = palloc0(sizeof(AjTrigger));
-		memcpy(&trigger->form, form, offsetof(FormData_pg_trigger, tgattr));
+		trigger = palloc(sizeof(AjTrigger));
+		*trigger = (AjTrigger){form->oid, form->tgparentid, form->tgname,
+							   form->tgenabled == TRIGGER_FIRES_ALWAYS};
 		trigger->version = aj_row_version(tuple);
 		trigger->sees_all_rows =
 			form->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT |

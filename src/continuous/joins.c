@@ -71,8 +71,9 @@ count_gains(const AjJoinChange *change)
 			psprintf("EXISTS (%s)", aj_sql_select(NIL, list_make1(matches),
 												  change->conditions))));
 	aj_spool_finish(refresh->script, touched);
-	for (AttrNumber number = 1; number < columns->natts; number++)
-		TupleDescCopyEntry(columns, number, touched->columns, number);
+	for (int number = 1; number < columns->natts; number++)
+		TupleDescCopyEntry(columns, (AttrNumber) number, touched->columns,
+						   (AttrNumber) number);
 	TupleDescInitEntry(columns, (AttrNumber) columns->natts, "gain", INT8OID,
 					   -1, 0);
 	gains = aj_spool_create(refresh->script, columns, true);

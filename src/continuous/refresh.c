@@ -98,7 +98,7 @@ fingerprint_query(const AjRefresh *refresh)
 
 	return hash_combine64(
 		hash_combine64(refresh->tree->shape, refresh->tree->helpers),
-		hash_combine64(guard->form.oid, guard->version));
+		hash_combine64(guard->id, guard->version));
 }
 
 static bool

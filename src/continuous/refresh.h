@@ -98,7 +98,10 @@ typedef enum AjLockPurpose
 /* A trigger that calls one of our functions. */
 typedef struct AjTrigger
 {
-	FormData_pg_trigger form;
+	Oid id;
+	Oid parent;
+	NameData name;
+	bool fires_always;
 	uint64 version;
 
 	/* It fires after every change of a row, if it is enabled. */

@@ -67,7 +67,7 @@ find_trigger(const AjInstallation *home, Oid table, Oid parent)
 	{
 		const AjTrigger *trigger = lfirst(cell);
 
-		if (trigger->form.tgparentid == parent && trigger->sees_all_rows)
+		if (trigger->parent == parent && trigger->sees_all_rows)
 			return trigger;
 	}
 	return NULL;
@@ -85,10 +85,9 @@ inspect(const AjInstallation *home, AjSource *source, Oid id,
 		get_rel_relkind(id) == RELKIND_PARTITIONED_TABLE;
 	Relation table = table_open(id, AccessShareLock);
 	const AjTrigger *trigger = find_trigger(home, id, parent_trigger);
-	bool captures =
-		trigger != NULL && trigger->form.tgenabled == TRIGGER_FIRES_ALWAYS;
+	bool captures = trigger != NULL && trigger->fires_always;
 	const uint64 facts[] = {id, table->rd_rel->relfilenode,
-							trigger ? trigger->form.oid : InvalidOid,
+							trigger ? trigger->id : InvalidOid,
 							trigger ? trigger->version : 0};
 	ListCell *cell;
 
@@ -107,8 +106,8 @@ inspect(const AjInstallation *home, AjSource *source, Oid id,
 					  aj_triggers_of(id, home->capture_function) :
 					  NIL)
 		source->is_unsettled |=
-			!OidIsValid(((AjTrigger *) lfirst(cell))->form.tgparentid) &&
-			((AjTrigger *) lfirst(cell))->form.oid != trigger->form.oid;
+			!OidIsValid(((AjTrigger *) lfirst(cell))->parent) &&
+			((AjTrigger *) lfirst(cell))->id != trigger->id;
 	if (id == source->table)
 		source->trigger = (Oid) facts[2];
 	foreach(cell, is_partitioned ? find_inheritance_children_extended(
@@ -187,7 +186,7 @@ install_trigger(const AjInstallation *home, AjSource *source)
 
 	/* A partition may have a trigger of its own beside its parent's, so their names must differ. */
 	const char *name = trigger != NULL ?
-						   quote_identifier(NameStr(trigger->form.tgname)) :
+						   quote_identifier(NameStr(trigger->name)) :
 						   psprintf("adaptive_join_capture_%08x",
 									pg_prng_uint32(&pg_global_prng_state));
 

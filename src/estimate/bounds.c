@@ -58,8 +58,9 @@ skewness(const double *moments, double n)
 }
 
 static double
-rounded(const AjMeasure *measure, double value)
+as_selected(const AjMeasure *measure, double value)
 {
+	value *= measure->factor;
 	return measure->rounding != 0 ?
 			   round(value * measure->rounding) / measure->rounding :
 			   value;
@@ -88,7 +89,7 @@ aj_bounds(const AjMeasure *measure, const double *moments,
 						  NAN};
 	if (pages < AJ_LEAST_PAGES || moments[AJ_MOMENT_YY] == 0 ||
 		!isfinite(estimate))
-		return (AjBounds){rounded(measure, estimate), NAN, NAN};
+		return (AjBounds){as_selected(measure, estimate), NAN, NAN};
 	squares = moments[AJ_MOMENT_YY] -
 			  (is_ratio ? estimate * (2 * moments[AJ_MOMENT_XY] -
 									  estimate * moments[AJ_MOMENT_XX]) :
@@ -103,11 +104,11 @@ aj_bounds(const AjMeasure *measure, const double *moments,
 	unseen = -log(risk) * unread * scale * sqrt(moments[AJ_MOMENT_YY] / pages);
 	margin = hypot(spread, unseen);
 	return (AjBounds){
-		rounded(measure, estimate),
-		rounded(measure, measure->kind == AJ_MEASURE_COUNT ?
-							 Max(estimate - margin, moments[AJ_MOMENT_Y]) :
-							 estimate - margin),
-		rounded(measure, estimate + margin)};
+		as_selected(measure, estimate),
+		as_selected(measure, measure->kind == AJ_MEASURE_COUNT ?
+								 Max(estimate - margin, moments[AJ_MOMENT_Y]) :
+								 estimate - margin),
+		as_selected(measure, estimate + margin)};
 }
 
 /* Forecasts the sample's size at which the bounds are narrow enough.  It is at most the present one if they are. */

@@ -30,6 +30,9 @@ typedef struct AjMeasure
 
 	/* If the query rounds it, this is the power of ten to scale it by for that; or else 0. */
 	double rounding;
+
+	/* Before any rounding, the query multiplies it by this positive number. */
+	double factor;
 } AjMeasure;
 
 /* The user's query in its two forms.  Both return the keys first, as k0, k1 and so on. */

@@ -69,7 +69,7 @@ number(FunctionCallInfo fcinfo, AjArgument argument)
 static void
 end_answer(Datum answer)
 {
-	aj_script_end(((AjAnswer *) DatumGetPointer(answer))->estimation.script);
+	aj_estimation_end(&((AjAnswer *) DatumGetPointer(answer))->estimation);
 }
 
 static AjAnswer *

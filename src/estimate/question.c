@@ -55,6 +55,10 @@ check_query(const Query *query)
 static Node *
 cast(Node *value, Oid type)
 {
+	/* The casts from floats to numeric drop digits, which their texts have. */
+	if (type == NUMERICOID &&
+		(exprType(value) == FLOAT4OID || exprType(value) == FLOAT8OID))
+		value = cast(value, TEXTOID);
 	if (type == FLOAT8OID && getBaseType(exprType(value)) == MONEYOID)
 		value = cast(value, NUMERICOID);
 	return coerce_to_target_type(NULL, value, exprType(value), type, -1,
@@ -77,7 +81,8 @@ unwrap(const FuncExpr *call, AjMeasure *measure)
 	if (call->funcid >= FirstGenbkiObjectId ||
 		(second != NULL && (!IsA(second, Const) || second->constisnull)))
 		return NULL;
-	if (is_cast && second == NULL && (type == NUMERICOID || type == FLOAT8OID))
+	if (is_cast && second == NULL &&
+		(type == NUMERICOID || type == FLOAT4OID || type == FLOAT8OID))
 		return linitial(call->args);
 	if (call->funcid == F_ROUND_NUMERIC_INT4 && second != NULL)
 		digits = DatumGetInt32(second->constvalue);
@@ -88,12 +93,39 @@ unwrap(const FuncExpr *call, AjMeasure *measure)
 								second->constvalue)));
 	else if (call->funcid != F_ROUND_NUMERIC &&
 			 call->funcid != F_ROUND_FLOAT8 &&
-			 !(is_cast && (type == INT4OID || type == INT8OID)))
+			 !(is_cast &&
+			   (type == INT2OID || type == INT4OID || type == INT8OID)))
 		return NULL;
-	if (measure->rounding != 0 || abs(digits) > AJ_MOST_DIGITS)
+	if ((measure->rounding != 0 && measure->rounding != pow(10, digits)) ||
+		measure->factor != 1 || abs(digits) > AJ_MOST_DIGITS)
 		return NULL;
 	measure->rounding = pow(10, digits);
 	return linitial(call->args);
+}
+
+/* Returns what is multiplied or divided by a positive constant, and notes that; or NULL. */
+static Node *
+unscale(const OpExpr *operation, AjMeasure *measure)
+{
+	const Oid function = get_opcode(operation->opno);
+	const bool multiplies = function == F_NUMERIC_MUL ||
+							function == F_FLOAT8MUL || function == F_INT84MUL ||
+							function == F_INT48MUL;
+	const int side =
+		multiplies && !contain_aggs_of_level(linitial(operation->args), 0) ? 1 :
+																			 0;
+	const Const *constant;
+	double factor;
+
+	if (!multiplies && function != F_NUMERIC_DIV && function != F_FLOAT8DIV)
+		return NULL;
+	constant = (Const *) eval_const_expressions(
+		NULL, cast(list_nth(operation->args, 1 - side), FLOAT8OID));
+	if (!IsA(constant, Const) || constant->constisnull ||
+		!((factor = DatumGetFloat8(constant->constvalue)) > 0))
+		return NULL;
+	measure->factor *= multiplies ? factor : 1 / factor;
+	return list_nth(operation->args, side);
 }
 
 static const Aggref *
@@ -102,9 +134,15 @@ find_aggregate(Node *column, AjMeasure *measure)
 	const Aggref *aggregate;
 	const char *name;
 
-	while (column != NULL && IsA(column, FuncExpr))
-		column = unwrap((FuncExpr *) column, measure);
-	refuse_if(column == NULL || !IsA(column, Aggref),
+	/* An aggregate that has bounds is not null, so they hold for COALESCE of it too. */
+	while (column != NULL && !IsA(column, Aggref))
+		column =
+			IsA(column, FuncExpr) ? unwrap((FuncExpr *) column, measure) :
+			IsA(column, OpExpr)	  ? unscale((OpExpr *) column, measure) :
+			IsA(column, CoalesceExpr) ?
+								  linitial(((CoalesceExpr *) column)->args) :
+								  NULL;
+	refuse_if(column == NULL,
 			  psprintf("column \"%s\", which is an expression over aggregates",
 					   measure->name));
 	aggregate = (Aggref *) column;
@@ -170,15 +208,27 @@ add_key(AjQuestion *question, const Query *query, const TargetEntry *key)
 			get_rte_attribute_name(rt_fetch(column->varno, query->rtable),
 								   column->varattno) :
 			"key";
+	Node *value = (Node *) key->expr;
 	char *name = pstrdup(written);
 	char *label = psprintf("k%d", list_length(question->key_names));
 
 	for (int number = 2; is_taken(question->key_names, name); number++)
 		name = psprintf("%s_%d", written, number);
 	question->key_names = lappend(question->key_names, makeString(name));
-	add_column(question->exact, (Node *) key->expr, label)->ressortgroupref =
+
+	/* Another column depends on the keys, and may have no equality by which to merge rounds. */
+	if (get_sortgroupref_clause_noerr(key->ressortgroupref,
+									  query->groupClause) == NULL)
+	{
+		refuse_if(contain_volatile_functions(value),
+				  psprintf("column \"%s\", which is volatile", name));
+		value =
+			(Node *) makeFuncExpr(F_TO_JSONB, JSONBOID, list_make1(value),
+								  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	}
+	add_column(question->exact, value, label)->ressortgroupref =
 		key->ressortgroupref;
-	add_column(question->by_page, (Node *) key->expr, label)->ressortgroupref =
+	add_column(question->by_page, value, label)->ressortgroupref =
 		key->ressortgroupref;
 }
 
@@ -189,7 +239,7 @@ add_measure(AjQuestion *question, const TargetEntry *column)
 	const int number = list_length(question->measures);
 	const Aggref *aggregate;
 
-	*measure = (AjMeasure){.name = column->resname};
+	*measure = (AjMeasure){.name = column->resname, .factor = 1};
 	aggregate = find_aggregate((Node *) column->expr, measure);
 	question->measures = lappend(question->measures, measure);
 	add_column(question->exact, cast((Node *) column->expr, NUMERICOID),
@@ -258,14 +308,14 @@ aj_pose(const char *text, Oid schema)
 			add_measure(question, lfirst(cell));
 	}
 	refuse_if(question->measures == NIL,
-			  "a query that selects no count, sum or avg");
+			  "a query that has no count, sum or avg in its own select list");
 	if ((page = aj_sample_a_table(question->by_page, schema)) == NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("cannot estimate a query that has no table to sample"),
 			 errdetail(
-				 "That takes a local table in FROM, outside any nullable side of an outer join, WITH query, and subquery that groups, limits or has a set operation.")));
+				 "That takes a local table in FROM without TABLESAMPLE. It cannot be in a full join, on the nullable side of another, or in a subquery that groups, limits or has a set operation.")));
 	group_by_page(question->by_page, page);
 	return question;
 }

@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
@@ -22,6 +23,10 @@
 /* Twice the pages that a bound needs.  Under a time limit a round before it finds the pace. */
 #define AJ_FIRST_PAGES 64
 #define AJ_PACING_PAGES 1
+
+/* However narrow the bounds, so many pages are drawn, or this share of a small table's. */
+#define AJ_FEWEST_PAGES 256
+#define AJ_FEWEST_SHARE 0.2
 
 /* The sample grows by at most these factors.  Fewer looks at the bounds leave each more of the risk. */
 #define AJ_WATCHED_GROWTH 2
@@ -56,10 +61,11 @@ typedef struct AjRound
 
 static volatile sig_atomic_t time_is_up;
 
+/* A cancel that is pending already is someone else's, and must end the statement. */
 static void
 interrupt_round(void)
 {
-	time_is_up = true;
+	time_is_up = !QueryCancelPending;
 	QueryCancelPending = InterruptPending = true;
 	SetLatch(MyLatch);
 }
@@ -221,7 +227,7 @@ work_on_round(void *argument)
 
 /* Returns the error that has ended the round, or NULL if its rows are now the estimation's. */
 static ErrorData *
-run_round(AjEstimation *estimation, bool is_exact)
+run_round(AjEstimation *estimation, bool is_exact, TimestampTz deadline)
 {
 	const Query *query =
 		is_exact ? estimation->question->exact : estimation->question->by_page;
@@ -229,8 +235,8 @@ run_round(AjEstimation *estimation, bool is_exact)
 	AjRound round = {
 		estimation, is_exact,
 		aj_spool_create(script, ExecTypeFromTL(query->targetList), false), NULL,
-		estimation->deadline};
-	AjSample *outer = aj_sample_use(&estimation->sample);
+		deadline};
+	const bool had_timeout = get_timeout_active(STATEMENT_TIMEOUT);
 	ErrorData *error;
 
 	round.result = aj_spool_create(
@@ -242,10 +248,13 @@ run_round(AjEstimation *estimation, bool is_exact)
 			round.deadline,
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AJ_LEAST_TIME));
 	time_is_up = false;
+	aj_sample_use(&estimation->sample);
 	error = aj_try_read_only(work_on_round, &round);
-	aj_sample_use(outer);
+	aj_sample_use(NULL);
 	if (round.deadline != 0)
 		disable_timeout(timer(), false);
+	if (had_timeout && !get_timeout_active(STATEMENT_TIMEOUT))
+		time_is_up = false;
 	if (time_is_up)
 		QueryCancelPending = false;
 	aj_spool_free(script, round.found);
@@ -272,9 +281,12 @@ aj_read_moments(const AjSpool *rows, int measure, double *moments)
 static double
 pages_needed(const AjEstimation *estimation)
 {
-	double needed = estimation->rows->count > 0 ?
-						0 :
-						estimation->sample.ndrawn * (double) AJ_GROWTH;
+	const double drawn = estimation->sample.ndrawn;
+	const double fewest =
+		Min(AJ_FEWEST_PAGES, AJ_FEWEST_SHARE * estimation->sample.npages);
+	double needed = estimation->rows->count == 0 ? drawn * AJ_GROWTH :
+					drawn < fewest				 ? fewest :
+												   0;
 	double moments[AJ_MOMENTS];
 	ListCell *cell;
 
@@ -353,6 +365,31 @@ next_size_in_time(const AjEstimation *estimation)
 	return size <= sample->npages / 2.0 ? size : 0;
 }
 
+/* Raises a round's error, unless that is the end of its time. */
+static bool
+has_finished(ErrorData *error)
+{
+	if (error != NULL &&
+		!(time_is_up && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		ReThrowError(error);
+	return error == NULL;
+}
+
+/* The sample's pace says nothing of a query that reads fewer pages, by an index.  So that gets half of the time. */
+static bool
+try_exact(AjEstimation *estimation)
+{
+	const TimestampTz now = GetCurrentTimestamp();
+
+	if (estimation->deadline <= now || estimation->rows == NULL ||
+		estimation->has_tried_exact ||
+		estimation->exact_cost >= estimation->sample.npages * seq_page_cost)
+		return false;
+	estimation->has_tried_exact = true;
+	return has_finished(
+		run_round(estimation, true, now + (estimation->deadline - now) / 2));
+}
+
 /* Runs one more round.  Returns false if the time was up first, so that the last one stands. */
 static bool
 try_round(AjEstimation *estimation)
@@ -370,16 +407,13 @@ try_round(AjEstimation *estimation)
 	if (size > 0)
 		aj_sample_draw(sample, Max(size - drawn, 1));
 	estimation->short_rounds += size < (double) drawn * estimation->growth;
-	error = run_round(estimation, size == 0);
+	error = run_round(estimation, size == 0, estimation->deadline);
 
 	/* The values may be too large or small for their powers to be floats. */
 	if (error != NULL && size > 0 &&
 		error->sqlerrcode == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE)
-		error = run_round(estimation, true);
-	if (error != NULL &&
-		!(time_is_up && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
-		ReThrowError(error);
-	if (error != NULL)
+		error = run_round(estimation, true, estimation->deadline);
+	if (!has_finished(error))
 		sample->ndrawn = drawn;
 	estimation->pace =
 		(double) (GetCurrentTimestamp() - start + 1) / Max(sample->nround, 1);
@@ -393,7 +427,7 @@ aj_estimation_advance(AjEstimation *estimation)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "estimate's round", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	const bool has_advanced = try_round(estimation);
+	const bool has_advanced = try_exact(estimation) || try_round(estimation);
 
 	if (has_advanced && !estimation->is_exact)
 		estimation->needed = pages_needed(estimation);
@@ -404,28 +438,52 @@ aj_estimation_advance(AjEstimation *estimation)
 	return has_advanced;
 }
 
+/* An open relation cannot be truncated, altered or dropped between a cursor's fetches. */
+static Cost
+plan_and_open(AjEstimation *estimation, const Query *query)
+{
+	const PlannedStmt *plan = pg_plan_query(
+		copyObject((Query *) query), estimation->question->text, 0, NULL);
+	ListCell *cell;
+
+	foreach(cell, plan->relationOids)
+		estimation->relations =
+			lappend(estimation->relations,
+					relation_open(lfirst_oid(cell), AccessShareLock));
+	return plan->planTree->total_cost;
+}
+
 /* Planning finds the pages of the partitions that the query does not rule out. */
 static void
 plan_both(AjEstimation *estimation)
 {
-	const AjQuestion *question = estimation->question;
 	const int level = NewGUCNestLevel();
-	AjSample *outer = aj_sample_use(&estimation->sample);
 
+	aj_sample_use(&estimation->sample);
 	PG_TRY();
 	{
 		aj_set_for_now("adaptive_join.enabled", "off");
-		pg_plan_query(copyObject(question->by_page), question->text, 0, NULL);
+		plan_and_open(estimation, estimation->question->by_page);
 		estimation->exact_cost =
-			pg_plan_query(copyObject(question->exact), question->text, 0, NULL)
-				->planTree->total_cost;
+			plan_and_open(estimation, estimation->question->exact);
 	}
 	PG_FINALLY();
 	{
-		aj_sample_use(outer);
+		aj_sample_use(NULL);
 	}
 	PG_END_TRY();
 	AtEOXact_GUC(true, level);
+}
+
+/* After an error, the resource owner does this. */
+void
+aj_estimation_end(const AjEstimation *estimation)
+{
+	ListCell *cell;
+
+	foreach(cell, estimation->relations)
+		relation_close(lfirst(cell), NoLock);
+	aj_script_end(estimation->script);
 }
 
 /* The caller has set the fields that come from the function's arguments. */

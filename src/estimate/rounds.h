@@ -23,10 +23,14 @@ typedef struct AjEstimation
 	TimestampTz deadline;
 
 	AjScript *script;
+	List *relations;
 	AjSample sample;
 	Cost exact_cost;
 	int growth;
 	int short_rounds;
+
+	/* Under a time limit, the query itself has had its one try. */
+	bool has_tried_exact;
 
 	/* The probability with which one round's bounds may miss. */
 	double risk;
@@ -44,6 +48,7 @@ typedef struct AjEstimation
 
 extern void aj_estimation_begin(AjEstimation *estimation, double confidence);
 extern bool aj_estimation_advance(AjEstimation *estimation);
+extern void aj_estimation_end(const AjEstimation *estimation);
 extern void aj_read_moments(const AjSpool *rows, int measure, double *moments);
 
 #endif

@@ -72,7 +72,7 @@ reads_whole_row(Node *node, AjRowSearch *search)
 	if (node != NULL && IsA(node, Query))
 		return query_tree_walker(
 			(Query *) node, reads_whole_row,
-			&(AjRowSearch){search->index, search->depth + 1}, 0);
+			(&(AjRowSearch){search->index, search->depth + 1}), 0);
 	return expression_tree_walker(node, reads_whole_row, search);
 }
 
@@ -84,6 +84,34 @@ keeps_rows_apart(const Query *query)
 		   query->havingQual == NULL && query->distinctClause == NIL &&
 		   query->setOperations == NULL && query->limitCount == NULL &&
 		   query->limitOffset == NULL;
+}
+
+/* Makes a WITH query a subquery, if nothing else reads it, as the planner would. */
+static void
+inline_cte(const Query *query, RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	foreach(cell, entry->rtekind == RTE_CTE && entry->ctelevelsup == 0 ?
+					  query->cteList :
+					  NIL)
+	{
+		CommonTableExpr *cte = lfirst(cell);
+
+		if (strcmp(cte->ctename, entry->ctename) != 0 || cte->cterecursive ||
+			cte->cterefcount != 1 ||
+			cte->ctematerialized == CTEMaterializeAlways)
+			continue;
+		cte->cterefcount = 0;
+		*entry =
+			(RangeTblEntry){.type = T_RangeTblEntry,
+							.rtekind = RTE_SUBQUERY,
+							.subquery = copyObject((Query *) cte->ctequery),
+							.alias = entry->alias,
+							.eref = entry->eref,
+							.inFromCl = true};
+		return;
+	}
 }
 
 static void
@@ -108,20 +136,21 @@ search(Query *query, Node *item, const List *path, AjCandidate *best)
 	else
 	{
 		const int index = castNode(RangeTblRef, item)->rtindex;
-		const RangeTblEntry *entry = rt_fetch(index, query->rtable);
+		RangeTblEntry *entry = rt_fetch(index, query->rtable);
 		const double pages =
 			entry->rtekind == RTE_RELATION && entry->tablesample == NULL ?
 				count_pages(entry) :
 				-1;
 		List *longer = lappend_int(list_copy(path), index);
 
+		inline_cte(query, entry);
 		if (pages > best->pages)
 			*best = (AjCandidate){pages, longer};
 
 		if (entry->rtekind == RTE_SUBQUERY &&
 			keeps_rows_apart(entry->subquery) &&
-			!query_tree_walker(query, reads_whole_row, &(AjRowSearch){index, 0},
-							   0))
+			!query_tree_walker(query, reads_whole_row,
+							   (&(AjRowSearch){index, 0}), 0))
 			search(entry->subquery, (Node *) entry->subquery->jointree, longer,
 				   best);
 	}

@@ -18,6 +18,9 @@
 #include "compat.h"
 #include "source/sample.h"
 
+/* After so many tries, a stretch is taken to have no page left. */
+#define AJ_STRETCH_TRIES 32
+
 AJ_SQL_FUNCTION(aj_sample_handler);
 AJ_SQL_FUNCTION(aj_page_of);
 
@@ -30,14 +33,35 @@ typedef struct AjSampleScan
 
 static AjSample *in_use;
 
-/* Makes the sample that of all statements, and returns the one before.  Either may be NULL. */
-AjSample *
+/* Makes the sample that of all statements, until this is called with NULL. */
+void
 aj_sample_use(AjSample *sample)
 {
-	AjSample *former = in_use;
-
+	if (sample != NULL && in_use != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot estimate a query that makes an estimate")));
 	in_use = sample;
-	return former;
+}
+
+/*
+ * Draws from one of so many equal stretches of the pages, so that no long run of unusual rows
+ * is missed.  That makes an estimate no worse than its bounds take it to be.
+ */
+static int
+draw_page(AjSample *sample, int stretch, int nstretches)
+{
+	for (int tries = 0;; tries++)
+	{
+		const double place = pg_prng_double(&sample->random);
+		const int page =
+			(int) ((tries < AJ_STRETCH_TRIES ? (stretch + place) / nstretches :
+											   place) *
+				   sample->npages);
+
+		if (page < sample->npages && !bms_is_member(page, sample->drawn))
+			return page;
+	}
 }
 
 /* Draws the next round's pages from those that are left, which must be most of them. */
@@ -51,15 +75,11 @@ aj_sample_draw(AjSample *sample, int count)
 	ListCell *cell;
 
 	Assert(sample->ndrawn + count <= sample->npages / 2);
-	for (sample->nround = 0; sample->nround < count;)
+	for (sample->nround = 0; sample->nround < count; sample->nround++)
 	{
-		page =
-			(int) pg_prng_uint64_range(&sample->random, 0, sample->npages - 1);
-		if (bms_is_member(page, sample->drawn))
-			continue;
+		page = draw_page(sample, sample->nround, count);
 		sample->drawn = bms_add_member(sample->drawn, page);
 		round = bms_add_member(round, page);
-		sample->nround++;
 	}
 	sample->ndrawn += count;
 	page = bms_next_member(round, -1);

@@ -38,7 +38,7 @@ typedef struct AjSampledTable
 	int nblocks;
 } AjSampledTable;
 
-extern AjSample *aj_sample_use(AjSample *sample);
+extern void aj_sample_use(AjSample *sample);
 extern void aj_sample_draw(AjSample *sample, int count);
 extern const AjSampledTable *aj_sample_of(Oid table);
 extern bool aj_is_sampled(const RangeTblEntry *entry);

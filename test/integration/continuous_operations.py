@@ -27,7 +27,8 @@ CREATE TABLE odd PARTITION OF items FOR VALUES WITH (MODULUS 2, REMAINDER 1)"""
 ROWS = """INSERT INTO kinds SELECT i, 'kind ' || i FROM generate_series(0, 4) i;
 INSERT INTO items SELECT i, i % 5, i FROM generate_series(1, 100) i"""
 QUERY = "SELECT name, count(*), sum(price) FROM items JOIN kinds k ON k.id = kind GROUP BY 1"
-IS_CURRENT = f"NOT EXISTS ((TABLE sums EXCEPT ALL {QUERY}) UNION ALL ({QUERY} EXCEPT ALL TABLE sums))"
+IS_CURRENT = f"""NOT EXISTS ((TABLE sums EXCEPT ALL {QUERY})
+    UNION ALL ({QUERY} EXCEPT ALL TABLE sums))"""
 CHANGE = "UPDATE items SET price = price + 1 WHERE id % 7 = 0"
 WORKERS = ("(SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'adaptive_join refresher'"
            " AND datname = current_database())")

@@ -21,6 +21,7 @@ from servers import restart, server
 
 LEVELS = ("READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE")
 QUERIES_AT_ONCE = 6
+IMPATIENT = "SET LOCAL lock_timeout = '200ms'"
 
 # A conflict, a deadlock, a long wait, a kill, a lost parent, and the rest of a failed transaction.
 EXPECTED = ("40001", "40P01", "55P03", "57P01", "23503", "25P02")
@@ -56,16 +57,16 @@ def write(random, name, stop):
         with suppress(ConnectionLost), connect("victim") as connection:
             while not stop.is_set():
                 connection.run("SELECT pg_sleep(0.004)")
-                for gid, in connection.run(f"SELECT gid FROM pg_prepared_xacts WHERE gid = '{name}'"):
-                    connection.run(f"{random.choice(['COMMIT', 'ROLLBACK'])} PREPARED '{gid}'")
+                if connection.run(f"SELECT gid FROM pg_prepared_xacts WHERE gid = '{name}'"):
+                    connection.run(f"{random.choice(['COMMIT', 'ROLLBACK'])} PREPARED '{name}'")
                 steps = [change(random) for _ in range(random.randint(1, 3))]
                 steps += [f"SAVEPOINT s; {change(random)}; ROLLBACK TO s"] * (random.random() < 0.2)
                 steps += ["SELECT pg_sleep(0.03)"] * (random.random() < 0.1)
                 end = random.choice(["COMMIT"] * 4 + ["ROLLBACK", f"PREPARE TRANSACTION '{name}'"])
                 if random.random() < 0.004:
                     steps, end = [upheaval(random)], "COMMIT"
-                if attempt(connection, f"BEGIN ISOLATION LEVEL {random.choice(LEVELS)};"
-                                       f"SET LOCAL lock_timeout = '200ms'; {'; '.join(steps)}") is not None:
+                begin = f"BEGIN ISOLATION LEVEL {random.choice(LEVELS)}; {IMPATIENT}"
+                if attempt(connection, "; ".join([begin, *steps])) is not None:
                     attempt(connection, end)
 
 
@@ -76,7 +77,7 @@ def refresh_blindly(random, stop):
             while not stop.is_set():
                 connection.run("SELECT pg_sleep(0.02)")
                 attempt(connection, f"BEGIN; {change(random) if random.random() < 0.2 else ''};"
-                        "SET LOCAL lock_timeout = '200ms'; SELECT adaptive_join_refresh("
+                        f"{IMPATIENT}; SELECT adaptive_join_refresh("
                         f"'q{random.randrange(QUERIES_AT_ONCE)}');"
                         + random.choice(["COMMIT", "COMMIT", "ROLLBACK"]), (*EXPECTED, DROPPED))
 
@@ -85,16 +86,18 @@ def verify(connection, random, name, query, tally):
     """The query and its table are read with the refresh's snapshot and clock."""
     own = change(random) if random.random() < 0.2 else ""
     rows = attempt(connection, f"""
-        BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '200ms'; {own};
+        BEGIN ISOLATION LEVEL REPEATABLE READ; {IMPATIENT}; {own};
         SET LOCAL adaptive_join.enabled = {random.choice(['force', 'force', 'on', 'off'])};
         SELECT adaptive_join_refresh('{name}');
-        SELECT last_recomputed FROM adaptive_join_continuous_queries WHERE name = '{name}'::regclass;
+        SELECT last_recomputed FROM adaptive_join_continuous_queries
+        WHERE name = '{name}'::regclass;
         SET LOCAL adaptive_join.enabled = off;
         SELECT side, left(r, 200) FROM (
             SELECT 'missing', * FROM (SELECT q::text FROM ({query}) q
                                       EXCEPT ALL SELECT q::text FROM {name} q) d UNION ALL
             SELECT 'extra', * FROM (SELECT q::text FROM {name} q
-                                    EXCEPT ALL SELECT q::text FROM ({query}) q) d) d (side, r) LIMIT 9;
+                                    EXCEPT ALL SELECT q::text FROM ({query}) q) d
+        ) d (side, r) LIMIT 9;
         {own}; COMMIT""")
     if rows is not None:
         (count,), (recomputed,), *differences = rows
@@ -103,9 +106,8 @@ def verify(connection, random, name, query, tally):
 
 
 def replace(connection, name, query):
-    while attempt(connection, f"BEGIN; SET LOCAL lock_timeout = '200ms'; SET LOCAL client_min_messages = error;"
-                  f"DROP TABLE IF EXISTS {name};"
-                  f"SELECT adaptive_join_create_continuous('{name}', $q${query}$q$); COMMIT") is None:
+    while attempt(connection, f"""BEGIN; {IMPATIENT}; DROP TABLE IF EXISTS {name};
+            SELECT adaptive_join_create_continuous('{name}', $q${query}$q$); COMMIT""") is None:
         pass
 
 
