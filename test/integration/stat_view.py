@@ -69,7 +69,7 @@ def explained(connection, query):
 
 def check_executions():
     with fresh() as connection:
-        connection.run(f"SELECT count(*) FROM small; EXPLAIN {SMALL}")
+        connection.run(f"SELECT count(*) FROM generate_series(1, 9); EXPLAIN {SMALL}")
         require("division by zero" in error_of(connection, f"{SMALL} WHERE 1 / (a.id - 9) > 0"),
                 "the query did not fail")
         require_executions(connection)

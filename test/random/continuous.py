@@ -10,7 +10,7 @@ import argparse
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from random import Random
 from threading import Event
 
@@ -23,8 +23,8 @@ LEVELS = ("READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE")
 QUERIES_AT_ONCE = 6
 IMPATIENT = "SET LOCAL lock_timeout = '200ms'"
 
-# A conflict, a deadlock, a long wait, a kill, a lost parent, and the rest of a failed transaction.
-EXPECTED = ("40001", "40P01", "55P03", "57P01", "23503", "25P02")
+# A conflict, a deadlock, a long wait, a lost parent, and the rest of a failed transaction.
+EXPECTED = ("40001", "40P01", "55P03", "23503", "25P02")
 DROPPED = "42P01"
 
 
@@ -35,13 +35,26 @@ def connect(name):
     return connection
 
 
+def is_kill(error):
+    return isinstance(error, ConnectionLost) or "57P01" in str(error)
+
+
+@contextmanager
+def until_killed():
+    try:
+        yield
+    except QueryError as error:
+        if not is_kill(error):
+            raise
+
+
 def attempt(connection, sql, expected=EXPECTED):
     """Return None if the statements have met one of the expected conflicts."""
     try:
         return connection.run(sql)
-    except ConnectionLost:
-        raise
     except QueryError as error:
+        if is_kill(error):
+            raise
         require(error.sqlstate in expected, f"{sql}\n{error}")
 
         # This ends a failed transaction, and gives no warning if there is none.
@@ -54,7 +67,7 @@ def attempt(connection, sql, expected=EXPECTED):
 def write(random, name, stop):
     """Leaves its last transaction prepared, at times."""
     while not stop.is_set():
-        with suppress(ConnectionLost), connect("victim") as connection:
+        with until_killed(), connect("victim") as connection:
             while not stop.is_set():
                 connection.run("SELECT pg_sleep(0.004)")
                 if connection.run(f"SELECT gid FROM pg_prepared_xacts WHERE gid = '{name}'"):
@@ -73,7 +86,7 @@ def write(random, name, stop):
 def refresh_blindly(random, stop):
     """Competes with the refreshes that are checked, and is killed at times."""
     while not stop.is_set():
-        with suppress(ConnectionLost), connect("victim") as connection:
+        with until_killed(), connect("victim") as connection:
             while not stop.is_set():
                 connection.run("SELECT pg_sleep(0.02)")
                 attempt(connection, f"BEGIN; {change(random) if random.random() < 0.2 else ''};"
