@@ -44,7 +44,7 @@ SET enable_hashagg = off;
 SET enable_nestloop = off;
 SELECT plan('WITH s AS MATERIALIZED (' || :'totals' || ' UNION ALL SELECT 0, 0) TABLE s ORDER BY 2 LIMIT 1');
 SELECT plan('WITH s AS MATERIALIZED ' || :'totals' || ' SELECT FROM s LIMIT 1');
-SELECT plan('SELECT * FROM numbers JOIN ' || :'totals' || ' s USING (id)');
+SELECT plan('SELECT * FROM numbers JOIN (' || :'totals' || ' OFFSET 1) s USING (id)');
 RESET enable_hashjoin;
 RESET enable_hashagg;
 RESET enable_nestloop;

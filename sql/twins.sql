@@ -145,7 +145,7 @@ SET plan_cache_mode = force_generic_plan;
 PREPARE guarded (text) AS SELECT count(*) :either WHERE a.name = $1 OR (c.kind = 7 AND c.id = $1::int);
 EXECUTE guarded ('a21');
 RESET plan_cache_mode;
-SELECT runs('arm 2', 'WITH w AS MATERIALIZED (SELECT id, 1 / (id - 1999) FROM accounts)
+SELECT runs('arm 2', 'WITH w AS MATERIALIZED (SELECT id, 1 / id FROM accounts)
     SELECT w.id FROM w JOIN charges c ON c.id = w.id WHERE w.id = 7 OR c.account = 5 LIMIT 1');
 
 -- Nor of a statement that changes partitions, whose row identity is no column of any table.

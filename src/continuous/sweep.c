@@ -10,7 +10,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_event_trigger.h"
-#include "catalog/pg_extension.h"
+
 #include "commands/event_trigger.h"
 #include "rewrite/rewriteSupport.h"
 
@@ -22,11 +22,13 @@
 
 AJ_SQL_FUNCTION(aj_forget_dropped);
 
+/* Dropping a member would otherwise drop its extension. */
 static void
-drop(Oid class, Oid object, int column)
+drop(Oid class, Oid object)
 {
-	performDeletion(aj_address(class, object, column), DROP_CASCADE,
-					PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+	performDeletion(aj_address(class, object, 0), DROP_CASCADE,
+					PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY |
+						PERFORM_DELETION_SKIP_EXTENSIONS);
 	CommandCounterIncrement();
 }
 
@@ -57,7 +59,7 @@ drop_triggers(AjScript *script, bool drops)
 		if (SearchSysCacheExists1(
 				RELOID, ObjectIdGetDatum(
 							list_nth_oid(tables, foreach_current_index(cell)))))
-			drop(TriggerRelationId, lfirst_oid(cell), 0);
+			drop(TriggerRelationId, lfirst_oid(cell));
 	}
 }
 
@@ -74,15 +76,7 @@ drop_tables(AjScript *script)
 			script->home->extension, "pg_class"));
 
 	while (aj_spool_next(tables))
-	{
-		const Oid table = DatumGetObjectId(aj_spool_value(tables, 0));
-
-		deleteDependencyRecordsForClass(RelationRelationId, table,
-										ExtensionRelationId,
-										DEPENDENCY_EXTENSION);
-		CommandCounterIncrement();
-		drop(RelationRelationId, table, 0);
-	}
+		drop(RelationRelationId, DatumGetObjectId(aj_spool_value(tables, 0)));
 }
 
 /* The search path must be a safe one. */
@@ -105,7 +99,7 @@ aj_sweep(const AjInstallation *home, bool with_triggers)
 	event_trigger = get_event_trigger_oid(AJ_EVENT_TRIGGER, true);
 	if (OidIsValid(event_trigger) &&
 		aj_sql_rows(script, AJ_PLAN_SERIAL, definitions)->count == 0)
-		drop(EventTriggerRelationId, event_trigger, 0);
+		drop(EventTriggerRelationId, event_trigger);
 	aj_script_end(script);
 }
 
