@@ -155,8 +155,12 @@ static void
 draw_query(void *argument)
 {
 	List *drawing = argument;
+	ErrorContextCallback callback = {error_context_stack, aj_point_into_query,
+									 linitial(drawing)};
 
+	error_context_stack = &callback;
 	lsecond(drawing) = run_and_draw(linitial(drawing));
+	error_context_stack = callback.previous;
 }
 
 /* Returns an AjPanel for each eddy. */

@@ -106,6 +106,7 @@ extern void aj_query_add(AjScript *script, AjPlanning planning, AjSpool *into,
 extern Query *aj_parse_select(const char *text, const char *product,
 							  RawStmt **raw);
 
+extern void aj_point_into_query(void *text);
 extern ErrorData *aj_try_read_only(void (*work)(void *), void *argument);
 extern ErrorData *aj_undo_subtransaction(MemoryContext caller,
 										 ResourceOwner owner);

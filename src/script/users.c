@@ -14,8 +14,8 @@
 #include "script/script.h"
 
 /* For an error's context.  Its position is one in the query, and not in the statement around it. */
-static void
-point_into_query(void *text)
+void
+aj_point_into_query(void *text)
 {
 	const int position = geterrposition();
 
@@ -33,7 +33,7 @@ point_into_query(void *text)
 Query *
 aj_parse_select(const char *text, const char *product, RawStmt **raw)
 {
-	ErrorContextCallback callback = {error_context_stack, point_into_query,
+	ErrorContextCallback callback = {error_context_stack, aj_point_into_query,
 									 unconstify(char *, text)};
 	const List *statements;
 	Query *query = NULL;
